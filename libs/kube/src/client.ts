@@ -6,12 +6,15 @@ import { Credentials } from './credentials';
 import type { KubeConfig } from './kubeconfig';
 import { Pacer } from './pacer';
 import { keyOf, pathOf, qualifiedPlural, type KubeObject, type ObjectId, type Resource } from './resources';
+import { ServerClock } from './server-clock';
 import { exchange, readBody, type Call } from './transport';
 import { splitLines } from './watch-lines';
 
 export const FIELD_MANAGER = 'tenure';
 const PAGE_SIZE = 500;
 const LONGEST_HOLD_MS = 30_000;
+/** The usual Retry-After is one second. A write may wait that out, or a busy server would starve every write. */
+const TOLERATED_HOLD_MS = 2000;
 
 export interface ClientOptions {
   userAgent?: string;
@@ -38,6 +41,8 @@ export interface WriteOptions extends CallOptions {
   subresource?: 'status' | undefined;
   dryRun?: boolean | undefined;
   fieldManager?: string;
+  /** When the reads behind this write began, by `performance.now()`. See `assertFresh`. */
+  decidedAt?: number | undefined;
 }
 
 export interface Page<T> {
@@ -51,7 +56,7 @@ export interface WatchEvent {
 }
 
 export interface JsonPatchOperation {
-  op: 'add' | 'remove' | 'replace';
+  op: 'add' | 'remove' | 'replace' | 'test';
   path: string;
   value?: unknown;
 }
@@ -63,6 +68,7 @@ export class KubeClient {
   /** Hears of every finished call: its error, or nothing when the server answered well. */
   onOutcome: ((error?: TenureError) => void) | undefined;
   readonly credentials: Credentials;
+  readonly clock = new ServerClock();
   private readonly pacer: Pacer;
   private readonly slots;
 
@@ -144,7 +150,8 @@ export class KubeClient {
     options: WriteOptions = {},
   ): Promise<void> {
     const body = { ...deleteOptions, dryRun: options.dryRun ? ['All'] : undefined };
-    await this.act('delete', 'DELETE', resource, id, { signal: options.signal, timeoutMs: options.timeoutMs, body });
+    const { signal, timeoutMs, decidedAt } = options;
+    await this.act('delete', 'DELETE', resource, id, { signal, timeoutMs, decidedAt, body });
   }
 
   /**
@@ -212,6 +219,15 @@ export class KubeClient {
       patiently(3))) as T;
   }
 
+  /**
+   * Throws a Conflict if a 429 has held this client's requests since `decidedAt`, and so aged the reads behind a write.
+   * The caller then reads and decides again.
+   */
+  assertFresh(decidedAt: number): void {
+    if (this.pacer.heldUntil > decidedAt && performance.now() - decidedAt > TOLERATED_HOLD_MS)
+      throw new TenureError('Conflict', 'Conflict', 'the API server asked for a pause after this change was decided');
+  }
+
   /** The same credential and connections, for a few calls that must not wait behind this client's others. */
   withOwnLimits(): KubeClient {
     const sibling = new KubeClient(this.credentials, this.options);
@@ -242,12 +258,15 @@ export class KubeClient {
       this.onOutcome?.(error);
     };
     await this.pacer.take(call.signal);
+    if (call.decidedAt !== undefined) this.assertFresh(call.decidedAt);
+    const sentAt = performance.now();
     try {
       return await exchange(
         this.credentials,
         { ...call, timeoutMs: call.timeoutMs ?? timeoutMs },
         userAgent,
         (response) => {
+          this.clock.observe(response.headers.date, performance.now() - sentAt);
           record();
           return consume(response);
         },
@@ -268,8 +287,14 @@ function describe(
   return { action: [verb, qualifiedPlural(resource), where].filter(Boolean).join(' '), plural: resource.plural, name };
 }
 
-function writeCall({ signal, timeoutMs, dryRun, fieldManager = FIELD_MANAGER }: WriteOptions): Partial<Call> {
-  return { signal, timeoutMs, query: { fieldManager, dryRun: dryRun ? 'All' : undefined } };
+function writeCall({
+  signal,
+  timeoutMs,
+  decidedAt,
+  dryRun,
+  fieldManager = FIELD_MANAGER,
+}: WriteOptions): Partial<Call> {
+  return { signal, timeoutMs, decidedAt, query: { fieldManager, dryRun: dryRun ? 'All' : undefined } };
 }
 
 /** The parser's own message is not kept: it quotes the text, which may be a Secret. */

@@ -2,9 +2,10 @@ import { pause } from '@tenure/errors';
 
 /** A token bucket. */
 export class Pacer {
+  /** When the last hold ends, or ended, by `performance.now()`. */
+  heldUntil = 0;
   private tokens: number;
   private filledAt = performance.now();
-  private heldUntil = 0;
 
   constructor(
     private readonly perSecond: number,

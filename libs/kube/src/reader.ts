@@ -23,6 +23,16 @@ export class KubeReader {
     return this.client.credentials.server;
   }
 
+  /** The API server's time, in epoch milliseconds. */
+  now(): number {
+    return this.client.clock.now();
+  }
+
+  /** Throws a Conflict if a 429 has aged the reads made since `decidedAt`. */
+  assertFresh(decidedAt: number): void {
+    this.client.assertFresh(decidedAt);
+  }
+
   get<T = KubeObject>(target: Resource, id: ObjectId): Promise<T> {
     return this.client.get<T>(target, id, { signal: this.signal });
   }

@@ -21,6 +21,7 @@ export interface Call extends KubernetesRequest {
   accept?: string | undefined;
   signal?: AbortSignal | undefined;
   timeoutMs?: number | undefined;
+  decidedAt?: number | undefined;
 }
 
 export async function readBody(response: AsyncIterable<Buffer>): Promise<string> {

@@ -71,6 +71,10 @@ export class KeyInspection implements Inspection {
     return this.sources.view.gap(kind, namespace);
   }
 
+  now(): number {
+    return this.api.now();
+  }
+
   async confirm<T extends Identity>(kind: Kind<T>, id: ObjectId): Promise<Lookup<T>> {
     const seen = this.get(kind, id);
     if (seen.state === 'unknown' ? seen.error.reason === 'KindMissing' && !kind.labelSelector : !this.acting)

@@ -74,6 +74,8 @@ export interface Inspection extends Snapshot {
   readonly lists: SharedLists;
   /** Set when a command is looking once, with its user's rights. Nothing will look again, so no rule should wait. */
   readonly survey: SurveyFocus | undefined;
+  /** The API server's time, in epoch milliseconds. Compare any time that is stored in the cluster with this. */
+  now(): number;
   /**
    * For an object on whose absence or ownership a write depends. When acting, this is a live read that began after all
    * that this inspection has seen so far, shared with other keys where that allows. Otherwise the view answers if it can.

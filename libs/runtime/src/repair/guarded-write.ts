@@ -1,4 +1,5 @@
 import { classify, TenureError } from '@tenure/errors';
+import { digestOf } from '@tenure/events';
 import type { JsonPatchOperation, KubeClient, KubeObject, WriteOptions } from '@tenure/kube';
 import { patchAt, type Change } from './repair';
 
@@ -23,11 +24,12 @@ export async function guardedWrite(
     await client.delete(kind, change.object, { preconditions: { uid, resourceVersion } }, options);
     return undefined;
   }
-  const wanted = patchAt(change.patch, new Date().toISOString());
+  const wanted = patchAt(change.patch, new Date(client.clock.now()).toISOString());
   // `replace`, not `test`: a failed test is a 422 that cannot be told from a bad path.
   const patch = Array.isArray(wanted)
     ? [
         { op: 'replace', path: '/metadata/resourceVersion', value: resourceVersion },
+        ...(change.premise ?? []),
         ...(wanted as JsonPatchOperation[]),
       ]
     : { ...wanted, metadata: { ...(wanted as { metadata?: object }).metadata, resourceVersion } };
@@ -36,8 +38,9 @@ export async function guardedWrite(
   } catch (error) {
     // A JSON Patch is applied before its version is checked, so an index into a list that has shrunk is a 422.
     if (!Array.isArray(patch) || classify(error).code !== 422) throw error;
-    const { metadata } = await client.get(kind, change.object, { signal: options.signal });
-    if (metadata.resourceVersion === resourceVersion) throw error;
+    // So is a failed premise. The same version with other contents means that the bus described the object wrongly.
+    const live = kind.project(await client.get(kind, change.object, { signal: options.signal }));
+    if (digestOf(live) === digestOf(change.object)) throw error;
     throw new TenureError('Conflict', 'Conflict', 'the object changed before it could be patched', { cause: error });
   }
 }

@@ -17,6 +17,12 @@ export type Change =
       object: Identity;
       patch: object | JsonPatchOperation[] | TimedPatch;
       subresource?: 'status';
+      /**
+       * JSON Patch `test` operations for every field of `object` that the decision read, so that the API server confirms
+       * them as part of the write. `patch` must then be a JSON Patch. Without this, an object that is known only from
+       * the bus is read live first, and the repair is decided again.
+       */
+      premise?: JsonPatchOperation[];
     }
   | { verb: 'create'; kind: Kind; object: ObjectId; manifest: object }
   | { verb: 'delete'; kind: Kind; object: Identity };
@@ -71,7 +77,10 @@ export const patchAt = (patch: object, now: string): object =>
 /** The exact change, as findings and audit records show it. */
 export function describeChange(repair: Repair): Record<string, unknown> {
   const { kind, object, ...what } = repair.change;
-  if (what.verb === 'patch') what.patch = patchAt(what.patch, '(time of writing)');
+  if (what.verb === 'patch') {
+    what.patch = patchAt(what.patch, '(time of writing)');
+    delete what.premise;
+  }
   return { ...(repair.first && { first: repair.first.description }), ...what, object: refTo(kind, object) };
 }
 
