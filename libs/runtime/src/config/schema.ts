@@ -27,7 +27,10 @@ export const configSchema = section({
     replicas: count(1, 5).default(1),
   }),
   watch: section({ namespaces: namespaceNames.default([]), relistInterval: duration(1000).prefault('10m') }),
-  tenants: section({ role: choice(['companion', 'standalone']).default('companion') }),
+  tenants: section({
+    role: choice(['companion', 'standalone']).default('companion'),
+    capsuleGrace: duration().prefault('5s'),
+  }),
   pvLabel: section({ overwrite: flag.default(false) }),
   temporal: section({
     addresses: z
@@ -37,6 +40,7 @@ export const configSchema = section({
         { error: 'must map NAMESPACE/CLUSTER to HOST:PORT' },
       )
       .default({}),
+    operatorGrace: duration().prefault('1m'),
   }),
   argocd: section({
     namespaces: namespaceNames.default(['argocd']),
