@@ -11,7 +11,7 @@ export default {
     Object.entries(paths).map(([name, [path]]) => [`^${name}$`, `<rootDir>/${path}`]),
   ),
   // These have commands of their own, which override this setting.
-  testPathIgnorePatterns: ['/node_modules/', '<rootDir>/e2e/(interop|faults|bench)/'],
+  testPathIgnorePatterns: ['/node_modules/', '<rootDir>/e2e/(interop|operators|faults|bench)/'],
   testEnvironment: '<rootDir>/e2e/support/environment.mjs',
   testTimeout: 120_000,
   maxWorkers: 3,

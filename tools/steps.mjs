@@ -10,7 +10,7 @@ export const root = fileURLToPath(new URL('..', import.meta.url));
 
 const say = (line) => console.error(`${line}…`);
 
-function fail(message) {
+export function fail(message) {
   console.error(message);
   process.exit(2);
 }

@@ -11,3 +11,4 @@ export * from './service-account';
 export * from './waiting';
 export * from './webhook';
 export * from './stream';
+export * from './remedies';
