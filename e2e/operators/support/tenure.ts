@@ -1,0 +1,43 @@
+import { namespace, SERVICES, type ServiceName, type TenureOptions } from '@tenure/sandbox';
+import { render } from '../../support/helm';
+import type { Sandbox } from '../../support/sandbox';
+import { eventually } from '../../support/waiting';
+
+const HOME = 'tenure-system';
+const ACCESS = /^(ServiceAccount|(Cluster)?Role(Binding)?)$/;
+
+interface Options extends Pick<TenureOptions, 'mode' | 'env'> {
+  services?: readonly ServiceName[];
+  config?: Record<string, unknown>;
+  /** More of the chart's values, such as `rights`. */
+  values?: object;
+}
+
+/** Runs each service as a process, with the token and the rights of the account that the chart gives it. */
+export async function startFromChart(sandbox: Sandbox, options: Options = {}) {
+  const { services = SERVICES, mode = 'enforce', config = {}, values, env } = options;
+  const objects = (await render({ mode, config, ...values })).filter(({ kind }) => ACCESS.test(kind));
+  await sandbox.apply(namespace(HOME), ...objects);
+  const tenure = await sandbox.startTenure({ services: [], mode, env, config: { ...config, namespace: HOME } });
+  await Promise.all(
+    services.map(async (service) => {
+      const kubeconfig = await sandbox.cluster.kubeconfigFor({ namespace: HOME, serviceAccount: `tenure-${service}` });
+      // The authorizer's cache lags behind new bindings.
+      const client = sandbox.clientFor(kubeconfig);
+      await eventually(() =>
+        client.request('get', { action: 'try a right', method: 'GET', path: '/api/v1/namespaces/kube-system' }),
+      );
+      await tenure.add([service], { kubeconfig });
+    }),
+  );
+  return tenure;
+}
+
+/** The requests of those accounts that RBAC refused. A right that the chart lacks shows here. */
+export const refusedRequests = (sandbox: Sandbox) => [
+  ...new Set(
+    sandbox
+      .requests({ user: new RegExp(`^system:serviceaccount:${HOME}:`), code: [401, 403] })
+      .map(({ user, verb, uri }) => `${user} ${verb} ${uri}`),
+  ),
+];
