@@ -12,8 +12,11 @@ const COMMAND = new RegExp(String.raw`: ((?:kubectl|tenure|temporal)(?: ${WORD}?
 
 export const commandsIn = (remedy: string) => [...remedy.matchAll(COMMAND)].map(([, line]) => line);
 
-/** Runs one line in bash, as someone who pastes it would. By default that is the administrator. */
-export async function paste(sandbox: Sandbox, line: string, env: NodeJS.ProcessEnv = {}) {
+/**
+ * Runs one line in bash, as someone who pastes it would. By default that is the administrator. With `answer`, it runs on
+ * a terminal at which that is typed.
+ */
+export async function paste(sandbox: Sandbox, line: string, env: NodeJS.ProcessEnv = {}, answer?: string) {
   const bin = sandbox.cluster.scratch.path(uniqueName('bin'));
   const programs = {
     kubectl: [await findProgram('kubectl')],
@@ -28,7 +31,8 @@ export async function paste(sandbox: Sandbox, line: string, env: NodeJS.ProcessE
     KUBECONFIG: sandbox.kubeconfig,
     HOME: sandbox.cluster.scratch.dir,
   };
-  return run('bash', ['-c', line], { env: { ...base, ...env } });
+  if (answer === undefined) return run('bash', ['-c', line], { env: { ...base, ...env } });
+  return run('script', ['-qec', line, '/dev/null'], { env: { ...base, SHELL: 'bash', ...env }, stdin: `${answer}\n` });
 }
 
 /**
@@ -39,12 +43,13 @@ export async function followRemedy(
   sandbox: Sandbox,
   reason: string,
   finding: { reason: string; remedy?: string },
-  { only = /./, env }: { only?: RegExp; env?: NodeJS.ProcessEnv } = {},
+  { only = /./, env, answer }: { only?: RegExp; env?: NodeJS.ProcessEnv; answer?: string } = {},
 ) {
   expect(finding).toMatchObject({ reason, remedy: expect.not.stringContaining('kubectl edit') });
   const lines = commandsIn(finding.remedy!).filter((line) => only.test(line));
   expect(lines).not.toEqual([]);
-  for (const line of lines) expect({ line, ...(await paste(sandbox, line, env)) }).toMatchObject({ line, code: 0 });
+  for (const line of lines)
+    expect({ line, ...(await paste(sandbox, line, env, answer)) }).toMatchObject({ line, code: 0 });
 }
 
 /** For a remedy that is a step in words, which the test then takes itself. It counts as `followRemedy` does. */
