@@ -25,6 +25,7 @@ export const configSchema = section({
       'must be up to 48 lower-case letters, digits and "-"',
     ).default('tenure'),
     replicas: count(1, 5).default(1),
+    domain: matching(/^[^\s.*>]+$/, 'must be a JetStream domain, with no space, ".", "*" or ">"').optional(),
   }),
   watch: section({ namespaces: namespaceNames.default([]), relistInterval: duration(1000).prefault('10m') }),
   tenants: section({
