@@ -1,11 +1,13 @@
 import { pause } from '@tenure/errors';
-import { Tenants } from '@tenure/events';
+import { Tenants, Volumes } from '@tenure/events';
 import { guardedWrite } from '@tenure/runtime';
 import {
   cli,
   eventually,
+  followRemedy,
   namespace,
   openEvents,
+  readRemedy,
   tenant,
   TENANT_LABEL,
   uniqueName,
@@ -131,6 +133,16 @@ it("keeps a repair in its event's trace through several retries", async () => {
     await eventually(() =>
       expect(receiver.trace(line.trace_id).map(({ name }) => name)).toContain('PersistentVolume created'),
     );
+    const records = await eventually(async () => {
+      const all = await history(tenure);
+      expect(all.at(-1).outcome).toBe('applied');
+      return all.filter(({ id }) => id === all.at(-1).id);
+    });
+    expect(records.map(({ outcome }) => outcome).filter((outcome) => outcome !== 'conflict')).toEqual([
+      'intended',
+      'failed',
+      'applied',
+    ]);
   });
 });
 
@@ -179,7 +191,33 @@ it('pauses a change that was undone three times, across a restart, and no other'
     expect((await tenure.findings({ reason: 'RepairContested' }))[0].message).toContain('"gitops"');
     await labelled(await newVolume());
     expect(await labelOf(data)).toBeUndefined();
+
+    await followRemedy(sandbox, 'RepairContested', (await tenure.findings({ reason: 'RepairContested' }))[0]);
+    await reports(tenure, data, ['VolumeUnlabelled']);
   });
+});
+
+it('decides a write again that a 429 has held up', async () => {
+  const [data, other] = [await newVolume(), await newVolume()];
+  let refusals = 1;
+  const proxy = await sandbox.startProxy(() =>
+    refusals-- > 0 ? { status: 429, headers: { 'retry-after': '3' } } : undefined,
+  );
+  const client = sandbox.clientFor(proxy.kubeconfig);
+  const label = async (of, decidedAt) => {
+    const change = {
+      verb: 'patch',
+      kind: Volumes,
+      object: Volumes.project(await sandbox.read(of)),
+      patch: { metadata: { labels: { a: 'b' } } },
+    };
+    return guardedWrite(client, change, { decidedAt });
+  };
+  const decidedAt = performance.now();
+  await expect(label(other, decidedAt)).rejects.toMatchObject({ reason: 'Throttled' });
+  await expect(label(data, decidedAt)).rejects.toMatchObject({ errorClass: 'Conflict' });
+  expect(proxy.requests).toHaveLength(1);
+  expect((await label(data, performance.now())).metadata.labels).toEqual({ a: 'b' });
 });
 
 it('writes nothing when the confirming read is refused, and names the missing right', async () => {
@@ -190,6 +228,12 @@ it('writes nothing when the confirming read is refused, and names the missing ri
     await reports(tenure, data, ['InspectionFailed']);
     expect((await tenure.findings())[0].message).toContain('cannot get resource "namespaces"');
     expect(await labelOf(data)).toBeUndefined();
+
+    readRemedy('InspectionFailed', (await tenure.findings())[0], /Grant Tenure the right/);
+    await account.grant([{ resources: ['persistentvolumes', 'namespaces', 'tenants'], verbs: ['get', 'patch'] }]);
+    // Tenure would try again within a minute. A change of the volume saves that wait.
+    await sandbox.patch(data, { spec: { claimRef: { name: 'renamed' } } });
+    await reports(tenure, data, []);
   });
 });
 
@@ -208,8 +252,12 @@ it('quotes a refusal, whatever its status code, while other volumes are repaired
     const { stdout } = await cli(['status', ...tenure.busArgs]);
     expect(stdout).toContain('frozen \\x1b[2Jtoday');
     expect(sandbox.writes({ name: refused.metadata.name, verb: 'patch', code: 404 }).length).toBeLessThanOrEqual(2);
+
+    readRemedy('RepairFailed', (await tenure.findings({ reason: 'RepairFailed' }))[0], /Have whatever refused/);
+    await webhook.stop();
+    await sandbox.patch(refused, { spec: { claimRef: { name: 'renamed' } } });
+    await reports(tenure, refused, []);
   });
-  await webhook.stop();
 });
 
 it('decides again after a conflict, and so keeps a label that someone set meanwhile', async () => {
@@ -243,6 +291,11 @@ it('reports a malformed message, which blocks nothing, until the watcher has rep
     await labelled(await newVolume());
     const lines = () => tenure.logs().flatMap(({ reason, msg }) => (reason === 'MessageMalformed' ? msg : []));
     await eventually(() => expect(lines()).toEqual(['finding opened', 'finding closed']));
+    readRemedy(
+      'MessageMalformed',
+      tenure.logs().find(({ reason }) => reason === 'MessageMalformed'),
+      /by itself/,
+    );
   });
 });
 
@@ -260,7 +313,8 @@ it('reports an object that it cannot read, and goes on with the others', async (
   await sandbox.withTenure({ services }, async (tenure) => {
     await reports(tenure, broken, ['ObjectMalformed']);
     await labelled(await newVolume());
-    await sandbox.remove(broken);
+    await followRemedy(sandbox, 'ObjectMalformed', (await tenure.findings({ name: 'broken' }))[0]);
+    await sandbox.setStatus(broken, { namespaces: [] });
     await reports(tenure, broken, []);
   });
 });

@@ -1,8 +1,17 @@
-import { eventually, TEMPORAL_FINALIZER, temporalCluster, temporalNamespace, testCrds, useSandbox } from './support';
+import {
+  eventually,
+  followRemedy,
+  readRemedy,
+  TEMPORAL_FINALIZER,
+  temporalCluster,
+  temporalNamespace,
+  testCrds,
+  useSandbox,
+} from './support';
 import { FORCE, leftRecords, useTemporal } from './support/temporal';
 
 const sandbox = useSandbox({ temporal: true, controllers: false });
-const temporal = useTemporal(sandbox, 14);
+const temporal = useTemporal(sandbox, 20);
 const { site, gone, blocked, config } = temporal;
 const services = ['watcher', 'finalizer'] as const;
 const NAMESPACE = 'TemporalNamespace';
@@ -14,7 +23,7 @@ const several = (count, make) => Promise.all(Array.from({ length: count }, make)
 const reasonsOf = async (tenure, filter) => (await tenure.findings(filter)).map(({ reason }) => reason).sort();
 
 it('keeps to its budget of deletions across replicas and restarts, and spends none on a dead server', async () => {
-  const [{ stage, home }, dead] = [await site(), await site()];
+  const [{ stage, home, proxy }, dead] = [await site(), await site()];
   await dead.proxy.stop();
   const stuck = await several(3, () => dead.stage(NAMESPACE, { onServer: false }));
   const staged = await several(5, (_, index) => stage(index === 0 ? 'TemporalSchedule' : NAMESPACE));
@@ -25,6 +34,19 @@ it('keeps to its budget of deletions across replicas and restarts, and spends no
   await sandbox.withTenure({ services: [...services, 'finalizer'], config: limited(3) }, async (tenure) => {
     await removeAll(stuck);
     for (const { object } of stuck) await blocked(object, 'Unreachable');
+    // Neither a deletion that is called off nor one that the server refuses takes a place.
+    const [lost, refused] = [await stage(NAMESPACE), await stage(NAMESPACE)];
+    proxy.intercept = async (method) => {
+      if (method === 'DescribeWorkflowExecution') await strip([lost]).catch(() => undefined);
+      return method === 'DeleteNamespace' ? { code: 9, message: 'protected' } : undefined;
+    };
+    await sandbox.remove(lost.object);
+    await eventually(() => tenure.logs().some((line) => line.outcome === 'conflict' && line.object.name === lost.name));
+    await sandbox.remove(refused.object);
+    await blocked(refused.object, 'FailedPrecondition');
+    await strip([refused]);
+    proxy.intercept = undefined;
+
     await removeAll(staged);
     await eventually(async () => expect([(await waiting(tenure)).length, (await deleted()).length]).toEqual([2, 3]));
 
@@ -36,9 +58,23 @@ it('keeps to its budget of deletions across replicas and restarts, and spends no
     await sandbox.remove(late.object);
     await eventually(async () => expect(await waiting(tenure)).toHaveLength(3));
     expect([(await deleted()).length, await late.exists()]).toEqual([3, true]);
+    // What was left behind is still reported after the restart.
+    expect(await reasonsOf(tenure, { name: lost.name })).toEqual(['ExternalResourceLeft']);
+
+    readRemedy('RepairBudgetExhausted', (await waiting(tenure))[0], /raise limits.externalDeletions.count/);
+    await stopReplicas();
+    await tenure.add(['finalizer'], { config: { ...limited(10), bus: { prefix: tenure.prefix } }, mode: 'observe' });
+    const pending = await eventually(async () => {
+      expect(await waiting(tenure)).toEqual([]);
+      return (await tenure.findings({ reason: 'DeletionPending', name: late.name }))[0];
+    });
+    const env = { TENURE_TEMPORAL_ADDRESSES: JSON.stringify(config.temporal.addresses) };
+    await followRemedy(sandbox, 'DeletionPending', pending, { env, answer: 'y' });
+    await eventually(async () =>
+      expect(await tenure.findings({ reason: 'DeletionPending', namespace: home })).toEqual([]),
+    );
     await tenure.stop();
-    const remaining = await Promise.all([...staged, late].map(({ object }) => sandbox.read(object)));
-    await strip([...stuck, ...remaining.filter(Boolean).map((object) => ({ object }))]);
+    await strip(stuck);
   });
 });
 
@@ -103,7 +139,13 @@ it('says why while the real server is down, in either mode, and finishes by forc
     await eventually(() => expect(leftRecords(tenure, forced.object)).toHaveLength(1));
 
     await sandbox.temporal.start();
-    await eventually(async () => expect(await reasonsOf(tenure, { namespace: home })).toEqual([]), { timeout: 60_000 });
+    await eventually(
+      async () =>
+        expect(await tenure.findings({ namespace: home })).toMatchObject([
+          { message: expect.stringContaining(`still has Temporal namespace ${forced.name}`) },
+        ]),
+      { timeout: 60_000 },
+    );
     for (const { object } of patient) await gone(object);
     expect(await Promise.all(staged.map(({ exists }) => exists()))).toEqual([true, false, false]);
   });
@@ -128,7 +170,10 @@ it('only describes in observe mode', async () => {
       expect(await reasonsOf(tenure, { namespace: home })).toEqual(['DeletionPending', 'FinalizerMismatch']),
     ),
   );
-  expect([[...new Set(proxy.calls)], sandbox.writes({ namespace: home })]).toEqual([['DescribeNamespace'], []]);
+  expect([[...new Set(proxy.calls)], sandbox.writes({ namespace: home })]).toEqual([
+    ['DescribeNamespace', 'DescribeWorkflowExecution'],
+    [],
+  ]);
   await strip(staged);
 });
 
@@ -139,7 +184,9 @@ it('takes no refused read for an absence, and finds a twin in a namespace that i
     { resources: [...kinds, 'temporalclusters'], verbs: ['get'] },
     { resources: [...kinds, ...kinds.map((kind) => `${kind}/status`)], verbs: ['patch'] },
   ];
-  const account = await sandbox.serviceAccount([{ resources: ['namespaces'], verbs: ['get'] }]);
+  const account = await sandbox.serviceAccount([
+    { resources: ['namespaces', 'customresourcedefinitions'], verbs: ['get'] },
+  ]);
   await account.grant(own, home);
   const [alone, shared] = [await stage(NAMESPACE), await stage(NAMESPACE)];
   const far = await stage(NAMESPACE, { spec: { clusterRef: { namespace: unwatched.home, name: 'prod' } } });
@@ -155,7 +202,7 @@ it('takes no refused read for an absence, and finds a twin in a namespace that i
       expect(deletions()).toEqual([]);
 
       await account.grant([
-        { resources: ['namespaces'], verbs: ['get'] },
+        { resources: ['namespaces', 'customresourcedefinitions'], verbs: ['get'] },
         { resources: kinds, verbs: ['list'] },
       ]);
       await finalizer.restart();
@@ -167,16 +214,63 @@ it('takes no refused read for an absence, and finds a twin in a namespace that i
   await strip([far]);
 });
 
-it('does not take a missing CRD for a cluster that is gone', async () => {
-  const { stage, home } = await site();
-  const { object } = await stage(NAMESPACE);
-  const definition = testCrds().find(({ metadata }) => metadata.name === 'temporalclusters.temporal.io');
-  await sandbox.remove(definition);
-  await gone(definition);
-  await eventually(() => expect(sandbox.read(temporalCluster(home, 'prod'))).rejects.toThrow());
+it('gives the operator its grace on a Ready cluster, and says so in doctor', async () => {
+  const { stage, home } = await site({ ready: true });
+  const [{ object, exists }, live] = [await stage(NAMESPACE), await stage('TemporalSchedule')];
   await sandbox.remove(object);
-  await sandbox.withTenure({ services, config }, async (tenure) => {
-    expect(await blocked(object, 'Unreadable')).toContain('Restore the missing CRD');
-    expect(leftRecords(tenure, object)).toEqual([]);
+  const { deletionTimestamp } = (await sandbox.read(object)).metadata;
+  const env = { TENURE_TEMPORAL_ADDRESSES: JSON.stringify(config.temporal.addresses) };
+  const { code, stdout } = await sandbox.cli(['explain', home, '-o', 'json'], { env });
+  const { findings } = JSON.parse(stdout);
+  expect({ code, findings }).toMatchObject({
+    code: 0,
+    findings: [
+      { reason: 'DeletionDestroysData', severity: 'info', object: { name: live.name } },
+      { reason: 'DeletionPending', severity: 'info' },
+    ],
+  });
+  await followRemedy(sandbox, 'DeletionDestroysData', findings[0]);
+  expect((await sandbox.cli(['explain', home], { env })).stdout).not.toContain('DeletionDestroysData');
+
+  const operatorGrace = Date.now() - Date.parse(deletionTimestamp) + 5000;
+  await sandbox.withTenure(
+    { services, config: { temporal: { ...config.temporal, operatorGrace: `${operatorGrace}ms` } } },
+    () => gone(object),
+  );
+  const [release] = sandbox.writes({ name: object.metadata.name });
+  expect(Date.parse(release.time) - Date.parse(deletionTimestamp)).toBeGreaterThan(operatorGrace);
+  expect(await exists()).toBe(false);
+});
+
+describe('when a Temporal CRD is deleted', () => {
+  const definitionOf = (plural) => testCrds().find(({ metadata }) => metadata.name === `${plural}.temporal.io`);
+  afterEach(() => sandbox.cluster.installCrds(definitionOf('temporalclusters'), definitionOf('temporalnamespaces')));
+
+  it('destroys none of the data of the objects that go with it, and says what is left', async () => {
+    const { stage, deletions, home } = await site();
+    const staged = await several(8, () => stage(NAMESPACE));
+    await sandbox.withTenure({ services, config }, async (tenure) => {
+      await sandbox.remove(definitionOf('temporalnamespaces'));
+      for (const { object } of staged) await blocked(object, 'DefinitionDeleting');
+      await sandbox.kubectl(['annotate', 'temporalnamespaces', '--all', '-A', 'temporal.io/force-delete=true']);
+      await gone(definitionOf('temporalnamespaces'));
+      const left = Array(8).fill('ExternalResourceLeft');
+      await eventually(async () => expect(await reasonsOf(tenure, { namespace: home })).toEqual(left));
+    });
+    expect([deletions(), await Promise.all(staged.map(({ exists }) => exists()))]).toEqual([[], Array(8).fill(true)]);
+  });
+
+  it('does not take the missing CRD for a cluster that is gone', async () => {
+    const { stage, home } = await site();
+    const { object } = await stage(NAMESPACE);
+    await sandbox.remove(definitionOf('temporalclusters'));
+    await gone(definitionOf('temporalclusters'));
+    await eventually(() => expect(sandbox.read(temporalCluster(home, 'prod'))).rejects.toThrow());
+    await sandbox.remove(object);
+    await sandbox.withTenure({ services, config }, async (tenure) => {
+      expect(await blocked(object, 'Unreadable')).toContain('Restore the missing CRD');
+      expect(leftRecords(tenure, object)).toEqual([]);
+    });
+    await strip([{ object }]);
   });
 });

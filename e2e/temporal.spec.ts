@@ -1,6 +1,8 @@
 import {
   condition,
   eventually,
+  followRemedy,
+  namespace,
   TEMPORAL_FINALIZER,
   temporalNamespace,
   temporalSchedule,
@@ -8,10 +10,10 @@ import {
   useSandbox,
 } from './support';
 import { selfSigned } from './support/certificate';
-import { BLOCKED, FORCE, leftRecords, SHARED_NAMESPACE, useTemporal } from './support/temporal';
+import { BLOCKED, FORCE, leftRecords, PROVISIONED, SHARED_NAMESPACE, useTemporal } from './support/temporal';
 
 const sandbox = useSandbox({ temporal: true });
-const temporal = useTemporal(sandbox, 70);
+const temporal = useTemporal(sandbox, 110);
 const { site, gone, blocked } = temporal;
 const OTHER = 'example.com/backup';
 let tenure;
@@ -31,13 +33,14 @@ const setFinalizers = (object, finalizers) => sandbox.patch(object, { metadata: 
 const force = (object) => sandbox.patch(object, { metadata: { annotations: FORCE } });
 const finalizersOf = async (object) => (await sandbox.read(object)).metadata.finalizers ?? [];
 
-/** Waits until the finalizer service has dealt with an event of the object, such as `deleted`. */
+/** Waits until all three reconcilers of the object's kind have dealt with an event of it, such as `deleted`. */
 const handled = (object, event) =>
   eventually(() => {
     const traces = spansAbout(object, `${object.kind} ${event}`).map(({ traceId }) => traceId);
-    return spansAbout(object, 'process ').some((span) =>
+    const runs = spansAbout(object, 'process ').filter((span) =>
       [span, ...span.links].some(({ traceId }) => traces.includes(traceId)),
     );
+    return runs.length >= 3;
   });
 
 /** What was recorded as left behind, once the object's tombstone has been seen too. */
@@ -47,6 +50,13 @@ async function leftAfter(object) {
   return leftRecords(tenure, object);
 }
 
+const findingsOn = ({ kind, metadata: { namespace, name } }) => tenure.findings({ kind, namespace, name });
+const findingOn = (object, reason) =>
+  eventually(async () => (await findingsOn(object)).find((each) => each.reason === reason) ?? false);
+const cleared = (object) => eventually(async () => expect(await findingsOn(object)).toEqual([]));
+const busEnv = () => ({ NATS_URL: sandbox.nats.url, TENURE_BUS_PREFIX: tenure.prefix });
+const setReady = (cluster, ready) => sandbox.setStatus(cluster, { conditions: [condition('Ready', ready, 'Changed')] });
+
 /** Runs `act` once, while Tenure waits for the answer to its first call of `method`. */
 function during(proxy, method, act) {
   proxy.intercept = async (called) => {
@@ -55,6 +65,44 @@ function during(proxy, method, act) {
     await act();
   };
 }
+
+/** An object, and a provisioned twin of it in another Kubernetes namespace. */
+async function twins(kind, extras) {
+  const [{ stage, deletions, home, parent }, elsewhere] = [await site(), await site(null)];
+  const { object, name, exists } = await stage(kind, PROVISIONED);
+  await sandbox.apply(parent);
+  await sandbox.patch(parent, { spec: { clusterRef: { namespace: home } } });
+  const manifest =
+    kind === 'TemporalSchedule'
+      ? temporalSchedule(elsewhere.home, name, {
+          temporalNamespace: { namespace: home, name: SHARED_NAMESPACE },
+          ...PROVISIONED,
+          ...extras,
+        })
+      : temporalNamespace(elsewhere.home, name, {
+          cluster: { namespace: home, name: 'prod' },
+          ...PROVISIONED,
+          ...extras,
+        });
+  const [twin] = await sandbox.apply(manifest);
+  return { object, twin, name, exists, deletions };
+}
+
+it.concurrent.each([true, false])(
+  'makes no call and keeps the name while the server is running a deletion of it (still there: %p)',
+  async (onServer) => {
+    const { stage, deletions } = await site();
+    const { object, name } = await stage('TemporalNamespace', { onServer });
+    const end = await temporal.stallDeletion(name);
+    await sandbox.remove(object);
+    expect(await blocked(object, 'DeletionUnderWay')).toContain('do not use this name again');
+    expect(deletions()).toEqual([]);
+    await end();
+    // A change of the object saves waiting out the backoff.
+    await sandbox.setStatus(object, PROVISIONED.status);
+    await gone(object);
+  },
+);
 
 describe.each([
   ['TemporalNamespace', 'namespace'],
@@ -93,28 +141,120 @@ describe.each([
     expect(await leftAfter(object)).toEqual([]);
   });
 
-  it.concurrent('is released with no call when its cluster is gone, and says once what stays', async () => {
-    const { stage, proxy, home } = await site(null);
-    const { object, name, exists } = await stage(kind);
-    await sandbox.remove(object);
-    expect(await leftAfter(object)).toMatchObject([
-      {
-        level: 'warn',
-        message: expect.stringContaining(`TemporalCluster ${home}/prod is gone`),
-        remedy: expect.stringMatching(`^temporal .*delete.*=${name}`),
-      },
-    ]);
-    expect([proxy.accepted, await exists()]).toEqual([0, true]);
-  });
+  it.concurrent(
+    'is released with no deletion when its cluster is gone, and says what stays until that goes',
+    async () => {
+      const { stage, deletions } = await site(null);
+      const { object, name, exists } = await stage(kind);
+      await sandbox.remove(object);
+      expect(await leftAfter(object)).toMatchObject([
+        {
+          level: 'warn',
+          message: expect.stringContaining('the server still has'),
+          remedy: expect.stringMatching(`^temporal .*delete.*=${name}`),
+        },
+      ]);
+      expect([deletions(), await exists()]).toEqual([[], true]);
 
-  it.concurrent('is released by force without dialling, but not while it lives', async () => {
-    const { stage, proxy } = await site();
+      const left = await findingOn(object, 'ExternalResourceLeft');
+      await followRemedy(sandbox, 'ExternalResourceLeft', left, { only: /^temporal/, answer: name });
+      await cleared(object);
+      expect(leftRecords(tenure, object)).toHaveLength(1);
+    },
+  );
+
+  it.concurrent('is released by force with no deletion, but not while it lives, and can be dismissed', async () => {
+    const { stage, deletions } = await site();
     const { object, exists } = await stage(kind, { annotations: FORCE });
     await handled(object, 'created');
     expect(await finalizersOf(object)).toEqual([TEMPORAL_FINALIZER]);
     await sandbox.remove(object);
     expect(await leftAfter(object)).toHaveLength(1);
-    expect([proxy.accepted, await exists()]).toEqual([0, true]);
+    const left = await findingOn(object, 'ExternalResourceLeft');
+    await followRemedy(sandbox, 'ExternalResourceLeft', left, { only: /^tenure/, env: busEnv() });
+    await cleared(object);
+    expect([deletions(), await exists()]).toEqual([[], true]);
+  });
+
+  it.concurrent.each(['turns not Ready', 'has an error from the operator'])(
+    'is left to the operator on a Ready cluster, until that %s',
+    async (event) => {
+      const { stage, proxy, cluster, home } = await site({ ready: true });
+      const stale = { ...condition('ReconcileError', true, 'Failed'), observedGeneration: 1 };
+      const { object, exists } = await stage(kind, { status: { conditions: [stale] } });
+      await sandbox.remove(object);
+      await handled(object, 'terminating');
+      expect([proxy.accepted, sandbox.writes({ namespace: home })]).toEqual([0, []]);
+
+      if (event === 'turns not Ready') await setReady(cluster, false);
+      else await sandbox.setStatus(object, { conditions: [{ ...stale, observedGeneration: 2 }] });
+      await gone(object);
+      expect(await exists()).toBe(false);
+    },
+  );
+
+  it.concurrent('is not said to be left when the operator deletes it just after a forced release', async () => {
+    const { stage } = await site({ ready: true });
+    const { object, name } = await stage(kind, { annotations: FORCE });
+    await sandbox.remove(object);
+    await leftAfter(object);
+    await temporal.deleteAsOperator(kind, name);
+    // A later object has been through the wait in which Tenure lets the operator finish.
+    const sentinel = await stage(kind, { annotations: FORCE });
+    await sandbox.remove(sentinel.object);
+    await findingOn(sentinel.object, 'ExternalResourceLeft');
+    expect([leftRecords(tenure, object), await findingsOn(object)]).toEqual([[], []]);
+  });
+
+  it.concurrent('is kept in an ignored namespace, however late that is annotated', async () => {
+    const { stage, proxy, deletions, home } = await site();
+    const { object, exists } = await stage(kind);
+    const annotations = { 'tenure.dev/ignore': 'true' };
+    during(proxy, 'DescribeNamespace', () => sandbox.patch(namespace(home), { metadata: { annotations } }));
+    await sandbox.remove(object);
+    const blockedBy = await findingOn(object, 'DeletionBlocked');
+    const mismatched = await stage(kind, { spec: { allowDeletion: false } });
+    expect(await findingOn(mismatched.object, 'FinalizerMismatch')).toMatchObject({ severity: 'info' });
+    expect([deletions(), sandbox.writes({ namespace: home, resource: /^temporal/ })]).toEqual([[], []]);
+
+    await followRemedy(sandbox, 'FinalizerMismatch', await findingOn(mismatched.object, 'FinalizerMismatch'));
+    await cleared(mismatched.object);
+    await followRemedy(sandbox, 'DeletionBlocked', blockedBy, { only: /^tenure release/, answer: 'y' });
+    await gone(object);
+    expect(await exists()).toBe(true);
+  });
+
+  it.concurrent('is protected by a twin that forbids deletion, even while that is being deleted', async () => {
+    const { object, twin, exists, deletions } = await twins(kind, {
+      spec: { allowDeletion: false },
+      finalizers: [OTHER],
+    });
+    await sandbox.remove(twin);
+    await sandbox.remove(object);
+    expect(await blocked(object, 'ProtectedByTwin')).toContain(keyOf(twin));
+    await followRemedy(sandbox, 'DeletionBlocked', await findingOn(object, 'DeletionBlocked'));
+    expect(await leftAfter(object)).toEqual([]);
+    expect([deletions(), await exists()]).toEqual([[], true]);
+  });
+
+  it.concurrent('is warned about while it shares its data with a live twin', async () => {
+    const { object, twin } = await twins(kind, { spec: { allowDeletion: false }, finalizers: [] });
+    const warning = await findingOn(object, 'ExternalResourceShared');
+    expect([warning.message, await findingsOn(twin)]).toEqual([expect.stringContaining(keyOf(twin)), []]);
+    await followRemedy(sandbox, 'ExternalResourceShared', warning);
+    await cleared(object);
+    expect(await finalizersOf(object)).toEqual([]);
+  });
+
+  it.concurrent("is reported when a twin's deletion took its data", async () => {
+    const { object, twin, name } = await twins(kind, {});
+    await findingOn(twin, 'ExternalResourceShared');
+    await temporal.deleteAsOperator(kind, name);
+    await sandbox.remove(object);
+    await followRemedy(sandbox, 'ExternalResourceMissing', await findingOn(twin, 'ExternalResourceMissing'));
+    // The annotation wakes the operator, whose part this is.
+    await (noun === 'schedule' ? temporal.createSchedule(name) : temporal.register(name));
+    await cleared(twin);
   });
 
   it.concurrent('stays through an outage, says why once, keeps its other conditions, and then finishes', async () => {
@@ -184,7 +324,10 @@ describe.each([
     const { object, name, exists } = await stage(kind);
     const twin =
       noun === 'schedule'
-        ? temporalSchedule(elsewhere.home, name, { temporalNamespace: { namespace: home, name: SHARED_NAMESPACE } })
+        ? temporalSchedule(elsewhere.home, name, {
+            temporalNamespace: { namespace: home, name: SHARED_NAMESPACE },
+            ...PROVISIONED,
+          })
         : temporalNamespace(elsewhere.home, name, { cluster: { namespace: home, name: 'prod' } });
     await sandbox.apply(parent);
     await sandbox.patch(parent, { spec: { clusterRef: { namespace: home } } });
@@ -236,11 +379,21 @@ describe.each([
 
   it.concurrent('is reported as left behind when someone else strips its finalizer', async () => {
     const { stage, proxy, deletions } = await site();
-    const { object, exists } = await stage(kind, { annotations: { 'tenure.dev/ignore': 'true' } });
+    const { object, manifest, exists } = await stage(kind, { annotations: { 'tenure.dev/ignore': 'true' } });
     await exists();
     await sandbox.remove(object);
     await setFinalizers(object, []);
     expect(await leftAfter(object)).toMatchObject([{ remedy: expect.stringContaining(`--address=${proxy.address}`) }]);
+    await findingOn(object, 'ExternalResourceLeft');
+    await eventually(async () => {
+      const events = await sandbox.kubectl(['get', 'events', '-n', object.metadata.namespace, '-o', 'json']);
+      const left = JSON.parse(events.stdout).items.filter(({ reason }) => reason === 'ExternalResourceLeft');
+      expect(left).toMatchObject([{ type: 'Warning', message: expect.stringContaining('--address=') }]);
+    });
+
+    // An object that claims the name ends the matter.
+    await sandbox.apply(manifest);
+    await cleared(object);
     expect(deletions()).toEqual([]);
   });
 
@@ -343,12 +496,30 @@ it.concurrent('nudges the operator when a schedule was made again during the cal
   expect(deletions()).toEqual(['DeleteSchedule']);
 });
 
+it.concurrent(
+  'has a remedy for a schedule that was made again, when it may not nudge the operator itself',
+  async () => {
+    const { stage, proxy, home } = await site();
+    const { object, manifest } = await stage('TemporalSchedule');
+    during(proxy, 'DeleteSchedule', async () => {
+      await sandbox.patch(namespace(home), { metadata: { annotations: { 'tenure.dev/ignore': 'true' } } });
+      await setFinalizers(object, []);
+      await sandbox.apply(manifest);
+    });
+    await sandbox.remove(object);
+    await followRemedy(sandbox, 'ScheduleRecreated', await findingOn(object, 'ScheduleRecreated'));
+    // The annotation is no event. The next change, or the next sweep, closes the finding.
+    await sandbox.setStatus(object, PROVISIONED.status);
+    await cleared(object);
+  },
+);
+
 it.concurrent('releases a schedule whose TemporalNamespace is gone, or whose Temporal namespace is', async () => {
   const { home, proxy, stage } = await site();
   const [orphan] = await sandbox.apply(temporalSchedule(home, uniqueName(), { temporalNamespace: 'nowhere' }));
   await sandbox.remove(orphan);
   expect([await leftAfter(orphan), proxy.accepted]).toMatchObject([
-    [{ remedy: expect.stringContaining('=nowhere') }],
+    [{ message: expect.stringContaining('has not confirmed'), remedy: expect.stringContaining('=nowhere') }],
     0,
   ]);
 
@@ -364,12 +535,52 @@ it.concurrent("deletes nothing where a schedule's cluster is not the one that it
   const spec = { namespaceRef: { namespace: meant.home, name: SHARED_NAMESPACE } };
   const [withCluster, without] = [await site(), await site(null)];
   const [ambiguous, lost] = await Promise.all(
-    [withCluster, without].map(({ stage }) => stage('TemporalSchedule', { spec })),
+    [withCluster, without].map(({ stage }) => stage('TemporalSchedule', { spec, ...PROVISIONED })),
   );
   await Promise.all([ambiguous, lost].map(({ object }) => sandbox.remove(object)));
   expect(await blocked(ambiguous.object, 'AmbiguousCluster')).toContain(`${meant.home}/prod`);
   expect(await leftAfter(lost.object)).toHaveLength(1);
-  expect([meant, withCluster, without].map(({ proxy }) => proxy.accepted)).toEqual([0, 0, 0]);
+  expect([meant, withCluster, without].flatMap(({ deletions }) => deletions())).toEqual([]);
+});
+
+it.concurrent(
+  "does not delete another team's schedule for an object that the operator never marked Ready",
+  async () => {
+    const [owner, intruder] = [await site(), await site(null)];
+    await sandbox.apply(owner.parent);
+    await sandbox.patch(owner.parent, { spec: { clusterRef: { namespace: owner.home } } });
+    const spec = { namespaceRef: { namespace: owner.home, name: SHARED_NAMESPACE } };
+    const { object, exists } = await intruder.stage('TemporalSchedule', { spec });
+    await sandbox.remove(object);
+    await blocked(object, 'NeverReady');
+    await force(object);
+    expect([await leftAfter(object), owner.deletions(), await exists()]).toEqual([[], [], true]);
+  },
+);
+
+it.concurrent.each([
+  ['has never been Ready', 'id'],
+  ['was Ready a moment ago', 'name'],
+  ['is back from an outage', 'name'],
+])('deletes a namespace whose cluster %s by its %s', async (state, by) => {
+  const { stage, proxy, cluster } = await site();
+  const { object, name, exists } = await stage('TemporalNamespace');
+  if (state.includes('moment')) {
+    const { creationTimestamp } = (await sandbox.read(cluster)).metadata;
+    await eventually(() => Date.now() > Date.parse(creationTimestamp) + 1000);
+    await setReady(cluster, false);
+  }
+  let down = state.includes('outage');
+  const sent = new Set();
+  proxy.intercept = (method, _, request) => {
+    if (down) return { code: 14, message: 'down' };
+    if (method === 'DeleteNamespace') sent.add(request.includes(name) ? 'name' : 'id');
+  };
+  await sandbox.remove(object);
+  if (down) await blocked(object, 'Unreachable');
+  down = false;
+  await gone(object);
+  expect([[...sent], await exists()]).toEqual([[by], false]);
 });
 
 it.concurrent('blocks on a reference that names nothing, and goes on once it is corrected', async () => {

@@ -6,6 +6,7 @@ import { Command, CommanderError } from 'commander';
 import { messageOf, printable } from '@tenure/errors';
 import { demoCommand } from './commands/demo';
 import { completeCommand, completionCommand } from './commands/completion';
+import { dismissCommand } from './commands/dismiss';
 import { doctorCommand } from './commands/doctor';
 import { explainCommand } from './commands/explain';
 import { historyCommand } from './commands/history';
@@ -37,6 +38,7 @@ for (const command of [
   runCommand(),
   statusCommand(),
   historyCommand(),
+  dismissCommand(),
   completionCommand(),
 ])
   program.addCommand(command.copyInheritedSettings(program));

@@ -6,7 +6,11 @@ import { listen, LOOPBACK } from '@tenure/sandbox';
 
 /** Nothing forwards the call, and `hang` never answers. `forward` may be awaited before an answer is made up. */
 export type GrpcFault = undefined | void | 'hang' | { code: number; message: string };
-export type GrpcIntercept = (method: string, forward: () => Promise<unknown>) => GrpcFault | Promise<GrpcFault>;
+export type GrpcIntercept = (
+  method: string,
+  forward: () => Promise<unknown>,
+  request: Buffer,
+) => GrpcFault | Promise<GrpcFault>;
 
 const ignore = () => undefined;
 
@@ -35,7 +39,7 @@ export async function startGrpcProxy(upstream: string) {
     await ended;
     const send = () => forward(headers, Buffer.concat(chunks));
     proxy.calls.push(method);
-    const fault = await proxy.intercept?.(method, send);
+    const fault = await proxy.intercept?.(method, send, Buffer.concat(chunks));
     if (fault === 'hang') return;
     if (fault) {
       const status = { 'grpc-status': fault.code, 'grpc-message': encodeURI(fault.message) };

@@ -1,5 +1,5 @@
 import { Client, Connection } from '@temporalio/client';
-import { namespace, temporalCluster, temporalNamespace, temporalSchedule } from '@tenure/sandbox';
+import { condition, namespace, temporalCluster, temporalNamespace, temporalSchedule } from '@tenure/sandbox';
 import type { Extras, Reference, Tenure } from '@tenure/sandbox';
 import { startGrpcProxy, type GrpcProxy } from './grpc-proxy';
 import type { Sandbox } from './sandbox';
@@ -10,13 +10,16 @@ export const BLOCKED = 'tenure.dev/DeletionBlocked';
 /** The dev server makes it, and every test's schedules are in it. */
 export const SHARED_NAMESPACE = 'default';
 
+/** What the operator writes once it has reached the server. */
+export const PROVISIONED = { status: { conditions: [condition('Ready', true, 'Created')] } };
+
 const orAbsent = (error: { code?: number }) => (error.code === 5 ? undefined : Promise.reject(error));
 
 /** The `ExternalResourceLeft` records of one object. */
 export const leftRecords = (tenure: Tenure, { kind, metadata: { namespace, name } }: Reference) =>
-  tenure.logs().filter(({ reason, object }) => {
+  tenure.logs().filter(({ outcome, object }) => {
     const ref = object as Record<string, string>;
-    return reason === 'ExternalResourceLeft' && ref.kind === kind && ref.namespace === namespace && ref.name === name;
+    return outcome === 'left' && ref.kind === kind && ref.namespace === namespace && ref.name === name;
   });
 
 /**
@@ -67,14 +70,28 @@ export function useTemporal(sandbox: Sandbox, count: number) {
       action: { type: 'startWorkflow', workflowType: 'Report', taskQueue: 'reports' },
     });
 
-  /** Its cluster is never Ready. With `null`, it has none. */
-  async function site(cluster: Extras | null = {}) {
+  const deleteAsOperator = (kind: string, name: string) =>
+    kind === 'TemporalSchedule'
+      ? connection.workflowService.deleteSchedule({ namespace: SHARED_NAMESPACE, scheduleId: name })
+      : connection.operatorService.deleteNamespace({ namespace: name });
+
+  /** Has the server show a running deletion by name, on a task queue that no worker serves. Returns the way to end it. */
+  async function stallDeletion(name: string) {
+    const { workflow } = new Client({ connection, namespace: 'temporal-system' });
+    const workflowId = `temporal-sys-delete-namespace-workflow/${name}`;
+    const handle = await workflow.start('Stalled', { workflowId, taskQueue: 'unserved' });
+    return () => handle.terminate();
+  }
+
+  /** Its cluster is not Ready, unless `cluster` says so. With `null`, it has none. */
+  async function site(cluster: (Extras & { ready?: boolean }) | null = {}) {
     const { name: home, proxy } = free.pop()!;
     const prod = temporalCluster(home, 'prod', { ready: false, ...cluster });
     await sandbox.apply(namespace(home), ...(cluster ? [prod] : []));
     const parent = temporalNamespace(home, SHARED_NAMESPACE, {
       cluster: 'prod',
       finalizers: [],
+      ...PROVISIONED,
       spec: { allowDeletion: false },
     });
 
@@ -104,6 +121,8 @@ export function useTemporal(sandbox: Sandbox, count: number) {
     register,
     namespaceId,
     createSchedule,
+    deleteAsOperator,
+    stallDeletion,
     conditionsOf,
     gone: (object: Reference) => eventually(async () => expect(await sandbox.read(object)).toBeUndefined()),
     /** Waits for the object's condition to give this reason, and returns its message. */

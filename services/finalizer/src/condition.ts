@@ -13,6 +13,10 @@ export interface WithConditions extends KubeObject {
 
 const isOurs = ({ type }: Condition): boolean => type === BLOCKED_CONDITION;
 
+/** Why the object says that it is blocked, if it does. */
+export const blockedReason = (raw: WithConditions | undefined): string | undefined =>
+  raw?.status?.conditions?.find(isOurs)?.reason;
+
 /** The list is atomic, so it is sent whole: built from the live object, and guarded by its version. */
 function write({ kind, object }: Subject, conditions: Condition[], why: Finding, done: string): Repair {
   return {

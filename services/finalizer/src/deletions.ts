@@ -1,5 +1,5 @@
 import { Inject, Injectable } from '@nestjs/common';
-import { classify, known } from '@tenure/errors';
+import { absent, known } from '@tenure/errors';
 import { type Kind, type TemporalCluster, type TemporalResource } from '@tenure/events';
 import { keyOf, type ObjectId } from '@tenure/kube';
 import {
@@ -12,21 +12,28 @@ import {
   type Trigger,
   type Verdict,
 } from '@tenure/runtime';
-import { Telemetry } from '@tenure/telemetry';
-import { markBlocked, unmarkBlocked, type WithConditions } from './condition';
+import { blockedReason, markBlocked, unmarkBlocked, type WithConditions } from './condition';
 import { diagnose, RECHECK_MS } from './diagnosis';
-import { findLeftover } from './leftovers';
+import type { Read } from './home';
 import { Obstacle } from './obstacle';
-import { deleteOnServer } from './server-deletion';
+import { HEAD_START_MS } from './operator';
+import {
+  NAMESPACE_IGNORED,
+  refuseDuringUninstall,
+  refuseInIgnoredNamespace,
+  refuseUnprovenSchedule,
+} from './protections';
+import { deleteOnServer, refuseOverlap } from './server-deletion';
 import { frontendOf, type Frontend } from './server/frontend-address';
 import { Frontends } from './server/frontends';
+import { OUTAGE_REASONS } from './server/refusals';
 import { Crowded } from './server/turnstile';
-import { describeResource, isHeld, needsRelease, serverResourceOf, type Subject } from './subject';
+import { describeResource, isHeld, isSchedule, needsRelease, serverResourceOf, type Subject } from './subject';
 import { Surroundings } from './surroundings';
-import { isLive, mayHaveTwin } from './twins';
+import { isLive } from './twins';
 import * as verdicts from './verdicts';
 
-/** Sees deletions through without the operator: deletes on the Temporal server where that is right, then releases. */
+/** Finishes the deletions that the operator will not: deletes on the Temporal server where that is right, then releases. */
 @Injectable()
 export abstract class Deletions implements Reconciler {
   abstract readonly name: string;
@@ -38,9 +45,8 @@ export abstract class Deletions implements Reconciler {
   private readonly reading = new WeakSet<Inspection>();
 
   constructor(
-    @Inject(CONFIG) private readonly config: Config,
+    @Inject(CONFIG) protected readonly config: Config,
     private readonly frontends: Frontends,
-    private readonly telemetry: Telemetry,
   ) {}
 
   async inspect(id: ObjectId, cluster: Inspection): Promise<Verdict> {
@@ -53,18 +59,21 @@ export abstract class Deletions implements Reconciler {
     }
     const nudges = this.nudges(id, object, raw);
     if (nudges.length > 0) return { repairs: nudges };
-    if (!object) return this.afterDeath(cluster);
+    if (!object) return {};
 
     const subject = { kind: this.subject, object };
     if (!needsRelease(object))
-      return { repairs: raw && object.finalizers.length > 0 ? unmarkBlocked(subject, raw) : [] };
-    if (!object.allowDeletion) return { repairs: [verdicts.releaseMismatched(subject, raw?.metadata.generation)] };
-    if (object.forced) return { repairs: [verdicts.releaseForced(subject)] };
+      return {
+        findings: isExplained(object, cluster) ? [verdicts.deletionDestroysData(subject)] : undefined,
+        repairs: raw && object.finalizers.length > 0 ? unmarkBlocked(subject, raw) : undefined,
+      };
+    if (!object.allowDeletion) return mismatch(subject, raw, cluster);
+    if (object.forced) return { repairs: [verdicts.releaseForced(subject, cluster.survey !== undefined)] };
 
     const failure = cluster.failure(verdicts.releaseAfterDeletion(subject));
     if (failure instanceof Obstacle) return blocked(subject, raw, failure);
     try {
-      const verdict = await this.decide(this.around(object, cluster));
+      const verdict = await this.decide(new Surroundings(subject, cluster, this.config.temporal), raw);
       // The budget is asked only once the server has answered.
       if (raw && failure?.reason === 'RepairBudgetExhausted') verdict.repairs?.push(...unmarkBlocked(subject, raw));
       return verdict;
@@ -77,29 +86,36 @@ export abstract class Deletions implements Reconciler {
     }
   }
 
-  private async decide(around: Surroundings): Promise<Verdict> {
+  private async decide(around: Surroundings, raw: WithConditions | undefined): Promise<Verdict> {
     const { subject, view } = around;
-    const home = await around.home(around.cheap);
-    if ('missing' in home) return { repairs: [verdicts.releaseHomeless(subject, home.missing)] };
-    const twin = mayHaveTwin(subject, view) && (await around.twin(home.cluster, isLive));
+    // Someone who only looks may lack the right to read these, and that does not block the deletion.
+    const read: Read = view.acting
+      ? around.cheap
+      : (kind, id) => around.cheap(kind, id).then((lookup) => (lookup.state === 'unknown' ? absent : lookup));
+    await Promise.all([refuseDuringUninstall(read), refuseInIgnoredNamespace(subject, read)]);
+    const home = await around.home(view.acting ? around.confirmed : around.cheap);
+    const twin = 'cluster' in home && around.mayHaveTwin() && (await around.liveTwin(home.cluster));
     if (twin) return { repairs: [verdicts.releaseShared(subject, twin)] };
+    if ('cluster' in home) refuseUnprovenSchedule(subject);
 
-    const frontend = frontendOf(home.cluster, around.addresses);
-    const repairs = [this.deletion(around, home.cluster, frontend)];
+    const waitMs = around.operatorWaitMs(home);
+    if (waitMs > 0) return view.survey ? { findings: [verdicts.leftToOperator(subject)] } : { recheckAfterMs: waitMs };
+    if ('missing' in home)
+      return { repairs: [verdicts.releaseHomeless(subject, home.missing, view.survey !== undefined)] };
+
+    const frontend = frontendOf(home.cluster, around.settings.addresses);
+    const repairs = [this.deletion(around, home.cluster, frontend, OUTAGE_REASONS.includes(blockedReason(raw) ?? ''))];
     if (view.acting || subject.object.ignored) return { repairs };
-    const look = await this.frontends
-      .visit(frontend, view, (server) => server.namespaceId(serverResourceOf(subject).namespace))
-      .then(
-        () => ({ recheckAfterMs: RECHECK_MS }),
-        (error: unknown) => diagnose(subject, error, process.env.KUBERNETES_SERVICE_HOST !== undefined),
-      );
-    return { repairs, ...look };
+    return { repairs, ...(await this.lookAtServer(around, frontend)) };
   }
 
-  private deletion(around: Surroundings, cluster: TemporalCluster, frontend: Frontend): Repair {
+  private deletion(around: Surroundings, cluster: TemporalCluster, frontend: Frontend, afterOutage: boolean): Repair {
     const { subject, view } = around;
-    const repair = verdicts.releaseAfterDeletion(subject, { cluster: frontend.cluster, clusterUid: cluster.uid });
-    const onDeleteByName = (): void => void this.deletedByName.set(keyOf(subject.object), subject.object.uid);
+    const { ready, uid: clusterUid } = cluster;
+    const { operatorFailed } = subject.object;
+    const evidence = { cluster: frontend.cluster, clusterUid, clusterReady: ready, operatorFailed };
+    const repair = verdicts.releaseAfterDeletion(subject, evidence);
+    const onDeleteSchedule = (): void => void this.deletedByName.set(keyOf(subject.object), subject.object.uid);
     return {
       ...repair,
       first: {
@@ -107,7 +123,7 @@ export abstract class Deletions implements Reconciler {
         run: ({ signal, reserve }) =>
           this.frontends
             .visit(frontend, { api: view.api, signal }, (server) =>
-              deleteOnServer(server, around, cluster, { reserve, onDeleteByName }),
+              deleteOnServer(server, around, cluster, { reserve, afterOutage, onDeleteSchedule }),
             )
             .catch((error: unknown) => {
               // Waiting for a turn is no failure.
@@ -115,6 +131,23 @@ export abstract class Deletions implements Reconciler {
             }),
       },
     };
+  }
+
+  /** Says why a deletion would be blocked, when none is made. */
+  private async lookAtServer({ subject, view }: Surroundings, frontend: Frontend): Promise<Verdict> {
+    const { namespace } = serverResourceOf(subject);
+    try {
+      await this.frontends.visit(frontend, view, async (server) => {
+        await server.namespaceId(namespace);
+        if (isSchedule(subject)) return;
+        await refuseOverlap(server, namespace, { now: view.now() }).catch((error: unknown) => {
+          if (!(error instanceof Crowded)) throw error;
+        });
+      });
+      return { recheckAfterMs: RECHECK_MS };
+    } catch (error) {
+      return diagnose(subject, error, process.env.KUBERNETES_SERVICE_HOST !== undefined);
+    }
   }
 
   /** A schedule has no id, so its deletion may have hit that of an object which has taken the name. */
@@ -127,27 +160,24 @@ export abstract class Deletions implements Reconciler {
     this.deletedByName.delete(keyOf(id));
     return [];
   }
+}
 
-  /** A tombstone comes once, so there is nothing to retry. */
-  private async afterDeath(cluster: Inspection): Promise<Verdict> {
-    const last = cluster.tombstone(this.subject);
-    if (!last) return {};
-    try {
-      return { leftBehind: await findLeftover(this.around(last, cluster), this.frontends) };
-    } catch (error) {
-      const fields = { kind: this.subject.kind, key: keyOf(last), why: classify(error).message };
-      if (!cluster.signal.aborted) this.telemetry.log.info(fields, 'cannot tell whether anything stays on the server');
-      return {};
-    }
-  }
+const isExplained = (object: TemporalResource, { survey }: Inspection): boolean =>
+  survey?.explaining === true && survey.namespace === object.namespace && isLive(object) && object.allowDeletion;
 
-  private around(object: TemporalResource, cluster: Inspection): Surroundings {
-    return new Surroundings({ kind: this.subject, object }, cluster, this.config.temporal.addresses);
-  }
+/** The operator itself takes the finalizer off a live schedule that no longer allows deletion, so it gets a head start. */
+function mismatch(subject: Subject, raw: WithConditions | undefined, cluster: Inspection): Verdict {
+  const { object } = subject;
+  const writtenAt = Math.max(...(raw?.metadata.managedFields ?? []).map(({ time }) => Date.parse(time ?? '') || 0));
+  const waitMs = writtenAt + HEAD_START_MS - cluster.now();
+  const isOperators = isSchedule(subject) && isLive(object) && object.provisioned && !cluster.survey;
+  if (isOperators && waitMs > 0 && waitMs <= HEAD_START_MS) return { recheckAfterMs: waitMs };
+  return { repairs: [verdicts.releaseMismatched(subject, raw?.metadata.generation)] };
 }
 
 function blocked(subject: Subject, raw: WithConditions | undefined, obstacle: Obstacle): Verdict {
   const finding = verdicts.deletionBlocked(subject, obstacle);
-  if (subject.object.ignored) return { findings: [{ ...finding, severity: 'info' }] };
+  if (subject.object.ignored || obstacle.reason === NAMESPACE_IGNORED)
+    return { findings: [{ ...finding, severity: 'info' }] };
   return { findings: [finding], repairs: raw ? markBlocked(subject, raw, obstacle.reason, finding) : [] };
 }

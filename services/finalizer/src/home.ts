@@ -1,3 +1,4 @@
+import type { Snapshot } from '@tenure/bus';
 import type { Lookup } from '@tenure/errors';
 import {
   TemporalClusters,
@@ -16,7 +17,9 @@ export type Addresses = Config['temporal']['addresses'];
 export type Read = <T extends Identity>(kind: Kind<T>, id: ObjectId) => Promise<Lookup<T>>;
 
 /** The cluster that holds an object's resource, or the object on the way to it that is certainly gone. */
-export type Home = { cluster: TemporalCluster } | { missing: string };
+export type Home =
+  | { cluster: TemporalCluster; /** A schedule's TemporalNamespace. */ namespace?: TemporalResource }
+  | { missing: string };
 
 export const namesAnObject = ({ name, namespace = '' }: ObjectId): boolean =>
   /^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$/.test(name) && isNamespaceName(namespace);
@@ -37,14 +40,27 @@ export function clusterReadings(
   return { used: parentOf({ ...namespace, namespace: schedule.namespace }), meant: parentOf(namespace) };
 }
 
+/** The TemporalCluster that the operator would use, whether or not it exists, as far as the view can say. */
+export function clusterIdOf(subject: Subject, view: Snapshot): ObjectId | undefined {
+  const parent = parentOf(subject.object);
+  if (!isSchedule(subject)) return parent;
+  const namespace = view.get(TemporalNamespaces, parent);
+  return namespace.state === 'found' ? clusterReadings(subject.object, namespace.value).used : undefined;
+}
+
+/** Throws an Obstacle unless the object is certainly there or certainly gone. */
+export async function readOrBlock<T extends Identity>(read: Read, kind: Kind<T>, id: ObjectId): Promise<T | undefined> {
+  const lookup = await read(kind, id);
+  if (lookup.state === 'unknown') throw unreadable(lookup.error);
+  return lookup.state === 'found' ? lookup.value : undefined;
+}
+
 async function follow<T extends Identity>(read: Read, kind: Kind<T>, id: ObjectId): Promise<T | undefined> {
   if (!namesAnObject(id)) {
     const message = `its reference to a ${kind.kind}, ${JSON.stringify(keyOf(id))}, is not a valid name`;
     throw new Obstacle('Terminal', 'InvalidReference', message, 'Correct the reference.');
   }
-  const lookup = await read(kind, id);
-  if (lookup.state === 'unknown') throw unreadable(lookup.error);
-  return lookup.state === 'found' ? lookup.value : undefined;
+  return readOrBlock(read, kind, id);
 }
 
 /** Follows the references as the operator does. Throws an Obstacle where that may lead to someone else's data. */
@@ -58,16 +74,16 @@ export async function findHome(subject: Subject, read: Read, addresses: Addresse
     }
     return parent;
   };
-  const clusterAt = async (id: ObjectId): Promise<Home> => {
+  const clusterAt = async (id: ObjectId, namespace?: TemporalResource): Promise<Home> => {
     const cluster = await predecessor(TemporalClusters, id);
-    return cluster ? { cluster } : { missing: `TemporalCluster ${keyOf(id)}` };
+    return cluster ? { cluster, namespace } : { missing: `TemporalCluster ${keyOf(id)}` };
   };
   if (!isSchedule(subject)) return clusterAt(parentOf(object));
 
   const namespace = await predecessor(TemporalNamespaces, parentOf(object));
   if (!namespace) return { missing: `TemporalNamespace ${keyOf(parentOf(object))}` };
   const { used, meant } = clusterReadings(object, namespace);
-  const home = await clusterAt(used);
+  const home = await clusterAt(used, namespace);
   if (isSameServer(used, meant, addresses)) return home;
   if ('missing' in home)
     return { missing: `${home.missing} (the operator looks beside the schedule, not at ${keyOf(meant)})` };

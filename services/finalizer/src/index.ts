@@ -1,7 +1,7 @@
 import { Module } from '@nestjs/common';
 import { reconciling } from '@tenure/runtime';
-import { NamespaceDeletions, ScheduleDeletions } from './reconcilers';
+import * as reconcilers from './reconcilers';
 import { Frontends } from './server/frontends';
 
-@Module(reconciling([NamespaceDeletions, ScheduleDeletions], [Frontends]))
+@Module(reconciling(Object.values(reconcilers), [Frontends]))
 export class FinalizerModule {}

@@ -1,30 +1,141 @@
-import type { LeftBehind } from '@tenure/runtime';
-import { frontendOf } from './server/frontend-address';
-import type { Frontends } from './server/frontends';
-import { serverResourceOf } from './subject';
-import type { Surroundings } from './surroundings';
-import { leftBehind } from './verdicts';
+import { Inject, Injectable } from '@nestjs/common';
+import { classify, known } from '@tenure/errors';
+import { TemporalNamespaces, type Kind, type TemporalResource } from '@tenure/events';
+import { keyOf, type ObjectId } from '@tenure/kube';
+import {
+  command,
+  CONFIG,
+  finding,
+  type Config,
+  type Finding,
+  type Inspection,
+  type LeftBehind,
+  type Reconciler,
+  type Trigger,
+  type Verdict,
+} from '@tenure/runtime';
+import * as z from 'zod';
+import { clusterIdOf } from './home';
+import { isUnprovenSchedule } from './protections';
+import { Frontends } from './server/frontends';
+import { presenceOf, type Presence } from './server/presence';
+import { isHeld, isSchedule, parentOf, serverResourceOf, type Subject } from './subject';
+import { findTwin, listByName } from './twins';
+import { deleteCommand, refOf, resourceOf } from './verdicts';
+
+const RECHECK_MS = { least: 1000, most: 60_000 };
+
+const lastSeen = z.object({
+  object: TemporalNamespaces.schema,
+  /** Not known for a schedule whose TemporalNamespace had already gone. */
+  cluster: z.object({ name: z.string(), namespace: z.string().optional() }).optional(),
+});
+const leftover = lastSeen.extend({ goneAt: z.number(), reported: z.boolean() });
+const memorySchema = z.object({ last: lastSeen.optional(), left: z.array(leftover) });
+
+type Leftover = z.infer<typeof leftover>;
+type Memory = z.infer<typeof memorySchema>;
+
+/** An object that the operator never took up has nothing on the server, and must not be taken for its owner. */
+function asksForDeletion(subject: Subject): boolean {
+  const { object } = subject;
+  return object.allowDeletion && (isHeld(object) || object.provisioned === true) && !isUnprovenSchedule(subject);
+}
+
+function describe(subject: Subject, presence: Presence): LeftBehind {
+  const what = resourceOf(subject);
+  const message =
+    presence.state === 'unknown'
+      ? `It asked for deletion and has gone, but ${what} may be left. The server has not confirmed its deletion: ${presence.why}.`
+      : `It asked for deletion and has gone, but the server still has ${what}.`;
+  return { object: refOf(subject), message, remedy: deleteCommand(subject, presence.address) };
+}
+
+function leftFinding({ object, message, remedy }: LeftBehind): Finding {
+  const dismiss = command('tenure', 'dismiss', `${object.kind}/${object.name}`, '-n', object.namespace ?? '');
+  return finding('ExternalResourceLeft', object, {
+    message,
+    remedy: `If nothing has used that name since, delete the data: ${remedy}. To keep it, and close this finding: ${dismiss}`,
+  });
+}
 
 /**
- * What a vanished object left on its server, because someone else took its finalizer off.
- *
- * A tombstone cannot say who did: the API server reports the object as it was before its last finalizer went. So the
- * server is asked, except in the cases in which Tenure releases without deleting, and has then said so itself.
+ * Reports data that stays on a server after its object has gone, whoever took the finalizer off. It never deletes any.
+ * The cluster no longer knows of such an object, so it is kept in the key's memory.
  */
-export async function findLeftover(around: Surroundings, frontends: Frontends): Promise<LeftBehind[]> {
-  const { subject, view } = around;
-  if (subject.object.forced || !subject.object.allowDeletion) return [];
-  const home = await around.home((kind, id) => view.confirm(kind, id));
-  if ('missing' in home) return [];
-  const frontend = frontendOf(home.cluster, around.addresses);
-  const resource = serverResourceOf(subject);
-  const left = await frontends.visit(
-    frontend,
-    view,
-    // Asked on both sides of the list: a successor may be made before it, and a twin may delete the resource and go.
-    async (server) =>
-      (await server.has(resource)) && !(await around.twin(home.cluster, () => true)) && (await server.has(resource)),
-  );
-  const why = 'the object went without its finalizer being honoured, and the server still has it';
-  return left ? [leftBehind(subject, why, frontend.address)] : [];
+@Injectable()
+export abstract class Leftovers implements Reconciler {
+  abstract readonly name: string;
+  abstract readonly subject: Kind<TemporalResource>;
+  abstract readonly triggers: readonly Trigger[];
+
+  constructor(
+    @Inject(CONFIG) private readonly config: Config,
+    private readonly frontends: Frontends,
+  ) {}
+
+  async inspect(id: ObjectId, view: Inspection): Promise<Verdict> {
+    const seen = view.get(this.subject, id);
+    const object = seen.state === 'unknown' && seen.error.reason === 'KindMissing' ? undefined : known(seen);
+    const { last, left } = this.remember(object, view);
+    const verdict = { findings: [] as Finding[], leftBehind: [] as LeftBehind[], recheckAfterMs: RECHECK_MS.most };
+    const still: Leftover[] = [];
+    for (const each of left) {
+      const subject = { kind: this.subject, object: each.object };
+      const presence = await this.ask(subject, each, view);
+      if (presence.state === 'absent') continue;
+      const reported = each.reported || !presence.unsettled;
+      const description = describe(subject, presence);
+      if (reported) verdict.findings.push(leftFinding(description));
+      if (reported && !each.reported) verdict.leftBehind.push(description);
+      still.push({ ...each, reported });
+      const ageMs = view.now() - each.goneAt;
+      verdict.recheckAfterMs = Math.min(verdict.recheckAfterMs, Math.max(RECHECK_MS.least, ageMs / 2));
+    }
+    if (still.length > 0) return { ...verdict, memory: { last, left: still } satisfies Memory };
+    return last ? { memory: { last, left: [] } satisfies Memory } : {};
+  }
+
+  /** Brings the memory up to date with the object that is there now, and the one that has just gone. */
+  private remember(object: TemporalResource | undefined, view: Inspection): Memory {
+    const { last, left } = view.recall(memorySchema) ?? { left: [] };
+    const withCluster = (of: TemporalResource) => ({
+      object: of,
+      cluster:
+        clusterIdOf({ kind: this.subject, object: of }, view) ??
+        (last?.object.uid === of.uid ? last.cluster : undefined),
+    });
+    // A tombstone can be missed. An object that was last seen live may have forbidden deletion since, so it does not count.
+    const missed = last?.object.deletedAt && last.object.uid !== object?.uid ? last.object : undefined;
+    const gone = view.tombstone(this.subject) ?? missed;
+    const isNew = gone && !left.some((each) => each.object.uid === gone.uid);
+    if (isNew && asksForDeletion({ kind: this.subject, object: gone }))
+      left.push({ ...withCluster(gone), goneAt: view.now(), reported: false });
+
+    // A live schedule is remembered too, because only its TemporalNamespace names its cluster, and that may go first.
+    const subject = object && { kind: this.subject, object };
+    const worthKeeping = subject && asksForDeletion(subject) && (isSchedule(subject) || object.deletedAt);
+    return { last: worthKeeping ? withCluster(object) : undefined, left };
+  }
+
+  /** `absent` also means that an object has claimed the resource, which is then no leftover. */
+  private async ask(subject: Subject, { cluster, goneAt }: Leftover, view: Inspection): Promise<Presence> {
+    const { addresses } = this.config.temporal;
+    const presence: Presence = cluster
+      ? await presenceOf(
+          { resource: serverResourceOf(subject), cluster, goneAt },
+          { frontends: this.frontends, addresses, view },
+        )
+      : { state: 'unknown', why: `TemporalNamespace ${keyOf(parentOf(subject.object))} is gone`, unsettled: false };
+    if (presence.state === 'absent' || view.gap(this.subject, subject.object.namespace)?.reason === 'KindMissing')
+      return presence;
+    try {
+      const namesakes = await listByName(subject, view.api);
+      const claimant = await findTwin(subject, cluster, namesakes, (kind, id) => view.confirm(kind, id), addresses);
+      return claimant ? { state: 'absent', unsettled: false } : presence;
+    } catch (error) {
+      const why = `Tenure cannot tell whether another object uses the name: ${classify(error).message}`;
+      return { ...presence, state: 'unknown', why };
+    }
+  }
 }

@@ -1,6 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { indexOn } from '@tenure/bus';
 import {
+  Definitions,
   TemporalClusters,
   TemporalNamespaces,
   TemporalSchedules,
@@ -8,23 +9,38 @@ import {
   type TemporalResource,
 } from '@tenure/events';
 import { keyOf } from '@tenure/kube';
-import { on } from '@tenure/runtime';
+import { on, type Config } from '@tenure/runtime';
 import { Deletions } from './deletions';
 import { clusterReadings } from './home';
+import { Leftovers } from './leftovers';
+import { TEMPORAL_CRDS } from './protections';
+import { Sharing } from './sharing';
 import { needsRelease, parentOf } from './subject';
+import { twinsIn } from './twins';
 
 const waitingOn = (kind: Kind<TemporalResource>) =>
   indexOn(kind, (object) => (needsRelease(object) ? [keyOf(parentOf(object))] : []));
 const namespacesWaitingOn = waitingOn(TemporalNamespaces);
 const schedulesWaitingOn = waitingOn(TemporalSchedules);
+const schedulesByParent = indexOn(TemporalSchedules, (schedule) => [keyOf(parentOf(schedule))]);
 /** By name alone: a schedule's cluster is looked for in more than one namespace. */
 const namespacesByClusterName = indexOn(TemporalNamespaces, ({ parent }) => [parent.name]);
+
+const onTwins = (kind: Kind<TemporalResource>, { temporal }: Config) =>
+  on(kind, (object, view) => twinsIn(view, { kind, object }, temporal.addresses));
+
+const onUninstall = (kind: Kind<TemporalResource>) =>
+  on(Definitions, ({ name }, view) => (TEMPORAL_CRDS.includes(name) ? view.list(kind).filter(needsRelease) : []));
 
 @Injectable()
 export class NamespaceDeletions extends Deletions {
   readonly name = 'temporal-namespace';
   readonly subject = TemporalNamespaces;
-  readonly triggers = [on(TemporalClusters, (cluster, view) => view.find(namespacesWaitingOn, keyOf(cluster)))];
+  readonly triggers = [
+    on(TemporalClusters, (cluster, view) => view.find(namespacesWaitingOn, keyOf(cluster))),
+    onTwins(TemporalNamespaces, this.config),
+    onUninstall(TemporalNamespaces),
+  ];
 }
 
 @Injectable()
@@ -44,5 +60,35 @@ export class ScheduleDeletions extends Deletions {
             ),
         ),
     ),
+    onTwins(TemporalSchedules, this.config),
+    onUninstall(TemporalSchedules),
   ];
+}
+
+@Injectable()
+export class NamespaceLeftovers extends Leftovers {
+  readonly name = 'leftover-namespace';
+  readonly subject = TemporalNamespaces;
+  readonly triggers = [];
+}
+
+@Injectable()
+export class ScheduleLeftovers extends Leftovers {
+  readonly name = 'leftover-schedule';
+  readonly subject = TemporalSchedules;
+  readonly triggers = [on(TemporalNamespaces, (namespace, view) => view.find(schedulesByParent, keyOf(namespace)))];
+}
+
+@Injectable()
+export class NamespaceSharing extends Sharing {
+  readonly name = 'shared-namespace';
+  readonly subject = TemporalNamespaces;
+  readonly triggers = [onTwins(TemporalNamespaces, this.config)];
+}
+
+@Injectable()
+export class ScheduleSharing extends Sharing {
+  readonly name = 'shared-schedule';
+  readonly subject = TemporalSchedules;
+  readonly triggers = [onTwins(TemporalSchedules, this.config)];
 }

@@ -1,84 +1,144 @@
 import { classify, TenureError } from '@tenure/errors';
-import { keyOf } from '@tenure/kube';
 import type { TemporalCluster } from '@tenure/events';
-import { Obstacle, unreadable } from './obstacle';
+import { keyOf } from '@tenure/kube';
+import type { Reservation } from '@tenure/runtime';
+import { readOrBlock } from './home';
+import { Obstacle } from './obstacle';
+import { operatorMayCall } from './operator';
+import { refuseDuringUninstall, refuseInIgnoredNamespace } from './protections';
 import type { TemporalConnection } from './server/connection';
 import { Crowded } from './server/turnstile';
 import { asksForDeletion, serverResourceOf } from './subject';
 import type { Surroundings } from './surroundings';
-import { isLive } from './twins';
 
-const MOST_TURNS = 5;
+const MOST_TRIES = 5;
+/** A deletion takes the server well under a second. */
+const STALLED_MS = 10_000;
 
 /** A conflict has the runtime read the object again and decide afresh. */
 const overtaken = (why: string): TenureError => new TenureError('Conflict', 'Conflict', why);
 
-async function confirmObject({ subject: { kind, object }, live }: Surroundings): Promise<void> {
-  const now = await live(kind, object);
-  if (now.state === 'unknown') throw unreadable(now.error);
-  if (now.state === 'absent' || !asksForDeletion(now.value, object))
-    throw overtaken('the object no longer asks for this deletion');
-}
-
 /** Everything that the decision rested on, read live. The object itself comes last, so that its read is the freshest. */
 async function confirmDecision(around: Surroundings, cluster: TemporalCluster): Promise<void> {
-  const home = await around.home(around.live);
-  if (!('cluster' in home) || home.cluster.uid !== cluster.uid) throw overtaken('its TemporalCluster has changed');
-  const twin = await around.twin(cluster, isLive);
-  if (twin) throw overtaken(`${around.subject.kind.kind} ${keyOf(twin)} stands for the same thing`);
-  await confirmObject(around);
+  const { subject, live } = around;
+  const startedAt = performance.now();
+  await Promise.all([refuseDuringUninstall(live), refuseInIgnoredNamespace(subject, live)]);
+  const twin = await around.liveTwin(cluster);
+  if (twin) throw overtaken(`${subject.kind.kind} ${keyOf(twin)} stands for the same thing`);
+  const home = await around.home(live);
+  const now = 'cluster' in home ? home.cluster : undefined;
+  if (now?.uid !== cluster.uid || now.ready !== cluster.ready || now.readinessChangedAt !== cluster.readinessChangedAt)
+    throw overtaken('its TemporalCluster has changed');
+  const object = await readOrBlock(live, subject.kind, subject.object);
+  if (!object || !asksForDeletion(object, subject.object))
+    throw overtaken('the object no longer asks for this deletion');
+  around.view.api.assertFresh(startedAt);
+}
+
+/**
+ * Throws while the server is running a deletion of this namespace by name or, with `alsoById`, any deletion by id.
+ *
+ * The server runs the two as separate workflows. If they overlap, the slower one goes on looking for the name for five
+ * minutes. That hangs its caller, and deletes whichever namespace takes the name meanwhile.
+ */
+export async function refuseOverlap(
+  server: TemporalConnection,
+  namespace: string,
+  { now, alsoById = false }: { now: number; alsoById?: boolean },
+): Promise<void> {
+  const since = (await server.deletingSince(namespace)) ?? (alsoById ? await server.deletingSince() : undefined);
+  if (since === undefined) return;
+  if (now - since < STALLED_MS) throw new Crowded();
+  throw new Obstacle(
+    'Transient',
+    'DeletionUnderWay',
+    'the server has not finished an earlier deletion, which may also be holding up temporal-operator',
+    "Check that Temporal's worker service runs. Until that deletion ends, do not use this name again, because a new " +
+      'namespace would be deleted too.',
+  );
 }
 
 export interface DeletionSteps {
   /** Takes a place in the budget of deletions, or throws. */
-  reserve: () => Promise<void>;
-  /** Called just before a schedule is deleted by its name. */
-  onDeleteByName: () => void;
+  reserve: () => Promise<Reservation>;
+  /** The frontend gave no answer at an earlier try, so the cluster may be about to turn Ready. */
+  afterOutage: boolean;
+  /** Called just before a schedule is deleted. */
+  onDeleteSchedule: () => void;
 }
 
 /** The server gives these answers both for what it has just deleted and for what it will not delete. */
-async function unlessDone<T>(call: Promise<T>, remains: () => Promise<boolean>): Promise<T | undefined> {
+async function unlessDone<T>(call: Promise<T>, remains: () => Promise<boolean>): Promise<T | 'absent'> {
   try {
     return await call;
   } catch (error) {
     if (!['InvalidArgument', 'NotFound'].includes(classify(error).reason) || (await remains())) throw error;
-    return undefined;
+    return 'absent';
+  }
+}
+
+/** Runs `send` with a place in the budget, which is kept only if the server deleted something or gave no clear answer. */
+async function withinBudget<T extends string>(
+  reserve: DeletionSteps['reserve'],
+  confirm: () => Promise<void>,
+  send: () => Promise<T>,
+): Promise<T> {
+  const reservation = await reserve();
+  let deleted = false;
+  try {
+    await confirm();
+    const answer = await send().catch((error: unknown) => {
+      deleted = classify(error).errorClass === 'Transient';
+      throw error;
+    });
+    deleted = answer === 'deleted';
+    return answer;
+  } finally {
+    await reservation.close(deleted);
   }
 }
 
 /**
  * The only code that destroys data. It resolves once the resource is not on the server.
  *
- * The namespace is described before the object is confirmed. A successor can be registered only after this object has
- * gone, so an id that was seen while it was still there is never the successor's.
+ * A namespace is deleted by id, which spares a successor: that can be registered only after this object has gone, and
+ * the id is read before the object is confirmed. But where the operator may call at the same moment, it is deleted by
+ * name, as the operator does, because the server merges two deletions by name into one.
  */
 export async function deleteOnServer(
   server: TemporalConnection,
   around: Surroundings,
   cluster: TemporalCluster,
-  { reserve, onDeleteByName }: DeletionSteps,
+  { reserve, afterOutage, onDeleteSchedule }: DeletionSteps,
 ): Promise<void> {
   const resource = serverResourceOf(around.subject);
   const { namespace, schedule } = resource;
+  const confirm = (): Promise<void> => confirmDecision(around, cluster);
   // A schedule is not described first: that needs the server's workers, and deleting it does not.
   const id = await server.namespaceId(namespace);
-  if (id === undefined) return;
-  await reserve();
   if (schedule !== undefined) {
-    await confirmDecision(around, cluster);
-    onDeleteByName();
-    return unlessDone(server.deleteSchedule(namespace, schedule), () => server.has(resource));
+    if (id === undefined) return;
+    await withinBudget(reserve, confirm, () => {
+      onDeleteSchedule();
+      return unlessDone(server.deleteSchedule(namespace, schedule), () => server.has(resource));
+    });
+    return;
   }
 
+  const byName = afterOutage || operatorMayCall(cluster, around.view.now());
   const remains = async (): Promise<boolean> => (await server.namespaceId(namespace)) === id;
-  for (let turn = 1; turn <= MOST_TURNS; turn++) {
-    await confirmDecision(around, cluster);
-    const outcome = await unlessDone(server.deleteNamespace(namespace, id), remains);
-    if (!(await remains())) return;
-    if (outcome !== 'crowded out') {
+  for (let tries = 0, gone = id === undefined; ; tries++) {
+    // The last check keeps the finalizer, and so the name, for as long as an overlapping deletion is running.
+    await refuseOverlap(server, namespace, { now: around.view.now(), alsoById: byName && tries === 0 });
+    if (gone) return;
+    if (tries === MOST_TRIES) throw new Crowded();
+    const answer = await withinBudget(reserve, confirm, () =>
+      unlessDone(server.deleteNamespace(namespace, byName ? undefined : id), remains),
+    );
+    gone = !(await remains());
+    if (!gone && answer !== 'crowded out') {
       const message = 'the server accepted the deletion, but still has the namespace';
       throw new Obstacle('Transient', 'NoEffect', message, 'Check the server. Tenure keeps trying.');
     }
   }
-  throw new Crowded();
 }

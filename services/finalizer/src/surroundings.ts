@@ -1,9 +1,12 @@
 import { lookUp } from '@tenure/errors';
-import type { TemporalCluster, TemporalResource } from '@tenure/events';
-import type { Inspection } from '@tenure/runtime';
-import { findHome, type Addresses, type Home, type Read } from './home';
+import { Namespaces, type TemporalCluster, type TemporalResource } from '@tenure/events';
+import { keyOf } from '@tenure/kube';
+import type { Config, Inspection } from '@tenure/runtime';
+import { findHome, readOrBlock, type Home, type Read } from './home';
+import { Obstacle } from './obstacle';
+import { operatorDeadline } from './operator';
 import type { Subject } from './subject';
-import { findTwin, listNamesakes } from './twins';
+import { findTwin, hasNamesake, isLive, listByName } from './twins';
 
 /** The Kubernetes objects around one subject. */
 export class Surroundings {
@@ -17,22 +20,51 @@ export class Surroundings {
     return trusted ? Promise.resolve(seen) : this.view.confirm(kind, id);
   };
 
+  /** A shared live read when a write may follow. */
+  readonly confirmed: Read = (kind, id) => this.view.confirm(kind, id);
+
   constructor(
     readonly subject: Subject,
     readonly view: Inspection,
-    readonly addresses: Addresses,
+    readonly settings: Config['temporal'],
   ) {}
 
   home(read: Read): Promise<Home> {
-    return findHome(this.subject, read, this.addresses);
+    return findHome(this.subject, read, this.settings.addresses);
   }
 
-  /** Another object, of those that `counts`, that stands for the same thing. Always from a live list. */
-  async twin(
-    cluster: TemporalCluster,
-    counts: (other: TemporalResource) => boolean,
-  ): Promise<TemporalResource | undefined> {
-    const namesakes = await listNamesakes(this.subject, this.view.api);
-    return findTwin(this.subject, cluster, namesakes.filter(counts), this.live, this.addresses);
+  /** How much longer the deletion is left to the operator. */
+  operatorWaitMs(home: Home): number {
+    return operatorDeadline(this.subject, home, this.settings.operatorGrace) - this.view.now();
+  }
+
+  /** Whether a live list could be worth its cost. The list is made in any case before anything is deleted. */
+  mayHaveTwin(): boolean {
+    return this.view.gap(this.subject.kind) !== undefined || hasNamesake(this.view, this.subject);
+  }
+
+  /**
+   * A live object that stands for the same thing, from a live list. Throws an Obstacle for one that is being deleted
+   * and does not want the data to go with it.
+   */
+  async liveTwin(cluster: TemporalCluster): Promise<TemporalResource | undefined> {
+    const { subject } = this;
+    const others = (await listByName(subject, this.view.api)).filter(({ uid }) => uid !== subject.object.uid);
+    const among = (namesakes: TemporalResource[]) =>
+      findTwin(subject, cluster, namesakes, this.live, this.settings.addresses);
+    const twin = await among(others.filter(isLive));
+    if (twin) return twin;
+    for (const other of others) {
+      if (!(await among([other])) || !(await this.keepsData(other))) continue;
+      const message = `${subject.kind.kind} ${keyOf(other)} stands for it too, and does not allow its deletion`;
+      const advice = 'Tenure deletes the data once that object has gone.';
+      throw new Obstacle('Denied', 'ProtectedByTwin', message, advice);
+    }
+    return undefined;
+  }
+
+  private async keepsData({ allowDeletion, forced, ignored, namespace = '' }: TemporalResource): Promise<boolean> {
+    if (!allowDeletion || forced || ignored) return true;
+    return (await readOrBlock(this.live, Namespaces, { name: namespace }))?.ignored === true;
   }
 }

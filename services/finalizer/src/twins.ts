@@ -1,28 +1,47 @@
-import { indexOn } from '@tenure/bus';
+import { indexOn, type Snapshot } from '@tenure/bus';
 import { classify } from '@tenure/errors';
 import { TemporalNamespaces, TemporalSchedules, type TemporalResource } from '@tenure/events';
-import type { KubeReader, ObjectId } from '@tenure/kube';
-import type { Inspection } from '@tenure/runtime';
-import { clusterReadings, isSameServer, namesAnObject, type Addresses, type Read } from './home';
+import { keyOf, type KubeReader, type ObjectId } from '@tenure/kube';
+import { clusterReadings, isSameServer, namesAnObject, readOrBlock, type Addresses, type Read } from './home';
 import { unreadable } from './obstacle';
 import { isSchedule, parentOf, type Subject } from './subject';
 
 const namespacesByName = indexOn(TemporalNamespaces, ({ name }) => [name]);
 const schedulesByName = indexOn(TemporalSchedules, ({ name }) => [name]);
 
+const placeOf = (object: TemporalResource): string[] => [`${object.name} ${keyOf(parentOf(object))}`];
+const namespacesByPlace = indexOn(TemporalNamespaces, placeOf);
+const schedulesByPlace = indexOn(TemporalSchedules, placeOf);
+
 export const isLive = ({ deletedAt }: TemporalResource): boolean => deletedAt === undefined;
 
-/** Whether a live list could be worth its cost. The list is made in any case before anything is deleted. */
-export function mayHaveTwin(subject: Subject, view: Inspection): boolean {
-  const index = isSchedule(subject) ? schedulesByName : namespacesByName;
-  return view.gap(subject.kind) !== undefined || view.find(index, subject.object.name).some(isLive);
+/** Whether the view has another object of this kind and name, in any namespace. */
+export function hasNamesake(view: Snapshot, { kind, object }: Subject): boolean {
+  const index = kind === TemporalSchedules ? schedulesByName : namespacesByName;
+  return view.find(index, object.name).some(({ uid }) => uid !== object.uid);
 }
 
-/** The other objects of this kind and name, in every namespace, read live. */
-export async function listNamesakes({ kind, object }: Subject, api: KubeReader): Promise<TemporalResource[]> {
+/** The other objects that plainly stand for the same thing, from the view. A deletion asks `findTwin` instead. */
+export function twinsIn(view: Snapshot, subject: Subject, addresses: Addresses): TemporalResource[] {
+  const { object } = subject;
+  const parent = parentOf(object);
+  const sameParents = (): string[] => {
+    if (!isSchedule(subject))
+      return Object.keys(addresses).filter((key) => addresses[key] === addresses[keyOf(parent)]);
+    const namespace = view.get(TemporalNamespaces, parent);
+    if (namespace.state !== 'found') return [];
+    return twinsIn(view, { kind: TemporalNamespaces, object: namespace.value }, addresses).map(keyOf);
+  };
+  const index = isSchedule(subject) ? schedulesByPlace : namespacesByPlace;
+  return [...new Set([keyOf(parent), ...sameParents()])]
+    .flatMap((key) => view.find(index, `${object.name} ${key}`))
+    .filter(({ uid }) => uid !== object.uid);
+}
+
+/** Every object of this kind and name, in every namespace, read live. */
+export async function listByName({ kind, object }: Subject, api: KubeReader): Promise<TemporalResource[]> {
   try {
-    const listed = await api.list(kind, { fieldSelector: `metadata.name=${object.name}` });
-    return listed.filter(({ metadata }) => metadata.uid !== object.uid).map((raw) => kind.project(raw));
+    return (await api.list(kind, { fieldSelector: `metadata.name=${object.name}` })).map((raw) => kind.project(raw));
   } catch (error) {
     throw unreadable(classify(error));
   }
@@ -31,19 +50,17 @@ export async function listNamesakes({ kind, object }: Subject, api: KubeReader):
 /** The first of `namesakes` that may stand for the same thing on the server of `cluster`. Doubt counts as a yes. */
 export async function findTwin(
   subject: Subject,
-  cluster: ObjectId,
+  cluster: ObjectId | undefined,
   namesakes: TemporalResource[],
   read: Read,
   addresses: Addresses,
 ): Promise<TemporalResource | undefined> {
-  const isHere = (other: ObjectId): boolean => isSameServer(other, cluster, addresses);
+  const isHere = (other: ObjectId): boolean => !cluster || isSameServer(other, cluster, addresses);
   if (!isSchedule(subject)) return namesakes.find((other) => isHere(parentOf(other)));
   for (const other of namesakes) {
     if (other.parent.name !== subject.object.parent.name || !namesAnObject(parentOf(other))) continue;
-    const namespace = await read(TemporalNamespaces, parentOf(other));
-    if (namespace.state === 'unknown') throw unreadable(namespace.error);
-    if (namespace.state === 'absent' || Object.values(clusterReadings(other, namespace.value)).some(isHere))
-      return other;
+    const namespace = await readOrBlock(read, TemporalNamespaces, parentOf(other));
+    if (!namespace || Object.values(clusterReadings(other, namespace)).some(isHere)) return other;
   }
   return undefined;
 }

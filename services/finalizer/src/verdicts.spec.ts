@@ -3,7 +3,7 @@ import { TenureError } from '@tenure/errors';
 import { TEMPORAL_FINALIZER, TemporalNamespaces, TemporalSchedules } from '@tenure/events';
 import { diagnose } from './diagnosis';
 import { unreadable } from './obstacle';
-import { obstacleOf } from './server/refusals';
+import { obstacleOf, refusedById } from './server/refusals';
 import { asksForDeletion } from './subject';
 import { leftBehind, releaseForced } from './verdicts';
 
@@ -32,7 +32,7 @@ it.each([
 
 it('removes every copy of the finalizer, the last first, and no other', () => {
   const finalizers = [TEMPORAL_FINALIZER, 'foregroundDeletion', TEMPORAL_FINALIZER];
-  expect(releaseForced({ ...subject, object: { ...object, finalizers } }).change.patch).toEqual([
+  expect(releaseForced({ ...subject, object: { ...object, finalizers } }, false).change.patch).toEqual([
     { op: 'remove', path: '/metadata/finalizers/2' },
     { op: 'remove', path: '/metadata/finalizers/0' },
   ]);
@@ -52,6 +52,14 @@ it.each(["it's; echo no", '$(echo no) `echo no`', '--address=elsewhere:1 -y'])(
     ]);
   },
 );
+
+it('names the two causes that only the source of Temporal and of the operator shows', () => {
+  expect(refusedById(failed(3, 'Namespace not set on request.')).advice).toContain('before 1.23');
+  expect(refusedById(failed(7, 'no')).advice).not.toContain('1.23');
+  const reset = { code: 14, details: 'read ECONNRESET' };
+  expect(obstacleOf({ ...frontend, mesh: 'istio' }, 'describe', reset).advice).toMatch(/istio mesh.*sidecar/);
+  expect(obstacleOf(frontend, 'describe', reset).advice).not.toContain('sidecar');
+});
 
 it('tells an outage in the same words each time', () => {
   expect(failed(4, 'Deadline exceeded after 5.001s').message).toBe(failed(4, 'Deadline exceeded after 5.2s').message);

@@ -81,6 +81,16 @@ finalizer:
   # Across the cluster, whatever is watched: another object anywhere may stand for the same thing on the server.
   - { apiGroups: [temporal.io], resources: [temporalclusters], verbs: [get] }
   - { apiGroups: [temporal.io], resources: [temporalnamespaces, temporalschedules], verbs: [get, list] }
+  # Nothing is deleted in an ignored namespace, or while a Temporal CRD is being deleted.
+  - { apiGroups: [''], resources: [namespaces], verbs: [get] }
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames:
+      - temporalclusterclients.temporal.io
+      - temporalclusters.temporal.io
+      - temporalnamespaces.temporal.io
+      - temporalschedules.temporal.io
+    verbs: [get]
   - when: [enforce]
     where: watched
     apiGroups: [temporal.io]

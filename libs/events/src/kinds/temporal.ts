@@ -9,14 +9,23 @@ const API_VERSION = 'temporal.io/v1beta1';
 /** Longer than any name, so a reference that is cut short still names nothing. */
 const REFERENCE_LIMIT = 300;
 
-interface RawCluster extends KubeObject {
+interface WithConditions extends KubeObject {
+  status?: {
+    conditions?: { type: string; status: string; lastTransitionTime?: string; observedGeneration?: number }[];
+  };
+}
+
+const conditionOf = ({ status }: WithConditions, type: string) =>
+  status?.conditions?.find((each) => each.type === type);
+
+interface RawCluster extends WithConditions {
   spec?: {
     mTLS?: { provider?: string; frontend?: { enabled?: boolean } };
     services?: { frontend?: { port?: number }; internalFrontend?: { enabled?: boolean; port?: number } };
   };
 }
 
-/** Only what says how to connect. Readiness is left out: no deletion waits for it. */
+/** How to connect, and whether the operator will: it does nothing on a cluster that is not Ready. */
 export const TemporalClusters = defineKind({
   ...resource(API_VERSION, 'TemporalCluster', 'temporalclusters', 'namespaced'),
   custom: true,
@@ -27,8 +36,12 @@ export const TemporalClusters = defineKind({
     mtlsProvider: z.string().optional(),
     /** Present when it is enabled. */
     internalFrontend: z.object({ port: z.number().optional() }).optional(),
+    ready: z.boolean().optional(),
+    readinessChangedAt: z.string().optional(),
   },
-  normalize: ({ spec: { mTLS, services } = {} }: RawCluster) => ({
+  normalize: ({ spec: { mTLS, services } = {}, ...raw }: RawCluster) => ({
+    ready: conditionOf(raw, 'Ready')?.status === 'True',
+    readinessChangedAt: conditionOf(raw, 'Ready')?.lastTransitionTime,
     frontendPort: services?.frontend?.port,
     mtlsProvider: mTLS?.frontend?.enabled ? mTLS.provider || 'cert-manager' : undefined,
     internalFrontend: services?.internalFrontend?.enabled ? services.internalFrontend : undefined,
@@ -37,13 +50,19 @@ export const TemporalClusters = defineKind({
 
 export type TemporalCluster = ObjectOf<typeof TemporalClusters>;
 
-interface RawResource extends KubeObject {
+interface RawResource extends WithConditions {
   spec?: { allowDeletion?: boolean } & Partial<
     Record<'clusterRef' | 'namespaceRef', { name?: string; namespace?: string }>
   >;
 }
 
-/** Conditions are left out, so that Tenure's own write of one is no event. */
+/** The operator never clears `ReconcileError`, so only one of the present generation counts. Deleting raises that. */
+function hasFailed(raw: WithConditions): boolean {
+  const error = conditionOf(raw, 'ReconcileError');
+  return error?.status === 'True' && error.observedGeneration === raw.metadata.generation;
+}
+
+/** Tenure's own condition is left out, so that writing it is no event. */
 const temporalResource = (kind: string, reference: 'clusterRef' | 'namespaceRef') =>
   defineKind({
     ...resource(API_VERSION, kind, `${kind.toLowerCase()}s`, 'namespaced'),
@@ -54,8 +73,14 @@ const temporalResource = (kind: string, reference: 'clusterRef' | 'namespaceRef'
       forced: z.boolean(),
       /** A namespace's `clusterRef` or a schedule's `namespaceRef`. The CRDs accept any text here, and none. */
       parent: z.object({ name: z.string(), namespace: z.string().optional() }),
+      /** The operator has marked it Ready, which means that it once reached the server. */
+      provisioned: z.boolean().optional(),
+      /** The operator has reported an error for this generation. It does not try again by itself. */
+      operatorFailed: z.boolean().optional(),
     },
-    normalize: ({ metadata, spec }: RawResource) => ({
+    normalize: ({ metadata, spec, status }: RawResource) => ({
+      provisioned: conditionOf({ metadata, status }, 'Ready')?.status === 'True' || undefined,
+      operatorFailed: hasFailed({ metadata, status }) || undefined,
       finalizers: metadata.finalizers ?? [],
       allowDeletion: spec?.allowDeletion ?? false,
       forced: metadata.annotations?.[FORCE_DELETE_ANNOTATION]?.trim().toLowerCase() === 'true',

@@ -26,7 +26,7 @@ export function malformedFinding({ kind, key, what, why }: Malformed): Finding {
   return what === 'object'
     ? finding('ObjectMalformed', object, {
         message: `Tenure cannot read this object, and leaves it alone: ${why}`,
-        remedy: `Correct it: ${kubectl('edit', kind, object)}`,
+        remedy: `Correct the field that the message names, wherever the object is defined. To see the object: ${kubectl('describe', kind, object)}`,
       })
     : finding('MessageMalformed', object, {
         message: `Its message on the bus cannot be read: ${why}`,

@@ -7,7 +7,7 @@ const sections = new Map(
 );
 
 it('docs/findings.md has a section for every reason, and for no other', () => {
-  expect([...sections.keys()].sort()).toEqual([...Object.keys(REASONS), 'ExternalResourceLeft'].sort());
+  expect([...sections.keys()].sort()).toEqual(Object.keys(REASONS).sort());
 });
 
 it('each section says what it means, what Tenure does, and what the user should do', () => {

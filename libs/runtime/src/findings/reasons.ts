@@ -27,6 +27,10 @@ export const REASONS = {
   DeletionBlocked: 'error',
   FinalizerMismatch: 'warning',
   ScheduleRecreated: 'warning',
+  ExternalResourceLeft: 'warning',
+  ExternalResourceShared: 'warning',
+  ExternalResourceMissing: 'error',
+  DeletionDestroysData: 'info',
 
   ManagedNamespaceMissing: 'error',
   ManagedNamespaceTerminating: 'warning',

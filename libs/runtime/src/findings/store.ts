@@ -9,6 +9,8 @@ import { isSilenced } from './silence';
 const recordSchema = z.object({
   findings: z.array(findingSchema),
   unchecked: z.array(uncheckedSchema),
+  /** What the reconciler asked to have kept for the key's next inspection. */
+  memory: z.unknown().optional(),
   /** Tells every replica's sweep to leave the key until then, unless it runs in another mode. */
   wait: z.object({ until: z.number(), mode: z.enum(MODES), parked: z.boolean().optional() }).optional(),
   failing: z
@@ -19,6 +21,8 @@ const recordSchema = z.object({
       blocked: z.boolean().optional(),
       /** The reason why each change failed, by its digest, so that trying it again is not recorded again. */
       changes: z.record(z.string(), z.string()),
+      /** The id of each such change's `intended` audit record, which its later records share. */
+      intents: z.record(z.string(), z.string()).optional(),
     })
     .optional(),
 });
@@ -65,6 +69,18 @@ export class FindingStore {
     return table.entries().map(([, record]) => record);
   }
 
+  /** Forgets each key that has such a finding, with its memory. Resolves to the findings that this closed. */
+  static async dismiss(
+    session: BusSession,
+    service: ServiceName,
+    wanted: (finding: Finding) => boolean,
+  ): Promise<Finding[]> {
+    const table = await Table.open(session, `findings.${service}`, recordSchema, { readOnly: true });
+    const records = table.entries().filter(([, { findings }]) => findings.some(wanted));
+    for (const [key] of records) await table.put(key, undefined);
+    return records.flatMap(([, { findings }]) => findings);
+  }
+
   get(key: string): KeyRecord | undefined {
     return this.table.get(key);
   }
@@ -88,7 +104,9 @@ export class FindingStore {
   /** Writes and logs only what differs. Throws a Conflict if the key is no longer at `version`. */
   async put(key: string, next: KeyRecord, version = this.version(key)): Promise<void> {
     const previous = this.get(key);
-    if (this.holds(key, next) && !(next.wait ?? next.failing ?? previous?.wait ?? previous?.failing)) return;
+    const sameMemory = JSON.stringify(next.memory) === JSON.stringify(previous?.memory);
+    const scheduled = next.wait ?? next.failing ?? previous?.wait ?? previous?.failing;
+    if (sameMemory && !scheduled && this.holds(key, next)) return;
     const before = new Map(previous?.findings.map((each) => [findingId(each), each]));
     const findings = next.findings
       .filter((each) => !isSilenced(each, this.config.silence))
@@ -96,7 +114,7 @@ export class FindingStore {
         const { since = new Date().toISOString(), traceId = currentTraceId() } = before.get(findingId(each)) ?? {};
         return { ...each, since, traceId };
       });
-    const empty = findings.length + next.unchecked.length === 0 && !next.wait && !next.failing;
+    const empty = findings.length + next.unchecked.length === 0 && !next.wait && !next.failing && !next.memory;
     await this.table.put(key, empty ? undefined : { ...next, findings }, { version });
     for (const each of findings) if (!before.delete(findingId(each))) this.opened(each);
     for (const { reason, object } of before.values()) this.telemetry.log.info({ reason, object }, 'finding closed');

@@ -72,6 +72,8 @@ export class Controller implements Job {
       malformedChanged: () => malformed.bell.ring(),
     });
     store.onOpened = ({ reason, severity, message, object }: Finding) => {
+      // This one's Event comes with its audit record.
+      if (reason === 'ExternalResourceLeft') return;
       const kind = feed.kinds.find((each) => each.kind === object.kind);
       const seen = kind && view.get(kind, object);
       const uid = seen?.state === 'found' ? seen.value.uid : undefined;

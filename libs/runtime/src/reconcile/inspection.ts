@@ -1,7 +1,8 @@
 import type { Index, View } from '@tenure/bus';
 import { absent, found, lookUp, type Lookup, type TenureError } from '@tenure/errors';
-import type { Identity, Kind } from '@tenure/events';
+import { digestOf, type Identity, type Kind } from '@tenure/events';
 import { keyOf, type KubeObject, type KubeReader, type ObjectId } from '@tenure/kube';
+import type * as z from 'zod';
 import { repairId, type Repair } from '../repair/repair';
 import type { Inspection, Live, SurveyFocus } from './reconciler';
 import type { SharedLists } from './shared-lists';
@@ -21,6 +22,14 @@ export interface Occasion {
   /** When the work began to wait, on the clock of `performance.now()`. An earlier live read cannot serve it. */
   since: number;
   tombstone?: { kind: Kind; object: Identity } | undefined;
+  memory?: unknown;
+}
+
+export interface Failure {
+  repair: Repair;
+  error: TenureError;
+  /** The id of its `intended` audit record, if it got that far. */
+  intentId?: string | undefined;
 }
 
 type Known = { object: Identity; raw?: KubeObject } | 'absent';
@@ -32,7 +41,7 @@ export class KeyInspection implements Inspection {
   readonly api: KubeReader;
   readonly lists: SharedLists;
   readonly survey: SurveyFocus | undefined;
-  readonly failures = new Map<string, { repair: Repair; error: TenureError }>();
+  readonly failures = new Map<string, Failure>();
   private readonly overlay = new Map<Kind, Map<string, Known>>();
   /** The time of the newest thing seen so far. */
   private since: number;
@@ -91,6 +100,20 @@ export class KeyInspection implements Inspection {
     const held = this.overlay.get(kind)?.get(keyOf(id));
     if (held === 'absent') return absent;
     return (held?.raw ? found(held) : await this.readAgain(kind, id)) as Lookup<Live<T, Raw>>;
+  }
+
+  get hasMemory(): boolean {
+    return this.occasion.memory !== undefined;
+  }
+
+  recall<T>(schema: z.ZodType<T>): T | undefined {
+    return schema.safeParse(this.occasion.memory).data;
+  }
+
+  /** Whether the API server itself has described the object in just this way, during this run. */
+  isConfirmed(kind: Kind, object: Identity): boolean {
+    const held = this.overlay.get(kind)?.get(keyOf(object));
+    return typeof held === 'object' && (held.object === object || digestOf(held.object) === digestOf(object));
   }
 
   tombstone<T extends Identity>(kind: Kind<T>): T | undefined {

@@ -2,6 +2,7 @@ import type { Snapshot } from '@tenure/bus';
 import type { Lookup, TenureError } from '@tenure/errors';
 import type { Identity, Kind } from '@tenure/events';
 import type { KubeObject, KubeReader, ObjectId } from '@tenure/kube';
+import type * as z from 'zod';
 import type { Finding, Unchecked } from '../findings/finding';
 import type { LeftBehind, Repair } from '../repair/repair';
 import type { SharedLists } from './shared-lists';
@@ -45,6 +46,8 @@ export interface Verdict {
   unchecked?: Unchecked[];
   /** Recorded in either mode, once for each inspection that returns it. */
   leftBehind?: LeftBehind[];
+  /** JSON that is stored with the findings, for the key's next inspection in any replica. Leave it out to forget it. */
+  memory?: object | undefined;
   /** Look again after this long. While there are findings, sweeps leave the key until then. */
   recheckAfterMs?: number | undefined;
 }
@@ -86,6 +89,8 @@ export interface Inspection extends Snapshot {
     kind: Kind<T>,
     id: ObjectId,
   ): Promise<Lookup<Live<T, Raw>>>;
+  /** The `memory` of the key's last verdict. A command that looks once has none. */
+  recall<T>(schema: z.ZodType<T>): T | undefined;
   /** The subject's last projection, if its deletion is what led here. A sweep has none. */
   tombstone<T extends Identity>(kind: Kind<T>): T | undefined;
   /**

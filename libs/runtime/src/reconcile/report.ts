@@ -31,7 +31,7 @@ function dueFindings(repairs: Repair[]): Finding[] {
     if (isIgnored(repair))
       Object.assign(open, {
         severity: 'info',
-        message: `${repair.finding.message} It is not repaired, because of tenure.dev/ignore.`,
+        message: `${repair.finding.message} It is not repaired, because of tenure.dev/ignore${repair.owner ? ` on ${repair.owner.name}` : ''}.`,
       });
     else if (open.changes && open.changes.length < MOST_CHANGES_SHOWN) open.changes.push(shown(repair));
   }

@@ -1,9 +1,11 @@
 import { classify, TenureError } from '@tenure/errors';
+import { Namespaces } from '@tenure/events';
 import type { ObjectId } from '@tenure/kube';
 import pLimit from 'p-limit';
+import type { KeyRecord } from '../findings/store';
 import { changeDigest, isIgnored, repairId, type Repair } from '../repair/repair';
 import type { Repairer } from '../repair/repairer';
-import type { KeyInspection } from './inspection';
+import type { Failure, KeyInspection } from './inspection';
 import type { Reconciler, Verdict } from './reconciler';
 
 const MOST_PASSES = 6;
@@ -18,12 +20,12 @@ export interface Outcome {
   /** The last inspection. */
   inspected: Inspected;
   applied: Repair[];
-  failures: { repair: Repair; error: TenureError }[];
+  failures: Failure[];
 }
 
 export interface RunOptions {
-  /** From the key's last run: why each change failed, by its digest. */
-  failedBefore?: Record<string, string> | undefined;
+  /** The changes that failed in the key's last run. */
+  failedBefore?: KeyRecord['failing'];
   /** Repairs for which this says no stay due. */
   approve?: (repair: Repair) => boolean;
 }
@@ -33,6 +35,7 @@ export class KeyRun {
   private readonly applied = new Map<string, Repair>();
   /** Repairs whose target, or its namespace, went away. */
   private readonly moot = new Set<string>();
+  private inspectedAt = 0;
 
   constructor(
     private readonly reconciler: Reconciler,
@@ -44,17 +47,16 @@ export class KeyRun {
 
   /** Never throws. */
   async inspect(): Promise<Inspected> {
+    this.inspectedAt = performance.now();
     try {
       const subject = this.cluster.get(this.reconciler.subject, this.id);
-      if (subject.state === 'unknown')
+      // A reconciler that remembers the key decides for itself what an unseen subject means.
+      if (subject.state === 'unknown' && !this.cluster.hasMemory)
         return OUT_OF_SIGHT.has(subject.error.reason) ? { verdict: {} } : { error: subject.error };
       const verdict = await this.reconciler.inspect(this.id, this.cluster);
-      return {
-        verdict:
-          this.moot.size === 0
-            ? verdict
-            : { ...verdict, repairs: verdict.repairs?.filter((repair) => !this.moot.has(repairId(repair))) },
-      };
+      const repairs = verdict.repairs?.filter((repair) => !this.moot.has(repairId(repair)));
+      if (!repairs) return { verdict };
+      return { verdict: { ...verdict, repairs: await Promise.all(repairs.map((each) => this.inNamespace(each))) } };
     } catch (error) {
       return { error: classify(error) };
     }
@@ -72,6 +74,26 @@ export class KeyRun {
       inspected = await this.inspect();
     }
     return { inspected, applied: [...this.applied.values()], failures: [...this.cluster.failures.values()] };
+  }
+
+  /** `tenure.dev/ignore` on a Namespace protects what is in it, unless the repair names an owner of its own. */
+  private async inNamespace(repair: Repair): Promise<Repair> {
+    const { namespace: name } = repair.change.object;
+    if (name === undefined || repair.owner || isIgnored(repair)) return repair;
+    const home = await this.cluster.confirm(Namespaces, { name });
+    if (home.state === 'unknown' && this.cluster.acting) this.fail(repair, home.error);
+    return home.state === 'found' && home.value.ignored ? { ...repair, owner: home.value } : repair;
+  }
+
+  /** No write rests on the bus alone. If the live object differs from the one decided on, the next pass decides again. */
+  private async confirmTarget(repair: Repair): Promise<boolean> {
+    const { change } = repair;
+    if (change.verb === 'create' || (change.verb === 'patch' && change.premise)) return true;
+    if (this.cluster.isConfirmed(change.kind, change.object)) return true;
+    const live = await this.cluster.readAgain(change.kind, change.object);
+    if (live.state === 'unknown') this.fail(repair, live.error);
+    if (live.state === 'absent') this.moot.add(repairId(repair));
+    return this.cluster.isConfirmed(change.kind, change.object);
   }
 
   private isDue(repair: Repair, pass: number): boolean {
@@ -96,8 +118,11 @@ export class KeyRun {
 
   private async attempt(repair: Repair): Promise<void> {
     const { kind, object } = repair.change;
+    if (!(await this.confirmTarget(repair))) return;
     const digest = changeDigest(repair);
-    const result = await this.repairer.apply(repair, this.options.failedBefore?.[digest]);
+    const { changes, intents } = this.options.failedBefore ?? {};
+    const attempt = { decidedAt: this.inspectedAt, failedAs: changes?.[digest], intentId: intents?.[digest] };
+    const result = await this.repairer.apply(repair, attempt);
     if (result.outcome === 'applied') {
       this.applied.set(digest, repair);
       const { written: raw } = result;
@@ -109,11 +134,11 @@ export class KeyRun {
       this.moot.add(repairId(repair));
       this.cluster.learn(kind, object, 'absent');
     } else {
-      this.fail(repair, result.error);
+      this.fail(repair, result.error, result.intentId);
     }
   }
 
-  private fail(repair: Repair, error: TenureError): void {
-    this.cluster.failures.set(repairId(repair), { repair, error });
+  private fail(repair: Repair, error: TenureError, intentId?: string): void {
+    this.cluster.failures.set(repairId(repair), { repair, error, intentId });
   }
 }

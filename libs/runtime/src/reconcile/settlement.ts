@@ -71,14 +71,19 @@ export function settle(
   const parked =
     afterMs === Infinity && errors.length > 0 && errors.every(({ errorClass }) => errorClass === 'Terminal');
 
-  const record: KeyRecord = { ...report };
+  const memory = 'verdict' in inspected ? inspected.verdict.memory : previous?.memory;
+  const record: KeyRecord = { ...report, ...(memory !== undefined && { memory }) };
   if (failed) {
     const changes = Object.fromEntries(failures.map(({ repair, error }) => [changeDigest(repair), error.reason]));
+    const intents = Object.fromEntries(
+      failures.flatMap(({ repair, intentId }) => (intentId ? [[changeDigest(repair), intentId]] : [])),
+    );
     record.failing = {
       since,
       attempts,
       blocked: errors.every((error) => isWorthReporting(error, lasting)),
       changes: 'error' in inspected ? { ...previous?.failing?.changes, ...changes } : changes,
+      intents: 'error' in inspected ? { ...previous?.failing?.intents, ...intents } : intents,
     };
   }
   if (parked) record.wait = { until: Number.MAX_SAFE_INTEGER, mode, parked };

@@ -67,9 +67,10 @@ export async function takeTurn(reconciler: Reconciler, key: string, work: Work, 
     acting: mode === 'enforce',
     since: work.since,
     tombstone: work.tombstone,
+    memory: previous?.memory,
   });
   if (work.written) cluster.learn(reconciler.subject, id, { object: work.written });
-  const run = new KeyRun(reconciler, id, cluster, repairer, { failedBefore: previous?.failing?.changes });
+  const run = new KeyRun(reconciler, id, cluster, repairer, { failedBefore: previous?.failing });
 
   const isDue = (first: Inspected): boolean =>
     cluster.acting && 'verdict' in first && Boolean(first.verdict.repairs?.length);
@@ -104,7 +105,12 @@ export async function takeTurn(reconciler: Reconciler, key: string, work: Work, 
   }
   // Most keys in a sweep have no news, and a trace for each would bury the ones that matter.
   const first = await run.inspect();
-  if ('verdict' in first && Object.keys(first.verdict).length === 0 && !previous && !store.get(stored)) {
+  if (
+    'verdict' in first &&
+    Object.values(first.verdict).every((part) => part === undefined) &&
+    !previous &&
+    !store.get(stored)
+  ) {
     telemetry.metrics.count('tenure_inspections', { reconciler: reconciler.name, outcome: 'healthy' });
     return HEALTHY;
   }

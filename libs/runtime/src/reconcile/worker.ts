@@ -142,11 +142,12 @@ export class Worker {
     if (seen && written) this.ownWrites.note(seen, written);
     const lane = record.failing?.blocked ? 'blocked' : 'fresh';
     // Neither replica can tell whose verdict is the newer, so look once more.
-    if (overtaken) return this.queue.add(key, newWork({ done: work.done }), lane);
+    if (overtaken) return this.queue.add(key, newWork({ done: work.done, tombstone: work.tombstone }), lane);
     for (const done of work.done) done(acted);
 
     // The view moved during this turn. The replica that was given that event may have found nothing stored to close.
-    if (!record.failing && this.outdated.delete(key) && record.findings.length > 0) this.submit(key, newWork(), true);
+    const stored = record.findings.length > 0 || record.memory !== undefined;
+    if (!record.failing && this.outdated.delete(key) && stored) this.submit(key, newWork(), true);
     if (nextMs === undefined) return;
     // The next try belongs to the event's trace, also if that event was about another object.
     const traceparents = work.message ? work.traceparents.slice(0, 1) : [];

@@ -30,7 +30,12 @@ export class ClusterEvents {
   ) {}
 
   emit(notice: Notice): void {
-    if (Date.now() < this.quietUntil || !this.pacer.tryTake()) return;
+    if (this.pacer.tryTake()) this.emitAlways(notice);
+  }
+
+  /** Not rate-limited. It is for news that cannot be worked out from the cluster again if NATS is lost. */
+  emitAlways(notice: Notice): void {
+    if (Date.now() < this.quietUntil) return;
     untraced(() => setImmediate(() => void this.deliver(notice)));
   }
 

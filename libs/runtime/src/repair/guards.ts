@@ -7,12 +7,19 @@ import type { Config } from '../config/schema';
 import { formatDuration } from '../config/values';
 import { finding, type Finding } from '../findings/finding';
 import { kubectl } from '../findings/wording';
-import { repairId, targetOf, type Repair } from './repair';
+import { repairId, targetOf, type Repair, type Reservation } from './repair';
 
 const CONTEST = { undone: 3, windowMs: 10 * 60_000 };
 const BUDGET_KEY = 'external-deletions';
 
-export const tallySchema = z.array(z.object({ at: z.number(), id: z.string().optional() }));
+export const tallySchema = z.array(
+  z.object({
+    at: z.number(),
+    id: z.string().optional(),
+    /** The deletion has a place in the budget, but has not been made. */
+    reserved: z.boolean().optional(),
+  }),
+);
 export type Tally = z.infer<typeof tallySchema>;
 
 const within = (tally: Tally | undefined, windowMs: number): Tally =>
@@ -78,19 +85,29 @@ export class Guards {
   }
 
   /** Takes a place in the budget of external deletions, or throws `Held`. One object's retries share one place. */
-  async reserveDeletion(repair: Repair): Promise<void> {
+  async reserveDeletion(repair: Repair): Promise<Reservation> {
     const { count, per } = this.budget;
     const { object } = repair.change;
     const id = 'uid' in object ? object.uid : repairId(repair);
     await this.counters.update(BUDGET_KEY, per, (tally) => {
-      const others = within(tally, per).filter((each) => each.id !== id);
-      if (others.length < count) return [...others, { at: Date.now(), id }];
+      const others = within(tally, per);
+      if (others.some((each) => each.id === id)) return others;
+      if (others.length < count) return [...others, { at: Date.now(), id, reserved: true }];
       const held = finding('RepairBudgetExhausted', targetOf(repair), {
         message: `Tenure has made its limit of ${count} server-side deletions in ${formatDuration(per)}, so this one waits.`,
         remedy: 'Check that so many deletions were meant. If so, wait, or raise limits.externalDeletions.count.',
       });
       throw new Held(held, (others[0]?.at ?? Date.now()) + per - Date.now());
     });
+    // Another replica may share the place, so one that did not delete never gives back a place that was used.
+    return {
+      close: (deleted) =>
+        this.counters.update(BUDGET_KEY, per, (tally) =>
+          deleted
+            ? [...within(tally, per).filter((each) => each.id !== id), { at: Date.now(), id }]
+            : within(tally, per).filter((each) => each.id !== id || !each.reserved),
+        ),
+    };
   }
 }
 

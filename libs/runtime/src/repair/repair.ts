@@ -27,12 +27,18 @@ export type Change =
   | { verb: 'create'; kind: Kind; object: ObjectId; manifest: object }
   | { verb: 'delete'; kind: Kind; object: Identity };
 
+/** A place in the budget of deletions. */
+export interface Reservation {
+  /** Keeps the place if the server deleted something or may have, and gives it back otherwise. */
+  close(deleted: boolean): Promise<void>;
+}
+
 /** A deletion on another server, which must succeed before the repair's write is made. */
 export interface ExternalDeletion {
   /** Such as `delete Temporal namespace orders at 10.0.0.7:7233`. It is recorded, so it holds no credential. */
   description: string;
   /** Await `reserve` once the server has answered and before anything is destroyed: it throws when over budget. */
-  run(tools: { signal: AbortSignal; reserve: () => Promise<void> }): Promise<void>;
+  run(tools: { signal: AbortSignal; reserve: () => Promise<Reservation> }): Promise<void>;
 }
 
 /** Something that stays on an external server after its object has gone. */

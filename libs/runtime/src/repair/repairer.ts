@@ -20,7 +20,16 @@ export interface RepairerParts {
 
 export type RepairResult =
   | { outcome: 'applied'; written: KubeObject | undefined }
-  | { outcome: 'conflict' | 'gone' | 'held' | 'failed'; error: TenureError };
+  | { outcome: 'conflict' | 'gone' | 'held' | 'failed'; error: TenureError; intentId?: string | undefined };
+
+export interface Attempt {
+  /** When the inspection that returned the repair began, by `performance.now()`. */
+  decidedAt: number;
+  /** Why this very change failed last time. The same failure is not recorded again. */
+  failedAs?: string | undefined;
+  /** The id of the `intended` record of that earlier attempt. A retry continues that record. */
+  intentId?: string | undefined;
+}
 
 function resultOf(repair: Repair, error: TenureError): RepairResult {
   if (error instanceof Held) return { outcome: 'held', error };
@@ -38,12 +47,11 @@ function resultOf(repair: Repair, error: TenureError): RepairResult {
 export class Repairer {
   constructor(private readonly parts: RepairerParts) {}
 
-  /** `failedAs` is why this very change failed last time. Its intent is on record, and only news is added to that. */
-  apply(repair: Repair, failedAs?: string): Promise<RepairResult> {
+  apply(repair: Repair, { decidedAt, failedAs, intentId }: Attempt): Promise<RepairResult> {
     const { audit, guards, telemetry } = this.parts;
     const { reason } = repair.finding;
     const object = targetOf(repair);
-    const record = { id: randomUUID(), reason, object };
+    const record = { id: intentId ?? randomUUID(), reason, object };
     const { evidence, change: write } = repair;
     const intent = {
       evidence,
@@ -56,24 +64,27 @@ export class Repairer {
       { attributes: { 'tenure.object': describeRef(object) } },
       async (span) => {
         let result: RepairResult;
+        let intended = intentId !== undefined;
         try {
           await guards.checkContest(repair);
-          if (failedAs === undefined)
+          if (!intended)
             await audit.record({ ...record, ...intent, outcome: 'intended', message: repair.finding.message });
-          result = { outcome: 'applied', written: await this.perform(repair) };
+          intended = true;
+          result = { outcome: 'applied', written: await this.perform(repair, decidedAt) };
         } catch (error) {
           result = resultOf(repair, classify(error));
         }
         span.setAttribute('tenure.outcome', result.outcome);
         telemetry.metrics.count('tenure_repairs', { reason, outcome: result.outcome });
-        const outcome = { ...record, ...(failedAs !== undefined && intent), outcome: result.outcome };
+        const outcome = { ...record, ...(intentId !== undefined && intent), outcome: result.outcome };
         if (result.outcome === 'applied')
           await Promise.all([
             audit.record({ ...outcome, message: repair.done }),
             this.afterSuccess(repair, result.written),
           ]);
-        else if (result.error.reason !== failedAs) await audit.record({ ...outcome, message: result.error.message });
-        return result;
+        else if (result.error.reason !== failedAs || (intended && intentId === undefined))
+          await audit.record({ ...outcome, message: result.error.message });
+        return result.outcome === 'applied' || !intended ? result : { ...result, intentId: record.id };
       },
     );
   }
@@ -81,12 +92,20 @@ export class Repairer {
   async recordLeftBehind(left: LeftBehind): Promise<void> {
     this.parts.telemetry.metrics.count('tenure_external_resources_left', { kind: left.object.kind });
     await this.parts.audit.record({ id: randomUUID(), outcome: 'left', reason: 'ExternalResourceLeft', ...left });
+    const note = `${left.message} ${left.remedy}`;
+    this.parts.events?.emitAlways({
+      type: 'Warning',
+      action: 'Report',
+      reason: 'ExternalResourceLeft',
+      note,
+      object: left.object,
+    });
   }
 
-  private async perform(repair: Repair): Promise<KubeObject | undefined> {
+  private async perform(repair: Repair, decidedAt: number): Promise<KubeObject | undefined> {
     const { client, guards, signal } = this.parts;
     await repair.first?.run({ signal, reserve: () => guards.reserveDeletion(repair) });
-    return guardedWrite(client, repair.change, { signal });
+    return guardedWrite(client, repair.change, { signal, decidedAt });
   }
 
   private async afterSuccess(repair: Repair, written: KubeObject | undefined): Promise<void> {

@@ -9,12 +9,14 @@ import type { Telemetry } from '@tenure/telemetry';
 import { describeResource, type ServerResource } from '../subject';
 import type { Certificate } from './certificate';
 import type { Frontend } from './frontend-address';
-import { obstacleOf } from './refusals';
+import { obstacleOf, refusedById } from './refusals';
 
 const DEADLINE_MS = 5000;
 /** The server runs a workflow for it. */
 const DELETE_NAMESPACE_DEADLINE_MS = 15_000;
 const NOT_FOUND: number = 5;
+const SYSTEM_NAMESPACE = 'temporal-system';
+const DELETION_WORKFLOW = 'temporal-sys-delete-namespace-workflow';
 
 // Closing a grpc-js channel leaves a socket open if it is still in its handshake, as each one to a frozen server is.
 const dialling = new AsyncLocalStorage<Socket[]>();
@@ -81,23 +83,37 @@ export class TemporalConnection {
     return answer !== undefined;
   }
 
-  /**
-   * By id, which spares a namespace that has taken the name since. The server runs one deletion by id at a time, and
-   * answers any other that comes meanwhile with the success of that one. Then this resolves to `crowded out`.
-   */
-  async deleteNamespace(namespace: string, namespaceId: string): Promise<'answered' | 'crowded out'> {
-    const answer = await this.call('delete', { namespace }, DELETE_NAMESPACE_DEADLINE_MS, ({ operatorService }) =>
-      operatorService.deleteNamespace({ namespaceId }),
+  /** When the server began the deletion by this name that it is still running or, with no name, the one by id. */
+  async deletingSince(namespace = ''): Promise<number | undefined> {
+    const execution = { workflowId: `${DELETION_WORKFLOW}/${namespace}` };
+    const answer = await this.call('describe', { namespace: SYSTEM_NAMESPACE }, DEADLINE_MS, ({ workflowService }) =>
+      workflowService.describeWorkflowExecution({ namespace: SYSTEM_NAMESPACE, execution }),
     );
-    return answer?.deletedNamespace && !answer.deletedNamespace.startsWith(`${namespace}-deleted-`)
-      ? 'crowded out'
-      : 'answered';
+    const { startTime, closeTime } = answer?.workflowExecutionInfo ?? {};
+    return startTime && !closeTime ? Number(startTime.seconds) * 1000 : undefined;
   }
 
-  async deleteSchedule(namespace: string, schedule: string): Promise<void> {
-    await this.call('delete', { namespace, schedule }, DEADLINE_MS, ({ workflowService }) =>
+  /**
+   * By id if one is given, and otherwise by name. The server runs one deletion by id at a time, and answers any other
+   * that comes meanwhile with the success of that one. Then this resolves to `crowded out`.
+   */
+  async deleteNamespace(namespace: string, namespaceId?: string): Promise<'deleted' | 'absent' | 'crowded out'> {
+    const answer = await this.call('delete', { namespace }, DELETE_NAMESPACE_DEADLINE_MS, ({ operatorService }) =>
+      operatorService.deleteNamespace(namespaceId === undefined ? { namespace } : { namespaceId }),
+    ).catch((error: unknown) => {
+      throw namespaceId === undefined ? error : refusedById(error);
+    });
+    if (!answer) return 'absent';
+    return answer.deletedNamespace && !answer.deletedNamespace.startsWith(`${namespace}-deleted-`)
+      ? 'crowded out'
+      : 'deleted';
+  }
+
+  async deleteSchedule(namespace: string, schedule: string): Promise<'deleted' | 'absent'> {
+    const answer = await this.call('delete', { namespace, schedule }, DEADLINE_MS, ({ workflowService }) =>
       workflowService.deleteSchedule({ namespace, scheduleId: schedule, identity: 'tenure' }),
     );
+    return answer ? 'deleted' : 'absent';
   }
 
   async close(): Promise<void> {

@@ -20,7 +20,11 @@ it.each([
   [{ mTLS: { internode: { enabled: true } } }, 'prod-frontend.infra.svc:7233'],
   [{ mTLS: { ...mTLS, provider: 'istio' }, services: { internalFrontend } }, 'prod-frontend.infra.svc:7233'],
 ])('dials %j in plain text at %s', (spec, address) => {
-  expect(frontendOf(cluster(spec), {})).toEqual({ cluster: 'infra/prod', address });
+  expect(frontendOf(cluster(spec), {})).toEqual({
+    cluster: 'infra/prod',
+    address,
+    mesh: spec.mTLS?.frontend?.enabled ? spec.mTLS.provider : undefined,
+  });
 });
 
 it("uses the public frontend and the operator's certificate under mutual TLS, at an overridden address too", () => {

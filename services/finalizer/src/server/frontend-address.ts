@@ -10,6 +10,8 @@ export interface Frontend {
   /** The TemporalCluster, as `NAMESPACE/NAME`. */
   cluster: string;
   address: string;
+  /** The service mesh that adds the TLS, such as `istio`. */
+  mesh?: string;
   tls?: { secret: ObjectId; serverName: string };
 }
 
@@ -38,7 +40,8 @@ export function frontendOf(cluster: TemporalCluster, addresses: Addresses): Fron
   return {
     cluster: keyOf(cluster),
     address: addresses[keyOf(cluster)] ?? serviceAddress(cluster),
-    // A mesh (istio, linkerd) adds the TLS itself.
+    ...(cluster.mtlsProvider !== undefined &&
+      cluster.mtlsProvider !== 'cert-manager' && { mesh: cluster.mtlsProvider }),
     ...(cluster.mtlsProvider === 'cert-manager' && {
       tls: {
         secret: { namespace, name: `${name}-frontend-certificate` },

@@ -25,11 +25,23 @@ const OUTAGES: [pattern: RegExp, reason: string, words: string, advice: string][
 /** The frontend gave no answer, so this holds for every object on its cluster. */
 export class Outage extends Obstacle {}
 
+export const OUTAGE_REASONS = ['Timeout', ...OUTAGES.map(([, reason]) => reason)];
+
+/** A server that does not know deletion by id sees a request that names no namespace. */
+export function refusedById(error: unknown): unknown {
+  if (!(error instanceof Obstacle) || !['InvalidArgument', 'ServerError'].includes(error.reason)) return error;
+  const advice = `Temporal servers before 1.23 cannot delete by id. There, make the cluster Ready, so that the operator deletes it. ${error.advice}`;
+  return new Obstacle(error.errorClass, error.reason, error.message, advice, { code: error.code, cause: error });
+}
+
 /** `action` is what was asked, such as `delete Temporal namespace orders`. The result is never of class Gone. */
 export function obstacleOf(frontend: Frontend, action: string, thrown: unknown): Obstacle {
   const { errorClass, reason, message, code } = classifyGrpc(action, thrown);
+  const sidecar = frontend.mesh
+    ? `It is in the ${frontend.mesh} mesh, which may refuse Tenure's pod unless that has a sidecar. `
+    : '';
   const outage = (name: string, words: string, advice = RESTORE): Outage =>
-    new Outage('Transient', name, `${describeFrontend(frontend)} ${words}`, advice, { code, cause: thrown });
+    new Outage('Transient', name, `${describeFrontend(frontend)} ${words}`, sidecar + advice, { code, cause: thrown });
   if (reason === 'Timeout') return outage(reason, 'does not answer in time');
   if (reason === 'Unreachable') {
     const [, name, words, advice] = OUTAGES.find(([pattern]) => pattern.test(message)) ?? [];

@@ -1,0 +1,50 @@
+import { Definitions, IGNORE_ANNOTATION, Namespaces } from '@tenure/events';
+import { kubectl } from '@tenure/runtime';
+import { readOrBlock, type Read } from './home';
+import { Obstacle } from './obstacle';
+import { isSchedule, parentOf, type Subject } from './subject';
+
+export const TEMPORAL_CRDS = ['clusterclients', 'clusters', 'namespaces', 'schedules'].map(
+  (plural) => `temporal${plural}.temporal.io`,
+);
+
+export const NAMESPACE_IGNORED = 'NamespaceIgnored';
+
+/** Deleting a CRD deletes all of its objects, which is how an operator is uninstalled. Nobody asked for their data to go. */
+export async function refuseDuringUninstall(read: Read): Promise<void> {
+  const definitions = await Promise.all(TEMPORAL_CRDS.map((name) => readOrBlock(read, Definitions, { name })));
+  const deleting = definitions.find((each) => each?.deletedAt);
+  if (!deleting) return;
+  const message = `the CRD ${deleting.name} is being deleted, so nobody may have asked for this data to go`;
+  throw new Obstacle(
+    'Denied',
+    'DefinitionDeleting',
+    message,
+    'Tenure deletes nothing while a Temporal CRD is being deleted.',
+  );
+}
+
+export async function refuseInIgnoredNamespace({ object }: Subject, read: Read): Promise<void> {
+  const namespace = await readOrBlock(read, Namespaces, { name: object.namespace ?? '' });
+  if (!namespace?.ignored) return;
+  const message = `Namespace ${namespace.name} is annotated ${IGNORE_ANNOTATION}`;
+  const advice = `To have Tenure delete the data of everything that is being deleted there: ${kubectl('annotate', Namespaces, namespace, `${IGNORE_ANNOTATION}-`)}.`;
+  throw new Obstacle('Denied', NAMESPACE_IGNORED, message, advice);
+}
+
+/** Anyone can write a finalizer by hand, and name another team's TemporalNamespace and the id of one of its schedules. */
+export const isUnprovenSchedule = (subject: Subject): boolean =>
+  isSchedule(subject) && parentOf(subject.object).namespace !== subject.object.namespace && !subject.object.provisioned;
+
+export function refuseUnprovenSchedule(subject: Subject): void {
+  if (!isUnprovenSchedule(subject)) return;
+  const message =
+    'its TemporalNamespace is in another Kubernetes namespace, and the operator never marked this object Ready, so ' +
+    "the schedule may be someone else's";
+  throw new Obstacle(
+    'Terminal',
+    'NeverReady',
+    message,
+    'Ask the owner of that TemporalNamespace whose schedule it is.',
+  );
+}
