@@ -101,6 +101,8 @@ finalizer:
 tenant-status:
   - { apiGroups: [''], resources: [namespaces], verbs: [get] }
   - { apiGroups: [capsule.clastix.io], resources: [tenants], verbs: [get] }
+  # Only to word the remedy for a namespace whose membership is broken.
+  - { apiGroups: [capsule.clastix.io], resources: [capsuleconfigurations], verbs: [list] }
   # The Tenant itself only gets an annotation, which wakes Capsule.
   - { when: [enforce], apiGroups: [capsule.clastix.io], resources: [tenants, tenants/status], verbs: [patch] }
   - { when: [enforce, standalone], apiGroups: [admissionregistration.k8s.io], resources: *webhooks, verbs: [list] }
@@ -109,7 +111,12 @@ tenant-status:
     resources: [leases]
     resourceNames: [*capsule-lease]
     verbs: [list]
-  - { when: [enforce, standalone], apiGroups: [''], resources: [resourcequotas], verbs: [get, create, patch, delete] }
+  - {
+      when: [enforce, standalone],
+      apiGroups: [''],
+      resources: [resourcequotas],
+      verbs: [get, list, create, patch, delete],
+    }
   # Some clusters, OpenShift among them, ask for this before a quota may name its Tenant with `blockOwnerDeletion`.
   - { when: [enforce, standalone], apiGroups: [capsule.clastix.io], resources: [tenants/finalizers], verbs: [update] }
 
