@@ -1,7 +1,7 @@
 import { namespace, SERVICES, type ServiceName, type TenureOptions } from '@tenure/sandbox';
 import { render } from '../../support/helm';
 import type { Sandbox } from '../../support/sandbox';
-import { eventually } from '../../support/waiting';
+import { eventually, uniqueName } from '../../support/waiting';
 
 const HOME = 'tenure-system';
 const ACCESS = /^(ServiceAccount|(Cluster)?Role(Binding)?)$/;
@@ -15,7 +15,9 @@ interface Options extends Pick<TenureOptions, 'mode' | 'env'> {
 
 /** Runs each service as a process, with the token and the rights of the account that the chart gives it. */
 export async function startFromChart(sandbox: Sandbox, options: Options = {}) {
-  const { services = SERVICES, mode = 'enforce', config = {}, values, env } = options;
+  const { services = SERVICES, mode = 'enforce', values, env } = options;
+  // The chart names the watcher's Lease after the prefix, so the chart and the services must have the same one.
+  const config = { bus: { prefix: uniqueName('t').replace('-', '') }, ...options.config };
   const objects = (await render({ mode, config, ...values })).filter(({ kind }) => ACCESS.test(kind));
   await sandbox.apply(namespace(HOME), ...objects);
   const tenure = await sandbox.startTenure({ services: [], mode, env, config: { ...config, namespace: HOME } });
