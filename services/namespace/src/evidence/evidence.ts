@@ -1,5 +1,5 @@
 import { classify, lookUp, TenureError, type Lookup } from '@tenure/errors';
-import { keyOf, permits, qualifiedPlural, type KubeObject, type ObjectId, type Resource } from '@tenure/kube';
+import { groupOf, keyOf, permits, qualifiedPlural, type KubeObject, type ObjectId, type Resource } from '@tenure/kube';
 import { unlisted, type Inspection, type SharedListOptions, type Unchecked } from '@tenure/runtime';
 
 /** No namespace can have this name, so a review of it shows the cluster-wide rights alone. */
@@ -51,8 +51,16 @@ export class Evidence {
   private async require(verb: string, target: Resource, namespace: string | undefined): Promise<void> {
     const { api, lists, survey } = this.cluster;
     if (survey) return;
-    for (const scope of new Set([NOWHERE, namespace ?? NOWHERE]))
-      if (permits(await lists.once(`rights ${scope}`, RIGHTS_MS, () => api.rulesReview(scope)), verb, target)) return;
+    let incomplete = false;
+    for (const scope of new Set([NOWHERE, namespace ?? NOWHERE])) {
+      const review = await lists.once(`rights ${scope}`, RIGHTS_MS, () => api.rulesReview(scope));
+      if (permits(review, verb, target)) return;
+      incomplete ||= review.incomplete;
+    }
+    // A webhook authorizer cannot list what it grants, but it answers a question about one right.
+    const right = { verb, group: groupOf(target.apiVersion), resource: target.plural, namespace };
+    const ask = () => lists.once(`right ${JSON.stringify(right)}`, RIGHTS_MS, () => api.accessReview(right));
+    if (incomplete && (await ask()).allowed) return;
     throw new TenureError('Denied', 'Forbidden', `forbidden: it needs the right to ${verb} ${qualifiedPlural(target)}`);
   }
 }
