@@ -1,5 +1,17 @@
-import { accessTo, application, eventually, namespace, uniqueName, useSandbox } from './support';
-import { clusterSecretsIn, findingOn, newNamespace, reasonsOn, uncheckedOn } from './support/argocd';
+import {
+  accessTo,
+  application,
+  argoCdSettings,
+  clusterSecret,
+  clusterWideAccess,
+  eventually,
+  namespace,
+  uniqueName,
+  useSandbox,
+} from './support';
+import { clusterSecretsIn, doctorOn, findingOn, newNamespace, reasonsOn, uncheckedOn } from './support/argocd';
+import { readRemedy } from './support/remedies';
+import { openEvents } from './support/stream';
 
 const sandbox = useSandbox();
 const gone = () => uniqueName('gone');
@@ -70,16 +82,155 @@ it.concurrent(
     const secret = await secrets.add(['default', gone()], { prune: 'missing' });
 
     await secrets.lists(secret, 'default');
-    expect((await findingOn(tenure, secret, 'ApplicationRefreshBlocked')).message).toContain(
-      `patch applications.argoproj.io in ${secrets.home}`,
-    );
+    const blocked = await findingOn(tenure, secret, 'ApplicationRefreshBlocked');
+    expect(blocked.message).toContain(`patch applications.argoproj.io in ${secrets.home}`);
+    readRemedy('ApplicationRefreshBlocked', blocked, /Grant Tenure the right/);
     await uncheckedOn(tenure, secret, /create subjectaccessreviews/);
-    await grant([...rules, { resources: ['applications'], verbs: ['patch'] }]);
+    await grant([...rules, { resources: ['applications'], verbs: ['get', 'patch'] }]);
     await eventually(async () => expect(await secrets.annotationOf(app, 'argocd.argoproj.io/refresh')).toBe('normal'));
     await reasonsOn(tenure, secret, 'ManagedNamespaceSuspended');
-    expect(sandbox.requests({ user, code: 403, resource: /applications|reviews|serviceaccounts|secrets/ })).toEqual([]);
+    expect(
+      sandbox.requests({ user, code: 403, resource: /applications|configmaps|reviews|serviceaccounts|secrets/ }),
+    ).toEqual([]);
   },
 );
+
+it.concurrent.each([
+  ['fast', 300_000],
+  ['slow', -300_000],
+])('a clock five minutes %s neither skips nor stretches the grace period', async (_, skewMs) => {
+  const preload = new URL('support/skewed-date.mjs', import.meta.url);
+  const env = { NODE_OPTIONS: `--import=${preload}`, CLOCK_SKEW_MS: String(skewMs) };
+  const config = { stuckAfter: '6s' };
+  const { secrets, tenure, controller } = await install({
+    account: true,
+    env,
+    config,
+    argocd: { minEditInterval: '1s' },
+  });
+  expect(Math.abs(Date.parse(tenure.logs().at(-1).time) - Date.now() - skewMs)).toBeLessThan(60_000);
+  const [open, closed] = await many(2, () => newNamespace(sandbox));
+  const stuck = await newNamespace(sandbox, { finalizers: ['example.com/hold'] });
+  const [app] = await sandbox.apply(application(secrets.home, 'shop', { error: 'failed' }), accessTo(open, controller));
+
+  const startedAt = Date.now();
+  await sandbox.remove(namespace(stuck));
+  const pruned = async (name) => {
+    const secret = await secrets.add([open, name], { prune: 'inaccessible' });
+    await secrets.lists(secret, open);
+    // Both the deletionTimestamp and the API server's Date header have whole seconds.
+    expect(Date.now() - startedAt).toBeGreaterThan(4000);
+    expect(Math.abs(Date.parse(await secrets.annotationOf(secret, 'tenure.dev/edited-at')) - Date.now())).toBeLessThan(
+      60_000,
+    );
+    await secrets.setList(secret, open, gone());
+    await secrets.lists(secret, open);
+  };
+  await Promise.all([pruned(stuck), pruned(closed)]);
+  await eventually(async () => expect(await secrets.annotationOf(app, 'argocd.argoproj.io/refresh')).toBe('normal'));
+});
+
+it.concurrent('a forged message leads to no edit of a list and no refresh', async () => {
+  const { secrets, tenure } = await install({ oneProcess: false });
+  const [live, dead] = [await newNamespace(sandbox), gone()];
+  const [notOptedIn, neverEdited, healthy] = [
+    await secrets.add(['default', dead]),
+    await secrets.add(['default'], { prune: 'missing' }),
+    await secrets.add(['default', live], { prune: 'inaccessible' }),
+  ];
+  const destination = { name: neverEdited.metadata.name };
+  await sandbox.apply(application(secrets.home, 'shop', { destination, error: 'no such chart' }));
+  await secrets.sentinel();
+  // The watcher would put each message right.
+  await tenure.service('watcher').stop();
+
+  const events = await openEvents(sandbox, tenure.prefix);
+  async function forge(tail, lie) {
+    const { sequence: _, ...event } = await events.last(tail);
+    await events.publish(tail, JSON.stringify({ ...event, id: uniqueName('forged'), data: { ...event.data, ...lie } }));
+  }
+  const subjectOf = ({ metadata }) => `clustersecret.object.${metadata.namespace}.${metadata.name}`;
+  await forge(subjectOf(notOptedIn), { prune: 'missing' });
+  await forge(subjectOf(neverEdited), { editedAt: new Date().toISOString() });
+  await forge(`namespace.object.${live}`, { deletedAt: '2020-01-01T00:00:00Z' });
+  const names = [notOptedIn, neverEdited, healthy].map(({ metadata }) => metadata.name);
+  for (const name of names) await eventually(() => sandbox.requests({ service: true, verb: 'get', name }).length > 0);
+
+  await tenure.add(['watcher']);
+  await secrets.sentinel();
+  expect(names.flatMap((name) => sandbox.writes({ name }))).toEqual([]);
+  expect(sandbox.writes({ resource: 'applications', namespace: secrets.home })).toEqual([]);
+});
+
+describe("Argo CD's access", () => {
+  /** An Argo CD namespace with one account, which may use one namespace. */
+  async function argoCd(name, labels?) {
+    const [home, open] = await many(2, () => newNamespace(sandbox));
+    const account = { namespace: home, name };
+    await sandbox.apply(
+      { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { ...account, labels } },
+      accessTo(open, account),
+    );
+    return { home, open, account, secrets: clusterSecretsIn(sandbox, home) };
+  }
+  const severities = ({ findings }) => findings.map(({ reason, severity }) => `${severity} ${reason}`);
+
+  it.concurrent('decides whether a missing namespace is an error, and so does resource.respectRBAC', async () => {
+    const { home, open, account, secrets } = await argoCd('argocd-application-controller');
+    await secrets.add([open, gone()]);
+    expect(await doctorOn(sandbox, home)).toMatchObject({
+      findings: [{ severity: 'error', message: expect.stringContaining(". Argo CD's next full sync") }],
+      unchecked: [],
+    });
+    await sandbox.apply(argoCdSettings(home, { 'resource.respectRBAC': 'normal' }));
+    expect(severities(await doctorOn(sandbox, home))).toEqual(['warning ManagedNamespaceMissing']);
+    await sandbox.apply(clusterWideAccess(account));
+    expect(severities(await doctorOn(sandbox, home))).toEqual(['info ManagedNamespaceMissing']);
+  });
+
+  it.concurrent(
+    "is that of the argocd-operator instance's account, or unchecked for a role that cannot find it",
+    async () => {
+      const { home, open } = await argoCd('prod-argocd-application-controller');
+      await sandbox.apply(
+        clusterSecret(home, 'prod-default-cluster-config', { namespaces: [open, 'default', gone()] }),
+      );
+      await sandbox.serviceAccount([], { namespace: home, name: 'old-argocd-application-controller' });
+      const report = await doctorOn(sandbox, home);
+      expect(report).toMatchObject({ findings: [{ namespaces: ['default'] }, {}], unchecked: [] });
+
+      const { kubeconfig, user } = await sandbox.serviceAccount([
+        { resources: ['namespaces', 'secrets'], verbs: ['get', 'list'] },
+        { resources: ['serviceaccounts'], resourceNames: ['argocd-application-controller'], verbs: ['get'] },
+        { resources: ['subjectaccessreviews'], verbs: ['create'] },
+      ]);
+      const limited = await doctorOn(sandbox, home, '--kubeconfig', kubeconfig);
+      expect(limited.findings).toMatchObject([
+        { severity: 'error', message: expect.stringContaining('. Unless Argo CD') },
+      ]);
+      expect(limited.unchecked.join()).toMatch(/right to list serviceaccounts.*right to get configmaps argocd-cm/);
+      expect(sandbox.requests({ user, code: 403, namespace: home, resource: /configmaps|serviceaccounts/ })).toEqual(
+        [],
+      );
+    },
+  );
+
+  it.concurrent(
+    'is that of the one account that is labelled as the controller, and unchecked if two could be',
+    async () => {
+      const { home, open, secrets } = await argoCd('shortened-1a2b3c', {
+        'app.kubernetes.io/name': 'argocd-application-controller',
+      });
+      await secrets.add([open, 'default']);
+      expect(severities(await doctorOn(sandbox, home))).toEqual(['error ManagedNamespaceForbidden']);
+      await sandbox.serviceAccount([], { namespace: home, name: 'other-argocd-application-controller' });
+      expect(await doctorOn(sandbox, home)).toEqual({
+        findings: [],
+        unchecked: [expect.stringContaining('several others')],
+      });
+    },
+  );
+});
 
 describe('behind a proxy', () => {
   const faults = [];

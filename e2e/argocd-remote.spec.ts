@@ -57,7 +57,11 @@ it.concurrent('a remote Secret is pruned and restored by what that cluster says,
   await remote.apply(namespace(onlyHere));
   await probed.lists(secret, onlyThere, onlyHere);
   await remote.remove(namespace(onlyThere));
-  expect((await findingOn(probing, secret, 'ManagedNamespaceTerminating')).message).toContain(onlyThere);
+  expect(await findingOn(probing, secret, 'ManagedNamespaceTerminating')).toMatchObject({
+    severity: 'info',
+    namespaces: [onlyThere],
+    remedy: expect.not.stringContaining('kubectl wait'),
+  });
   expect(remote.writes()).toEqual([]);
 });
 
@@ -73,6 +77,27 @@ it.concurrent('a remote 403 means forbidden, and never missing', async () => {
   expect(probed.editsOf(secret)).toEqual([]);
   await sandbox.patch(secret, { metadata: { annotations: { 'tenure.dev/prune': 'inaccessible' } } });
   await probed.lists(secret, open, narrow);
+});
+
+it.concurrent('a remote deletion is timed by the clock of that cluster', async () => {
+  const name = await newNamespace(remote);
+  // This server is five minutes behind, and has only just stamped the deletion.
+  const { cert, key } = remote.cluster.tls;
+  const behind = (time) => new Date(time - 300_000);
+  const { metadata } = await remote.read(namespace(name));
+  let deletedAt;
+  const server = createServer({ cert, key }, ({ url }, response) => {
+    const terminating = url.endsWith(name) && { deletionTimestamp: behind((deletedAt ??= Date.now())).toISOString() };
+    response.writeHead(200, { date: behind(Date.now()).toUTCString(), 'content-type': 'application/json' });
+    response.end(JSON.stringify({ metadata: { ...metadata, ...terminating }, status: { allowed: true } }));
+  });
+  sandbox.defer(() => closeServer(server));
+  const secret = await probed.add(['default', name], {
+    ...login('token', `https://127.0.0.1:${await listen(server)}`),
+    prune: 'inaccessible',
+  });
+  await probed.lists(secret, 'default');
+  expect(Date.now() - deletedAt).toBeGreaterThan(1500);
 });
 
 it.concurrent.each([

@@ -1,5 +1,6 @@
-import { accessTo, application, eventually, namespace, run, uniqueName, useSandbox } from './support';
+import { accessTo, application, eventually, namespace, uniqueName, useSandbox } from './support';
 import { clusterSecretsIn, findingOn, newNamespace, reasonsOn, SUSPENDED, uncheckedOn } from './support/argocd';
+import { commandsIn, followRemedy, paste } from './support/remedies';
 
 const sandbox = useSandbox();
 const REFRESH = 'argocd.argoproj.io/refresh';
@@ -77,16 +78,103 @@ it.concurrent(
   },
 );
 
-it.concurrent('the suggested command mends the list, and the finding closes', async () => {
-  const secret = await secrets.add(['kube-system', gone(), 'default'], { prune: 'true' });
-  const { remedy } = await findingOn(tenure, secret, 'ManagedNamespaceMissing');
-  expect(remedy).toContain('neither missing nor inaccessible');
-  const script = `printf '%s\\n' ${remedy.slice(remedy.lastIndexOf('kubectl ') + 'kubectl '.length)}`;
-  const words = (await run('sh', ['-c', script])).stdout.trim().split('\n');
-  expect(await sandbox.kubectl(words)).toMatchObject({ code: 0 });
-  expect(await secrets.listOf(secret)).toBe('kube-system,default');
+const pasted = (finding) => paste(sandbox, commandsIn(finding.remedy).at(-1));
+const CHANGED = { code: 1, stderr: expect.stringContaining('the object has been modified') };
+
+/** The finding as it is for the Secret's present version. */
+async function currentFinding(secret, reason) {
+  const { resourceVersion } = (await sandbox.read(secret)).metadata;
+  return eventually(async () => {
+    const finding = await findingOn(tenure, secret, reason);
+    expect(finding.remedy).toMatch(new RegExp(`[="]${resourceVersion}\\b`));
+    return finding;
+  });
+}
+
+it.concurrent('a remedy mends the list, unless a name was added or a namespace is back since', async () => {
+  const [dead, back] = [gone(), gone()];
+  const secret = await secrets.add(['kube-system', dead, back], { prune: 'true' });
+  const first = await findingOn(tenure, secret, 'ManagedNamespaceMissing');
+  expect(first.remedy).toContain('neither missing nor inaccessible');
+  await secrets.setList(secret, 'kube-system', dead, back, 'default');
+  expect(await pasted(first)).toMatchObject(CHANGED);
+
+  const second = await currentFinding(secret, 'ManagedNamespaceMissing');
+  await sandbox.apply(namespace(back));
+  expect(await pasted(second)).toMatchObject({ code: 1, stderr: expect.stringContaining(back) });
+  await eventually(async () =>
+    expect((await findingOn(tenure, secret, 'ManagedNamespaceMissing')).namespaces).toEqual([dead]),
+  );
+
+  await followRemedy(sandbox, 'ManagedNamespaceMissing', await findingOn(tenure, secret, 'ManagedNamespaceMissing'));
+  expect(await secrets.listOf(secret)).toBe(`kube-system,${back},default`);
   await reasonsOn(tenure, secret);
   expect(secrets.editsOf(secret)).toEqual([]);
+});
+
+it.concurrent('a remedy cannot undo another from the same report', async () => {
+  const [open, closed, stuck] = [await openNamespace(), await newNamespace(sandbox), await newNamespace(sandbox, HOLD)];
+  await sandbox.remove(namespace(stuck));
+  const secret = await reviewed.add([closed, open, "it's *", stuck]);
+  await reasonsOn(
+    tenure,
+    secret,
+    'ManagedNamespaceForbidden',
+    'ManagedNamespaceInvalid',
+    'ManagedNamespaceTerminating',
+  );
+  const [forbidden, invalid, terminating] = await Promise.all(
+    ['Forbidden', 'Invalid', 'Terminating'].map((what) => findingOn(tenure, secret, `ManagedNamespace${what}`)),
+  );
+  await followRemedy(sandbox, 'ManagedNamespaceForbidden', forbidden);
+  for (const stale of [invalid, terminating]) expect(await pasted(stale)).toMatchObject(CHANGED);
+  await followRemedy(sandbox, 'ManagedNamespaceInvalid', await currentFinding(secret, 'ManagedNamespaceInvalid'));
+  await followRemedy(
+    sandbox,
+    'ManagedNamespaceTerminating',
+    await currentFinding(secret, 'ManagedNamespaceTerminating'),
+  );
+  expect(await reviewed.listOf(secret)).toBe(open);
+  await reasonsOn(tenure, secret);
+});
+
+it.concurrent('a remedy keeps a namespace that was Terminating and has been made again', async () => {
+  const name = await newNamespace(sandbox, HOLD);
+  await sandbox.remove(namespace(name));
+  const secret = await secrets.add(['default', name]);
+  const finding = await findingOn(tenure, secret, 'ManagedNamespaceTerminating');
+  await sandbox.patch(namespace(name), { metadata: { finalizers: null } });
+  await eventually(async () => !(await sandbox.read(namespace(name))));
+  await sandbox.apply(namespace(name));
+  expect(await pasted(finding)).toMatchObject({ code: 1, stderr: expect.stringContaining(name) });
+  expect(await secrets.listOf(secret)).toBe(`default,${name}`);
+});
+
+it.concurrent('a remedy forgets the suspended names, unless there are more since', async () => {
+  const { secret } = await suspended();
+  const stale = await currentFinding(secret, 'ManagedNamespaceSuspended');
+  await secrets.setList(secret, 'default', gone());
+  await secrets.lists(secret, 'default');
+  expect(await pasted(stale)).toMatchObject(CHANGED);
+  await followRemedy(sandbox, 'ManagedNamespaceSuspended', await currentFinding(secret, 'ManagedNamespaceSuspended'));
+  await reasonsOn(tenure, secret);
+});
+
+it.concurrent('a remedy refreshes an Application that Tenure may not, and keeps a hard refresh', async () => {
+  const secret = await reviewed.add([await openNamespace(), gone()]);
+  const options = {
+    destination: { name: secret.metadata.name },
+    error: 'failed',
+    annotations: { 'tenure.dev/ignore': 'true' },
+  };
+  const [app] = await sandbox.apply(application('reviewed', uniqueName('app'), options));
+  await sandbox.patch(secret, { metadata: { annotations: { 'tenure.dev/prune': 'missing' } } });
+  const finding = await findingOn(tenure, app, 'ApplicationRefreshDue');
+  await sandbox.patch(app, { metadata: { annotations: { [REFRESH]: 'hard' } } });
+  expect(await pasted(finding)).toMatchObject({ code: 1 });
+  await sandbox.patch(app, { metadata: { annotations: { [REFRESH]: null } } });
+  await followRemedy(sandbox, 'ApplicationRefreshDue', finding);
+  await reasonsOn(tenure, app);
 });
 
 it.concurrent('Applications are refreshed after an edit if they fail on that cluster, and twice at most', async () => {
@@ -221,6 +309,33 @@ it.concurrent('a suspended namespace is restored only once Argo CD has as much a
   await reviewed.lists(secret, open, name);
   await reasonsOn(tenure, secret);
   expect(await reviewed.annotationOf(secret, SUSPENDED)).toBeUndefined();
+});
+
+it.concurrent('a suspended namespace is restored however many were removed after it', async () => {
+  const names = Array.from({ length: 300 }, gone);
+  const secret = await secrets.add(['default', ...names], { prune: 'missing' });
+  await secrets.lists(secret, 'default');
+  await sandbox.apply(namespace(names[0]), namespace(names[299]));
+  await secrets.lists(secret, 'default', names[0], names[299]);
+  const finding = await currentFinding(secret, 'ManagedNamespaceSuspended');
+  expect(finding.namespaces).toEqual(names.slice(1, 299));
+  await followRemedy(sandbox, 'ManagedNamespaceSuspended', finding);
+  await reasonsOn(tenure, secret);
+});
+
+it.concurrent('a suspended namespace that has expired is named until that is dismissed', async () => {
+  const { name, secret } = await suspended();
+  const kept = gone();
+  await secrets.setList(secret, 'default', kept);
+  await secrets.lists(secret, 'default');
+  const record = JSON.parse(await secrets.annotationOf(secret, SUSPENDED));
+  record.namespaces[0].at = '2020-01-01T00:00:00Z';
+  await sandbox.patch(secret, { metadata: { annotations: { [SUSPENDED]: JSON.stringify(record) } } });
+  await eventually(async () => expect(await secrets.annotationOf(secret, SUSPENDED)).not.toContain(name));
+  const finding = await currentFinding(secret, 'ManagedNamespaceSuspended');
+  expect(finding.message).toContain(`7 days have passed: ${name}.`);
+  await followRemedy(sandbox, 'ManagedNamespaceSuspended', finding, { only: /=\d+ tenure.dev\/forgotten/ });
+  expect((await currentFinding(secret, 'ManagedNamespaceSuspended')).namespaces).toEqual([kept]);
 });
 
 it.concurrent('a suspended namespace is not added to a list that its owner has emptied', async () => {

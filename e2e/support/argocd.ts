@@ -29,6 +29,16 @@ export function clusterSecretsIn(sandbox: Sandbox, home: string) {
   return secrets;
 }
 
+/** What `tenure doctor` says of the Secrets in one Argo CD namespace. */
+export async function doctorOn(sandbox: Sandbox, home: string, ...args: string[]) {
+  const { stdout } = await sandbox.cli(['doctor', '-o', 'json', ...args], { env: { TENURE_ARGOCD_NAMESPACES: home } });
+  const { findings, unchecked } = JSON.parse(stdout);
+  return {
+    findings: findings.filter(({ object }) => object.kind === 'Secret' && object.namespace === home),
+    unchecked: unchecked.filter(({ what }) => what.includes(`Secret ${home}/`)).map(({ why }) => why),
+  };
+}
+
 /** Makes a namespace, and gives its name. */
 export async function newNamespace(sandbox: Pick<Sandbox, 'apply'>, extras = {}) {
   return (await sandbox.apply(namespace(uniqueName('ns'), extras)))[0].metadata.name;

@@ -5,14 +5,20 @@ import { defineKind, type ObjectOf } from '../kind';
 
 export const PRUNE_ANNOTATION = 'tenure.dev/prune';
 export const SUSPENDED_ANNOTATION = 'tenure.dev/suspended-namespaces';
+export const OLDER_ANNOTATION = 'tenure.dev/suspended-namespaces-older';
+export const FORGOTTEN_ANNOTATION = 'tenure.dev/forgotten-namespaces';
 export const EDITED_ANNOTATION = 'tenure.dev/edited-at';
 export const RETURNS_ANNOTATION = 'tenure.dev/returns';
 
 const IN_CLUSTER = 'https://kubernetes.default.svc';
 const TYPE_LABEL = 'argocd.argoproj.io/secret-type';
 const MOST_NAMESPACES = 5000;
-const LONGEST_TEXT = 253;
 const LONGEST_RECORD = 64 * 1024;
+const RECORDS = [SUSPENDED_ANNOTATION, OLDER_ANNOTATION, FORGOTTEN_ANNOTATION];
+
+/** The projection cuts text, such as an entry of the list, to this length. */
+export const LONGEST_SECRET_TEXT = 253;
+export const LONGEST_OLDER_RECORD = 128 * 1024;
 
 export type RawSecret = Raw<V1Secret>;
 
@@ -100,10 +106,10 @@ function ownerOf({ metadata }: KubeObject): z.infer<typeof owner> | undefined {
     return { tool: 'External Secrets', name: source };
   const application =
     annotations['argocd.argoproj.io/tracking-id']?.split(':')[0] ?? labels['argocd.argoproj.io/instance'];
-  if (application) return { tool: 'Argo CD', name: application.slice(0, LONGEST_TEXT) };
+  if (application) return { tool: 'Argo CD', name: application.slice(0, LONGEST_SECRET_TEXT) };
   const flux = labels['kustomize.toolkit.fluxcd.io/name'] ?? labels['helm.toolkit.fluxcd.io/name'];
   if (flux) return { tool: 'Flux', name: flux };
-  const release = annotations['meta.helm.sh/release-name']?.slice(0, LONGEST_TEXT);
+  const release = annotations['meta.helm.sh/release-name']?.slice(0, LONGEST_SECRET_TEXT);
   return (release ?? labels['app.kubernetes.io/managed-by'] === 'Helm') ? { tool: 'Helm', name: release } : undefined;
 }
 
@@ -121,6 +127,10 @@ export const ClusterSecrets = defineKind({
     namespaces: z.array(z.string()).max(MOST_NAMESPACES, `lists more than ${MOST_NAMESPACES} namespaces`),
     prune: z.string().optional(),
     suspended: z.string().optional(),
+    suspendedOlder: z.string().optional(),
+    forgotten: z.string().optional(),
+    /** The size of the annotations other than those three records. The API server limits the size of all together. */
+    otherAnnotationBytes: z.number().optional(),
     editedAt: z.string().optional(),
     returns: z.string().optional(),
     owner: owner.optional(),
@@ -132,12 +142,17 @@ export const ClusterSecrets = defineKind({
     const server = serverAddress(secretText(raw, 'server').trim());
     return {
       server,
-      clusterName: secretText(raw, 'name').slice(0, LONGEST_TEXT),
-      namespaces: splitNamespaces(secretText(raw, 'namespaces')).map((entry) => entry.slice(0, LONGEST_TEXT)),
-      prune: annotations[PRUNE_ANNOTATION]?.trim().toLowerCase().slice(0, LONGEST_TEXT),
+      clusterName: secretText(raw, 'name').slice(0, LONGEST_SECRET_TEXT),
+      namespaces: splitNamespaces(secretText(raw, 'namespaces')).map((entry) => entry.slice(0, LONGEST_SECRET_TEXT)),
+      prune: annotations[PRUNE_ANNOTATION]?.trim().toLowerCase().slice(0, LONGEST_SECRET_TEXT),
       suspended: annotations[SUSPENDED_ANNOTATION]?.slice(0, LONGEST_RECORD),
-      editedAt: annotations[EDITED_ANNOTATION]?.slice(0, LONGEST_TEXT),
-      returns: annotations[RETURNS_ANNOTATION]?.slice(0, LONGEST_TEXT),
+      suspendedOlder: annotations[OLDER_ANNOTATION]?.slice(0, LONGEST_OLDER_RECORD),
+      forgotten: annotations[FORGOTTEN_ANNOTATION]?.slice(0, LONGEST_RECORD),
+      otherAnnotationBytes: Object.entries(annotations)
+        .filter(([key]) => !RECORDS.includes(key))
+        .reduce((bytes, [key, value]) => bytes + Buffer.byteLength(key + value), 0),
+      editedAt: annotations[EDITED_ANNOTATION]?.slice(0, LONGEST_SECRET_TEXT),
+      returns: annotations[RETURNS_ANNOTATION]?.slice(0, LONGEST_SECRET_TEXT),
       owner: ownerOf(raw),
       ownLogin: ownLogin(raw, server),
     };

@@ -9,7 +9,7 @@ import { freePort, LOOPBACK, retryIfPortTaken } from '../processes/ports';
 import { probe } from '../processes/probe';
 import { Scratch } from '../processes/scratch';
 import { findPrograms, type Progress } from '../programs/find';
-import { accessTo, application } from '../staging/argocd';
+import { accessTo, application, argoCdSettings } from '../staging/argocd';
 import { clusterSecret, namespace, type Extras } from '../staging/builders';
 import { crd } from '../staging/crds';
 import { apply, patch, read, type Applied, type Manifest, type Reference } from '../staging/objects';
@@ -19,6 +19,8 @@ const HOME = 'argocd';
 const ACCOUNT = { namespace: HOME, name: 'argocd-manager' };
 const REFRESH = 'argocd.argoproj.io/refresh';
 const GREETING = 'greeting';
+/** Otherwise Argo CD would also look for the in-cluster address. */
+const SETTINGS = { 'cluster.inClusterEnabled': 'false' };
 
 export interface ArgoCdOptions {
   controllerArgs?: string[];
@@ -35,6 +37,8 @@ interface ApplicationStatus {
 export class ArgoCd {
   /** Where its Secrets and Applications are. */
   readonly namespace = HOME;
+  /** The ServiceAccount with whose token it reaches the cluster. */
+  readonly account = ACCOUNT;
   readonly controller: Child;
   readonly repoServer: Child;
   readonly redis: Child;
@@ -98,13 +102,7 @@ export class ArgoCd {
         this.cluster.client,
         namespace(HOME),
         { apiVersion: 'v1', kind: 'ServiceAccount', metadata: ACCOUNT },
-        // Otherwise it would also look for the in-cluster address.
-        {
-          apiVersion: 'v1',
-          kind: 'ConfigMap',
-          metadata: metadata('argocd-cm'),
-          data: { 'cluster.inClusterEnabled': 'false' },
-        },
+        argoCdSettings(HOME, SETTINGS),
         {
           apiVersion: 'v1',
           kind: 'Secret',
@@ -122,6 +120,13 @@ export class ArgoCd {
       await this.stop();
       throw error;
     }
+  }
+
+  /** Replaces the settings in argocd-cm, and restarts the controller, which reads some of them only once. */
+  async configure(settings: Record<string, string>): Promise<void> {
+    await this.controller.kill();
+    await apply(this.cluster.client, argoCdSettings(HOME, { ...SETTINGS, ...settings }));
+    await this.controller.start();
   }
 
   /** Makes these namespaces, each with the RoleBinding that is all the access Argo CD has. */

@@ -19,6 +19,18 @@ export function application(namespace: string, name: string, options: Applicatio
   };
 }
 
+/** Lets a ServiceAccount use the whole cluster, as Argo CD's standard installation does. */
+export function clusterWideAccess(account: { namespace: string; name: string }): Manifest {
+  const name = `${account.namespace}-${account.name}`;
+  return { ...accessTo(account.namespace, account), kind: 'ClusterRoleBinding', metadata: { name } };
+}
+
+/** Argo CD's settings. */
+export function argoCdSettings(namespace: string, data: Record<string, string>): Manifest {
+  const labels = { 'app.kubernetes.io/part-of': 'argocd' };
+  return { apiVersion: 'v1', kind: 'ConfigMap', metadata: { namespace, name: 'argocd-cm', labels }, data };
+}
+
 /** Lets a ServiceAccount use one namespace, and nothing outside it. */
 export function accessTo(
   namespace: string,

@@ -39,7 +39,8 @@ function refreshRepair(app: Application, secret: ClusterSecret, mark: string): R
   return {
     finding: finding('ApplicationRefreshDue', refTo(Applications, app), {
       message: `It shows an error, which may date from before Tenure edited the namespace list of Secret ${secret.name}.`,
-      remedy: `Refresh it: ${kubectl('annotate', Applications, app, `${REFRESH_ANNOTATION}=normal`, '--overwrite')}`,
+      // Without --overwrite, the command cannot replace a hard refresh that someone has asked for since.
+      remedy: `Refresh it: ${kubectl('annotate', Applications, app, `${REFRESH_ANNOTATION}=normal`)}`,
     }),
     done: 'application refreshed',
     evidence: { secret: secret.name, editedAt: secret.editedAt },

@@ -7,7 +7,7 @@ const timing = { stuckAfter: 120_000, minEditInterval: 30_000 };
 const situation = (secret, standings, suspended = []) => ({
   secret: { prune: 'missing', ...secret },
   standings: new Map(Object.entries(standings)),
-  suspensions: { current: suspended.map((name) => ({ name })), expired: false },
+  suspensions: { current: suspended.map((name) => ({ name })), expired: [] },
   now,
 });
 const [open, missing] = [{ state: 'open' }, { state: 'missing' }];

@@ -1,5 +1,6 @@
 import type { ClusterSecret } from '@tenure/events';
 import { isNamespaceName } from '@tenure/kube';
+import type { Impact } from './impact';
 import type { Standing, Standings } from './standing';
 import type { Suspensions } from './suspensions';
 
@@ -11,7 +12,12 @@ export interface Situation {
   secret: ClusterSecret;
   suspensions: Suspensions;
   standings: Standings;
+  /** The API server's time. */
   now: number;
+  /** Whether the Secret means the cluster that it is in. */
+  local?: boolean;
+  /** Set when some entry is in trouble. */
+  impact?: Impact | undefined;
 }
 
 export interface Timing {
@@ -37,7 +43,8 @@ export const listedNames = ({ namespaces }: ClusterSecret): string[] => [
 /** The suspended names that are out of the list. A list that its owner has emptied means every namespace. */
 export function suspendedNames({ secret, suspensions }: Pick<Situation, 'secret' | 'suspensions'>): string[] {
   if (secret.namespaces.length === 0) return [];
-  return suspensions.current.map(({ name }) => name).filter((name) => !secret.namespaces.includes(name));
+  const listed = new Set(secret.namespaces);
+  return suspensions.current.map(({ name }) => name).filter((name) => !listed.has(name));
 }
 
 /** When a listed namespace may be removed, if it stays as it is. */
@@ -75,18 +82,19 @@ export function planEdit(situation: Situation, timing: Timing): ListEdit | undef
   const { secret, suspensions, standings, now } = situation;
   if (!optedIn(secret)) return undefined;
   const wanted = candidates(situation, timing);
-  const list = [...secret.namespaces.filter((name) => !wanted.remove.includes(name)), ...wanted.restore];
+  const [listed, leaving] = [new Set(secret.namespaces), new Set(wanted.remove)];
+  const list = [...secret.namespaces.filter((name) => !leaving.has(name)), ...wanted.restore];
   // An empty list means the whole cluster. Removing all but one dead name would heal nothing, so then none goes.
   const allowed = list.some(isNamespaceName) && nextEditAt(situation, timing) <= now;
   const { remove, restore } = allowed ? wanted : { remove: [], restore: [] };
 
   // If such a name stayed on record, Tenure would add it again after its owner had removed it on purpose.
   const takenBack = (name: string): boolean => {
-    if (!secret.namespaces.includes(name)) return secret.namespaces.length === 0;
+    if (!listed.has(name)) return secret.namespaces.length === 0;
     const standing = standings.get(name);
     return !standing?.doubt && removableAt(secret, standing, timing) === Infinity;
   };
   const forget = suspensions.current.map(({ name }) => name).filter(takenBack);
-  if (remove.length + restore.length + forget.length === 0 && !suspensions.expired) return undefined;
+  if (remove.length + restore.length + forget.length === 0 && suspensions.expired.length === 0) return undefined;
   return { remove, restore, forget, list: allowed ? list : secret.namespaces };
 }

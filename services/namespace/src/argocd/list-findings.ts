@@ -1,66 +1,43 @@
-import {
-  ClusterSecrets,
-  MANAGED_BY_LABEL,
-  PRUNE_ANNOTATION,
-  SUSPENDED_ANNOTATION,
-  type ClusterSecret,
-} from '@tenure/events';
+import { ClusterSecrets, MANAGED_BY_LABEL, PRUNE_ANNOTATION, type ClusterSecret } from '@tenure/events';
 import { isNamespaceName, keyOf } from '@tenure/kube';
-import { finding, kubectl, refTo, someOf, type Finding, type Unchecked } from '@tenure/runtime';
-import { listedNames, optedIn, suspendedNames, type Situation } from './list-edit';
+import { finding, refTo, someOf, type Finding, type Unchecked } from '@tenure/runtime';
+import type { Impact } from './impact';
+import { listedNames, optedIn, type Situation } from './list-edit';
+import { MOST_NAMED, ownerWarning, removal, sentences } from './remedies';
+import { hasSuspensions, suspendedFinding } from './suspended-finding';
 
-const MOST_NAMED = 100;
-const LONGEST_PATCH = 16_000;
-const SYNC_FAILS = "Argo CD's next full sync of this cluster fails on that, and then none of its Applications deploys.";
+/** Argo CD's client refuses to put these into a URL, whatever its rights are. */
+const NO_PATH_SEGMENT = /[/%]|^\.\.?$/;
 
 const TROUBLES = {
   missing: {
     reason: 'ManagedNamespaceMissing',
     what: 'that do not exist',
-    mend: 'Create them again',
+    mend: 'Create them again, with any RoleBinding that Argo CD had there',
+    still: 'delete',
     prune: 'missing',
   },
   terminating: {
     reason: 'ManagedNamespaceTerminating',
     what: "that are Terminating, which takes Argo CD's RoleBindings with them",
     mend: 'Create them again once they have gone',
+    still: 'jsonpath={.status.phase}=Terminating',
     prune: 'inaccessible',
   },
   forbidden: {
     reason: 'ManagedNamespaceForbidden',
     what: 'to which Argo CD has no access',
     mend: 'Give Argo CD the RoleBinding there that it has in the others',
+    still: undefined,
     prune: 'inaccessible',
   },
 } as const;
 
 export type Trouble = keyof typeof TROUBLES;
 
-const OWNERS: Record<NonNullable<ClusterSecret['owner']>['tool'], string> = {
-  Helm: 'its next upgrade will revert an outside edit, or refuse to run over the conflict, so change its values too',
-  'External Secrets': 'it will revert an outside edit, so change the list at its source',
-  'Argo CD': 'it will revert an outside edit when it syncs, so change the list in Git',
-  Flux: 'it will revert an outside edit when it reconciles, so change the list in Git',
-  'argocd-operator': `it will revert the removal of a namespace that exists and is labelled ${MANAGED_BY_LABEL}`,
-};
-
-const sentences = (...parts: (string | false | undefined)[]): string => parts.filter(Boolean).join(' ');
-
-const ownerWarning = ({ owner }: ClusterSecret): string | undefined =>
-  owner && `${owner.tool}${owner.name ? ` (${owner.name})` : ''} owns this Secret: ${OWNERS[owner.tool]}.`;
-
-/** Never suggests a command that would leave no namespace in the list. */
-function removal(secret: ClusterSecret, names: string[], mend: string): string {
-  const rest = secret.namespaces.filter((name) => !names.includes(name));
-  if (!rest.some(isNamespaceName))
-    return `${mend}, or list a namespace that Argo CD can use. Do not empty the list or delete the Secret: either gives Argo CD the whole cluster.`;
-  const patch = JSON.stringify({ stringData: { namespaces: rest.join(',') } });
-  const edit =
-    patch.length > LONGEST_PATCH
-      ? kubectl('edit', ClusterSecrets, secret)
-      : kubectl('patch', ClusterSecrets, secret, '--type=merge', '-p', patch);
-  return `${mend}, or take them out of the list: ${edit}`;
-}
+/** Whether any entry of the list is one that Argo CD cannot use. */
+export const isTroubled = ({ secret, standings }: Situation): boolean =>
+  secret.namespaces.some((name) => !isNamespaceName(name) || (standings.get(name)?.state ?? '') in TROUBLES);
 
 function optInHint(secret: ClusterSecret, level: string): string | false {
   if (secret.prune === level || secret.prune === 'inaccessible') return false;
@@ -71,60 +48,43 @@ function optInHint(secret: ClusterSecret, level: string): string | false {
   );
 }
 
-export function troubleFinding({ secret, standings }: Situation, trouble: Trouble): Finding | undefined {
+export function troubleFinding({ secret, standings, impact, local }: Situation, trouble: Trouble): Finding | undefined {
   const names = listedNames(secret).filter((name) => standings.get(name)?.state === trouble);
   if (names.length === 0) return undefined;
-  const { reason, what, mend, prune } = TROUBLES[trouble];
+  const { reason, what, mend, still, prune } = TROUBLES[trouble];
   const kept = names.filter((name) => standings.get(name)?.operatorManaged);
   return finding(reason, refTo(ClusterSecrets, secret), {
     namespaces: names,
-    message: `It lists namespaces ${what}: ${someOf(names, MOST_NAMED)}. ${SYNC_FAILS}`,
+    // Cluster-wide rights rule out a refusal, so one of the two answers is out of date, and the refusal counts.
+    severity: trouble === 'forbidden' && impact?.severity === 'info' ? 'warning' : impact?.severity,
+    message: sentences(`It lists namespaces ${what}: ${someOf(names, MOST_NAMED)}.`, impact?.consequence),
     // The command comes last, so that it can be copied to the end of the line.
     remedy: sentences(
       ownerWarning(secret),
       kept.length > 0 &&
         `Tenure never removes ${someOf(kept)}: argocd-operator puts back what is labelled ${MANAGED_BY_LABEL}.`,
       optInHint(secret, prune),
-      removal(secret, names, mend),
+      // The reader's kubectl reaches the Secret's cluster, so it cannot check the namespaces of another.
+      removal(secret, names, mend, local ? still : undefined),
     ),
   });
 }
 
-export function invalidFinding(secret: ClusterSecret): Finding | undefined {
+export function invalidFinding(secret: ClusterSecret, impact?: Impact): Finding | undefined {
   const entries = [...new Set(secret.namespaces.filter((entry) => !isNamespaceName(entry)))];
   if (entries.length === 0) return undefined;
   return finding('ManagedNamespaceInvalid', refTo(ClusterSecrets, secret), {
+    severity: impact?.severity && !entries.some((entry) => NO_PATH_SEGMENT.test(entry)) ? 'warning' : undefined,
     message: `It lists entries that are not namespace names: ${someOf(entries.map((entry) => JSON.stringify(entry)))}. Argo CD splits the list on commas alone, and takes no patterns.`,
     remedy: sentences(ownerWarning(secret), 'Tenure leaves them in place.', removal(secret, entries, 'Correct them')),
   });
 }
 
-export function suspendedFinding(situation: Situation): Finding {
-  const { secret, suspensions } = situation;
-  const names = suspendedNames(situation);
-  return finding('ManagedNamespaceSuspended', refTo(ClusterSecrets, secret), {
-    namespaces: names,
-    message:
-      sentences(
-        names.length > 0 && `Tenure took these namespaces out of its list: ${someOf(names, MOST_NAMED)}.`,
-        suspensions.damaged && `Some of ${SUSPENDED_ANNOTATION} is not as Tenure wrote it, and is ignored.`,
-      ) || `${SUSPENDED_ANNOTATION} holds names that are no longer suspended.`,
-    remedy: sentences(
-      ownerWarning(secret),
-      optedIn(secret)
-        ? 'Each is restored if it is back within 7 days and Argo CD has access to it.'
-        : `None is restored, since the Secret is not opted in by ${PRUNE_ANNOTATION}.`,
-      `To forget them: ${kubectl('annotate', ClusterSecrets, secret, `${SUSPENDED_ANNOTATION}-`)}`,
-    ),
-  });
-}
-
 export function listFindings(situation: Situation): Finding[] {
-  const suspended = suspendedNames(situation).length > 0 || situation.suspensions.damaged;
   return [
     ...(Object.keys(TROUBLES) as Trouble[]).map((trouble) => troubleFinding(situation, trouble)),
-    invalidFinding(situation.secret),
-    suspended ? suspendedFinding(situation) : undefined,
+    invalidFinding(situation.secret, situation.impact),
+    hasSuspensions(situation) ? suspendedFinding(situation) : undefined,
   ].filter((each) => each !== undefined);
 }
 
@@ -133,12 +93,17 @@ export const notChecked = (secret: ClusterSecret, what: string, why: string): Un
   why,
 });
 
-/** Names that failed alike share an entry. */
-export function doubts({ secret, standings }: Situation): Unchecked[] {
+/** Names that failed alike share an entry. So do all those past the first hundred causes. */
+export function doubts({ secret, standings, impact }: Situation): Unchecked[] {
   const namesByCause = new Map<string, string[]>();
-  for (const [name, { doubt }] of standings)
-    if (doubt) namesByCause.set(doubt.message, [...(namesByCause.get(doubt.message) ?? []), name]);
-  return [...namesByCause]
-    .slice(0, MOST_NAMED)
-    .map(([why, names]) => notChecked(secret, `namespaces ${someOf(names)}`, why));
+  for (const [name, { doubt, unreviewed }] of standings) {
+    const cause = doubt?.message ?? unreviewed;
+    if (cause === undefined) continue;
+    const why = namesByCause.has(cause) || namesByCause.size < MOST_NAMED ? cause : 'other causes, too many to list';
+    namesByCause.set(why, [...(namesByCause.get(why) ?? []), name]);
+  }
+  return [
+    ...[...namesByCause].map(([why, names]) => notChecked(secret, `namespaces ${someOf(names)}`, why)),
+    ...(impact?.unknown ?? []).map((why) => notChecked(secret, 'whether a sync fails on the list', why)),
+  ];
 }

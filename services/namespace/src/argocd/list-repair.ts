@@ -1,14 +1,20 @@
-import { ClusterSecrets, EDITED_ANNOTATION, RETURNS_ANNOTATION, SUSPENDED_ANNOTATION } from '@tenure/events';
+import { ClusterSecrets, EDITED_ANNOTATION, RETURNS_ANNOTATION } from '@tenure/events';
 import type { Repair } from '@tenure/runtime';
 import type { ListEdit, Situation } from './list-edit';
-import { suspendedFinding, troubleFinding, type Trouble } from './list-findings';
-import { writeSuspensions } from './suspensions';
+import { troubleFinding, type Trouble } from './list-findings';
+import { suspendedFinding } from './suspended-finding';
+import { forgottenAfter, withoutRoom, writeSuspensions } from './suspensions';
 
 /** One write for the list, the record of what was removed, and the time that spaces edits across replicas. */
 export function listRepair(situation: Situation, { remove, restore, forget, list }: ListEdit): Repair {
   const { secret, suspensions, standings } = situation;
   const returned = [...restore, ...forget];
-  const kept = suspensions.current.filter(({ name }) => !returned.includes(name) && !remove.includes(name));
+  const moving = new Set([...returned, ...remove]);
+  const kept = suspensions.current.filter(({ name }) => !moving.has(name));
+  const onRecord = [...kept.map(({ name }) => name), ...remove];
+  const crowdedOut = withoutRoom(secret, onRecord);
+  const forgotten = forgottenAfter(suspensions, crowdedOut, [...list, ...onRecord.slice(crowdedOut.length)]);
+  const entriesAt = (at: string) => [...kept, ...remove.map((name) => ({ name, at }))].slice(crowdedOut.length);
   // Annotations alone do not make Argo CD rebuild its cache, so they do not count as an edit.
   const editsList = remove.length + restore.length > 0;
   const returns = Number(/^\d{1,9}$/.exec(secret.returns ?? '')?.[0] ?? 0);
@@ -16,7 +22,13 @@ export function listRepair(situation: Situation, { remove, restore, forget, list
   return {
     finding: (states[0] && troubleFinding(situation, states[0][1])) ?? suspendedFinding(situation),
     done: remove.length > 0 ? 'namespace list pruned' : editsList ? 'namespace list restored' : 'suspensions forgotten',
-    evidence: { prune: secret.prune, removed: Object.fromEntries(states), restored: restore, forgotten: forget },
+    evidence: {
+      prune: secret.prune,
+      removed: Object.fromEntries(states),
+      restored: restore,
+      forgotten: [...forget, ...suspensions.expired, ...crowdedOut],
+      ...(suspensions.damaged.length > 0 && { unreadable: suspensions.damaged }),
+    },
     change: {
       verb: 'patch',
       kind: ClusterSecrets,
@@ -24,7 +36,7 @@ export function listRepair(situation: Situation, { remove, restore, forget, list
       patch: (now: string) => ({
         metadata: {
           annotations: {
-            [SUSPENDED_ANNOTATION]: writeSuspensions(secret, [...kept, ...remove.map((name) => ({ name, at: now }))]),
+            ...writeSuspensions(secret, entriesAt(now), forgotten),
             ...(editsList && { [EDITED_ANNOTATION]: now }),
             ...(returned.length > 0 && { [RETURNS_ANNOTATION]: String(returns + 1) }),
           },

@@ -1,6 +1,6 @@
 import { Inject, Injectable } from '@nestjs/common';
 import { indexOn } from '@tenure/bus';
-import { known } from '@tenure/errors';
+import { known, lookUp } from '@tenure/errors';
 import {
   ClusterSecrets,
   isClusterSecret,
@@ -14,14 +14,15 @@ import {
 import { keyOf, OptionalRights, type ObjectId } from '@tenure/kube';
 import { CONFIG, on, type Config, type Inspection, type Reconciler, type Verdict } from '@tenure/runtime';
 import { ApplicationRefresh } from './application-refresh';
+import { impactOf, readRespectRbac, type Impact } from './impact';
 import { nextEditAt, planEdit, removableAt, type Situation, type Timing } from './list-edit';
-import { doubts, invalidFinding, listFindings, notChecked } from './list-findings';
+import { doubts, invalidFinding, isTroubled, listFindings, notChecked } from './list-findings';
 import { listRepair } from './list-repair';
 import { RemoteCluster } from './remote-cluster';
 import type { Destination } from './standing';
 import { survey } from './survey';
 import { readSuspensions } from './suspensions';
-import { retryAt, ThisCluster } from './this-cluster';
+import { retryAfterMs, ThisCluster } from './this-cluster';
 import { SOONEST_RECHECK_MS, TimedChecks } from './timed-checks';
 
 const LONGEST_CHECK_INTERVAL_MS = 30_000;
@@ -66,11 +67,12 @@ export class ManagedNamespaces implements Reconciler {
       this.memories.delete(keyOf(id));
       return {};
     }
-    const destination = this.destinationOf(secret, cluster);
-    if (!destination) return outOfReach(secret);
-    const seen = await survey(secret, destination);
-    const writing = cluster.acting && !secret.ignored && planEdit(seen, this.timing);
-    return writing ? this.confirm(seen, cluster) : this.verdict(seen, cluster);
+    const seen = await this.situationOf(secret, cluster);
+    if (!seen) return outOfReach(secret);
+    const verdict = await this.verdict(seen, cluster);
+    // A refresh of an Application depends on the Secret as much as an edit of the list does.
+    const writing = cluster.acting && !secret.ignored && (verdict.repairs ?? []).length > 0;
+    return writing ? this.confirm(seen, cluster) : verdict;
   }
 
   /** Decides again from nothing but the live Secret, and from checks that begin after it was read. */
@@ -78,14 +80,47 @@ export class ManagedNamespaces implements Reconciler {
     const lookup = await cluster.read<ClusterSecret, RawSecret>(ClusterSecrets, seen.secret);
     if (lookup.state === 'unknown') {
       const unchecked = [...doubts(seen), notChecked(seen.secret, 'the live list', lookup.error.message)];
-      return { findings: listFindings(seen), unchecked, recheckAfterMs: retryAt(lookup.error) - Date.now() };
+      return { findings: listFindings(seen), unchecked, recheckAfterMs: retryAfterMs(lookup.error) };
     }
     const live = known(lookup);
     if (!live || !isClusterSecret(live.raw) || live.object.deletedAt) return {};
     // The projection cuts overlong entries short, and they must be written back whole.
     const secret = { ...live.object, namespaces: splitNamespaces(secretText(live.raw, 'namespaces')) };
+    const confirmed = await this.situationOf(secret, cluster, this.timing);
+    return confirmed ? this.verdict(confirmed, cluster) : outOfReach(secret);
+  }
+
+  /** Nothing if the Secret means a cluster that Tenure cannot ask. */
+  private async situationOf(
+    secret: ClusterSecret,
+    cluster: Inspection,
+    confirming?: Timing,
+  ): Promise<Situation | undefined> {
     const destination = this.destinationOf(secret, cluster);
-    return destination ? this.verdict(await survey(secret, destination, this.timing), cluster) : outOfReach(secret);
+    if (!destination) return undefined;
+    try {
+      const situation = await survey(secret, destination, cluster, confirming);
+      const impact = isTroubled(situation) ? await this.impact(situation, destination, cluster) : undefined;
+      return { ...situation, impact, local: destination instanceof ThisCluster };
+    } finally {
+      destination.close?.();
+    }
+  }
+
+  /** Only findings depend on this, so its reads may be a little old. */
+  private async impact(
+    { secret, standings }: Situation,
+    destination: Destination,
+    cluster: Inspection,
+  ): Promise<Impact> {
+    const { namespace = '', namespaces } = secret;
+    const shared = <T>(key: string, read: () => Promise<T>) =>
+      lookUp(cluster.lists.once(key, this.checkIntervalMs, read));
+    const [rights, respectRbac] = await Promise.all([
+      shared(`Argo CD's rights ${this.memoryOf(secret).about}`, () => destination.clusterRights()),
+      shared(`respectRBAC ${namespace}`, () => readRespectRbac(cluster.api, this.rights, namespace)),
+    ]);
+    return impactOf(rights, respectRbac, standings.get(namespaces[0] ?? '')?.state === 'open');
   }
 
   private async verdict(situation: Situation, cluster: Inspection): Promise<Verdict> {
@@ -106,14 +141,14 @@ export class ManagedNamespaces implements Reconciler {
       findings: [...listFindings(situation), ...(refresh.findings ?? [])],
       repairs: [...(repair ? [repair] : []), ...(refresh.repairs ?? [])],
       unchecked: doubts(situation),
-      recheckAfterMs: next < Infinity ? next - Date.now() : undefined,
+      recheckAfterMs: next < Infinity ? next - cluster.now() : undefined,
     };
   }
 
   private destinationOf(secret: ClusterSecret, cluster: Inspection): Destination | undefined {
     const { serviceAccount, useClusterCredentials } = this.config.argocd;
     const { checks } = this.memoryOf(secret);
-    checks.forgetOld();
+    checks.forgetOld(cluster);
     if (meansThisCluster(secret, cluster.api.server))
       return new ThisCluster(secret, cluster, checks, this.rights, serviceAccount);
     return useClusterCredentials && secret.server ? new RemoteCluster(secret, cluster, checks) : undefined;

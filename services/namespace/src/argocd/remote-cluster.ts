@@ -9,7 +9,7 @@ import {
 } from '@tenure/events';
 import { KubeClient, KubeConfig, KubeReader } from '@tenure/kube';
 import type { Inspection } from '@tenure/runtime';
-import { hasAccess } from './access';
+import { clusterRights, hasAccess, type ClusterRights } from './access';
 import { standingOf, type Destination, type Question, type Standing } from './standing';
 import type { TimedChecks } from './timed-checks';
 
@@ -53,10 +53,17 @@ export class RemoteCluster implements Destination {
   ) {}
 
   standing(question: Question): Promise<Standing> {
-    return this.checks.ask(question.name, question.afresh, async () => {
+    return this.checks.ask(this.cluster, question.name, question.afresh, async () => {
       const api = await (this.connection ??= this.connect());
       return this.probe(api, question).catch((error: unknown) => Promise.reject(this.withoutAnswer(error)));
     });
+  }
+
+  async clusterRights(): Promise<ClusterRights> {
+    const api = await (this.connection ??= this.connect());
+    return clusterRights((attributes) => api.accessReview(attributes)).catch((error: unknown) =>
+      Promise.reject(this.withoutAnswer(error)),
+    );
   }
 
   close(): void {
@@ -83,6 +90,8 @@ export class RemoteCluster implements Destination {
     const lookup = await lookUp(api.get(Namespaces, { name: question.name }).then((raw) => Namespaces.project(raw)));
     const hidden = lookup.state === 'unknown' && isRefusal(lookup.error);
     const standing: Standing = hidden ? { state: 'open' } : standingOf(known(lookup));
+    // The other cluster stamped the deletion by its own clock.
+    if (standing.since !== undefined) return { ...standing, since: standing.since - api.now() + this.cluster.now() };
     if (standing.state !== 'open') return standing;
     const open = await hasAccess((attributes) => api.accessReview(attributes), question).catch((error: unknown) => {
       if (hidden && isRefusal(error)) return false;

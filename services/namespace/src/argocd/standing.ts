@@ -1,7 +1,13 @@
 import type { TenureError } from '@tenure/errors';
 import type { Namespace } from '@tenure/events';
+import type { ClusterRights } from './access';
 
-/** What one namespace is to Argo CD. */
+/** Tells the time of the API server that holds the Secret, in epoch milliseconds. */
+export interface Clock {
+  now(): number;
+}
+
+/** What one namespace is to Argo CD. Its times are those of the API server that holds the Secret. */
 export interface Standing {
   state: 'open' | 'missing' | 'terminating' | 'forbidden' | 'unknown';
   /** When it began to terminate, or when the unbroken run of refusals began. */
@@ -10,6 +16,8 @@ export interface Standing {
   operatorManaged?: boolean;
   /** The last check failed. `state` is then only what was known before, and no edit may rest on it. */
   doubt?: TenureError;
+  /** Why access was not reviewed, for a namespace that counts as open because it exists. */
+  unreviewed?: string;
   /** When to check it again, if no event would tell of a change. */
   recheckAt?: number;
 }
@@ -28,6 +36,8 @@ export interface Question {
 export interface Destination {
   /** Never throws: a failure is that name's `doubt`. */
   standing(question: Question): Promise<Standing>;
+  /** Throws if they cannot be reviewed. */
+  clusterRights(): Promise<ClusterRights>;
   close?(): void;
 }
 

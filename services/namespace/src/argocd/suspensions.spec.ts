@@ -1,11 +1,15 @@
 import fc from 'fast-check';
-import { MOST_SUSPENDED, readSuspensions, SUSPENSION_MS, writeSuspensions } from './suspensions';
+import { ClusterSecrets } from '@tenure/events';
+import { planEdit } from './list-edit';
+import { listFindings } from './list-findings';
+import { listRepair } from './list-repair';
+import { readSuspensions, recordOf as recordFor, SUSPENSION_MS } from './suspensions';
 
 const secret = { namespace: 'argocd', name: 'prod', server: 'https://kubernetes.default.svc' };
 const at = '2030-01-01T00:00:00.000Z';
 const now = Date.parse(at);
 const recordOf = (names) =>
-  writeSuspensions(
+  recordFor(
     secret,
     names.map((name) => ({ name, at })),
   );
@@ -16,12 +20,6 @@ it('keeps the stored format', () => {
   expect(recordOf(['ci-1'])).toBe(
     '{"version":1,"namespaces":[{"name":"ci-1","at":"2030-01-01T00:00:00.000Z","check":"Vf39i_EX"}]}',
   );
-});
-
-it('keeps the newest entries that fit, in less than the projection holds', () => {
-  const names = Array.from({ length: MOST_SUSPENDED + 5 }, (_, index) => String(index).padStart(63, 'n'));
-  expect(namesIn(recordOf(names))).toEqual(names.slice(5));
-  expect(recordOf(names).length).toBeLessThan(64 * 1024);
 });
 
 it('lets entries expire', () => {
@@ -44,4 +42,79 @@ it('never yields a new name, however it is mangled', () => {
     expect(['ci-1', 'ci-2']).toEqual(expect.arrayContaining(namesIn(suspended)));
   });
   fc.assert(property, { seed: 1, numRuns: 2000 });
+});
+
+describe('across edits', () => {
+  const MAIN = 'tenure.dev/suspended-namespaces';
+  const named = (count, width = 12) => Array.from({ length: count }, (_, index) => String(index).padStart(width, 'n'));
+  const base64 = (text) => Buffer.from(text).toString('base64');
+
+  /** Makes the edit that is due when just `dead` are missing, and gives the Secret and its findings afterwards. */
+  function edit({ list, annotations = {} }, dead, time = now) {
+    const situationOf = (namespaces, stored) => {
+      const identity = { ...secret, uid: 'u', resourceVersion: '1', creationTimestamp: at };
+      const projected = ClusterSecrets.project({
+        metadata: { ...identity, annotations: { ...stored, 'tenure.dev/prune': 'missing' } },
+        data: { server: base64(secret.server), namespaces: base64(namespaces.join(',')) },
+      });
+      const suspensions = readSuspensions(projected, time);
+      const names = [...namespaces, ...suspensions.current.map(({ name }) => name)];
+      const standings = new Map(names.map((name) => [name, { state: dead.includes(name) ? 'missing' : 'open' }]));
+      return { secret: projected, suspensions, standings, now: time };
+    };
+    const before = situationOf(list, annotations);
+    const plan = planEdit(before, { stuckAfter: 0, minEditInterval: 0 });
+    const { change, evidence } = listRepair(before, plan);
+    const patched = { ...annotations, ...change.patch(new Date(time).toISOString()).metadata.annotations };
+    const stored = Object.fromEntries(Object.entries(patched).filter(([, value]) => value !== null));
+    return { list: plan.list, annotations: stored, evidence, findings: listFindings(situationOf(plan.list, stored)) };
+  }
+
+  it('restores all of 300 names, and keeps the newest 200 where an earlier release reads them', () => {
+    const list = named(1000);
+    const pruned = edit({ list }, list.slice(0, 300));
+    expect(pruned.annotations[MAIN]).toBe(recordOf(list.slice(100, 300)));
+    const restored = edit(pruned, []);
+    expect(restored.list.toSorted()).toEqual(list.toSorted());
+    expect(restored.findings).toEqual([]);
+    expect(Object.keys(restored.annotations).sort()).toEqual(['tenure.dev/edited-at', 'tenure.dev/returns']);
+  });
+
+  it('restores the older names after an earlier release has restored its 200', () => {
+    const list = named(301);
+    const { annotations } = edit({ list }, list.slice(0, 300));
+    expect(edit({ list: list.slice(100), annotations: { ...annotations, [MAIN]: '' } }, []).list).toHaveLength(301);
+  });
+
+  it.each([0, 150_000, 200_000])('warns of what has no room beside %i bytes of other annotations', (bytes) => {
+    const dead = named(1400, 63);
+    const pruned = edit({ list: ['default', ...dead], annotations: { other: 'x'.repeat(bytes) } }, dead);
+    expect(Object.entries(pruned.annotations).flat().join('').length).toBeLessThan(256 * 1024);
+    const { forgotten } = pruned.evidence;
+    const restored = edit(pruned, []);
+    expect([...forgotten, ...restored.evidence.restored]).toEqual(dead);
+    expect(restored.findings).toMatchObject([{ reason: 'ManagedNamespaceSuspended', severity: 'warning' }]);
+    expect(restored.findings[0].message).toContain(`: ${forgotten.at(-1)}, `);
+    expect(restored.findings[0].message).toContain(`and ${forgotten.length - 100} more`);
+  });
+
+  it('names what has expired until it is listed again, and never restores it', () => {
+    const expired = edit(edit({ list: ['default', 'a'] }, ['a']), [], now + SUSPENSION_MS);
+    expect(expired).toMatchObject({
+      list: ['default'],
+      evidence: { forgotten: ['a'] },
+      findings: [{ severity: 'info', namespaces: ['a'], message: expect.stringContaining('7 days have passed: a.') }],
+    });
+    const relisted = edit({ ...expired, list: ['default', 'a', 'b'] }, ['b'], now + SUSPENSION_MS);
+    expect(relisted.findings).toMatchObject([{ namespaces: ['b'] }]);
+  });
+
+  it.each([MAIN, `${MAIN}-older`, 'tenure.dev/forgotten-namespaces'])(
+    'quotes an unreadable %s as it writes over it',
+    (key) => {
+      const pruned = edit({ list: ['default', 'a'], annotations: { [key]: '{"version":2}' } }, ['a']);
+      expect(pruned.evidence.unreadable).toEqual(['{"version":2}']);
+      expect(edit(pruned, []).findings).toMatchObject([{ message: expect.stringContaining('could not read') }]);
+    },
+  );
 });

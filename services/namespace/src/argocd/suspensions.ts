@@ -1,9 +1,21 @@
-import { digestOf, type ClusterSecret } from '@tenure/events';
+import {
+  digestOf,
+  FORGOTTEN_ANNOTATION,
+  LONGEST_OLDER_RECORD,
+  OLDER_ANNOTATION,
+  SUSPENDED_ANNOTATION,
+  type ClusterSecret,
+} from '@tenure/events';
 import { isNamespaceName, keyOf } from '@tenure/kube';
 import * as z from 'zod';
 
-export const MOST_SUSPENDED = 200;
+/** Earlier releases drop any entry of the main annotation past this number, so older entries have their own. */
+export const MOST_IN_MAIN = 200;
 export const SUSPENSION_MS = 7 * 86_400_000;
+const MOST_FORGOTTEN = 200;
+/** The API server allows 256 KiB of annotations. The rest is for the other two records, and for the Secret's owner. */
+const ROOM_BYTES = 192 * 1024;
+const LONGEST_TIME = '0000-00-00T00:00:00.000Z';
 
 /** A name that Tenure took out of the list, and when. */
 export interface Suspension {
@@ -11,15 +23,35 @@ export interface Suspension {
   at: string;
 }
 
+const forgottenSchema = z.object({
+  version: z.literal(1),
+  /** The latest names that left the record without being restored. */
+  names: z.array(z.string().refine(isNamespaceName)),
+  /** How many more did. */
+  more: z.int().nonnegative(),
+  /** Some left early, for lack of room. */
+  full: z.boolean(),
+  /** Text that could not be read was written over. */
+  unreadable: z.boolean(),
+});
+export type Forgotten = z.infer<typeof forgottenSchema>;
+
+const NOTHING_FORGOTTEN: Forgotten = { version: 1, names: [], more: 0, full: false, unreadable: false };
+
 export interface Suspensions {
   /** Oldest first. */
   current: Suspension[];
-  expired: boolean;
-  /** Some of the annotation was not written by Tenure for this Secret, and is ignored. */
-  damaged: boolean;
+  /** Names that are still on record, but too old to be restored. */
+  expired: string[];
+  /** The parts of the annotations that Tenure did not write for this Secret. They are ignored. */
+  damaged: string[];
+  forgotten: Forgotten;
 }
 
-type Holder = Pick<ClusterSecret, 'name' | 'namespace' | 'server' | 'suspended'>;
+type Holder = Pick<
+  ClusterSecret,
+  'name' | 'namespace' | 'server' | 'suspended' | 'suspendedOlder' | 'forgotten' | 'otherAnnotationBytes'
+>;
 
 const recordSchema = z.object({ version: z.literal(1), namespaces: z.array(z.unknown()) });
 const entrySchema = z.object({ name: z.string().refine(isNamespaceName), at: z.iso.datetime(), check: z.string() });
@@ -30,27 +62,79 @@ const entrySchema = z.object({ name: z.string().refine(isNamespaceName), at: z.i
  */
 const checkOf = (secret: Holder, name: string): string => digestOf([keyOf(secret), secret.server, name]).slice(0, 8);
 
-function entriesOf(text: string): unknown[] | undefined {
-  try {
-    return recordSchema.parse(JSON.parse(text)).namespaces;
-  } catch {
-    return undefined;
-  }
-}
-
 export function readSuspensions(secret: Holder, now: number): Suspensions {
-  const entries = secret.suspended?.trim() ? entriesOf(secret.suspended) : [];
+  const damaged: string[] = [];
+  const parse = <T>(schema: z.ZodType<T>, text = ''): T | undefined => {
+    try {
+      return text.trim() ? schema.parse(JSON.parse(text)) : undefined;
+    } catch {
+      damaged.push(text);
+      return undefined;
+    }
+  };
   const sound = new Map<string, Suspension>();
-  for (const entry of entries?.slice(-MOST_SUSPENDED) ?? []) {
-    const { data } = entrySchema.safeParse(entry);
-    if (data && data.check === checkOf(secret, data.name)) sound.set(data.name, { name: data.name, at: data.at });
-  }
-  const current = [...sound.values()].filter(({ at }) => now - Date.parse(at) < SUSPENSION_MS);
-  return { current, expired: current.length < sound.size, damaged: sound.size !== entries?.length };
+  for (const text of [secret.suspendedOlder, secret.suspended])
+    for (const entry of parse(recordSchema, text)?.namespaces ?? []) {
+      const { data } = entrySchema.safeParse(entry);
+      if (data && data.check === checkOf(secret, data.name)) {
+        // An earlier release may have suspended a name again that is also among the older entries.
+        sound.delete(data.name);
+        sound.set(data.name, { name: data.name, at: data.at });
+      } else damaged.push(JSON.stringify(entry));
+    }
+  const isCurrent = ({ at }: Suspension): boolean => now - Date.parse(at) < SUSPENSION_MS;
+  return {
+    current: [...sound.values()].filter(isCurrent),
+    expired: [...sound.values()].filter((each) => !isCurrent(each)).map(({ name }) => name),
+    forgotten: parse(forgottenSchema, secret.forgotten) ?? NOTHING_FORGOTTEN,
+    damaged,
+  };
 }
 
-/** The annotation's value, with the newest entries that fit. `null` removes it in a merge patch. */
-export function writeSuspensions(secret: Holder, suspensions: Suspension[]): string | null {
-  const namespaces = suspensions.slice(-MOST_SUSPENDED).map((each) => ({ ...each, check: checkOf(secret, each.name) }));
+/** One annotation's value. `null` removes it in a merge patch. */
+export function recordOf(secret: Holder, suspensions: Suspension[]): string | null {
+  const namespaces = suspensions.map((each) => ({ ...each, check: checkOf(secret, each.name) }));
   return namespaces.length > 0 ? JSON.stringify({ version: 1, namespaces }) : null;
+}
+
+/** The oldest of these names, for which the Secret has no room. */
+export function withoutRoom(secret: Holder, names: string[]): string[] {
+  const bytesOf = (name: string): number => JSON.stringify({ name, at: LONGEST_TIME, check: '12345678' }).length + 1;
+  let room = Math.min(LONGEST_OLDER_RECORD, ROOM_BYTES - (secret.otherAnnotationBytes ?? 0));
+  room -= JSON.stringify({ version: 1, namespaces: [] }).length;
+  const last = names.slice(0, -MOST_IN_MAIN).findLastIndex((name) => (room -= bytesOf(name)) < 0);
+  return names.slice(0, last + 1);
+}
+
+/** What has been forgotten once the expired names and `crowdedOut` have left. Names that are `present` do not count. */
+export function forgottenAfter(
+  { forgotten, expired, damaged }: Suspensions,
+  crowdedOut: string[],
+  present: string[],
+): Forgotten {
+  const here = new Set(present);
+  const names = [...new Set([...forgotten.names, ...expired, ...crowdedOut])].filter((name) => !here.has(name));
+  const more = forgotten.more + Math.max(0, names.length - MOST_FORGOTTEN);
+  return {
+    version: 1,
+    names: names.slice(-MOST_FORGOTTEN),
+    more,
+    full: crowdedOut.length > 0 || (forgotten.full && names.length + more > 0),
+    unreadable: forgotten.unreadable || damaged.length > 0,
+  };
+}
+
+/** The annotations of a merge patch that stores all this. One that is neither there nor needed is left out. */
+export function writeSuspensions(
+  secret: Holder,
+  suspensions: Suspension[],
+  forgotten: Forgotten,
+): Record<string, string | null> {
+  const older = recordOf(secret, suspensions.slice(0, -MOST_IN_MAIN));
+  const notice = forgotten.names.length + forgotten.more > 0 || forgotten.unreadable ? JSON.stringify(forgotten) : null;
+  return {
+    [SUSPENDED_ANNOTATION]: recordOf(secret, suspensions.slice(-MOST_IN_MAIN)),
+    ...((older ?? secret.suspendedOlder) !== undefined && { [OLDER_ANNOTATION]: older }),
+    ...((notice ?? secret.forgotten) !== undefined && { [FORGOTTEN_ANNOTATION]: notice }),
+  };
 }

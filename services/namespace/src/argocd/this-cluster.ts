@@ -1,28 +1,31 @@
-import { known, lookUp, TenureError } from '@tenure/errors';
+import { known, TenureError } from '@tenure/errors';
 import { Namespaces, type ClusterSecret } from '@tenure/events';
-import { resource, type OptionalRights } from '@tenure/kube';
+import type { OptionalRights } from '@tenure/kube';
 import type { Inspection } from '@tenure/runtime';
-import { hasAccess, type Review } from './access';
+import { clusterRights, hasAccess, type ClusterRights, type Review } from './access';
+import { controllerAccount } from './controller-account';
 import { standingOf, type Destination, type Question, type Standing } from './standing';
 import type { TimedChecks } from './timed-checks';
 
-const ACCOUNTS = resource('v1', 'ServiceAccount', 'serviceaccounts', 'namespaced');
 const REVIEWS = { apiVersion: 'authorization.k8s.io/v1', plural: 'subjectaccessreviews' };
 const RETRY_MS = { Denied: 30_000, other: 3000 };
 
-export const retryAt = ({ errorClass }: TenureError): number =>
-  Date.now() + RETRY_MS[errorClass === 'Denied' ? errorClass : 'other'];
+export const retryAfterMs = ({ errorClass }: TenureError): number =>
+  RETRY_MS[errorClass === 'Denied' ? errorClass : 'other'];
+
+/** Reviews Argo CD's access, or says why its account was not found. */
+type Reviewer = { review: Review } | { missing: string };
 
 /** The cluster that Tenure watches. The view tells what exists, and reviews tell what Argo CD may read. */
 export class ThisCluster implements Destination {
-  private reviewer: Promise<Review | undefined> | undefined;
+  private reviewer: Promise<Reviewer> | undefined;
 
   constructor(
     private readonly secret: ClusterSecret,
     private readonly cluster: Inspection,
     private readonly checks: TimedChecks,
     private readonly rights: OptionalRights,
-    private readonly controllerAccount: string,
+    private readonly configuredAccount: string,
   ) {}
 
   async standing(question: Question): Promise<Standing> {
@@ -31,35 +34,38 @@ export class ThisCluster implements Destination {
     const lookup = afresh ? await this.cluster.confirm(Namespaces, { name }) : seen;
     if (lookup.state === 'unknown') {
       const before: Standing = seen.state === 'unknown' ? { state: 'unknown' } : standingOf(known(seen));
-      return { ...before, doubt: lookup.error, recheckAt: retryAt(lookup.error) };
+      return { ...before, doubt: lookup.error, recheckAt: this.cluster.now() + retryAfterMs(lookup.error) };
     }
     const namespace = known(lookup);
     const standing = standingOf(namespace);
     if (!namespace || standing.state !== 'open') return standing;
-    const access = await this.checks.ask(namespace.uid, afresh, async () => {
-      const review = await (this.reviewer ??= this.findReviewer());
-      return { state: !review || (await hasAccess(review, question)) ? 'open' : 'forbidden' };
+    const access = await this.checks.ask(this.cluster, namespace.uid, afresh, async () => {
+      const reviewer = await (this.reviewer ??= this.findReviewer());
+      if ('missing' in reviewer) return { state: 'open', unreviewed: reviewer.missing };
+      return { state: (await hasAccess(reviewer.review, question)) ? 'open' : 'forbidden' };
     });
     return { ...standing, ...access };
   }
 
-  /** Nothing if the controller's account does not exist, since access is then not checked. */
-  private async findReviewer(): Promise<Review | undefined> {
+  async clusterRights(): Promise<ClusterRights> {
+    const reviewer = await (this.reviewer ??= this.findReviewer());
+    if ('missing' in reviewer) throw new TenureError('Pending', 'AccountMissing', reviewer.missing);
+    return clusterRights(reviewer.review);
+  }
+
+  private async findReviewer(): Promise<Reviewer> {
     const { api } = this.cluster;
     const { ownLogin, namespace = '' } = this.secret;
-    if (!ownLogin?.account) {
-      const controller = { namespace, name: this.controllerAccount };
-      await this.rights.require(api, 'get', ACCOUNTS, controller);
-      if (!known(await lookUp(api.get(ACCOUNTS, controller)))) return undefined;
-      if (ownLogin)
-        throw new TenureError(
-          'Denied',
-          'OwnCredential',
-          "the Secret's own credential names no ServiceAccount, so Tenure cannot tell whose access to review",
-        );
+    let account = ownLogin?.account;
+    if (account === undefined) {
+      const controller = await controllerAccount(api, this.rights, this.secret, this.configuredAccount);
+      const opaque =
+        "the Secret's own credential names no ServiceAccount, so Tenure cannot tell whose access to review";
+      if ('missing' in controller) return ownLogin ? { missing: opaque } : controller;
+      if (ownLogin) throw new TenureError('Denied', 'OwnCredential', opaque);
+      account = `${namespace}:${controller.name}`;
     }
     await this.rights.require(api, 'create', REVIEWS);
-    const account = ownLogin?.account ?? `${namespace}:${this.controllerAccount}`;
     const subject = {
       user: `system:serviceaccount:${account}`,
       groups: [
@@ -68,6 +74,6 @@ export class ThisCluster implements Destination {
         `system:serviceaccounts:${account.replace(/:.*/, '')}`,
       ],
     };
-    return (attributes) => api.accessReview(attributes, subject);
+    return { review: (attributes) => api.accessReview(attributes, subject) };
   }
 }

@@ -1,15 +1,13 @@
-import { jest } from '@jest/globals';
 import { TimedChecks } from './timed-checks';
-
-beforeEach(() => jest.useFakeTimers({ now: 0 }));
-afterEach(() => jest.useRealTimers());
 
 function checker() {
   const checks = new TimedChecks(30_000);
   return (time, state, afresh = false) => {
-    jest.setSystemTime(time);
-    checks.forgetOld();
-    return checks.ask('a', afresh, async () => (state === 'fails' ? Promise.reject(new Error('down')) : { state }));
+    const clock = { now: () => time };
+    checks.forgetOld(clock);
+    return checks.ask(clock, 'a', afresh, async () =>
+      state === 'fails' ? Promise.reject(new Error('down')) : { state },
+    );
   };
 }
 

@@ -1,5 +1,5 @@
 import { classify } from '@tenure/errors';
-import type { Standing } from './standing';
+import type { Clock, Standing } from './standing';
 
 export const SOONEST_RECHECK_MS = 2000;
 /** An answer this old says nothing of the present, and starts no run of refusals. */
@@ -23,26 +23,27 @@ export class TimedChecks {
 
   constructor(private readonly intervalMs: number) {}
 
-  forgetOld(): void {
+  forgetOld(clock: Clock): void {
     for (const [key, { recheckAt }] of this.answers)
-      if (recheckAt + FORGOTTEN_MS < Date.now()) this.answers.delete(key);
+      if (recheckAt + FORGOTTEN_MS < clock.now()) this.answers.delete(key);
   }
 
   /** The remembered answer, unless it is due or `afresh`. */
-  async ask(key: string, afresh: boolean, check: () => Promise<Standing>): Promise<Standing> {
+  async ask(clock: Clock, key: string, afresh: boolean, check: () => Promise<Standing>): Promise<Standing> {
     const last = this.answers.get(key);
-    const answer = last && !afresh && Date.now() < last.recheckAt - EARLY_MS ? last : await this.renew(last, check);
+    const answer =
+      last && !afresh && clock.now() < last.recheckAt - EARLY_MS ? last : await this.renew(clock, last, check);
     this.answers.set(key, answer);
     return { since: answer.since, ...answer.standing, recheckAt: answer.recheckAt };
   }
 
-  private async renew(last: Answer | undefined, check: () => Promise<Standing>): Promise<Answer> {
+  private async renew(clock: Clock, last: Answer | undefined, check: () => Promise<Standing>): Promise<Answer> {
     const standing = await check().catch((error: unknown): Standing => ({
       state: 'unknown',
       ...last?.standing,
       doubt: classify(error),
     }));
-    const now = Date.now();
+    const now = clock.now();
     const unchanged = last?.standing.state === standing.state && !last.standing.doubt === !standing.doubt;
     const since = unchanged ? last.since : now;
     // Fresh trouble often passes: a new namespace gets its RoleBinding a moment later.

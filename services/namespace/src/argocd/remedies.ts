@@ -1,0 +1,60 @@
+import { ClusterSecrets, LONGEST_SECRET_TEXT, MANAGED_BY_LABEL, type ClusterSecret } from '@tenure/events';
+import { isNamespaceName } from '@tenure/kube';
+import { command, kubectl } from '@tenure/runtime';
+
+export const MOST_NAMED = 100;
+const LONGEST_COMMAND = 64_000;
+
+const OWNERS: Record<NonNullable<ClusterSecret['owner']>['tool'], string> = {
+  Helm: 'its next upgrade will revert an outside edit, or refuse to run over the conflict, so change its values too',
+  'External Secrets': 'it will revert an outside edit, so change the list at its source',
+  'Argo CD': 'it will revert an outside edit when it syncs, so change the list in Git',
+  Flux: 'it will revert an outside edit when it reconciles, so change the list in Git',
+  'argocd-operator': `it will revert the removal of a namespace that exists and is labelled ${MANAGED_BY_LABEL}`,
+};
+
+export const sentences = (...parts: (string | false | undefined)[]): string => parts.filter(Boolean).join(' ');
+
+export const ownerWarning = ({ owner }: ClusterSecret): string | undefined =>
+  owner && `${owner.tool}${owner.name ? ` (${owner.name})` : ''} owns this Secret: ${OWNERS[owner.tool]}.`;
+
+function without({ namespaces }: ClusterSecret, names: string[]): string[] {
+  const leaving = new Set(names);
+  return namespaces.filter((name) => !leaving.has(name));
+}
+
+/** A command that fails if the Secret has changed since, so that it cannot drop a record that nobody has seen. */
+export const annotationRemoval = (secret: ClusterSecret, keys: string[]): string =>
+  kubectl(
+    'annotate',
+    ClusterSecrets,
+    secret,
+    `--resource-version=${secret.resourceVersion}`,
+    ...keys.map((key) => `${key}-`),
+  );
+
+/**
+ * A command that takes `names` out of the list, and fails if the Secret has changed since. With `condition`, an
+ * argument of `kubectl wait --for`, it also fails unless each of those namespaces still meets that. There is no command
+ * if it would leave no namespace in the list, or cannot carry the rest of the list whole.
+ */
+export function listRemoval(secret: ClusterSecret, names: string[], condition?: string): string | undefined {
+  const rest = without(secret, names);
+  if (!rest.some(isNamespaceName) || rest.some((entry) => entry.length >= LONGEST_SECRET_TEXT)) return undefined;
+  const patch = { metadata: { resourceVersion: secret.resourceVersion }, stringData: { namespaces: rest.join(',') } };
+  const line = [
+    ...(condition ? [command('kubectl', 'wait', `--for=${condition}`, '--timeout=0', 'namespaces', ...names)] : []),
+    kubectl('patch', ClusterSecrets, secret, '--type=merge', '-p', JSON.stringify(patch)),
+  ].join(' && ');
+  return line.length > LONGEST_COMMAND ? undefined : line;
+}
+
+/** Offers `mend`, or else the removal of `names`. */
+export function removal(secret: ClusterSecret, names: string[], mend: string, condition?: string): string {
+  if (!without(secret, names).some(isNamespaceName))
+    return `${mend}, or list a namespace that Argo CD can use. Do not empty the list or delete the Secret: either gives Argo CD the whole cluster.`;
+  const line = listRemoval(secret, names, condition);
+  return line
+    ? `${mend}, or take them out of the list with this command, which fails if the Secret has changed since: ${line}`
+    : `${mend}, or take them out where the list is written. The list, or an entry of it, is too long for a command.`;
+}
