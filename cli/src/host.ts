@@ -1,4 +1,4 @@
-import { loadKubeconfig } from '@tenure/kube';
+import { kubeconfigLoader } from '@tenure/kube';
 import { Health, type Config, type Host } from '@tenure/runtime';
 import { ProcessTelemetry, type Log } from '@tenure/telemetry';
 import type { ClusterOptions } from './options';
@@ -6,10 +6,9 @@ import { VERSION } from './version';
 
 /** Throws at once for a kubeconfig that cannot be used, before anything has been started. */
 export function createHost(options: ClusterOptions, config: Config, log: Log): Host {
-  loadKubeconfig(options);
   return {
     config,
-    loadKubeconfig: () => loadKubeconfig(options),
+    loadKubeconfig: kubeconfigLoader(options),
     telemetry: new ProcessTelemetry(log, VERSION),
     health: new Health(log),
     version: VERSION,

@@ -3,6 +3,8 @@ import { InvalidArgumentError, Option, type Command } from 'commander';
 export interface ClusterOptions {
   kubeconfig?: string;
   context?: string;
+  as?: string;
+  asGroup?: string[];
   config?: string;
 }
 
@@ -31,7 +33,13 @@ export function withKubeconfigOptions(command: Command): Command {
       '--kubeconfig <file>',
       "the kubeconfig to use (default: KUBECONFIG, ~/.kube/config, or the pod's own account)",
     )
-    .option('--context <name>', 'the kubeconfig context to use');
+    .option('--context <name>', 'the kubeconfig context to use')
+    .option('--as <user>', 'act as this user or ServiceAccount, as kubectl does')
+    .option(
+      '--as-group <group>',
+      'with --as, act as a member of this group; may be repeated',
+      (group, earlier?: string[]) => [...(earlier ?? []), group],
+    );
 }
 
 export const withClusterOptions = (command: Command): Command =>

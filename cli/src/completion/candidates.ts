@@ -7,9 +7,9 @@ const PATIENCE_MS = 2000;
 const isPlain = (word: string): boolean => /^[\w@%+=:,./-]+$/.test(word);
 
 async function fromCluster(what: 'context' | 'namespace', given: Map<string, string>): Promise<string[]> {
-  const { KubeClient, loadKubeconfig, resource } = await import('@tenure/kube');
+  const { contextNames, KubeClient, loadKubeconfig, resource } = await import('@tenure/kube');
   const kubeconfig = given.get('kubeconfig');
-  if (what === 'context') return loadKubeconfig({ kubeconfig }).contexts.map(({ name }) => name);
+  if (what === 'context') return contextNames(kubeconfig);
   const client = new KubeClient(() => loadKubeconfig({ kubeconfig, context: given.get('context') }));
   const options = { metadataOnly: true, signal: AbortSignal.timeout(PATIENCE_MS) };
   const namespaces = await client.list(resource('v1', 'Namespace', 'namespaces', 'cluster'), options);

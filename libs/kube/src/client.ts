@@ -1,17 +1,19 @@
-import type { IncomingMessage } from 'node:http';
+import { text } from 'node:stream/consumers';
 import { abortable, classify, classifyKubernetes, TenureError } from '@tenure/errors';
 import type { Telemetry } from '@tenure/telemetry';
 import pLimit from 'p-limit';
-import { Credentials } from './credentials';
+import { Credentials, type Access } from './credentials';
 import type { KubeConfig } from './kubeconfig';
 import { Pacer } from './pacer';
 import { keyOf, pathOf, qualifiedPlural, type KubeObject, type ObjectId, type Resource } from './resources';
 import { ServerClock } from './server-clock';
-import { exchange, readBody, type Call } from './transport';
+import { exchange, readAtMost, type Call } from './transport';
 import { splitLines } from './watch-lines';
 
 export const FIELD_MANAGER = 'tenure';
 const PAGE_SIZE = 500;
+/** The API server counts a page in objects, and whoever creates those chooses their size. */
+export const PAGE_BYTES = 4 * 1024 * 1024;
 const LONGEST_HOLD_MS = 30_000;
 /** The usual Retry-After is one second. A write may wait that out, or a busy server would starve every write. */
 const TOLERATED_HOLD_MS = 2000;
@@ -21,6 +23,8 @@ export interface ClientOptions {
   requestsPerSecond?: number;
   concurrency?: number;
   timeoutMs?: number;
+  /** How long a call waits for a credential plugin. By default it waits for as long as the plugin may run. */
+  credentialTimeoutMs?: number;
   telemetry?: Telemetry;
 }
 
@@ -61,6 +65,8 @@ export interface JsonPatchOperation {
   value?: unknown;
 }
 
+type Consume<T> = (body: AsyncIterable<Buffer>) => Promise<T>;
+
 const metadataAs = (kind: string): string => `application/json;as=${kind};g=meta.k8s.io;v=v1,application/json`;
 
 /** JSON in and out, over kept-alive connections, with a deadline on every call and every failure classified. */
@@ -86,25 +92,27 @@ export class KubeClient {
     return this.act('get', 'GET', resource, id, options);
   }
 
-  /** A consistent list, a page at a time. It throws unless every page arrived. */
+  /**
+   * A consistent list, a page at a time. It throws unless every page arrived. A page of more than `PAGE_BYTES` is broken
+   * off and asked for again with fewer objects, so that memory does not depend on what the objects hold.
+   */
   async *pages<T = KubeObject>(resource: Resource, options: ListOptions = {}): AsyncGenerator<Page<T>> {
-    const { namespace, labelSelector, fieldSelector, metadataOnly, signal, timeoutMs } = options;
-    const accept = metadataOnly ? metadataAs('PartialObjectMetadataList') : undefined;
+    const { pageSize = PAGE_SIZE } = options;
+    let limit = pageSize;
     let next: string | undefined;
-    do {
-      const query = { labelSelector, fieldSelector, limit: options.pageSize ?? PAGE_SIZE, continue: next };
-      const page = await this.act<Partial<Page<T>>>(
-        'list',
-        'GET',
-        resource,
-        { namespace },
-        { query, accept, signal, timeoutMs },
-      );
-      if (!page.metadata)
-        throw new TenureError('Transient', 'BadAnswer', `cannot list ${resource.plural}: the answer is not a list`);
-      yield { items: page.items ?? [], metadata: page.metadata };
+    for (;;) {
+      const answer = await this.page<T>(resource, options, limit, next);
+      if (!answer) {
+        limit = Math.ceil(limit / 8);
+        continue;
+      }
+      const { page, bytes } = answer;
       next = page.metadata.continue;
-    } while (next);
+      // The next page aims at half of what is allowed, so that objects which are a little larger still fit.
+      limit = Math.min(pageSize, Math.ceil(limit * Math.min(2, PAGE_BYTES / 2 / bytes)));
+      yield page;
+      if (!next) return;
+    }
   }
 
   async list<T = KubeObject>(resource: Resource, options: ListOptions = {}): Promise<T[]> {
@@ -180,8 +188,8 @@ export class KubeClient {
       timeoutMs: (seconds + 5) * 1000,
       signal,
     };
-    await this.send('watch', call, async (response) => {
-      for await (const line of splitLines(response)) {
+    await this.send('watch', call, async (body) => {
+      for await (const line of splitLines(body)) {
         const event = parse(call, line) as WatchEvent | { type: 'ERROR'; object: { code?: number } };
         if (event.type === 'ERROR')
           throw classifyKubernetes(call, { code: event.object.code ?? 500, body: JSON.stringify(event.object) });
@@ -192,12 +200,16 @@ export class KubeClient {
 
   /** Any other call, such as discovery. `verb` labels its metric and names its span. */
   async request<T>(verb: string, call: Call, spanName = call.action): Promise<T> {
-    const attempt = (): Promise<unknown> =>
+    return (await this.fetch(verb, call, spanName, async (body) => parse(call, await text(body)))) as T;
+  }
+
+  private fetch<T>(verb: string, call: Call, spanName: string, consume: Consume<T>): Promise<T> {
+    const attempt = (): Promise<T> =>
       abortable(
-        this.slots(() => this.send(verb, call, async (response) => parse(call, await readBody(response)))),
+        this.slots(() => this.send(verb, call, consume)),
         call.signal,
       );
-    const patiently = async (tries: number): Promise<unknown> => {
+    const patiently = async (tries: number): Promise<T> => {
       try {
         return await attempt();
       } catch (thrown) {
@@ -215,17 +227,16 @@ export class KubeClient {
       'url.path': call.path,
       'server.address': this.credentials.server.hostname,
     };
-    return (await (this.options.telemetry?.tracing.call(spanName, attributes, () => patiently(3)) ??
-      patiently(3))) as T;
+    return this.options.telemetry?.tracing.call(spanName, attributes, () => patiently(3)) ?? patiently(3);
   }
 
   /**
-   * Throws a Conflict if a 429 has held this client's requests since `decidedAt`, and so aged the reads behind a write.
+   * Throws a Conflict if a 429 or a sign-in has held this client's requests since `decidedAt`, and so aged the reads behind a write.
    * The caller then reads and decides again.
    */
   assertFresh(decidedAt: number): void {
     if (this.pacer.heldUntil > decidedAt && performance.now() - decidedAt > TOLERATED_HOLD_MS)
-      throw new TenureError('Conflict', 'Conflict', 'the API server asked for a pause after this change was decided');
+      throw new TenureError('Conflict', 'Conflict', 'requests had to wait after this change was decided');
   }
 
   /** The same credential and connections, for a few calls that must not wait behind this client's others. */
@@ -237,6 +248,50 @@ export class KubeClient {
 
   close(): void {
     this.credentials.close();
+  }
+
+  /** Nothing if the page is too large. A page of one object is never too large. */
+  private page<T>(
+    resource: Resource,
+    { namespace, labelSelector, fieldSelector, metadataOnly, signal, timeoutMs }: ListOptions,
+    limit: number,
+    next: string | undefined,
+  ): Promise<{ page: Page<T>; bytes: number } | undefined> {
+    const call: Call = {
+      ...describe('list', resource, { namespace }),
+      method: 'GET',
+      path: pathOf(resource, { namespace }),
+      query: { labelSelector, fieldSelector, limit, continue: next },
+      accept: metadataOnly ? metadataAs('PartialObjectMetadataList') : undefined,
+      signal,
+      timeoutMs,
+    };
+    return this.fetch('list', call, `list ${resource.kind}`, async (body) => {
+      const whole = await readAtMost(body, limit > 1 ? PAGE_BYTES : Infinity);
+      if (!whole) return undefined;
+      const { items, metadata } = parse(call, whole.toString()) as Partial<Page<T>>;
+      if (!metadata)
+        throw new TenureError('Transient', 'BadAnswer', `cannot list ${resource.plural}: the answer is not a list`);
+      return { page: { items: items ?? [], metadata }, bytes: whole.length };
+    });
+  }
+
+  /** The wait for a credential is no part of a call's deadline, because a person may be signing in. */
+  private async access(signal: AbortSignal | undefined): Promise<Access> {
+    const { credentialTimeoutMs: ms } = this.options;
+    const askedAt = performance.now();
+    let timer: NodeJS.Timeout | undefined;
+    const access = new Promise<Access>((resolve, reject) => {
+      this.credentials.access().then(resolve, reject);
+      if (ms)
+        timer = setTimeout(() => reject(this.credentials.failure(`its plugin gave none within ${ms / 1000} s`)), ms);
+    });
+    try {
+      return await abortable(access, signal);
+    } finally {
+      clearTimeout(timer);
+      if (performance.now() - askedAt > TOLERATED_HOLD_MS) this.pacer.hold(0);
+    }
   }
 
   private async act<T>(
@@ -251,30 +306,26 @@ export class KubeClient {
     return this.request(verb, call, [verb, resource.kind, subresource].filter(Boolean).join(' '));
   }
 
-  private async send<T>(verb: string, call: Call, consume: (response: IncomingMessage) => Promise<T>): Promise<T> {
+  private async send<T>(verb: string, call: Call, consume: Consume<T>): Promise<T> {
     const { telemetry, userAgent = FIELD_MANAGER, timeoutMs = 15_000 } = this.options;
     const record = (error?: TenureError): void => {
       telemetry?.metrics.count('tenure_api_requests', { verb, outcome: error?.errorClass ?? 'OK' });
       this.onOutcome?.(error);
     };
-    await this.pacer.take(call.signal);
-    if (call.decidedAt !== undefined) this.assertFresh(call.decidedAt);
-    const sentAt = performance.now();
-    try {
-      return await exchange(
-        this.credentials,
-        { ...call, timeoutMs: call.timeoutMs ?? timeoutMs },
-        userAgent,
-        (response) => {
-          this.clock.observe(response.headers.date, performance.now() - sentAt);
-          record();
-          return consume(response);
-        },
-      );
-    } catch (error) {
+    const failed = (error: unknown): never => {
       if (!call.signal?.aborted) record(classify(error));
       throw error;
-    }
+    };
+    await this.pacer.take(call.signal);
+    const access = await this.access(call.signal).catch(failed);
+    if (call.decidedAt !== undefined) this.assertFresh(call.decidedAt);
+    const sentAt = performance.now();
+    const timed = { ...call, timeoutMs: call.timeoutMs ?? timeoutMs };
+    return exchange(this.credentials, access, timed, userAgent, (body, headers) => {
+      this.clock.observe(headers.date, performance.now() - sentAt);
+      record();
+      return consume(body);
+    }).catch(failed);
   }
 }
 
@@ -298,9 +349,9 @@ function writeCall({
 }
 
 /** The parser's own message is not kept: it quotes the text, which may be a Secret. */
-function parse(call: Call, text: string): object {
+function parse(call: Call, json: string): object {
   try {
-    const value: unknown = JSON.parse(text);
+    const value: unknown = JSON.parse(json);
     if (typeof value === 'object' && value !== null) return value;
   } catch {
     // Reported below.

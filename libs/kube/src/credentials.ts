@@ -1,9 +1,11 @@
 import { createHash } from 'node:crypto';
-import http from 'node:http';
-import https from 'node:https';
-import { createSecureContext } from 'node:tls';
+import { readFileSync } from 'node:fs';
+import type http from 'node:http';
 import { messageOf, TenureError } from '@tenure/errors';
+import { createAgent, type Route } from './agent';
 import type { KubeConfig } from './kubeconfig';
+import type { Cluster, Impersonation, User } from './kubeconfig-file';
+import { Plugin } from './plugin';
 
 const REFRESH_MS = 60_000;
 const RETRY_MS = 1000;
@@ -11,41 +13,100 @@ const RETRY_MS = 1000;
 export interface Access {
   agent: http.Agent;
   headers: http.OutgoingHttpHeaders;
-  auth: string | null | undefined;
+  compress: boolean;
   /** A digest of the certificate authority, when the kubeconfig gives one. */
   authority: string | undefined;
+  /** Call it when the API server has answered 401. */
+  rejected: () => void;
+}
+
+/** Who the client is, to the API server. */
+interface Proof extends Partial<Pick<Route, 'cert' | 'key'>> {
+  authorization?: string | undefined;
+  expiresAt?: number;
+  rejected?: () => void;
 }
 
 const digest = (value: unknown): string => createHash('sha256').update(JSON.stringify(value)).digest('hex');
 
-/** Holds one keep-alive agent, and reloads the credential every minute and after a 401, so that rotation works. */
+const pem = (file: string | undefined, data: string | undefined): string | undefined =>
+  file ? readFileSync(file, 'utf8') : data ? Buffer.from(data, 'base64').toString() : undefined;
+
+function impersonationHeaders({ user, uid, groups, extra = {} }: Impersonation = {}): http.OutgoingHttpHeaders {
+  const fields: [string, string | string[] | undefined][] = [
+    ['user', user],
+    ['uid', uid],
+    ['group', groups],
+    ...Object.entries(extra).map(([key, values]): [string, string[] | undefined] => [
+      `extra-${encodeURIComponent(key)}`,
+      values,
+    ]),
+  ];
+  // The API server reads a header as UTF-8, and Node writes one byte for each character.
+  const bytes = (value: string): string => Buffer.from(value).toString('latin1');
+  return Object.fromEntries(
+    fields.flatMap(([name, values]) => (values?.length ? [[`impersonate-${name}`, [values].flat().map(bytes)]] : [])),
+  );
+}
+
+/** The cluster, as `provideClusterInfo` describes it to a plugin. */
+const clusterInfo = (cluster: Cluster, ca: string | undefined): object => ({
+  server: cluster.server,
+  'tls-server-name': cluster.tlsServerName,
+  'insecure-skip-tls-verify': cluster.skipTLSVerify || undefined,
+  'certificate-authority-data': ca && Buffer.from(ca).toString('base64'),
+  'proxy-url': cluster.proxyUrl,
+  'disable-compression': cluster.disableCompression,
+  config: cluster.pluginData ?? null,
+});
+
+/** Holds one keep-alive agent, and reloads the kubeconfig every minute and after a 401, so that rotation works. */
 export class Credentials {
   readonly server: URL;
   readonly namespace: string;
+  /** The origin of the proxy on the way to the server, if there is one. It holds no password. */
+  readonly proxy: string | undefined;
   private config: KubeConfig;
-  private current: { access: Promise<Access>; loadedAt: number; lifetime: number } | undefined;
-  private pool: { agent: http.Agent; tls: string } | undefined;
+  private current: { access: Promise<Access>; until: number } | undefined;
+  private pool: { agent: http.Agent; route: string } | undefined;
 
   constructor(private readonly load: () => KubeConfig) {
     this.config = load();
-    this.server = new URL(this.config.getCurrentCluster()?.server ?? '');
+    const { server = '', proxyUrl } = this.config.getCurrentCluster() ?? {};
+    this.server = new URL(server);
+    this.proxy = proxyUrl && `${new URL(proxyUrl).protocol}//${new URL(proxyUrl).host}`;
     this.namespace = this.config.getContextObject(this.config.getCurrentContext())?.namespace?.trim() || 'default';
   }
 
   access(): Promise<Access> {
-    if (!this.current || Date.now() - this.current.loadedAt > this.current.lifetime) {
-      this.current = {
-        access: this.authenticate(this.current !== undefined),
-        loadedAt: Date.now(),
-        lifetime: REFRESH_MS,
-      };
-      this.current.access.catch(() => this.doubt());
-    }
-    return this.current.access;
+    if (this.current && Date.now() <= this.current.until) return this.current.access;
+    if (this.current) this.reload();
+    const current = {
+      until: Infinity,
+      access: this.authenticate().then(
+        ({ proof, ...access }): Access => {
+          const loadedAt = Date.now();
+          current.until = Math.max(loadedAt + RETRY_MS, Math.min(loadedAt + REFRESH_MS, proof.expiresAt ?? Infinity));
+          const rejected = (): void => {
+            proof.rejected?.();
+            current.until = loadedAt + RETRY_MS;
+          };
+          return { ...access, rejected };
+        },
+        (error: unknown) => {
+          current.until = Date.now() + RETRY_MS;
+          // A library's parser would quote what a legacy auth-provider printed, which may be the token itself.
+          throw this.failure(error instanceof SyntaxError ? 'its plugin did not print JSON' : messageOf(error));
+        },
+      ),
+    };
+    this.current = current;
+    return current.access;
   }
 
-  doubt(): void {
-    if (this.current) this.current.lifetime = RETRY_MS;
+  failure(why: string): TenureError {
+    const [firstLine = ''] = why.trim().split('\n');
+    return new TenureError('Denied', 'Unauthorized', `cannot get a credential for ${this.server.origin}: ${firstLine}`);
   }
 
   close(): void {
@@ -54,58 +115,74 @@ export class Credentials {
 
   /** A context switched meanwhile must not send its credential here, and a half-written file must not stop us. */
   private reload(): void {
+    const place = (config: KubeConfig): string =>
+      JSON.stringify([config.getCurrentContext(), config.getCurrentCluster()?.server]);
     try {
       const fresh = this.load();
-      fresh.setCurrentContext(this.config.getCurrentContext());
-      if (fresh.getCurrentCluster()?.server === this.config.getCurrentCluster()?.server) this.config = fresh;
+      if (place(fresh) === place(this.config)) this.config = fresh;
     } catch {
       // The last good kubeconfig stays in use.
     }
   }
 
-  private async authenticate(reload: boolean): Promise<Access> {
-    if (reload) this.reload();
-    // client-node refuses plain HTTP, such as `kubectl proxy`, unless verification is off; there is none to skip.
-    if (this.server.protocol === 'http:')
-      this.config.clusters = this.config.clusters.map((each) => ({ ...each, skipTLSVerify: true }));
-    const options: https.RequestOptions & { headers: http.OutgoingHttpHeaders } = { headers: {} };
-    try {
-      await this.config.applyToHTTPSOptions(options);
-    } catch (error) {
-      // A plugin's output that is not JSON may be the token itself, and the parser would quote it.
-      const why =
-        error instanceof SyntaxError ? 'its plugin did not print JSON' : messageOf(error).trim().split('\n')[0];
-      throw new TenureError(
-        'Denied',
-        'Unauthorized',
-        `cannot get a credential for ${this.server.origin}: ${why ?? ''}`,
-      );
-    }
-    const { ca, cert, key, servername, rejectUnauthorized = true } = options;
-    const tls = { ca, cert, key, servername, rejectUnauthorized };
-    if (this.pool?.tls !== digest(tls)) {
-      // The old agent's idle sockets time out by themselves, and its watches end as they normally do.
-      const keepAlive = { keepAlive: true, timeout: 60_000, noDelay: true };
-      // Given certificates in place of a context, it would parse them for each connection and copy them for each request.
-      const direct =
-        this.server.protocol === 'http:'
-          ? new http.Agent(keepAlive)
-          : new https.Agent({
-              ...keepAlive,
-              servername,
-              rejectUnauthorized,
-              secureContext: createSecureContext({ ca, cert, key }),
-            });
-      this.pool = {
-        agent: this.config.getCurrentCluster()?.proxyUrl ? (options.agent as http.Agent) : direct,
-        tls: digest(tls),
-      };
-    }
-    return {
-      agent: this.pool.agent,
-      headers: options.headers,
-      auth: options.auth,
-      authority: ca && digest(ca.toString().trim()),
+  private async authenticate(): Promise<Omit<Access, 'rejected'> & { proof: Proof }> {
+    const cluster: Cluster | null = this.config.getCurrentCluster();
+    const user: User = this.config.getCurrentUser() ?? { name: '' };
+    if (!cluster) throw new Error('the kubeconfig names no cluster');
+    const ca = pem(cluster.caFile, cluster.caData);
+    // As in kubectl, no credential is sent over plain HTTP, such as to `kubectl proxy`.
+    const proof = this.server.protocol === 'https:' ? await this.prove(user, clusterInfo(cluster, ca)) : {};
+    const route: Route = {
+      proxy: cluster.proxyUrl,
+      ca,
+      cert: proof.cert,
+      key: proof.key,
+      servername: cluster.tlsServerName,
+      rejectUnauthorized: !cluster.skipTLSVerify,
     };
+    // The old agent's idle sockets time out by themselves, and its watches end as they normally do.
+    if (this.pool?.route !== digest(route))
+      this.pool = { agent: createAgent(this.server, route), route: digest(route) };
+    const { authorization } = proof;
+    return {
+      proof,
+      agent: this.pool.agent,
+      headers: { ...impersonationHeaders(user.impersonation), ...(authorization && { authorization }) },
+      compress: !cluster.disableCompression,
+      authority: ca && digest(ca.trim()),
+    };
+  }
+
+  /** In client-go's order: a plugin is run only if the user has no token, password or certificate of its own. */
+  private async prove(user: User, cluster: object): Promise<Proof> {
+    const certificate = { cert: pem(user.certFile, user.certData), key: pem(user.keyFile, user.keyData) };
+    const authorization = await this.authorization(user);
+    if (!user.plugin || authorization || certificate.cert) return { ...certificate, authorization };
+    const plugin = Plugin.for(user.plugin, cluster);
+    const credential = await plugin.credential();
+    const { token, ...rest } = credential;
+    return { ...rest, authorization: token && `Bearer ${token}`, rejected: () => plugin.reject(credential) };
+  }
+
+  private async authorization({
+    token,
+    tokenFile,
+    username,
+    password,
+    authProvider,
+  }: User): Promise<string | undefined> {
+    let bearer = token;
+    try {
+      if (tokenFile) bearer = readFileSync(tokenFile, 'utf8');
+    } catch (error) {
+      if (!token) throw error;
+    }
+    if (bearer) return `Bearer ${bearer.trim()}`;
+    if (username) return `Basic ${Buffer.from(`${username}:${password ?? ''}`).toString('base64')}`;
+    if (!authProvider) return undefined;
+    // client-node speaks OIDC and the other legacy providers, and reads a pod's own token as one.
+    const headers: Record<string, string> = {};
+    await this.config.applyToHTTPSOptions({ headers });
+    return headers.Authorization?.trim();
   }
 }

@@ -2,7 +2,8 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { UsageError } from '@tenure/errors';
-import { loadKubeconfig } from './kubeconfig';
+import { Credentials } from './credentials';
+import { kubeconfigLoader, loadKubeconfig } from './kubeconfig';
 
 const dir = mkdtempSync(join(tmpdir(), 'tenure-kubeconfig-'));
 afterAll(() => rmSync(dir, { recursive: true }));
@@ -29,8 +30,13 @@ it.each([
   ['names user "b", which is not defined', config({ context: { user: 'b' } })],
   ['needs a server that is an https:// URL', config({ cluster: { server: '127.0.0.1:1' } })],
   ['ca.crt, which does not exist', config({ cluster: { 'certificate-authority': 'ca.crt' } })],
-  ['no-token', config({ user: { tokenFile: 'no-token' } })],
-  ['cannot read kubeconfig', config({ clusters: [{ name: 'a' }] })],
+  ['no-token', config({ user: { token: undefined, tokenFile: 'no-token' } })],
+  ['needs a server', config({ clusters: [{ name: 'a' }] })],
+  ['users[0].user.token has the wrong type', config({ user: { token: ['hunter2'] } })],
+  ['proxy-url must be an http://', config({ cluster: { 'proxy-url': 'ftp://me:hunter2@proxy' } })],
+  ['only together with a user', config({ user: { 'as-groups': ['admins'] } })],
+  ['an exec with no command', config({ user: { exec: {} } })],
+  ['Never, IfAvailable or Always', config({ user: { exec: { command: 'x', interactiveMode: 'never' } } })],
 ])('says in one line, without the token: %s', (words, content) => {
   const load = () => loadKubeconfig({ kubeconfig: write('bad', content) });
   expect(load).toThrow(UsageError);
@@ -38,10 +44,19 @@ it.each([
   expect(load).not.toThrow(/hunter2|\n/);
 });
 
-it('reads a tokenFile that lies beside the kubeconfig', () => {
+it('reads a tokenFile that lies beside the kubeconfig', async () => {
   write('token', 'from-file\n');
   const kubeconfig = write('with-file', config({ user: { tokenFile: 'token' } }));
-  expect(loadKubeconfig({ kubeconfig }).getCurrentUser().token).toBe('from-file');
+  const { headers } = await new Credentials(() => loadKubeconfig({ kubeconfig })).access();
+  expect(headers).toEqual({ authorization: 'Bearer from-file' });
+});
+
+it('stays with its context when the current one is switched', () => {
+  const [a, b] = [config(), config({ name: 'b', user: { token: 'other' } })];
+  const load = kubeconfigLoader({ kubeconfig: write('switched', a) });
+  const both = (key) => [key, [...a[key], ...b[key]]];
+  write('switched', { ...b, ...Object.fromEntries(['clusters', 'users', 'contexts'].map(both)) });
+  expect(load().getCurrentUser().token).toBe('hunter2');
 });
 
 it('does not mind the missing tokenFile of a user that is not chosen', () => {

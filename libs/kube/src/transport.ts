@@ -1,7 +1,9 @@
 import http from 'node:http';
 import https from 'node:https';
+import { pipeline } from 'node:stream';
+import { text } from 'node:stream/consumers';
+import { createGunzip } from 'node:zlib';
 import {
-  abortable,
   cancelled,
   classifyKubernetes,
   classifySocket,
@@ -10,7 +12,10 @@ import {
   TenureError,
   type KubernetesRequest,
 } from '@tenure/errors';
-import type { Credentials } from './credentials';
+import type { Access, Credentials } from './credentials';
+
+/** However steadily an answer arrives, it is given up after this long. */
+const LONGEST_READ_MS = 10 * 60_000;
 
 export interface Call extends KubernetesRequest {
   method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
@@ -24,10 +29,30 @@ export interface Call extends KubernetesRequest {
   decidedAt?: number | undefined;
 }
 
-export async function readBody(response: AsyncIterable<Buffer>): Promise<string> {
+const isRead = ({ method, query }: Call): boolean => method === 'GET' && !query?.watch;
+
+/** Nothing if there is more, and then the connection is closed. */
+export async function readAtMost(body: AsyncIterable<Buffer>, maxBytes: number): Promise<Buffer | undefined> {
   const chunks: Buffer[] = [];
-  for await (const chunk of response) chunks.push(chunk);
-  return Buffer.concat(chunks).toString('utf8');
+  let size = 0;
+  for await (const chunk of body) {
+    size += chunk.length;
+    if (size > maxBytes) return undefined;
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks);
+}
+
+async function* bodyOf(response: http.IncomingMessage, onProgress: () => void): AsyncGenerator<Buffer> {
+  // `pipeline` hands a failure of either stream to the reader of the last.
+  const body: AsyncIterable<Buffer> =
+    response.headers['content-encoding'] === 'gzip'
+      ? pipeline(response, createGunzip({ chunkSize: 64 * 1024 }), () => undefined)
+      : response;
+  for await (const chunk of body) {
+    onProgress();
+    yield chunk;
+  }
 }
 
 function queryString(query: Call['query'] = {}): string {
@@ -38,17 +63,15 @@ function queryString(query: Call['query'] = {}): string {
 }
 
 async function open(
-  credentials: Credentials,
+  server: URL,
+  { agent, headers, compress }: Access,
   call: Call,
   userAgent: string,
   signal: AbortSignal,
 ): Promise<http.IncomingMessage> {
-  const { agent, headers, auth } = await abortable(credentials.access(), signal);
-  const { server } = credentials;
   const body = call.body === undefined ? undefined : Buffer.from(JSON.stringify(call.body));
   const options = {
     agent,
-    auth,
     signal,
     method: call.method,
     path: server.pathname.replace(/\/$/, '') + call.path + queryString(call.query),
@@ -56,6 +79,7 @@ async function open(
       ...headers,
       accept: call.accept ?? 'application/json',
       'user-agent': userAgent,
+      ...(compress && isRead(call) && { 'accept-encoding': 'gzip' }),
       ...(body && { 'content-type': call.contentType ?? 'application/json', 'content-length': body.length }),
     },
   };
@@ -72,30 +96,41 @@ async function open(
           resolve(send());
         else reject(error);
       });
+      // A request that still waits for its tunnel has no socket, and would not report that it was aborted.
+      request.once(
+        'close',
+        onAbort(signal, () => reject(cancelled())),
+      );
       request.end(body);
     });
   return send();
 }
 
-/** One exchange under one deadline, which also covers `consume`. Every failure leaves here classified. */
+/**
+ * One exchange under one deadline, which also covers `consume`. A read's deadline starts afresh whenever more of its
+ * answer arrives, so that a slow link is no failure. Every failure leaves here classified.
+ */
 export async function exchange<T>(
-  credentials: Credentials,
+  { server, proxy }: Credentials,
+  access: Access,
   call: Call & { timeoutMs: number },
   userAgent: string,
-  consume: (response: http.IncomingMessage) => Promise<T>,
+  consume: (body: AsyncIterable<Buffer>, headers: http.IncomingHttpHeaders) => Promise<T>,
 ): Promise<T> {
-  const peer = `the API server at ${credentials.server.origin}`;
+  const peer = `the API server at ${server.origin}${proxy ? ` through the proxy ${proxy}` : ''}`;
   const connection = new AbortController();
   const release = onAbort(call.signal, () => connection.abort());
   const deadline = setTimeout(() => connection.abort(), call.timeoutMs);
+  const patientUntil = isRead(call) ? performance.now() + LONGEST_READ_MS : 0;
   try {
-    const response = await open(credentials, call, userAgent, connection.signal);
+    const response = await open(server, access, call, userAgent, connection.signal);
+    const body = bodyOf(response, () => performance.now() < patientUntil && deadline.refresh());
     const code = response.statusCode ?? 0;
-    if (code >= 200 && code < 300) return await consume(response);
-    if (code === 401) credentials.doubt();
+    if (code >= 200 && code < 300) return await consume(body, response.headers);
+    if (code === 401) access.rejected();
     throw classifyKubernetes(call, {
       code,
-      body: await readBody(response),
+      body: await text(body),
       retryAfter: response.headers['retry-after'],
     });
   } catch (error) {

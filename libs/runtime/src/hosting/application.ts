@@ -74,6 +74,8 @@ export async function createApplication(
     userAgent: `tenure/${host.version} (${name})`,
     requestsPerSecond,
     concurrency: 2 * concurrency,
+    // A service must say that its plugin hangs, and not wait in silence.
+    credentialTimeoutMs: 15_000,
     telemetry,
   });
   const instance = `${hostname()}-${randomBytes(3).toString('hex')}`;
