@@ -1,6 +1,8 @@
+import { createServer } from 'node:https';
+import { gzipSync } from 'node:zlib';
 import { lookUp, onAbort, pause } from '@tenure/errors';
-import { Election, resource } from '@tenure/kube';
-import { eventually, namespace, uniqueName, useSandbox } from './support';
+import { Election, PAGE_BYTES, resource } from '@tenure/kube';
+import { closeServer, eventually, listen, namespace, uniqueName, useSandbox } from './support';
 
 const CONFIG_MAPS = resource('v1', 'ConfigMap', 'configmaps', 'namespaced');
 const NAMESPACES = resource('v1', 'Namespace', 'namespaces', 'cluster');
@@ -110,6 +112,49 @@ describe('the client', () => {
       query.has('continue') ? { status: 410 } : { status: 200, body: { items: [{}], metadata: { continue: 'more' } } },
     );
     await expect(client.list(NAMESPACES)).rejects.toMatchObject({ reason: 'Expired' });
+  });
+
+  it.concurrent('lists large objects in small pages, compressed, and misses none', async () => {
+    const name = uniqueName();
+    const names = Array.from({ length: 60 }, (_, index) => `item-${String(index).padStart(2, '0')}`);
+    await sandbox.apply(namespace(name));
+    for (const [index, each] of names.entries()) {
+      const data = { text: 'x'.repeat(index >= 10 && index < 22 ? 1_000_000 : 10) };
+      await sandbox.client.create(CONFIG_MAPS, { metadata: { namespace: name, name: each }, data });
+    }
+    const { proxy, client } = await proxied();
+    const listed = [];
+    for await (const { items } of client.pages(CONFIG_MAPS, { namespace: name })) {
+      expect(JSON.stringify(items).length).toBeLessThan(PAGE_BYTES);
+      listed.push(...items.map(({ metadata }) => metadata.name));
+    }
+    expect(listed).toEqual(names);
+    expect(proxy.requests.length).toBeLessThan(20);
+    expect(proxy.requests[0].headers['accept-encoding']).toBe('gzip');
+  });
+
+  it.concurrent('waits for an answer that keeps arriving, and not for one that stops or is cut', async () => {
+    const bytes = gzipSync(JSON.stringify({ metadata: {}, items: Array.from({ length: 400 }, () => uniqueName()) }));
+    const server = createServer(sandbox.cluster.tls, async ({ url }, response) => {
+      response.setHeader('content-encoding', 'gzip');
+      for (let at = 0; at < bytes.length; at += 100) {
+        if (at > 0 && url.includes('stops')) return;
+        if (at > 0 && url.includes('cut')) return void response.destroy();
+        response.write(bytes.subarray(at, at + 100));
+        await pause(200);
+      }
+      response.end();
+    });
+    sandbox.defer(() => closeServer(server));
+    const url = `https://127.0.0.1:${await listen(server)}`;
+    const client = sandbox.clientFor(await sandbox.cluster.kubeconfigFor(undefined, url), { timeoutMs: 3000 });
+    const outcomes = ['slow', 'stops', 'cut'].map((each) =>
+      client.list(CONFIG_MAPS, { namespace: each }).then(
+        ({ length }) => length,
+        ({ reason }) => reason,
+      ),
+    );
+    expect(await Promise.all(outcomes)).toEqual([400, 'Timeout', 'Unreachable']);
   });
 
   it.concurrent('picks up a rotated tokenFile after a 401', async () => {

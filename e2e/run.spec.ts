@@ -1,11 +1,21 @@
 import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
 import { createServer } from 'node:net';
+import { promisify } from 'node:util';
+import { Server, ServerCredentials } from '@grpc/grpc-js';
+import { jetstreamManager } from '@nats-io/jetstream';
+import { connect } from '@nats-io/transport-node';
+import { CONSUMERS_NEEDED } from '@tenure/errors';
 import {
+  BUNDLE,
+  Child,
   cli,
   eventually,
+  findProgram,
   freePort,
   namespace,
   openEvents,
+  probe,
   startControlPlane,
   tenant,
   TENANT_LABEL,
@@ -16,6 +26,16 @@ import {
 
 const sandbox = useSandbox({ controllers: false });
 const file = (content) => sandbox.cluster.scratch.write(uniqueName('file'), content);
+
+async function repairOne() {
+  const name = uniqueName();
+  const [owner] = await sandbox.apply(tenant(name));
+  const [, data] = await sandbox.apply(
+    namespace(name, { tenant: owner }),
+    volume(name, { claim: { namespace: name, name } }),
+  );
+  await eventually(async () => expect((await sandbox.read(data)).metadata.labels).toEqual({ [TENANT_LABEL]: name }));
+}
 
 describe('bad input', () => {
   const refusal = async (args, cause, options = undefined) => {
@@ -62,7 +82,7 @@ it.each(['run', 'status', 'history', 'demo'])('%s --help gives examples', async 
   });
 });
 
-it('runs all five from a laptop on a private NATS, with read access alone and no Lease', async () => {
+it('runs all five from a laptop on a private NATS, with read access alone and no Lease, and restarts that NATS', async () => {
   const account = await sandbox.serviceAccount([{ resources: ['*'], verbs: ['get', 'list', 'watch'] }]);
   const tenure = await sandbox.startTenure({
     oneProcess: true,
@@ -76,6 +96,24 @@ it('runs all five from a laptop on a private NATS, with read access alone and no
     .status.split(' ');
   await eventually(async () => expect((await cli(args)).stdout).toMatch(/(1\/1[^]*){5}No findings\./));
   expect(sandbox.requests({ user: account.user, resource: 'leases', verb: /create|patch|update/ })).toEqual([]);
+
+  for (const minutes of [-5, 5]) {
+    const env = {
+      NODE_OPTIONS: `--import=data:text/javascript,Date.now=(now=>()=>now()+${minutes * 60_000})(Date.now)`,
+    };
+    expect((await cli(args, { env })).stdout).toMatch(/(1\/1[^]*){5}/);
+  }
+
+  const { pid } = tenure.processes[0];
+  const children = readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').trim().split(' ');
+  const server = children.find((child) => readFileSync(`/proc/${child}/comm`, 'utf8').startsWith('nats-server'));
+  process.kill(Number(server), 'SIGKILL');
+  await eventually(() =>
+    expect(tenure.logs().map(({ msg }) => msg)).toEqual(
+      expect.arrayContaining(['private NATS ended, restarting', 'NATS available']),
+    ),
+  );
+  await tenure.ready();
   expect(await tenure.processes[0].stop(5000)).toEqual({ code: 0, signal: null });
   expect((await cli(args)).stderr).toContain('cannot reach NATS');
 });
@@ -128,16 +166,6 @@ it("refuses another cluster's streams, and leaves them as they are", async () =>
 });
 
 describe('trace export', () => {
-  async function repairOne() {
-    const name = uniqueName();
-    const [owner] = await sandbox.apply(tenant(name));
-    const [, data] = await sandbox.apply(
-      namespace(name, { tenant: owner }),
-      volume(name, { claim: { namespace: name, name } }),
-    );
-    await eventually(async () => expect((await sandbox.read(data)).metadata.labels).toEqual({ [TENANT_LABEL]: name }));
-  }
-
   /** Takes connections and never answers. */
   async function frozenBackend() {
     const received = [];
@@ -166,11 +194,168 @@ describe('trace export', () => {
     for (const child of tenure.processes) expect(await child.stop(5000)).toEqual({ code: 0, signal: null });
   });
 
-  it('refuses a protocol that it cannot speak', async () => {
-    const env = { OTEL_EXPORTER_OTLP_ENDPOINT: 'http://127.0.0.1:1', OTEL_EXPORTER_OTLP_PROTOCOL: 'grpc' };
-    expect(await sandbox.cli(['run', '--nats', sandbox.nats.url], { env })).toMatchObject({
-      code: 2,
-      stderr: expect.stringContaining('use http/protobuf or http/json'),
+  it('sends OTLP over gRPC, and warns once of a setting that it does not know', async () => {
+    const received = [];
+    const collector = new Server();
+    const same = (bytes) => bytes;
+    const method = '/opentelemetry.proto.collector.trace.v1.TraceService/Export';
+    const take = ({ request }, answer) => (received.push(request), answer(null, Buffer.alloc(0)));
+    collector.register(method, take, same, same, 'unary');
+    const port = await promisify(collector.bindAsync.bind(collector))(
+      '127.0.0.1:0',
+      ServerCredentials.createInsecure(),
+    );
+    sandbox.defer(() => collector.forceShutdown());
+    const env = {
+      OTEL_EXPORTER_OTLP_ENDPOINT: `http://127.0.0.1:${port}`,
+      OTEL_EXPORTER_OTLP_PROTOCOL: 'GRPC',
+      OTEL_TRACES_SAMPLER: 'xray',
+    };
+    await sandbox.withTenure({ oneProcess: true, env }, async (tenure) => {
+      await repairOne();
+      await eventually(() => expect(Buffer.concat(received).toString()).toContain('repair VolumeUnlabelled'));
+      expect(tenure.logs().filter(({ msg }) => msg === 'telemetry setting ignored')).toHaveLength(1);
     });
   });
+});
+
+describe('a log that cannot be written', () => {
+  /** Runs all five services with standard output as `redirect` leaves it. */
+  async function runWith(redirect, fill = '') {
+    const port = await freePort();
+    const fifo = sandbox.cluster.scratch.path(uniqueName('fifo'));
+    const args = [BUNDLE, 'run', '--mode', 'enforce', '--nats', sandbox.nats.url, '--port', String(port)];
+    const child = await new Child({
+      name: uniqueName('tenure'),
+      command: 'sh',
+      args: ['-c', `mkfifo "$FIFO"; exec 4<>"$FIFO"; ${fill} exec "$@" ${redirect}`, 'sh', process.execPath, ...args],
+      dir: sandbox.cluster.scratch.dir,
+      env: { FIFO: fifo, KUBECONFIG: sandbox.kubeconfig, TENURE_BUS_PREFIX: uniqueName('t') },
+    }).start();
+    sandbox.defer(() => child.kill());
+    return { child, get: (path) => probe(`http://127.0.0.1:${port}${path}`) };
+  }
+  const FILL = 'dd if=/dev/zero of="$FIFO" bs=1 oflag=nonblock 2>/dev/null;';
+  let data;
+
+  beforeAll(async () => {
+    const name = uniqueName();
+    const [owner] = await sandbox.apply(tenant(name));
+    [, data] = await sandbox.apply(
+      namespace(name, { tenant: owner }),
+      volume(name, { claim: { namespace: name, name } }),
+    );
+  });
+
+  it.concurrent.each([
+    ['no space is left on its device', '>/dev/full', ''],
+    ['its reader has gone', '>"$FIFO" 4<&-', ''],
+    ['nothing has read it for 10 s', '>"$FIFO"', FILL],
+  ])('ends the process with one error and no repair: %s', async (why, redirect, fill) => {
+    const { child } = await runWith(redirect, fill);
+    expect(await child.exited).toEqual({ code: 2, signal: null });
+    expect(child.log.lines()).toEqual([`tenure: cannot write the log: ${why}`]);
+    expect((await sandbox.read(data)).metadata.labels).toBeUndefined();
+  });
+
+  it.concurrent('holds up neither the probes nor SIGTERM', async () => {
+    const { child, get } = await runWith('>"$FIFO"', FILL);
+    await eventually(async () => expect((await get('/metrics')).body).toContain('tenure_bus_sessions_total'));
+    expect((await get('/healthz')).status).toBe(200);
+    expect((await child.stop(5000)).signal).toBeNull();
+  });
+});
+
+describe("someone else's NATS", () => {
+  const account = (limits, server = '') =>
+    `jetstream { ${server} }\naccounts { A { jetstream { ${limits} }, users: [{user: a, password: a}] } }\nno_auth_user: a`;
+  const messages = (tenure) => tenure.logs().filter(({ msg }) => msg.startsWith('NATS'));
+
+  it.each(['nats-server', 'nats-server-2.10'])('is used within its limits, on %s', async (program) => {
+    const limits = `max_bytes_required: true, max_file: 32MB, max_consumers: ${CONSUMERS_NEEDED}`;
+    const nats = await sandbox.startNats({ program, config: account(limits, 'limits { max_request_batch: 10 }') });
+    // The standalone role needs the most consumers.
+    await sandbox.withTenure(
+      { oneProcess: true, nats: nats.url, config: { tenants: { role: 'standalone' } } },
+      async (tenure) => {
+        await repairOne();
+        expect((await tenure.status()).replicas).toHaveLength(5);
+        expect(messages(tenure)).toEqual([]);
+      },
+    );
+  });
+
+  it('is reached in its domain, through a leaf node that has no JetStream', async () => {
+    const [leafPort, port] = [await freePort(), await freePort()];
+    await sandbox.startNats({ config: `jetstream { domain: hub }\nleafnodes { listen: "127.0.0.1:${leafPort}" }` });
+    const config = `listen: "127.0.0.1:${port}"\nleafnodes { remotes: [{url: "nats://127.0.0.1:${leafPort}"}] }`;
+    const leaf = await new Child({
+      name: uniqueName('leaf'),
+      command: await findProgram('nats-server'),
+      args: ['--config', file(config)],
+      dir: sandbox.cluster.scratch.dir,
+      ready: /Server is ready/,
+    }).start();
+    sandbox.defer(() => leaf.kill());
+    const env = { TENURE_BUS_DOMAIN: 'hub' };
+    await sandbox.withTenure({ oneProcess: true, nats: `127.0.0.1:${port}`, env }, async (tenure) => {
+      await repairOne();
+      await eventually(async () =>
+        expect((await cli(['status', ...tenure.busArgs], { env })).stdout).toMatch(/(1\/1[^]*){5}/),
+      );
+    });
+  });
+
+  it.concurrent('names a limit on consumers, and the number needed', async () => {
+    const nats = await sandbox.startNats({ config: account('max_consumers: 10') });
+    await sandbox.withTenure({ oneProcess: true, nats: nats.url, wait: false }, (tenure) =>
+      eventually(() =>
+        expect(messages(tenure)).toMatchObject([
+          { why: expect.stringContaining(`max_consumers is too low: Tenure needs ${CONSUMERS_NEEDED}`) },
+        ]),
+      ),
+    );
+  });
+
+  it.concurrent.each([
+    ['account', account('max_file: 8MB')],
+    ['store', 'jetstream { max_file_store: 70MB }'],
+  ])(
+    'says once that its %s is full, in the log and in status, and carries on when there is room',
+    async (_, config) => {
+      const nats = await sandbox.startNats({ config });
+      const tenure = await sandbox.startTenure({ oneProcess: true, nats: nats.url, mode: 'observe' });
+      const other = await connect({ servers: nats.url });
+      const manager = await jetstreamManager(other);
+      await manager.streams.add({ name: 'other', subjects: ['other'] });
+      for (let size = 2 ** 19; size >= 1;)
+        await manager
+          .jetstream()
+          .publish('other', new Uint8Array(size))
+          .catch(() => (size /= 2));
+      await sandbox.apply(...Array.from({ length: 5 }, () => namespace(uniqueName())));
+
+      await eventually(async () =>
+        expect((await tenure.status()).unchecked).toContainEqual({
+          what: 'anything new',
+          why: expect.stringContaining('NATS is full'),
+        }),
+      );
+      const retries = async () =>
+        [
+          ...(await tenure.processes[0].get('/metrics')).body.matchAll(/^tenure_errors_total.*BusFull.* (\d+)$/gm),
+        ].reduce((sum, [, count]) => sum + Number(count), 0);
+      await eventually(async () => expect(await retries()).toBeGreaterThan(3));
+      expect(messages(tenure)).toMatchObject([{ level: 'warn', why: expect.stringContaining('NATS is full') }]);
+
+      await manager.streams.delete('other');
+      await other.close();
+      await tenure.ready();
+      expect(messages(tenure).map(({ msg }) => msg)).toEqual([
+        'NATS full or at a limit, retrying',
+        'NATS has room again',
+      ]);
+      await tenure.stop();
+    },
+  );
 });

@@ -1,8 +1,14 @@
+import { cpSync, renameSync, rmSync } from 'node:fs';
+import { childController, pause } from '@tenure/errors';
 import pLimit from 'p-limit';
 import {
+  apply,
   eventually,
   namespace,
   openEvents,
+  readRemedy,
+  startControlPlane,
+  startProxy,
   temporalCluster,
   temporalSchedule,
   tenant,
@@ -29,7 +35,11 @@ async function startWatcher(options = {}) {
 
 const isWatchOf = (plural) => (request) => request.watch && request.path.endsWith(`/${plural}`);
 const watchOf = (proxy, plural) => eventually(() => proxy.open().find(isWatchOf(plural)) ?? false);
-const listsOf = (proxy, plural) => proxy.requests.filter(({ watch, path }) => !watch && path.endsWith(`/${plural}`));
+/** A request for one object is not counted: it only asks for the server's version. */
+const listsOf = (proxy, plural) =>
+  proxy.requests.filter(
+    ({ watch, path, query }) => !watch && path.endsWith(`/${plural}`) && query.get('limit') !== '1',
+  );
 const about = ({ kind, metadata }) =>
   [kind.toLowerCase(), 'object', metadata.namespace, metadata.name].filter(Boolean).join('.');
 const seen = (events, object, type = 'updated', options = undefined) =>
@@ -85,6 +95,51 @@ describe('watching', () => {
       await tenure.stop();
     },
   );
+
+  it.concurrent('keeps the Lease on an API server that takes 3.5 s to answer', async () => {
+    const isLease = ({ path }) => path.includes('/leases/');
+    const proxy = await sandbox.startProxy((request) => (isLease(request) ? pause(3500) : undefined));
+    const tenure = await sandbox.startTenure({ services, kubeconfig: proxy.kubeconfig });
+    await eventually(() => proxy.requests.filter((each) => isLease(each) && each.method === 'PATCH').length > 4);
+    await seen(await openEvents(sandbox, tenure.prefix), await create(tenant(uniqueName())));
+    expect(tenure.logs().flatMap(({ msg }) => (/^(Lease|watcher)/.test(msg) ? msg : []))).toEqual([
+      'Lease unavailable, retrying',
+      'Lease available',
+      'watcher active',
+    ]);
+    await tenure.stop();
+  });
+
+  it.concurrent('lists again after a restore of etcd that a proxy has hidden', async () => {
+    const cluster = await startControlPlane({ controllers: false, crds: false });
+    sandbox.defer(() => cluster.stop());
+    const proxy = await startProxy(cluster);
+    sandbox.defer(proxy.stop);
+    const [data, backup] = ['etcd', 'backup'].map((name) => cluster.scratch.path(name));
+    cluster.etcd.freeze();
+    cpSync(data, backup, { recursive: true });
+    cluster.etcd.thaw();
+    await Promise.all(Array.from({ length: 100 }, (_, index) => apply(cluster.client, namespace(`lost-${index}`))));
+    const tenure = await sandbox.startTenure({ oneProcess: true, nats: undefined, kubeconfig: proxy.kubeconfig });
+    await watchOf(proxy, 'namespaces');
+
+    const restored = childController();
+    proxy.intercept = () => pause(100_000, restored.signal);
+    await Promise.all([cluster.apiServer.kill(), cluster.etcd.kill()]);
+    rmSync(data, { recursive: true });
+    renameSync(backup, data);
+    await cluster.etcd.start();
+    await cluster.apiServer.start();
+    restored.abort();
+
+    await apply(cluster.client, namespace('after'));
+    const { status } = tenure.logs().find(({ msg }) => msg === 'private NATS started');
+    const events = await openEvents(sandbox, tenure.prefix, status.split(' ')[3]);
+    await seen(events, namespace('after'));
+    await seen(events, namespace('lost-0'), 'deleted');
+    await tenure.stop();
+    await cluster.stop();
+  });
 
   it.concurrent('lists in pages, watches from the list, and says nothing of a kind that is not installed', async () => {
     const proxy = await sandbox.startProxy();
@@ -209,6 +264,7 @@ describe('watching', () => {
       expect((await tenure.processes[0].get('/readyz')).status).toBe(200);
       expect(sandbox.requests({ user: account.user, code: 403 }).length).toBeLessThan(8);
 
+      readRemedy('WatchScopeUnavailable', (await tenure.findings())[0], /^Grant Tenure the right/);
       await account.grant([READ, LEASE]);
       await eventually(async () => expect(await tenure.findings()).toEqual([]), { timeout: 60_000 });
       await tenure.stop();
@@ -263,6 +319,7 @@ describe('coming and going', () => {
     );
     expect(requestsFor(BAD).length).toBeLessThan(9);
 
+    readRemedy('WatchScopeUnavailable', (await tenure.findings({ name: BAD }))[0], /^Restore the namespace/);
     await open(BAD);
     const schedule = await create(temporalSchedule(BAD, 'nightly', { temporalNamespace: 'orders', finalizers: [] }));
     await seen(events, schedule, 'updated', { timeout: 60_000 });

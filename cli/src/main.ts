@@ -3,7 +3,6 @@
 // NestJS needs this before any decorator runs, and the bundler does not keep the order of imports across chunks.
 import 'reflect-metadata';
 import { Command, CommanderError } from 'commander';
-import { messageOf, printable } from '@tenure/errors';
 import { demoCommand } from './commands/demo';
 import { completeCommand, completionCommand } from './commands/completion';
 import { dismissCommand } from './commands/dismiss';
@@ -13,7 +12,7 @@ import { historyCommand } from './commands/history';
 import { releaseCommand } from './commands/release';
 import { runCommand } from './commands/run';
 import { statusCommand } from './commands/status';
-import { COULD_NOT_RUN, exit } from './exit';
+import { COULD_NOT_RUN, exit, fail, onOutputError } from './exit';
 import { VERSION } from './version';
 
 const program = new Command('tenure')
@@ -44,21 +43,12 @@ for (const command of [
   program.addCommand(command.copyInheritedSettings(program));
 program.addCommand(completeCommand(program), { hidden: true });
 
-function fail(error: unknown): Promise<never> {
-  if (error instanceof CommanderError) return exit(error.exitCode === 0 ? 0 : COULD_NOT_RUN);
-  process.stderr.write(`tenure: ${printable(messageOf(error))}\n`);
-  if (process.env.TENURE_DEBUG) console.error(error);
-  return exit(COULD_NOT_RUN);
-}
-
-// A reader that has seen enough, such as `head`, is no error.
-process.stdout.on('error', (error: NodeJS.ErrnoException) =>
-  error.code === 'EPIPE' ? process.exit() : void fail(error),
-);
-process.on('uncaughtException', (error) => void fail(error));
+process.stdout.on('error', onOutputError);
+process.on('uncaughtException', fail);
 // client-node's dependencies use APIs that Node 24 warns about, and a user can do nothing about that.
 process.noDeprecation = true;
-// Stacks are shown only for debugging, and the NATS client builds an error for every request that succeeds.
-if (!process.env.TENURE_DEBUG) Error.stackTraceLimit = 0;
 
-await program.parseAsync().then(() => exit(), fail);
+await program.parseAsync().then(
+  () => exit(),
+  (error: unknown) => (error instanceof CommanderError ? exit(error.exitCode === 0 ? 0 : COULD_NOT_RUN) : fail(error)),
+);

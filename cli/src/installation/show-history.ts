@@ -13,13 +13,16 @@ function row([first, outcome = first]: [AuditRecord, AuditRecord?]): string[] {
 export async function showHistory(name: string | undefined, options: HistoryOptions): Promise<void> {
   const sinceMs = options.since === undefined ? Infinity : parseDuration(options.since);
   if (sinceMs === undefined) throw new UsageError(`--since must be a duration with a unit, such as 30m or 1h30m`);
-  const { records, unreadable } = await visit(options, readAudit);
+  const { records, unreadable, now } = await visit(options, async (session) => ({
+    ...(await readAudit(session)),
+    now: session.now(),
+  }));
 
   const repairs = new Map<string, [AuditRecord, AuditRecord?]>();
   for (const record of records) {
     const { object, time, id } = record;
     if ((name ?? object.name) !== object.name || (options.namespace ?? object.namespace) !== object.namespace) continue;
-    if (Date.now() - Date.parse(time) > sinceMs) continue;
+    if (now - Date.parse(time) > sinceMs) continue;
     const earlier = repairs.get(id)?.[0];
     repairs.set(id, earlier ? [earlier, record] : [record]);
   }

@@ -7,5 +7,5 @@ export function visit<T>(options: InstallationOptions, read: (session: BusSessio
   const url = options.nats ?? process.env.NATS_URL;
   if (!url) throw new UsageError('say where the installation is: pass --nats URL, or set NATS_URL');
   const { bus } = loadConfig({ file: options.config, flags: { 'bus.prefix': options.prefix } });
-  return visitInstallation(parseBusAddress(url), bus.prefix, read);
+  return visitInstallation({ ...parseBusAddress(url), domain: bus.domain }, bus.prefix, read);
 }

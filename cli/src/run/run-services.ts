@@ -1,7 +1,7 @@
 import { setFlagsFromString } from 'node:v8';
 import type { INestApplicationContext } from '@nestjs/common';
 import { parseBusAddress } from '@tenure/bus';
-import { abortable, UsageError } from '@tenure/errors';
+import { abortable, onAbort, UsageError } from '@tenure/errors';
 import {
   createApplication,
   didYouMean,
@@ -9,17 +9,17 @@ import {
   modeOf,
   serveProbes,
   SERVICES,
-  type Host,
   type ServiceName,
 } from '@tenure/runtime';
 import { createLog } from '@tenure/telemetry';
 import type { RunOptions } from '../commands/run';
-import { interrupted } from '../exit';
+import { interrupted, useOutputAsLog } from '../exit';
 import { createHost } from '../host';
 import { SERVICE_MODULES } from '../service-modules';
 import { VERSION } from '../version';
+import { startPrivateBus, type PrivateBus } from './private-bus';
 
-/** With a second for the last spans, the process ends within five. */
+/** With a second for the last spans and half of one for the log, the process ends within five. */
 const SHUTDOWN_MS = 3000;
 
 function chooseServices(names: string[]): ServiceName[] {
@@ -40,14 +40,17 @@ export async function runServices(names: string[], options: RunOptions): Promise
       'services in separate processes meet on NATS: pass --nats URL or set NATS_URL, or run all five together',
     );
   }
-  const log = createLog(config.log.level);
+  useOutputAsLog();
+  const logBroken = new AbortController();
+  const log = createLog(config.log.level, 1, (error) => logBroken.abort(error));
   const host = createHost(options, config, log);
   for (const service of services) host.health.report(service, 'progress', 'starting');
 
-  const cleanups: (() => Promise<unknown>)[] = [];
+  let privateBus: PrivateBus | undefined;
   const applications: INestApplicationContext[] = [];
   try {
     await new Promise<void>((stop, fatal) => {
+      onAbort(logBroken.signal, () => fatal(logBroken.signal.reason as Error));
       void interrupted().then((signal) => {
         log.info({ signal }, 'stopping');
         stop();
@@ -59,12 +62,15 @@ export async function runServices(names: string[], options: RunOptions): Promise
       Promise.allSettled(applications.map((application) => application.close())),
       AbortSignal.timeout(SHUTDOWN_MS),
     ).catch(() => undefined);
-    await Promise.allSettled([host.telemetry.shutdown(), ...cleanups.map((cleanup) => cleanup())]);
+    await Promise.allSettled([host.telemetry.shutdown(), privateBus?.close()]);
   }
 
   async function start(fatal: (error: Error) => void): Promise<void> {
     const probes = options.port === undefined ? undefined : await serveProbes(host, options.host, options.port);
-    const bus = parseBusAddress(url ?? (await startPrivateBus(host, cleanups)));
+    const bus =
+      url === undefined
+        ? parseBusAddress((privateBus = await startPrivateBus(host, fatal)).url)
+        : { ...parseBusAddress(url), domain: config.bus.domain };
     const connection = { bus, privateBus: url === undefined, version: VERSION, fatal };
     for (const service of services)
       applications.push(await createApplication(service, await SERVICE_MODULES[service](), host, connection));
@@ -80,16 +86,4 @@ export async function runServices(names: string[], options: RunOptions): Promise
       'started',
     );
   }
-}
-
-async function startPrivateBus(
-  { config, telemetry: { log } }: Host,
-  cleanups: (() => Promise<unknown>)[],
-): Promise<string> {
-  const { startNats } = await import('@tenure/sandbox');
-  const nats = await startNats({ progress: (step) => log.info({ step }, 'installing nats-server') });
-  cleanups.push(() => nats.close());
-  const prefix = config.bus.prefix === 'tenure' ? '' : ` --prefix ${config.bus.prefix}`;
-  log.info({ status: `tenure status --nats ${nats.url}${prefix}` }, 'private NATS started');
-  return nats.url;
 }

@@ -3,6 +3,7 @@ import { argoCd } from './argocd';
 import { backlog, replicas } from './backlog';
 import { doctor } from './doctor';
 import { idle, largeCluster } from './large-cluster';
+import { largeObjects } from './large-objects';
 import { newVolumes } from './new-volumes';
 import { newNamespaces, prune, quotaRequests } from './tenant-status';
 
@@ -15,6 +16,7 @@ export const SCENARIOS: Record<string, { title: string; run: Scenario }> = {
   standalone: { title: 'Standalone: new namespace to listed with its quota', run: newNamespaces },
   quotas: { title: 'Standalone: requests', run: quotaRequests },
   large: { title: '10,000 namespaces, 200 Tenants, 20,000 volumes', run: largeCluster },
+  objects: { title: '1,000 RoleBindings of 1 MiB, and 500 ConfigMaps of 200 KB', run: largeObjects },
   idle: { title: 'Idle, on an empty cluster', run: idle },
   doctor: { title: '`doctor` on 1,000 namespaces and 2,000 volumes', run: doctor },
   argocd: { title: 'A namespace deleted under the real Argo CD', run: argoCd },

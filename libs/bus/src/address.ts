@@ -6,6 +6,8 @@ import { UsageError } from '@tenure/errors';
 export interface BusAddress {
   /** Host and port only, so it is safe to print. */
   label: string;
+  /** The JetStream domain, if it is not the server's own. */
+  domain?: string | undefined;
   /** Called for each connection, so that rotated files are read again. */
   options(): NodeConnectionOptions;
 }

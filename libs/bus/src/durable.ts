@@ -2,7 +2,7 @@ import { AckPolicy, DeliverPolicy, type Consumer, type JsMsg } from '@nats-io/je
 import { nanos } from '@nats-io/transport-node';
 import { Bell, classifyNats, messageOf, onAbort, pause } from '@tenure/errors';
 import type { Kind } from '@tenure/events';
-import { PULL } from './follower';
+import { batchOf, PULL } from './follower';
 import type { BusSession } from './session';
 
 const ACK_WAIT_MS = 15_000;
@@ -33,6 +33,7 @@ export class Durable {
     readonly name: string,
     /** No replica had been given any message after this sequence when this one opened the consumer. */
     readonly openedAfter: number,
+    private readonly batch: number,
   ) {}
 
   static async open(session: BusSession, service: string, kind: Kind): Promise<Durable> {
@@ -55,6 +56,7 @@ export class Durable {
       session.client.consumers.getConsumerFromInfo(info),
       name,
       info.delivered.stream_seq,
+      batchOf(info),
     );
     durable.pending = info.num_pending;
     return durable;
@@ -80,7 +82,7 @@ export class Durable {
     session.spawn(async () => {
       try {
         while (!session.signal.aborted) {
-          const wanted = capacity();
+          const wanted = Math.min(capacity(), this.batch);
           await (wanted > 0 ? this.fetch(wanted, handle).catch(awaitLeader) : this.room.wait(1000, session.signal));
         }
       } catch (error) {

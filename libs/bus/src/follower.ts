@@ -1,10 +1,21 @@
 import { randomUUID } from 'node:crypto';
-import { AckPolicy, DeliverPolicy, type Consumer, type ConsumerMessages, type JsMsg } from '@nats-io/jetstream';
+import {
+  AckPolicy,
+  DeliverPolicy,
+  type Consumer,
+  type ConsumerInfo,
+  type ConsumerMessages,
+  type JsMsg,
+} from '@nats-io/jetstream';
 import { nanos } from '@nats-io/transport-node';
 import { abortable, childController, classifyNats, onAbort, pause } from '@tenure/errors';
 import type { BusSession, StreamRole } from './session';
 
 export const PULL = { expires: 30_000, idle_heartbeat: 2000 };
+
+/** How many messages to ask for at once. A consumer inherits the server's max_request_batch, and refuses more. */
+export const batchOf = ({ config }: ConsumerInfo): number => Math.min(500, config.max_batch || Infinity);
+
 const TROUBLE = new Set([
   'heartbeats_missed',
   'no_responders',
@@ -20,9 +31,14 @@ export interface FollowOptions {
   signal?: AbortSignal;
 }
 
-async function doubtOnTrouble(session: BusSession, messages: ConsumerMessages, what: string): Promise<void> {
+async function doubtOnTrouble(
+  session: BusSession,
+  messages: ConsumerMessages,
+  what: string,
+  signal: AbortSignal,
+): Promise<void> {
   for await (const { type } of messages.status()) {
-    if (TROUBLE.has(type)) session.doubt(classifyNats(what, type.replaceAll('_', ' ')));
+    if (TROUBLE.has(type) && !signal.aborted) session.doubt(classifyNats(what, type.replaceAll('_', ' ')));
   }
 }
 
@@ -35,19 +51,12 @@ export class Follower {
   sequence = 0;
   private delivered = 0;
   private waiters: { reached: () => boolean; resolve: () => void }[] = [];
-  private readonly life: AbortController;
 
   private constructor(
     private readonly session: BusSession,
     private readonly consumer: Consumer,
-    signal: AbortSignal | undefined,
-  ) {
-    this.life = childController(session.signal);
-    onAbort(
-      this.life.signal,
-      onAbort(signal, () => this.life.abort()),
-    );
-  }
+    private readonly life: AbortController,
+  ) {}
 
   /** Resolves once `onMessage` has seen all that the stream held. */
   static async start(
@@ -58,9 +67,20 @@ export class Follower {
     options: FollowOptions = {},
   ): Promise<Follower> {
     const what = `follow stream ${session.stream(role)}`;
+    const name = `follow-${randomUUID()}`;
+    const life = childController(session.signal);
+    onAbort(
+      life.signal,
+      onAbort(options.signal, () => life.abort()),
+    );
+    // Left to expire, the consumers of earlier sessions would use up an account's max_consumers.
+    onAbort(
+      life.signal,
+      () => void session.manager.consumers.delete(session.stream(role), name).catch(() => undefined),
+    );
     const info = await session.call(what, () =>
       session.manager.consumers.add(session.stream(role), {
-        name: `follow-${randomUUID()}`,
+        name,
         filter_subject: filter,
         deliver_policy: DeliverPolicy.All,
         ack_policy: AckPolicy.None,
@@ -70,8 +90,10 @@ export class Follower {
         inactive_threshold: nanos(30_000),
       }),
     );
-    const follower = new Follower(session, session.client.consumers.getConsumerFromInfo(info), options.signal);
-    await follower.read(what, onMessage);
+    session.observeTime(info.created);
+    const consumer = session.client.consumers.getConsumerFromInfo(info);
+    const follower = new Follower(session, consumer, life);
+    await follower.read(what, batchOf(info), onMessage);
     await follower.catchUp();
     return follower;
   }
@@ -82,7 +104,7 @@ export class Follower {
    */
   async catchUp(): Promise<void> {
     for (;;) {
-      const info = await this.session.call('check a consumer', () => this.consumer.info());
+      const info = await this.session.call('check a consumer', () => abortable(this.consumer.info(), this.life.signal));
       await this.until(() => this.delivered >= info.delivered.consumer_seq, this.life.signal);
       if (info.num_pending === 0) return;
       await pause(20, this.life.signal);
@@ -111,7 +133,7 @@ export class Follower {
     );
   }
 
-  private async read(what: string, onMessage: (message: JsMsg) => void): Promise<void> {
+  private async read(what: string, batch: number, onMessage: (message: JsMsg) => void): Promise<void> {
     const callback = (message: JsMsg): void => {
       if (this.life.signal.aborted) return;
       if (message.info.deliverySequence !== ++this.delivered) throw new Error('a message was lost on the way');
@@ -121,10 +143,10 @@ export class Follower {
         this.waiters = this.waiters.filter(({ reached, resolve }) => !reached() || (resolve(), false));
     };
     const messages = await this.session.call(what, () =>
-      this.consumer.consume({ ...PULL, max_messages: 500, abort_on_missing_resource: true, callback }),
+      this.consumer.consume({ ...PULL, max_messages: batch, abort_on_missing_resource: true, callback }),
     );
     onAbort(this.life.signal, () => messages.stop());
-    void doubtOnTrouble(this.session, messages, what).catch(() => undefined);
+    void doubtOnTrouble(this.session, messages, what, this.life.signal).catch(() => undefined);
     void messages.closed().then((error) => {
       if (!this.life.signal.aborted) this.session.doubt(classifyNats(what, error ?? 'the connection was lost'));
     });

@@ -3,6 +3,7 @@ export * from './durable';
 export * from './follower';
 export * from './identity';
 export * from './ledger';
+export * from './limits';
 export * from './session';
 export * from './streams';
 export * from './table';

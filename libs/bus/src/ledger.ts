@@ -97,7 +97,7 @@ export class Ledger {
     for (const [subject, entry] of this.entries) {
       if (
         entry.deletedAt === undefined ||
-        entry.deletedAt > Date.now() - TOMBSTONE_AGE_MS ||
+        entry.deletedAt > this.session.now() - TOMBSTONE_AGE_MS ||
         this.options.signal.aborted
       )
         continue;
@@ -131,7 +131,7 @@ export class Ledger {
           sequence,
           digest,
           uid,
-          deletedAt: event.type === 'deleted' ? Date.now() : undefined,
+          deletedAt: event.type === 'deleted' ? this.session.now() : undefined,
         });
         const latest = this.publishing.get(subject) ?? 0;
         if (latest > sequence) this.intruded(subject, latest);

@@ -30,6 +30,7 @@ export class BusSession {
   private readonly life: AbortController;
   private readonly tasks = new Set<Promise<void>>();
   private batch: Promise<void> | undefined;
+  private clockOffsetMs = Date.now() - performance.now();
 
   private constructor(
     private readonly connection: NatsConnection,
@@ -57,18 +58,20 @@ export class BusSession {
     const connection = await abortable(connect(options), signal).catch((error: unknown) => {
       throw classifyNats(`reach NATS at ${address.label}`, error);
     });
-    if (!connection.info?.jetstream) {
+    // A leaf node needs no JetStream of its own to reach that of a domain.
+    const { domain } = address;
+    if (!connection.info?.jetstream && domain === undefined) {
       await connection.close();
       throw new TenureError(
         'Denied',
         'JetStreamOff',
-        `NATS at ${address.label} has no JetStream: start it with --jetstream`,
+        `NATS at ${address.label} has no JetStream: start it with --jetstream, set bus.domain if it is a leaf node, or see whether its disk is full`,
       );
     }
-    const manager = await jetstreamManager(connection, { timeout: CALL_TIMEOUT_MS, checkAPI: false });
+    const manager = await jetstreamManager(connection, { timeout: CALL_TIMEOUT_MS, domain, checkAPI: false });
     const session = new BusSession(
       connection,
-      jetstream(connection, { timeout: CALL_TIMEOUT_MS }),
+      jetstream(connection, { timeout: CALL_TIMEOUT_MS, domain }),
       manager,
       prefix,
       signal,
@@ -83,6 +86,16 @@ export class BusSession {
 
   get serverVersion(): string {
     return this.connection.info?.version ?? '';
+  }
+
+  /** The time on the NATS server, which is the one clock that all replicas and every reader share. */
+  now(): number {
+    return Math.round(performance.now() + this.clockOffsetMs);
+  }
+
+  /** `time` is what the server has just stamped on something. */
+  observeTime(time: string): void {
+    this.clockOffsetMs = Date.parse(time) - performance.now();
   }
 
   stream(role: StreamRole): string {

@@ -1,8 +1,9 @@
-import { DiscardPolicy, StorageType, type StreamConfig } from '@nats-io/jetstream';
+import { DiscardPolicy, StorageType, type AccountLimits, type StreamConfig } from '@nats-io/jetstream';
 import { nanos } from '@nats-io/transport-node';
 import { classifyNats, known, lookUp, UsageError } from '@tenure/errors';
 import type { BusSession, StreamRole } from './session';
 
+const MIB = 1024 * 1024;
 const DAY_MS = 86_400_000;
 const PURGE_CHECK_MS = 5000;
 
@@ -16,8 +17,18 @@ const LIMITS: Record<StreamRole, Partial<StreamConfig>> = {
   // Only the latest message per subject, so these follow the size of the cluster and not its history.
   events: { max_msgs_per_subject: 1 },
   state: { max_msgs_per_subject: 1 },
-  audit: { max_msgs: 50_000, max_bytes: 64 * 1024 * 1024, max_age: nanos(30 * DAY_MS) },
+  audit: { max_msgs: 50_000, max_bytes: 64 * MIB, max_age: nanos(30 * DAY_MS) },
 };
+
+/** For an account that wants every stream to have a size: the most that one gets, and its share of the account. */
+const SIZES: Record<StreamRole, { bytes: number; share: number }> = {
+  events: { bytes: 256 * MIB, share: 1 / 2 },
+  state: { bytes: 64 * MIB, share: 1 / 8 },
+  audit: { bytes: 64 * MIB, share: 1 / 8 },
+};
+
+/** JetStream's codes for a size that is more than the storage left, is missing, or is over the account's limit. */
+const SIZE_REFUSED = [10047, 10113, 10122];
 
 export async function streamInfo(session: BusSession, role: StreamRole): Promise<StreamConfig | undefined> {
   const read = session.call(
@@ -39,17 +50,45 @@ export async function ensureStreams(session: BusSession, replicas: number): Prom
     const name = session.stream(role);
     const existing = await streamInfo(session, role);
     if (existing?.num_replicas === replicas) continue;
-    const config = {
-      name,
-      subjects: [`${session.prefix}.${role}.>`],
-      storage: StorageType.File,
-      discard: DiscardPolicy.Old,
-      ...LIMITS[role],
-    };
-    await session.call(`set up stream ${name}`, () =>
-      existing ? streams.update(name, { num_replicas: replicas }) : streams.add({ ...config, num_replicas: replicas }),
-    );
+    if (existing) await session.call(`set up stream ${name}`, () => streams.update(name, { num_replicas: replicas }));
+    else await create(session, role, replicas);
   }
+}
+
+async function create(session: BusSession, role: StreamRole, replicas: number): Promise<void> {
+  const { manager } = session;
+  const name = session.stream(role);
+  const config = {
+    name,
+    subjects: [`${session.prefix}.${role}.>`],
+    storage: StorageType.File,
+    discard: DiscardPolicy.Old,
+    num_replicas: replicas,
+    ...LIMITS[role],
+  };
+  await session.call(`set up stream ${name}`, async () => {
+    try {
+      await manager.streams.add(config);
+    } catch (error) {
+      if (!SIZE_REFUSED.includes(classifyNats('', error).code ?? 0)) throw error;
+      const account = await manager.getAccountInfo();
+      const tier = Object.entries(account.tiers ?? {}).find(([key]) => key === `R${replicas}`)?.[1];
+      // A stream that made room by dropping its oldest messages would make objects look deleted.
+      const discard = role === 'audit' ? DiscardPolicy.Old : DiscardPolicy.New;
+      await manager.streams.add({
+        ...config,
+        discard,
+        max_bytes: sizeWithin((tier ?? account).limits, role, replicas),
+      });
+    }
+  });
+}
+
+/** It depends only on the account's limits, so replicas that create a stream at once agree on it. */
+function sizeWithin(limits: AccountLimits, role: StreamRole, replicas: number): number {
+  const { bytes, share } = SIZES[role];
+  const ceilings = [bytes, (limits.max_storage / replicas) * share, limits.storage_max_stream_bytes];
+  return Math.floor(Math.min(...ceilings.filter((ceiling) => ceiling > 0)));
 }
 
 /**

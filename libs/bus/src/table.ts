@@ -12,7 +12,7 @@ const stored = z.object({ version: z.literal(1), expiresAt: z.number().optional(
 interface Row<T> {
   sequence: number;
   value: T | undefined;
-  /** When the row stops counting, or stopped. NATS' own expiry is too loose to build on. */
+  /** When the row stops counting, or stopped, on the NATS server's clock. NATS' own expiry is too loose to build on. */
   expiresAt: number;
 }
 
@@ -56,7 +56,7 @@ export class Table<T> implements Counters<T> {
 
   get(key: string): T | undefined {
     const row = this.rows.get(key);
-    return row && row.expiresAt > Date.now() ? row.value : undefined;
+    return row && row.expiresAt > this.session.now() ? row.value : undefined;
   }
 
   /** What `put` must be given to replace the row as it is now. */
@@ -78,7 +78,7 @@ export class Table<T> implements Counters<T> {
     { version, ttlMs }: { version?: number; ttlMs?: number } = {},
   ): Promise<void> {
     const subject = this.root + encodeToken(key);
-    const expiresAt = ttlMs === undefined ? undefined : Date.now() + ttlMs;
+    const expiresAt = ttlMs === undefined ? undefined : this.session.now() + ttlMs;
     try {
       const sequence = await this.session.publish(subject, encode(value, expiresAt), {
         'Nats-Expected-Last-Subject-Sequence': version?.toString(),
@@ -125,13 +125,13 @@ export class Table<T> implements Counters<T> {
 
   private keep(key: string, sequence: number, value: T | undefined, expiresAt = Infinity): void {
     if (sequence > this.version(key))
-      this.rows.set(key, { sequence, value, expiresAt: value === undefined ? Date.now() : expiresAt });
+      this.rows.set(key, { sequence, value, expiresAt: value === undefined ? this.session.now() : expiresAt });
   }
 
   /** A removal is kept for a while, so that every mirror has seen it before it goes. */
   private async collectLitter(): Promise<void> {
     for (const [key, row] of this.rows) {
-      if (row.expiresAt > Date.now() - LITTER_AGE_MS) continue;
+      if (row.expiresAt > this.session.now() - LITTER_AGE_MS) continue;
       await this.session.deleteMessage('state', row.sequence);
       if (this.rows.get(key) === row) this.rows.delete(key);
     }

@@ -14,8 +14,6 @@ export interface Access {
   agent: http.Agent;
   headers: http.OutgoingHttpHeaders;
   compress: boolean;
-  /** A digest of the certificate authority, when the kubeconfig gives one. */
-  authority: string | undefined;
   /** Call it when the API server has answered 401. */
   rejected: () => void;
 }
@@ -66,6 +64,8 @@ export class Credentials {
   readonly namespace: string;
   /** The origin of the proxy on the way to the server, if there is one. It holds no password. */
   readonly proxy: string | undefined;
+  /** A digest of the certificate authority, when the kubeconfig gives one. It is known from the first call on. */
+  authority: string | undefined;
   private config: KubeConfig;
   private current: { access: Promise<Access>; until: number } | undefined;
   private pool: { agent: http.Agent; route: string } | undefined;
@@ -130,6 +130,7 @@ export class Credentials {
     const user: User = this.config.getCurrentUser() ?? { name: '' };
     if (!cluster) throw new Error('the kubeconfig names no cluster');
     const ca = pem(cluster.caFile, cluster.caData);
+    this.authority = ca && digest(ca.trim());
     // As in kubectl, no credential is sent over plain HTTP, such as to `kubectl proxy`.
     const proof = this.server.protocol === 'https:' ? await this.prove(user, clusterInfo(cluster, ca)) : {};
     const route: Route = {
@@ -149,7 +150,6 @@ export class Credentials {
       agent: this.pool.agent,
       headers: { ...impersonationHeaders(user.impersonation), ...(authorization && { authorization }) },
       compress: !cluster.disableCompression,
-      authority: ca && digest(ca.trim()),
     };
   }
 

@@ -1,15 +1,18 @@
 import type { V1Lease } from '@kubernetes/client-node';
 import { childController, classify, known, lookUp, pause, type TenureError } from '@tenure/errors';
-import type { KubeClient } from './client';
+import type { CallOptions, KubeClient } from './client';
 import { resource, type ObjectId, type Raw } from './resources';
 
 export const LEASES = resource('coordination.k8s.io/v1', 'Lease', 'leases', 'namespaced');
 
 // A holder gives up 2 s before anyone may take over, and a standby takes over within 12 s.
 const DURATION_SECONDS = 10;
-const GIVE_UP_MS = 8000;
+const MARGIN_MS = 2000;
+const CALL_MS = 3000;
 const RENEW_MS = 2000;
 const POLL_MS = 1000;
+/** While the API server is slow, the deadline of a call and the duration of the Lease grow, up to this many times. */
+const MOST_STRETCH = 5;
 
 type Lease = Raw<V1Lease>;
 
@@ -27,6 +30,9 @@ export interface Term {
 export class Election {
   private seen: { resourceVersion: string; at: number } | undefined;
   private lease: Lease | undefined;
+  /** By `performance.now()`. It counts from when the last renewal was sent, which is before anyone could see it. */
+  private heldUntil = 0;
+  private stretch = 1;
   private readonly client: KubeClient;
 
   constructor(
@@ -44,9 +50,7 @@ export class Election {
     standingBy: (error?: TenureError) => void,
     lead: (term: Term) => Promise<void>,
   ): Promise<void> {
-    let renewedAt: number;
     for (;;) {
-      renewedAt = performance.now();
       const outcome = await this.bid(signal).catch(classify);
       if (outcome === true) break;
       if (signal.aborted) return;
@@ -56,7 +60,7 @@ export class Election {
     }
     const term = childController(signal);
     const holds = (): boolean => {
-      if (performance.now() - renewedAt > GIVE_UP_MS) term.abort();
+      if (performance.now() > this.heldUntil) term.abort();
       return !term.signal.aborted;
     };
     const renewing = (async () => {
@@ -64,8 +68,7 @@ export class Election {
         const startedAt = performance.now();
         const outcome = await this.bid(term.signal).catch(classify);
         if (outcome === false) term.abort();
-        if (outcome === true) renewedAt = startedAt;
-        wait = outcome === true ? RENEW_MS : POLL_MS / 2;
+        wait = outcome === true ? Math.max(0, startedAt + RENEW_MS - performance.now()) : POLL_MS / 2;
       }
     })();
     try {
@@ -73,26 +76,52 @@ export class Election {
     } finally {
       term.abort();
       await renewing;
-      // Saves the next holder its wait. If this fails, the Lease simply runs out.
-      if (this.lease) await this.write(this.lease, { holderIdentity: '' }, undefined, 1000).catch(() => undefined);
+      await this.release();
     }
   }
 
+  /** Saves the next holder its wait, also if a renewal was under way. If this fails, the Lease simply runs out. */
+  private async release(): Promise<void> {
+    this.lease = undefined;
+    const path = '/spec/holderIdentity';
+    const patch = [
+      { op: 'test', path, value: this.candidate },
+      { op: 'replace', path, value: '' },
+    ];
+    await this.client.patch(LEASES, this.id, patch, { timeoutMs: 1000 }).catch(() => undefined);
+  }
+
   private async bid(signal: AbortSignal): Promise<boolean> {
-    const options = { signal, timeoutMs: 3000 };
-    const lease = this.lease ?? known(await lookUp(this.client.get<Lease>(LEASES, this.id, options)));
-    const spec = { holderIdentity: this.candidate, leaseDurationSeconds: DURATION_SECONDS, renewTime: microTime() };
-    if (!lease) {
-      const { apiVersion, kind } = LEASES;
-      // RBAC can hold an apply to one name, and not a POST. Each candidate is its own manager, so of two one conflicts.
-      const manifest = { apiVersion, kind, metadata: this.id, spec };
-      const fieldManager = this.candidate;
-      this.lease = await this.client.apply<Lease>(LEASES, this.id, manifest, { ...options, fieldManager });
-      return true;
-    }
-    if (lease.spec?.holderIdentity !== this.candidate && !this.isFree(lease)) return false;
-    this.lease = await this.write(lease, spec, signal, options.timeoutMs);
+    const read = (options: CallOptions): Promise<Lease> => this.client.get<Lease>(LEASES, this.id, options);
+    const lease = this.lease ?? known(await lookUp(this.timed(signal, read)));
+    if (lease && lease.spec?.holderIdentity !== this.candidate && !this.isFree(lease)) return false;
+    const leaseDurationSeconds = Math.round(DURATION_SECONDS * this.stretch);
+    const spec = { holderIdentity: this.candidate, leaseDurationSeconds, renewTime: microTime() };
+    const heldUntil = performance.now() + leaseDurationSeconds * 1000 - MARGIN_MS;
+    // A renewal that shortens the Lease may be stored even if its answer is lost.
+    this.heldUntil = Math.min(this.heldUntil, heldUntil);
+    this.lease = await this.timed(signal, (options) =>
+      lease ? this.write(lease, spec, options) : this.create(spec, options),
+    );
+    this.heldUntil = heldUntil;
     return true;
+  }
+
+  /** Makes one call, and learns from it how long the next may take: twice as long as this one. */
+  private async timed(signal: AbortSignal, call: (options: CallOptions) => Promise<Lease>): Promise<Lease> {
+    const startedAt = performance.now();
+    try {
+      return await call({ signal, timeoutMs: Math.round(CALL_MS * this.stretch) });
+    } finally {
+      this.stretch = Math.min(MOST_STRETCH, Math.max(1, (2 * (performance.now() - startedAt)) / CALL_MS));
+    }
+  }
+
+  /** RBAC can hold an apply to one name, and not a POST. Each candidate is its own manager, so of two one conflicts. */
+  private create(spec: object, options: CallOptions): Promise<Lease> {
+    const { apiVersion, kind } = LEASES;
+    const manifest = { apiVersion, kind, metadata: this.id, spec };
+    return this.client.apply<Lease>(LEASES, this.id, manifest, { ...options, fieldManager: this.candidate });
   }
 
   private isFree({ metadata: { resourceVersion }, spec }: Lease): boolean {
@@ -102,10 +131,10 @@ export class Election {
     );
   }
 
-  private write(lease: Lease, spec: object, signal: AbortSignal | undefined, timeoutMs: number): Promise<Lease> {
+  private write(lease: Lease, spec: object, options: CallOptions): Promise<Lease> {
     // Whatever comes of it, what we hold is no longer known to be the latest.
     this.lease = undefined;
     const metadata = { resourceVersion: lease.metadata.resourceVersion };
-    return this.client.patch<Lease>(LEASES, this.id, { metadata, spec }, { signal, timeoutMs });
+    return this.client.patch<Lease>(LEASES, this.id, { metadata, spec }, options);
   }
 }

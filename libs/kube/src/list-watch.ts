@@ -1,4 +1,4 @@
-import { backoffMs, Bell, childController, classify, pause } from '@tenure/errors';
+import { backoffMs, Bell, childController, classify, pause, type TenureError } from '@tenure/errors';
 import type { KubeClient, ListOptions, WatchEvent } from './client';
 import { Pipeline } from './pipeline';
 import { keyOf, type KubeObject, type Resource } from './resources';
@@ -23,6 +23,21 @@ export interface ListWatchOptions extends ListOptions {
 }
 
 /**
+ * Whether the server has gone back to before `resourceVersion`, as after a restore of etcd. It would accept a watch
+ * from there, and say nothing until it had caught up.
+ */
+async function wentBack(
+  client: KubeClient,
+  resource: Resource,
+  options: ListOptions,
+  resourceVersion: string,
+): Promise<boolean> {
+  for await (const { metadata } of client.pages(resource, { ...options, pageSize: 1, metadataOnly: true }))
+    return Number(metadata.resourceVersion) < Number(resourceVersion);
+  return false;
+}
+
+/**
  * One round: list, then watch from that list's version, resuming across disconnects. It returns when it is time to
  * list again (the interval, the bell, or a version that the server no longer has), and throws what resuming cannot mend.
  */
@@ -43,6 +58,8 @@ export async function listAndWatch(
   const { signal } = round;
   const due = (options.relist ?? new Bell()).wait(options.relistMs, signal).then(() => round.abort());
   const changes = new Pipeline(() => round.abort());
+  // A watch that ran its full time and delivered something, if only a bookmark, shows that its version is good.
+  let inDoubt = false;
   const deliver = async (event: WatchEvent): Promise<void> => {
     if (event.type !== 'BOOKMARK') await changes.add(keyOf(event.object.metadata), () => sink.changed(event));
     resourceVersion = event.object.metadata.resourceVersion;
@@ -51,9 +68,14 @@ export async function listAndWatch(
     for (let setbacks = 0; !signal.aborted;) {
       const seconds = WATCH_SECONDS.least + Math.floor(Math.random() * WATCH_SECONDS.spread);
       const [startedAt, startedFrom] = [performance.now(), resourceVersion];
-      const error = await client
-        .watch(resource, { ...options, signal, resourceVersion, seconds }, deliver)
-        .then(() => undefined, classify);
+      let error: TenureError | undefined;
+      try {
+        if (inDoubt && (await wentBack(client, resource, { ...options, signal }, resourceVersion))) return;
+        await client.watch(resource, { ...options, signal, resourceVersion, seconds }, deliver);
+      } catch (thrown) {
+        error = classify(thrown);
+      }
+      inDoubt = !!error || resourceVersion === startedFrom || performance.now() - startedAt < (seconds - 1) * 1000;
       if (error?.reason === 'Cancelled') return;
       // A watch that ends at once, even cleanly, is a setback: reopening it without a pause would be a storm.
       setbacks = performance.now() - startedAt > 5000 ? 0 : resourceVersion === startedFrom ? setbacks + 1 : 1;

@@ -1,6 +1,7 @@
 import { trace } from '@opentelemetry/api';
 import { printableJson } from '@tenure/errors';
 import pino, { type Logger } from 'pino';
+import { LogOutput } from './log-output';
 
 export type Log = Logger;
 export const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'silent'] as const;
@@ -10,8 +11,13 @@ export function currentTraceId(): string | undefined {
   return trace.getActiveSpan()?.spanContext().traceId;
 }
 
-/** One JSON line per entry. Writes are synchronous, so an audit record is out before its repair begins. */
-export function createLog(level: LogLevel, fd: 1 | 2 = 1): Log {
+/** Resolves once all that was logged has left the process, and rejects if it cannot. A repair waits for this. */
+export function flushLog(log: Log): Promise<void> {
+  return new Promise((resolve, reject) => log.flush((error) => (error ? reject(error) : resolve())));
+}
+
+/** One JSON line per entry. `onFailure` hears once if the log cannot be written. */
+export function createLog(level: LogLevel, fd: 1 | 2 = 1, onFailure: (error: Error) => void = () => undefined): Log {
   return pino(
     {
       level,
@@ -21,6 +27,6 @@ export function createLog(level: LogLevel, fd: 1 | 2 = 1): Log {
       mixin: () => ({ trace_id: currentTraceId() }),
       hooks: { streamWrite: printableJson },
     },
-    pino.destination({ fd, sync: true }),
+    new LogOutput(fd === 1 ? process.stdout : process.stderr, onFailure),
   );
 }

@@ -26,6 +26,7 @@ export class ProcessTelemetry {
   private readonly reader = new PrometheusExporter({ preventServerStart: true });
   private readonly meters = new MeterProvider({ readers: [this.reader] });
   private readonly providers: TracerProvider[] = [];
+  private readonly warned = new Set<string>();
 
   constructor(
     readonly log: Log,
@@ -34,14 +35,20 @@ export class ProcessTelemetry {
     context.setGlobalContextManager(new AsyncLocalStorageContextManager().enable());
   }
 
+  /** Every service reads the same variables, and one warning is enough. */
+  private readonly warn = (why: string): void => {
+    if (!this.warned.has(why)) this.log.warn({ why }, 'telemetry setting ignored');
+    this.warned.add(why);
+  };
+
   /** Each service keeps its own `service.name`, also when several share a process. */
   async forService(service: string): Promise<Telemetry> {
     const identity = resourceFromAttributes({ 'service.name': `tenure-${service}`, 'service.version': this.version });
     const provider = new TracerProvider({
       resource: detectResources({ detectors: [envDetector] }).merge(identity),
-      sampler: samplerFromEnv(),
+      sampler: samplerFromEnv(this.warn),
       spanLimits: { attributeValueLengthLimit: 2048 },
-      spanProcessors: await spanProcessorsFromEnv(),
+      spanProcessors: await spanProcessorsFromEnv(this.warn),
     });
     this.providers.push(provider);
     return new Telemetry(

@@ -43,9 +43,10 @@ export class Watcher implements Job {
 
   private standBy(error: TenureError | undefined): void {
     // An API server that is away is already reported as that.
-    if (error?.errorClass === 'Transient' || error?.reason === 'Unauthorized')
+    if (error?.reason === 'Unreachable' || error?.reason === 'Unauthorized')
       return this.service.catchingUp(error.message);
-    this.service.report('lease', error && `${error.message} (the "namespace" setting says where the Lease is kept)`);
+    const hint = error?.errorClass === 'Transient' ? '' : ' (the "namespace" setting says where the Lease is kept)';
+    this.service.report('lease', error && error.message + hint);
     if (error) return;
     this.become('standby');
     this.service.catchingUp(undefined);

@@ -76,6 +76,18 @@ it('lets variables override the file, and flags override both', () => {
   expect(load(CLEAN, { env, flags: { mode: 'enforce' } }).mode).toBe('enforce');
 });
 
+it('takes a name as the text that was typed, in a file and in a variable', () => {
+  const names = ['007', '1e3', '0x1f', '0o7', '12345678901234567890', 'true'];
+  const list = `[${names.join(', ')}]`;
+  expect(load(`watch: {namespaces: ${list}}\nnamespace: 010\nlimits: {requestsPerSecond: 1e3}`)).toMatchObject({
+    watch: { namespaces: names },
+    namespace: '010',
+    limits: { requestsPerSecond: 1000 },
+  });
+  expect(loadConfig({ env: { TENURE_WATCH_NAMESPACES: list } }).watch.namespaces).toEqual(names);
+  expect(load('silence: [{reason: VolumeUnlabelled, object: 1.10}]').silence[0].object).toBe('1.10');
+});
+
 it('names the variable that holds a bad value', () => {
   expect(() => load(CLEAN, { env: { TENURE_STUCK_AFTER: 'soon' } })).toThrow(/^TENURE_STUCK_AFTER: stuckAfter must be/);
 });

@@ -1,7 +1,7 @@
 import { closeSync, openSync, readSync } from 'node:fs';
 import { messageOf, systemCode, UsageError } from '@tenure/errors';
 import { closest, distance } from 'fastest-levenshtein';
-import { parseAllDocuments } from 'yaml';
+import { parseAllDocuments, visit, type Document } from 'yaml';
 import * as z from 'zod';
 import { toDotPath, type $ZodIssue } from 'zod/v4/core';
 import { configSchema, type Config } from './schema';
@@ -32,13 +32,23 @@ function readText(path: string): string {
   return new TextDecoder(encoding).decode(buffer.subarray(0, size)).replace(/\r\n?/g, '\n').replaceAll('\u00a0', ' ');
 }
 
+/** YAML reads `007` as 7 and `1e3` as 1000. Here each value stays as it was typed, and its setting says what it means. */
+function asTyped(document: Document): Document {
+  visit(document, {
+    Scalar(_key, node) {
+      if (typeof node.value === 'number' || typeof node.value === 'boolean') node.value = node.source;
+    },
+  });
+  return document;
+}
+
 function readFile(path: string): Tree {
   const text = readText(path);
   try {
     // A key with nothing after it reads as null, and means "not set".
     const contents = parseAllDocuments(text, { merge: true, logLevel: 'silent' }).map((document): unknown => {
       if (document.errors[0]) throw document.errors[0];
-      return document.toJS({ reviver: (_key, value: unknown) => value ?? undefined }) as unknown;
+      return asTyped(document).toJS({ reviver: (_key, value: unknown) => value ?? undefined }) as unknown;
     });
     const [tree = {}, second] = contents.filter((content) => content !== undefined && content !== null);
     if (second !== undefined) throw new Error('it holds more than one YAML document');
@@ -76,7 +86,7 @@ function fromVariable(name: string, value: string): unknown {
   if (!/^\s*[[{]/.test(value)) return value;
   const [document] = parseAllDocuments(value);
   if (!document || document.errors.length > 0) throw new UsageError(`${name} is not valid YAML or JSON`);
-  return document.toJS();
+  return asTyped(document).toJS();
 }
 
 /** The nearest valid spelling, as the end of a message. */

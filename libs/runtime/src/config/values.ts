@@ -7,7 +7,7 @@ const PART = /(\d+(?:\.\d+)?) *(ms|s|m|h|d) */g;
 /** `30s` or `1h30m`, in milliseconds. A bare number has no unit, so only 0 is accepted. */
 export function parseDuration(text: string): number | undefined {
   const trimmed = text.trim();
-  if (trimmed === '0') return 0;
+  if (/^0+(\.0*)?$/.test(trimmed)) return 0;
   if (trimmed === '' || trimmed.length > 50 || trimmed.replace(PART, '') !== '') return undefined;
   return [...trimmed.matchAll(PART)].reduce(
     (sum, [, amount, unit]) => sum + Number(amount) * (UNIT_MS[unit ?? ''] ?? 0),
@@ -35,12 +35,8 @@ export function formatDuration(ms: number): string {
 const fromText = <T extends z.ZodType>(read: (text: string) => unknown, schema: T) =>
   z.preprocess((value) => (typeof value === 'string' ? read(value.trim()) : value), schema);
 
-/** YAML reads `2024` as a number, though it is a fine name. */
 export const text = (schema = z.string({ error: 'must be text' }).min(1, 'must not be empty')) =>
-  z.preprocess(
-    (value) => (typeof value === 'string' || typeof value === 'number' ? String(value).trim() : value),
-    schema,
-  );
+  fromText((value) => value, schema);
 
 export const choice = <const T extends readonly string[]>(values: T) =>
   fromText((value) => value.toLowerCase(), z.enum(values));
@@ -53,7 +49,7 @@ export const flag = fromText(
 export function count(least: number, most: number) {
   const error = `must be a whole number from ${least} to ${most}`;
   return fromText(
-    (value) => (/^\+?\d+(\.0+)?$/.test(value) ? Number(value) : value),
+    (value) => (/^(\+?\d+(\.0*)?|\+?[\d.]+e\+?\d+|0x[\da-f]+|0o[0-7]+)$/i.test(value) ? Number(value) : value),
     z.int({ error }).min(least, error).max(most, error),
   );
 }

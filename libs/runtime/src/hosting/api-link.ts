@@ -5,6 +5,7 @@ import { Namespaces } from '@tenure/events';
 import { KubeClient } from '@tenure/kube';
 import { Service } from './service';
 
+const PROBE_MS = 10_000;
 const CUT_OFF = new Set(['Unreachable', 'Timeout', 'Unauthorized']);
 
 /** Keeps readiness true to whether the API server answers. It asks only after a call has failed, so never at rest. */
@@ -35,10 +36,12 @@ export class ApiLink implements OnApplicationBootstrap, OnApplicationShutdown {
   private async identify(): Promise<ClusterIdentity> {
     const { signal } = this.life;
     for (let attempt = 1; !signal.aborted; attempt++) {
-      const system = await lookUp(this.client.get(Namespaces, { name: 'kube-system' }, { signal, timeoutMs: 5000 }));
+      const system = await lookUp(
+        this.client.get(Namespaces, { name: 'kube-system' }, { signal, timeoutMs: PROBE_MS }),
+      );
       if (system.state !== 'unknown' || system.error.reason === 'Forbidden') {
         this.service.report('api', undefined);
-        const { authority } = await this.client.credentials.access();
+        const { authority } = this.client.credentials;
         return { uid: system.state === 'found' ? system.value.metadata.uid : undefined, authority };
       }
       if (system.error.reason !== 'Cancelled') this.service.report('api', system.error.message);
@@ -56,7 +59,7 @@ export class ApiLink implements OnApplicationBootstrap, OnApplicationShutdown {
         method: 'GET',
         path: '/version',
         signal,
-        timeoutMs: 5000,
+        timeoutMs: PROBE_MS,
       });
       const error = await probe.then(() => undefined, classify);
       if (signal.aborted) return;

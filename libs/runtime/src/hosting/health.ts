@@ -4,6 +4,7 @@ import type { Log } from '@tenure/telemetry';
 const TOPICS = {
   api: ['API server unavailable, retrying', 'API server available'],
   bus: ['NATS unavailable, retrying', 'NATS available'],
+  busLimit: ['NATS full or at a limit, retrying', 'NATS has room again'],
   lease: ['Lease unavailable, retrying', 'Lease available'],
   progress: undefined,
 } as const;

@@ -1,7 +1,7 @@
-import { BusSession, consumerLags, streamInfo, type BusAddress, type ConsumerLag } from '@tenure/bus';
+import { BusSession, consumerLags, streamInfo, whyFull, type BusAddress, type ConsumerLag } from '@tenure/bus';
 import { UsageError } from '@tenure/errors';
 import { SERVICES } from '../config/schema';
-import { mergeReports, type Report } from '../findings/finding';
+import { mergeReports, type Report, type Unchecked } from '../findings/finding';
 import { linkFindings } from '../findings/links';
 import { FindingStore } from '../findings/store';
 import { readReplicas, type Replica } from './presence';
@@ -37,12 +37,15 @@ export async function readStatus(session: BusSession): Promise<Status> {
     Promise.all(SERVICES.map((service) => FindingStore.read(session, service))),
   ]);
   // Without these, an installation that has stopped would look like a cluster with nothing wrong.
-  const unchecked = SERVICES.filter(
+  const unchecked: Unchecked[] = SERVICES.filter(
     (name) => !replicas.some(({ service, ready, role }) => service === name && ready && role !== 'standby'),
   ).map((name) => ({
     what: name === 'watcher' ? 'changes in the cluster' : `the rules of ${name}`,
     why: `no replica of ${name} is ${replicas.some(({ service }) => service === name) ? 'ready' : 'running'}`,
   }));
+  // A replica cannot store the news that NATS is full.
+  const full = unchecked.length > 0 ? await whyFull(session) : undefined;
+  if (full !== undefined) unchecked.unshift({ what: 'anything new', why: full });
   const report = mergeReports([...reports.flat(), { findings: [], unchecked }]);
   return { ...report, findings: linkFindings(report.findings), replicas, consumers };
 }

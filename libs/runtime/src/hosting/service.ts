@@ -25,6 +25,7 @@ export interface Connection {
 export class Service {
   /** The watcher's role, for `tenure status`. */
   role: 'active' | 'standby' | undefined;
+  caughtUp = false;
   /** Rung when the role or the readiness changes. */
   readonly changed = new Bell();
 
@@ -43,6 +44,7 @@ export class Service {
 
   /** Says what the service is still waiting for, or with `undefined` that it has caught up. */
   catchingUp(why: string | undefined): void {
+    this.caughtUp = why === undefined;
     this.report('progress', why);
   }
 

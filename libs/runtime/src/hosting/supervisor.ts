@@ -7,6 +7,10 @@ import { ApiLink } from './api-link';
 import { announce } from './presence';
 import { CONNECTION, Job, Service, type Connection } from './service';
 
+/** A server that is full or at a limit still takes connections, so a new session does not show that it is well. */
+const LASTING = new Set(['BusFull', 'ConsumerLimit', 'StreamLimit']);
+const PROVEN_MS = 5000;
+
 /** Runs the service's job in one bus session after another, from start-up to shutdown. */
 @Injectable()
 export class Supervisor implements OnApplicationBootstrap, OnModuleDestroy {
@@ -40,9 +44,10 @@ export class Supervisor implements OnApplicationBootstrap, OnModuleDestroy {
       const error = await this.session();
       if (signal.aborted) return;
       this.telemetry.metrics.count('tenure_errors', { class: error.errorClass, reason: error.reason });
-      this.service.report('bus', error.message);
+      const limited = LASTING.has(error.reason);
+      this.service.report(limited ? 'busLimit' : 'bus', error.message);
       if (Date.now() - startedAt > 10_000) failures = 1;
-      await pause(backoffMs(failures, undefined, { baseMs: 100, maxMs: 2000 }), signal);
+      await pause(backoffMs(failures, undefined, { baseMs: 100, maxMs: limited ? 10_000 : 2000 }), signal);
     }
   }
 
@@ -65,6 +70,9 @@ export class Supervisor implements OnApplicationBootstrap, OnModuleDestroy {
       service.catchingUp('catching up');
       this.telemetry.metrics.count('tenure_bus_sessions');
       open.spawn(() => announce(open, service, connection.version));
+      open.every(PROVEN_MS, () => {
+        if (service.caughtUp) service.report('busLimit', undefined);
+      });
       await this.job.serve(open);
       return open.failure ?? classify('the session ended');
     } catch (error) {
