@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import {
+  accessTo,
   BUNDLE,
   cli,
   clusterSecret,
@@ -126,6 +127,8 @@ describe('--fix', () => {
       temporalNamespace('default', 'orders', { cluster: 'removed' }),
     );
     await sandbox.remove(orders);
+    const controller = await sandbox.serviceAccount([], { namespace: 'argocd', name: 'argocd-application-controller' });
+    await sandbox.apply(accessTo('default', controller));
 
     const refused = await sandbox.cli(['doctor', '--fix']);
     expect(refused.code).toBe(2);

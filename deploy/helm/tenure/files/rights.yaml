@@ -45,11 +45,10 @@ namespace:
   - { apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list] }
   # A review asks what Argo CD may read. It is sent as a `create`, and stores nothing.
   - { apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create] }
-  - where: argocd
-    apiGroups: ['']
-    resources: [serviceaccounts]
-    resourceNames: ['{{ dig "argocd" "serviceAccount" "argocd-application-controller" .Values.config }}']
-    verbs: [get]
+  # The name of the application controller's account depends on how Argo CD was installed.
+  - { where: argocd, apiGroups: [''], resources: [serviceaccounts], verbs: [get, list] }
+  # With `resource.respectRBAC`, a dead namespace need not fail Argo CD's sync.
+  - { where: argocd, apiGroups: [''], resources: [configmaps], resourceNames: [argocd-cm], verbs: [get] }
   - { when: [useClusterCredentials], where: argocd, apiGroups: [''], resources: [secrets], verbs: [get] }
   - { when: [enforce], where: argocd, apiGroups: [''], resources: [secrets], verbs: [get, patch] }
   - when: [enforce, patchApplications]
