@@ -1,6 +1,6 @@
 import { Follower, type BusSession } from '@tenure/bus';
 import { classify } from '@tenure/errors';
-import { currentTraceId, type Log } from '@tenure/telemetry';
+import { currentTraceId, flushLog, type Log } from '@tenure/telemetry';
 import * as z from 'zod';
 import { objectRefSchema } from '../findings/finding';
 
@@ -47,6 +47,8 @@ export class Audit {
     const level = outcome === 'failed' || outcome === 'left' ? 'warn' : 'info';
     if (outcome === 'applied') this.log.info({ audit: id, outcome, ...fields }, message);
     else this.log[level]({ audit: id, outcome, ...fields, message }, LOG_MESSAGES[outcome]);
+    // No change is made until its intent is in the log.
+    if (outcome === 'intended') await flushLog(this.log);
 
     const { session, service } = this;
     const record: AuditRecord = {
