@@ -1,5 +1,6 @@
-import { claim, namespace, run, BUNDLE, uniqueName, useSandbox, volume } from './support';
-import { CLEANUP, configMap, label, object, pod, report } from './support/stuck';
+import { claim, eventually, namespace, run, BUNDLE, tenant, uniqueName, useSandbox, volume } from './support';
+import { commandsIn, followRemedy, paste } from './support/remedies';
+import { causesOf, CLEANUP, configMap, label, object, onlyIn, pod, report, serviceWebhook } from './support/stuck';
 import { onTerminal } from './support/terminal';
 
 // With no controllers, a deleting object stays just as a test left it.
@@ -92,13 +93,112 @@ it.concurrent('stops at a dry run that a webhook refuses', async () => {
   const held = configMap('default', 'guarded', CLEANUP);
   await deleting({ ...held, metadata: { ...held.metadata, labels: { guarded: 'yes' } } });
   const objectSelector = { matchLabels: { guarded: 'yes' } };
-  await sandbox.startWebhook({ resources: ['configmaps'], objectSelector, review: () => 'not \x1b[2Jnow' });
-  expect(await release('cm/guarded', CLEANUP, '--yes')).toMatchObject({
-    code: 2,
-    stderr: expect.stringContaining('not \\x1b[2Jnow'),
+  const { name } = await sandbox.startWebhook({
+    resources: ['configmaps'],
+    objectSelector,
+    review: () => 'not \x1b[2Jnow',
   });
+  const { code, stderr } = await release('cm/guarded', CLEANUP, '--yes');
+  expect([code, stderr]).toEqual([2, expect.stringContaining("not \\x1b[2Jnow. Meet the webhook's demand")]);
   expect(writesTo('guarded')).toEqual(['dry run']);
+  const [next] = commandsIn(stderr.trim());
+  expect(await paste(sandbox, next)).toMatchObject({ code: 0, stdout: expect.stringContaining(`review.${name}.test`) });
 });
+
+it.concurrent('names the Service of a webhook that does not answer', async () => {
+  await sandbox.apply(namespace('outage'));
+  await deleting(configMap('outage', 'held', CLEANUP));
+  await sandbox.apply(serviceWebhook('outage', 'UPDATE', { namespace: 'default', name: 'hook' }));
+  const touch = () => sandbox.patch(configMap('outage', 'held'), {}, { dryRun: true });
+  await eventually(() => expect(touch()).rejects.toThrow('failed calling webhook'));
+  expect(await release('cm/held', CLEANUP, '-n', 'outage', '--yes')).toMatchObject({
+    code: 2,
+    stderr: expect.stringMatching(/Bring back Service default\/hook.*kubectl describe \S+\/guard-outage\n$/),
+  });
+});
+
+it.concurrent('names a mutating webhook that turns the removal into a change that is not allowed', async () => {
+  await sandbox.apply(namespace('injected'));
+  await deleting({ ...configMap('injected', 'frozen', CLEANUP), immutable: true });
+  await sandbox.startWebhook({
+    resources: ['configmaps'],
+    operations: ['UPDATE'],
+    namespaceSelector: onlyIn('injected'),
+    webhookName: 'inject.example.com',
+    mutation: [{ op: 'add', path: '/data', value: { injected: 'yes' } }],
+    review: () => undefined,
+  });
+  expect(await release('cm/frozen', CLEANUP, '-n', 'injected', '--yes')).toMatchObject({
+    code: 2,
+    stderr: expect.stringMatching(/immutable.*Mutating webhook inject\.example\.com may have changed/),
+  });
+});
+
+it.concurrent('says before it asks that a Tenant still has namespaces', async () => {
+  const [owner] = await sandbox.apply(tenant('team', { finalizers: [CLEANUP] }));
+  await sandbox.apply(namespace('team-web', { tenant: owner }));
+  await sandbox.remove(owner);
+  const asking = onTerminal(['release', 'tenants/team', '--finalizer', CLEANUP], { KUBECONFIG: sandbox.kubeconfig });
+  expect((await asking.answer('n')).output).toMatch(
+    /still has namespaces: team-web\. .*garbage collector deletes[^]*\[y\/N\]/,
+  );
+
+  const { kubeconfig } = await sandbox.serviceAccount([
+    { apiGroups: ['*'], resources: ['tenants'], verbs: ['get', 'patch'] },
+  ]);
+  expect((await release('tenants/team', CLEANUP, '--kubeconfig', kubeconfig)).stdout).toContain(
+    'may still have namespaces',
+  );
+  await deleting(tenant('empty', { finalizers: [CLEANUP] }));
+  expect(await release('tenants/empty', CLEANUP, '--yes')).toMatchObject({
+    code: 0,
+    stdout: expect.not.stringContaining('Warning'),
+  });
+});
+
+it.concurrent('is not offered by explain for a claim that a Pod uses', async () => {
+  await sandbox.apply(namespace('lost'));
+  await deleting(pod('lost', 'database', { claimName: 'data' }));
+  await deleting(claim('lost', 'data'));
+  const { findings, stdout } = await eventually(async () => {
+    const answer = await report(sandbox, ['explain', 'lost']);
+    return answer.findings.length > 0 && answer;
+  });
+  expect(findings.map(label)).toEqual(['DeletionRisk Pod database']);
+  expect(findings[0].message).toMatch(/Node lost, which is gone.*Claim data/);
+  expect(stdout).not.toContain('tenure release');
+
+  // A namesake on another Node is spared by the command that would have forced the first.
+  await followRemedy(sandbox, 'DeletionRisk', findings[0]);
+  const [successor] = await sandbox.apply(pod('lost', 'database', { node: 'healthy' }));
+  await followRemedy(sandbox, 'DeletionRisk', findings[0]);
+  expect((await sandbox.read(successor)).metadata.deletionTimestamp).toBeUndefined();
+});
+
+it.concurrent(
+  'quotes an unknown error of the namespace controller, and blames that only once its Lease has lapsed',
+  async () => {
+    const failing = await deleting(namespace('failing'));
+    const says = (type: string, message: string) =>
+      sandbox.setStatus(failing, { conditions: [{ type, status: 'True', message }] });
+    const look = () => report(sandbox, ['doctor', '-n', 'failing']);
+    await says(
+      'NamespaceDeletionContentFailure',
+      'Failed to delete all resource types, 1 remaining: etcdserver: no space',
+    );
+    const [failed] = causesOf(await look(), 'failing');
+    expect(failed.message).toContain('etcdserver: no space');
+    await followRemedy(sandbox, 'ContentDeletionFailed', failed);
+
+    await says('NamespaceContentRemaining', 'Some resources are remaining: configmaps. has 1 resource instances');
+    expect(await look()).toMatchObject({ code: 0, findings: [{ severity: 'info', causes: [] }] });
+    const lease = { namespace: 'kube-system', name: 'kube-controller-manager' };
+    await sandbox.apply(
+      object('coordination.k8s.io/v1', 'Lease', lease, { spec: { renewTime: '2020-01-01T00:00:00.000000Z' } }),
+    );
+    expect(await look()).toMatchObject({ code: 1, findings: [{ causes: [{ reason: 'NamespaceControllerStalled' }] }] });
+  },
+);
 
 it.concurrent.each([
   ['is declined', 'n', 1, () => Promise.resolve()],

@@ -1,4 +1,5 @@
 import { claim, eventually, namespace, useSandbox, volume } from './support';
+import { commandsIn, followRemedy, paste } from './support/remedies';
 import {
   apiService,
   causesOf,
@@ -7,6 +8,7 @@ import {
   configMap,
   createNamespaces,
   deleteNamespaces,
+  goesAtNextTry,
   label,
   pod,
   report,
@@ -103,7 +105,25 @@ it('blames the namespace controller when there are no conditions at all', async 
   await sandbox.cluster.controllerManager.freeze();
   await sandbox.apply(namespace('unseen'), configMap('unseen', 'settings', CLEANUP));
   await deleteNamespaces(sandbox, 'unseen');
-  expect(causesOf(await report(sandbox, ['doctor']), 'unseen').map(label)).toEqual([
-    'NamespaceControllerStalled Namespace unseen',
-  ]);
+  const causes = causesOf(await report(sandbox, ['doctor']), 'unseen');
+  expect(causes.map(label)).toEqual(['NamespaceControllerStalled Namespace unseen']);
+  await followRemedy(sandbox, 'NamespaceControllerStalled', causes[0]);
+  await sandbox.cluster.controllerManager.thaw();
+});
+
+it('prints steps that free those namespaces, and none that deletes an APIService that has changed', async () => {
+  const outage = ({ findings }) => findings.find(({ reason }) => reason === 'ApiServiceUnavailable');
+  const [stale] = commandsIn(outage(await tenure.status()).remedy);
+  await sandbox.patch(DEAD, { spec: { service: { name: 'moved' } } });
+  expect(await paste(sandbox, stale)).toMatchObject({ code: 1, stderr: expect.stringContaining('Conflict') });
+  await eventually(async () => expect(JSON.stringify((await sandbox.read(DEAD)).status)).toContain('moved'));
+
+  const before = await report(sandbox, ['doctor']);
+  await followRemedy(sandbox, 'ApiServiceUnavailable', outage(before));
+  const inUse = causesOf(before, 'database').find(({ reason }) => reason === 'VolumeInUse');
+  await followRemedy(sandbox, 'VolumeInUse', inUse);
+  for (const held of [pod('database', 'server'), configMap('database', 'settings'), configMap('unseen', 'settings')])
+    await sandbox.patch(held, { metadata: { finalizers: null } });
+  await Promise.all(['database', 'unseen', 'ci-0'].map((name) => goesAtNextTry(sandbox, name)));
+  expect(outage(await tenure.status())).toBeUndefined();
 });

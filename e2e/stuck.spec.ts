@@ -1,5 +1,6 @@
 import { resource } from '@tenure/kube';
 import { claim, eventually, namespace, read, useSandbox, volume } from './support';
+import { commandsIn, followRemedy, paste } from './support/remedies';
 import {
   binding,
   causesOf,
@@ -8,6 +9,7 @@ import {
   configMap,
   createNamespaces,
   deleteNamespaces,
+  goesAtNextTry,
   label,
   object,
   onlyIn,
@@ -43,6 +45,16 @@ const gadgets = object(
     },
   },
 );
+
+async function finalize(name: string) {
+  const body = { ...(await sandbox.read(namespace(name))), spec: { finalizers: [] } };
+  await sandbox.client.request('update', {
+    action: 'finalize',
+    method: 'PUT',
+    path: `/api/v1/namespaces/${name}/finalize`,
+    body,
+  });
+}
 
 async function stageAdmission() {
   await sandbox.apply(
@@ -90,7 +102,11 @@ async function stageAdmission() {
 async function stageLeftovers() {
   await sandbox.apply(
     binding('left-cluster', 'view', [{ kind: 'ServiceAccount', namespace: 'left', name: 'deployer' }]),
-    binding('left-group', 'view', [{ kind: 'Group', name: 'system:serviceaccounts:left' }]),
+    binding('left-group', 'view', [
+      { kind: 'Group', name: 'system:serviceaccounts:left' },
+      { kind: 'User', name: 'stays' },
+      { kind: 'ServiceAccount', namespace: 'left', name: 'deployer' },
+    ]),
     binding('left-user', 'edit', [{ kind: 'User', name: 'system:serviceaccount:left:ci' }], 'bystander'),
     binding('sound', 'view', [
       { kind: 'ServiceAccount', namespace: 'bystander', name: 'default' },
@@ -147,13 +163,7 @@ beforeAll(async () => {
   await conditionsSay(sandbox, 'forced', /SomeFinalizersRemain/);
   // The kubelet's part: it confirms that the Pod has stopped.
   await sandbox.remove(pod('pod-held', 'writer'), { gracePeriodSeconds: 0 });
-  const body = { ...(await sandbox.read(namespace('forced'))), spec: { finalizers: [] } };
-  await sandbox.client.request('update', {
-    action: 'force',
-    method: 'PUT',
-    path: '/api/v1/namespaces/forced/finalize',
-    body,
-  });
+  await finalize('forced');
   await Promise.all(['left', 'forced', 'passer-by'].map((name) => untilGone(sandbox, name)));
   await eventually(async () => (await sandbox.read(volume('left-data'))).status.phase === 'Released');
   await eventually(
@@ -202,9 +212,9 @@ describe('doctor', () => {
   it('tells a webhook whose Service is gone from one that is only down, and offers to remove only the first', () => {
     expect(label(onlyCause('outage'))).toBe('AdmissionBlocking ValidatingWebhookConfiguration guard-outage');
     expect(onlyCause('outage').message).toMatch(/outage\.example\.com is in an outage.*bystander\/missing is gone/);
-    expect(onlyCause('outage').remedy).toContain('kubectl edit');
+    expect(onlyCause('outage').remedy).toContain('kubectl patch');
     expect(onlyCause('down').message).toMatch(/bystander\/idle exists, but is down/);
-    expect(onlyCause('down').remedy).not.toContain('kubectl edit');
+    expect(onlyCause('down').remedy).not.toContain('kubectl patch');
   });
 
   it('quotes the refusal of a webhook and of a policy', () => {
@@ -218,6 +228,7 @@ describe('doctor', () => {
     expect(onlyCause('update').causes.map(label)).toEqual([
       'AdmissionBlocking ValidatingWebhookConfiguration guard-update',
     ]);
+    expect(onlyCause('update').remedy).not.toContain('tenure release');
   });
 
   it('blames a dead conversion webhook only where it has objects, and lists its kind as unchecked', () => {
@@ -331,23 +342,73 @@ describe('the service', () => {
     expect(sandbox.requests({ user: narrowAccount.user, code: 403 })).toEqual([]);
   });
 
-  it('closes findings that clear, and opens none for a binding made just before its namespace', async () => {
+  it('opens no finding for a binding made just before its namespace', async () => {
+    const sentinel = binding('sentinel', 'view', [{ kind: 'Group', name: 'system:serviceaccounts:never' }]);
     await sandbox.apply(binding('early', 'view', [{ kind: 'ServiceAccount', namespace: 'late', name: 'default' }]));
-    await sandbox.apply(
-      namespace('late'),
-      binding('sentinel', 'view', [{ kind: 'Group', name: 'system:serviceaccounts:never' }]),
-    );
-    await sandbox.patch(configMap('held', 'settings'), { metadata: { finalizers: null } });
-    await sandbox.apply(namespace('left'));
-    await eventually(
-      async () => {
-        expect((await full.findings({ reason: 'DanglingReference' })).map(({ object }) => object.name)).toEqual([
-          'sentinel',
-        ]);
-        expect(await full.findings({ name: 'held' })).toEqual([]);
-      },
-      { timeout: 60_000 },
-    );
+    await sandbox.apply(namespace('late'), sentinel);
+    await eventually(async () => expect(await full.findings({ name: 'sentinel' })).toHaveLength(1));
     expect(JSON.stringify(full.logs())).not.toContain('"early"');
+    await sandbox.remove(sentinel);
+  });
+});
+
+// These undo what the file has staged, so they come last.
+describe('the remedies, run as they are printed', () => {
+  const dangling = (name: string) => withReason('DanglingReference').find(({ object }) => object.name === name);
+  const stuck = (name: string) => withReason('NamespaceStuck').find(({ object }) => object.name === name);
+
+  it('fail once their object has changed', async () => {
+    const guard = serviceWebhook('nowhere', 'CREATE', { namespace: 'left', name: 'hook' });
+    const bound = binding('left-cluster', 'view', [{ kind: 'ServiceAccount', namespace: 'left', name: 'deployer' }]);
+    const conversion = (namespace: string) => ({
+      spec: { conversion: { webhook: { clientConfig: { service: { namespace } } } } },
+    });
+    const changes = [
+      [guard, serviceWebhook('nowhere', 'CREATE', { namespace: 'bystander', name: 'hook' }), guard],
+      [bound, { subjects: [{ kind: 'ServiceAccount', namespace: 'bystander', name: 'deployer' }] }, bound],
+      [gadgets, conversion('bystander'), conversion('left')],
+    ];
+    for (const [target, change, undo] of changes) {
+      await sandbox.patch(target, change);
+      const [line] = commandsIn(dangling(target.metadata.name).remedy);
+      expect(await paste(sandbox, line)).toMatchObject({ code: 1, stderr: expect.stringMatching(/invalid|rejected/) });
+      await sandbox.patch(target, undo);
+    }
+  });
+
+  it('clear every finding, in the command and in the service', async () => {
+    const answer = 'y';
+    await Promise.all([
+      followRemedy(sandbox, 'NamespaceStuck', stuck('held'), { answer }),
+      ...[onlyCause('held-too'), onlyCause('own-metadata'), onlyCause('own-spec'), onlyCause('pod-held').causes[0]].map(
+        (each) => followRemedy(sandbox, 'FinalizerPending', each, { answer }),
+      ),
+      ...['outage', 'down', 'refusal', 'policy'].map((name) =>
+        followRemedy(sandbox, 'AdmissionBlocking', onlyCause(name)),
+      ),
+      followRemedy(sandbox, 'FinalizerPending', onlyCause('update')),
+      followRemedy(sandbox, 'ConversionWebhookFailing', onlyCause('convert')),
+      followRemedy(sandbox, 'PodNotTerminating', onlyCause('pod-lost')),
+      followRemedy(sandbox, 'OrphanedObject', withReason('OrphanedObject')[0]),
+      ...['guard-nowhere', 'left-cluster', 'left-group', 'left-user', 'left-data'].map((name) =>
+        followRemedy(sandbox, 'DanglingReference', dangling(name)),
+      ),
+    ]);
+    expect((await sandbox.read(binding('left-group', 'view', []))).subjects).toMatchObject([{ name: 'stays' }]);
+
+    // What those remedies leave to a person, or to another controller.
+    await refuser.stop();
+    await sandbox.remove(serviceWebhook('down', 'DELETE', { namespace: 'bystander', name: 'idle' }));
+    await sandbox.remove(object(ADMISSION, 'ValidatingAdmissionPolicyBinding', { name: 'keep-here' }));
+    await sandbox.remove(volume('left-data'));
+    await sandbox.patch(volume('pod-data'), { metadata: { finalizers: null } });
+    await sandbox.remove(volume('pod-data'));
+    await sandbox.patch(configMap('pod-held', 'waiting'), { metadata: { finalizers: null } });
+    await eventually(() => sandbox.patch(configMap('update', 'settings'), { metadata: { finalizers: null } }));
+    await finalize('own-spec');
+    await Promise.all([...STUCK, ...OWN].map((name) => goesAtNextTry(sandbox, name)));
+
+    expect((await report(sandbox, ['doctor'])).findings.map(label)).toEqual([]);
+    await eventually(async () => expect((await full.findings()).map(label)).toEqual([]));
   });
 });

@@ -30,15 +30,20 @@ export function pod(
 
 export const onlyIn = (name: string) => ({ matchLabels: { 'kubernetes.io/metadata.name': name } });
 
-/** A webhook for the ConfigMaps of one namespace, served by a Service that has nothing behind it. */
-export function serviceWebhook(within: string, operation: string, service: { namespace: string; name: string }) {
+/** A webhook for one namespace, by default for its ConfigMaps, served by a Service that has nothing behind it. */
+export function serviceWebhook(
+  within: string,
+  operation: string,
+  service: { namespace: string; name: string },
+  resources = ['configmaps'],
+) {
   const webhook = {
     name: `${within}.example.com`,
     admissionReviewVersions: ['v1'],
     sideEffects: 'None',
     clientConfig: { service },
     namespaceSelector: onlyIn(within),
-    rules: [{ apiGroups: [''], apiVersions: ['v1'], resources: ['configmaps'], operations: [operation] }],
+    rules: [{ apiGroups: [''], apiVersions: ['v1'], resources, operations: [operation] }],
   };
   const metadata = { name: `guard-${within}` };
   return object('admissionregistration.k8s.io/v1', 'ValidatingWebhookConfiguration', metadata, { webhooks: [webhook] });
@@ -77,6 +82,12 @@ export const conditionsSay = (sandbox: Sandbox, name: string, pattern = /./) =>
 
 export const untilGone = (sandbox: Sandbox, name: string) =>
   eventually(async () => !(await sandbox.read(namespace(name))), { timeout: 60_000 });
+
+/** Any change to a namespace makes its controller try again in 5 s, which spares a test the back-off. */
+export async function goesAtNextTry(sandbox: Sandbox, name: string) {
+  await sandbox.kubectl(['annotate', `namespace/${name}`, '--overwrite', `example.com/poked=${Date.now()}`]);
+  await untilGone(sandbox, name);
+}
 
 /** Runs a command with `-o json`. Every Terminating namespace counts as stuck, unless `env` says otherwise. */
 export async function report(sandbox: Sandbox, args: string[], env = {}) {

@@ -17,17 +17,29 @@ export interface AdmissionRequest {
 export type Verdict = undefined | void | string | { code: number; message: string };
 
 export interface WebhookOptions {
+  /** The webhook's own name, as refusals quote it. Default: one made from the configuration's. */
+  webhookName?: string;
   resources: string[];
   apiGroups?: string[];
   operations?: AdmissionRequest['operation'][];
   namespaceSelector?: object;
   objectSelector?: object;
+  /** A JSON Patch for every request that is admitted. With it, the webhook is a mutating one. */
+  mutation?: object[];
   review: (request: AdmissionRequest) => Verdict | Promise<Verdict>;
 }
 
-/** A validating webhook on loopback that fails closed. Resolves once the API server calls it. */
+/** An admission webhook on loopback that fails closed. Resolves once the API server calls it. */
 export async function startWebhook(cluster: ControlPlane, options: WebhookOptions) {
-  const { resources, apiGroups = ['*'], operations = ['CREATE', 'UPDATE'], review, ...selectors } = options;
+  const {
+    resources,
+    apiGroups = ['*'],
+    operations = ['CREATE', 'UPDATE'],
+    review,
+    webhookName,
+    mutation,
+    ...selectors
+  } = options;
   const name = uniqueName('webhook');
   const requests: AdmissionRequest[] = [];
   let called = false;
@@ -39,8 +51,11 @@ export async function startWebhook(cluster: ControlPlane, options: WebhookOption
       else requests.push(request);
       const verdict = isCanary ? undefined : await review(request);
       const status = typeof verdict === 'string' ? { message: verdict } : verdict;
+      const patch = mutation && !isCanary && { patchType: 'JSONPatch', patch: btoa(JSON.stringify(mutation)) };
       response.setHeader('content-type', 'application/json');
-      response.end(JSON.stringify({ apiVersion, kind, response: { uid: request.uid, allowed: !status, status } }));
+      response.end(
+        JSON.stringify({ apiVersion, kind, response: { uid: request.uid, allowed: !status, status, ...patch } }),
+      );
     } catch (error) {
       response.writeHead(500).end(String(error));
     }
@@ -56,10 +71,10 @@ export async function startWebhook(cluster: ControlPlane, options: WebhookOption
   });
   const [configuration] = await apply(cluster.client, {
     apiVersion: 'admissionregistration.k8s.io/v1',
-    kind: 'ValidatingWebhookConfiguration',
+    kind: mutation ? 'MutatingWebhookConfiguration' : 'ValidatingWebhookConfiguration',
     metadata: { name },
     webhooks: [
-      hook('review', { apiGroups, resources, operations }, selectors),
+      hook('review', { apiGroups, resources, operations }, { ...selectors, ...(webhookName && { name: webhookName }) }),
       // The API server takes up a configuration whole, so a call to this hook shows that the other is in force.
       hook(
         'canary',

@@ -72,15 +72,15 @@ export async function explain(name: string, options: ExplainOptions): Promise<vo
   process.exitCode = timedOut ? 1 : exitCodeFor(report, options.failOn);
   if (options.output === 'json') return printJson({ namespace: { name, state }, ...report });
   const words = { Active: 'is live', Terminating: 'is Terminating', Gone: 'is gone', Unknown: 'could not be read' };
-  const safe =
-    state === 'Active' && !options.wait
-      ? 'Found nothing that deleting it would hang, break or leave behind.'
-      : undefined;
+  const beforeDeletion = state === 'Active' && !options.wait;
+  const safe = beforeDeletion ? 'Found nothing that deleting it would hang, break or leave behind.' : undefined;
+  const onlyInfo = report.findings.length > 0 && report.findings.every(({ severity }) => severity === 'info');
   print(
     `Namespace ${name} ${words[state]}${timedOut ? `, and did not go within ${formatDuration(timeoutMs)}` : ''}.`,
     '',
     ...renderTrees(report.findings, name),
     ...renderEnding(report, safe),
+    ...(beforeDeletion && onlyInfo ? ['Nothing here is a fault, but read it before you delete the namespace.'] : []),
     ...sameClusterNote(report, options),
   );
 }

@@ -6,8 +6,10 @@ import type { ReleaseOptions } from '../commands/release';
 import { confirm } from '../output/conversation';
 import { print } from '../output/terminal';
 import { VERSION } from '../version';
+import { nextStep } from './next-step';
 import { refusal } from './refusals';
 import { resolveTarget } from './target';
+import { tenantWarning } from './tenant-namespaces';
 
 const DECLINED = 1;
 
@@ -41,21 +43,25 @@ export async function release(target: string, options: ReleaseOptions): Promise<
   // Both writes carry the version that was read, so neither can land on an object that has changed or been made anew.
   const change: Change = { verb: 'patch', kind, object: kind.project(object), patch };
   const write = (dryRun: boolean): Promise<unknown> =>
-    guardedWrite(client, change, { dryRun }).catch((thrown: unknown) => {
-      const { errorClass, reason } = classify(thrown);
+    guardedWrite(client, change, { dryRun }).catch(async (thrown: unknown) => {
+      const error = classify(thrown);
+      const { errorClass, reason } = error;
       if (errorClass === 'Conflict')
         throw new UsageError(`nothing was changed: ${what} has changed since it was read; run the command again`);
       if (reason === 'NamespaceMissing')
         throw new UsageError(
           `${what} outlived its namespace, and cannot be patched; see: tenure explain ${id.namespace ?? ''}`,
         );
-      throw reason === 'NotFound' ? new UsageError(`nothing was changed: ${what} has gone by itself`) : thrown;
+      if (reason === 'NotFound') throw new UsageError(`nothing was changed: ${what} has gone by itself`);
+      const next = await nextStep(api, kind, object, error);
+      throw next ? new UsageError(`nothing was changed: ${error.message.replace(/\.$/, '')}. ${next}`) : thrown;
     });
 
   await refuseIfUnsafe();
   await write(true);
   const since = `${what} has been deleting since ${object.metadata.deletionTimestamp ?? ''}.`;
-  print(...[since, ...statement(object, finalizer), 'The API server accepted a dry run.'].map(printable));
+  const warning = await tenantWarning(api, kind, object);
+  print(...[since, ...statement(object, finalizer), ...warning, 'The API server accepted a dry run.'].map(printable));
   if (!(await confirm(`Remove it, on ${api.server.origin}?`, options.yes))) {
     process.exitCode = DECLINED;
     return print('Nothing was changed.');

@@ -7,7 +7,10 @@ import { StuckNamespaces } from './stuck/stuck-namespaces';
 
 export { deletionRisks } from './leftovers/deletion-risks';
 export { orphanedObjects } from './leftovers/orphans';
+export { CAPSULE_WEBHOOKS, REFUSING_CAPSULE } from './stuck/capsule';
+export { parseFailure } from './stuck/conditions';
 export * from './stuck/known-finalizers';
+export { intercepts, WEBHOOK_KINDS } from './stuck/webhooks';
 
 @Module(reconciling([ManagedNamespaces, StuckNamespaces, ApiServiceOutages, ...DANGLING_REFERENCES]))
 export class NamespaceModule {}

@@ -24,14 +24,16 @@ const bindings = (kind: string, scope: 'namespaced' | 'cluster') =>
       role: z.object({ kind: z.string(), name: z.string() }),
       /** Installed with the cluster, which may bind accounts of add-ons that were never turned on. */
       builtIn: z.boolean().optional(),
-      /** Only subjects that live in a namespace other than the binding's own. */
-      guests: z.array(z.object({ kind: z.string(), name: z.string(), namespace: z.string() })),
+      /** Only subjects that live in a namespace other than the binding's own. `index` is the place among all subjects. */
+      guests: z.array(
+        z.object({ kind: z.string(), name: z.string(), namespace: z.string(), index: z.number().optional() }),
+      ),
     },
     normalize: ({ metadata, roleRef, subjects }: Raw<V1RoleBinding>) => ({
       role: roleRef,
       builtIn: BUILT_IN_LABELS.some((label) => metadata.labels?.[label]) || undefined,
       guests: (subjects ?? [])
-        .map((subject) => ({ ...subject, namespace: homeOf(subject) }))
+        .map((subject, index) => ({ ...subject, index, namespace: homeOf(subject) }))
         .filter(({ namespace }) => namespace && namespace !== metadata.namespace && isNamespaceName(namespace)),
     }),
   });

@@ -37,8 +37,8 @@ const byPhase = indexOn(Namespaces, ({ deletedAt }) => [deletedAt && 'Terminatin
 
 export const terminating = (view: Pick<Inspection, 'find'>): Namespace[] => view.find(byPhase, 'Terminating');
 
-export const terminatingMs = ({ deletedAt }: Namespace): number =>
-  deletedAt === undefined ? -Infinity : Math.max(0, Date.now() - Date.parse(deletedAt));
+export const terminatingMs = ({ deletedAt }: Namespace, now: number): number =>
+  deletedAt === undefined ? -Infinity : Math.max(0, now - Date.parse(deletedAt));
 
 export const isPod = (type: Resource): boolean => qualifiedPlural(type) === 'pods';
 
@@ -106,7 +106,7 @@ async function listContents(evidence: Evidence, namespace: string | undefined, w
 const FEW = 3;
 
 const overdue = (cluster: Inspection, stuckAfter: number): Namespace[] =>
-  terminating(cluster).filter((each) => cluster.survey?.explaining ?? terminatingMs(each) >= stuckAfter);
+  terminating(cluster).filter((each) => cluster.survey?.explaining ?? terminatingMs(each, cluster.now()) >= stuckAfter);
 
 /** Whether the namespaces that are stuck now are read one by one, rather than by lists that they share. */
 const readsOneByOne = (cluster: Inspection, stuckAfter: number): boolean =>

@@ -36,9 +36,11 @@ const HEALTH_WORDS: Record<ServiceHealth, string> = {
 export const describeService = (ref: ServiceRef, health: ServiceHealth): string =>
   `Its Service ${keyOf(ref)} ${HEALTH_WORDS[health]}.`;
 
+export const isDead = (health: ServiceHealth): boolean => health === 'gone' || health === 'down';
+
 /** `ifGone` is the way out that destroys something, so it is offered only once there is nothing left to restart. */
 export function serviceRemedy(ref: ServiceRef, health: ServiceHealth, ifGone: string): string {
   return health === 'gone'
     ? `Install what served it again. If that was removed for good, ${ifGone}`
-    : `Bring its Pods back: ${command('kubectl', 'get', 'pods,endpointslices', '-n', ref.namespace)}`;
+    : `Bring back the Pods behind Service ${keyOf(ref)}. See them: ${command('kubectl', 'get', 'pods,endpointslices', '-n', ref.namespace)}`;
 }

@@ -48,7 +48,7 @@ export class DanglingReferences implements Reconciler {
     const found = finding('DanglingReference', refTo(subject, object), {
       severity: object.ignored ? 'info' : referrer.severity,
       message: describeReferences(dangling, `There is no namespace ${someOf(namespaces)}.`),
-      remedy: referrer.remedy(object),
+      remedy: referrer.remedy(object, namespaces, `If ${someOf(namespaces)} will not come back`),
       namespaces,
     });
     return { findings: [found] };

@@ -5,6 +5,7 @@ import {
   TemporalClusters,
   TemporalNamespaces,
   TemporalSchedules,
+  type ClusterSecret,
   type Identity,
 } from '@tenure/events';
 import { keyOf, qualifiedPlural } from '@tenure/kube';
@@ -15,6 +16,7 @@ import {
   kubectl,
   refTo,
   someOf,
+  type Cause,
   type Check,
   type Config,
   type Finding,
@@ -22,14 +24,27 @@ import {
   type ObjectRef,
   type Severity,
 } from '@tenure/runtime';
-import { contentsOf, wholeNamespace, type Contents } from '../evidence/contents';
+import { listRemoval, ownerWarning } from '../argocd/remedies';
+import {
+  contentsOf,
+  isPod,
+  terminating,
+  terminatingMs,
+  wholeNamespace,
+  type Contents,
+  type Item,
+  type RawNamespace,
+} from '../evidence/contents';
 import { Evidence } from '../evidence/evidence';
-import { conversionCause, deadWebhooks } from '../stuck/admission';
+import { conversionCauses, deadWebhooks } from '../stuck/admission';
 import { apiServiceCauses } from '../stuck/api-services';
-import type { Explained } from '../stuck/cause';
+import { capsuleRefusal } from '../stuck/capsule';
+import { sentences, type Explained } from '../stuck/cause';
 import { parseFailure } from '../stuck/conditions';
 import { finalizerCause, finalizersOf } from '../stuck/finalizers';
-import { isBuiltIn } from '../stuck/known-finalizers';
+import { CLAIM_PROTECTION, isBuiltIn } from '../stuck/known-finalizers';
+import { namespaceWebhooks, suspectCause } from '../stuck/namespace-webhooks';
+import { podCause } from '../stuck/pods';
 import { controllerInside } from './controller-inside';
 import { describeReferences, REFERRERS } from './references';
 
@@ -38,6 +53,7 @@ interface Risk {
   message: string;
   remedy: string;
   severity?: Severity | undefined;
+  causes?: Cause[] | undefined;
 }
 
 function references(cluster: Inspection, name: string): Risk[] {
@@ -49,8 +65,18 @@ function references(cluster: Inspection, name: string): Risk[] {
         referrer.references(object).filter(({ namespace }) => namespace === name),
         `Deleting ${name} would leave that pointing at nothing.`,
       ),
-      remedy: referrer.remedy(object),
+      remedy: referrer.remedy(object, [name], `Keep ${name} while this is needed. Only if it is going for good`),
     })),
+  );
+}
+
+function listWithout(secret: ClusterSecret, name: string): string {
+  const removal = listRemoval(secret, [name]);
+  return sentences(
+    ownerWarning(secret),
+    removal
+      ? `Take it out of the list first: ${removal}`
+      : 'Take it out of the list first, and leave a namespace there that Argo CD can use. An empty list gives Argo CD the whole cluster.',
   );
 }
 
@@ -65,9 +91,9 @@ function argoLists(cluster: Inspection, name: string): Risk[] {
         object: refTo(ClusterSecrets, secret),
         severity: pruned ? 'info' : undefined,
         message:
-          `Argo CD's list of namespaces has ${name}. Once that is gone, its sync of this cluster fails and none of its Applications deploys` +
+          `Argo CD's list of namespaces has ${name}. If Argo CD's rights come from a RoleBinding there, its sync of this cluster fails once that is gone, and none of its Applications deploys` +
           (pruned ? ', until Tenure, in enforce mode, prunes the list.' : '.'),
-        remedy: `${last ? 'List another namespace in its place; an empty list means the whole cluster' : 'Take it out of the list first'}: ${kubectl('edit', ClusterSecrets, secret)}`,
+        remedy: listWithout(secret, name),
       };
     });
 }
@@ -87,38 +113,70 @@ function temporalUsers(cluster: Inspection, name: string): Risk[] {
       const own = users.filter(({ parent }) => parent.name === parentName);
       return {
         object: refTo(kind, id),
-        message: `Other namespaces use it: ${userKind.kind} ${someOf(own.map(keyOf))}. They would stop working, and the operator could not delete them.`,
-        remedy: `Delete or move those first: ${command('kubectl', 'get', qualifiedPlural(userKind), '-A')}`,
+        message: `Other namespaces use it: ${userKind.kind} ${someOf(own.map(keyOf))}. The operator could no longer manage them.`,
+        remedy: `Keep ${name} while those are needed. Deleting one of them can destroy what it stands for on the Temporal server. See them: ${command('kubectl', 'get', qualifiedPlural(userKind), '-A')}`,
       };
     });
   });
 }
 
 /** What is broken already, and would hold this deletion too. */
-async function hangs(evidence: Evidence, name: string, contents: Contents, stuckAfter: number): Promise<Risk[]> {
+async function hangs(evidence: Evidence, live: RawNamespace, contents: Contents, stuckAfter: number): Promise<Risk[]> {
+  const { name, labels } = live.metadata;
+  const itself: Item = { type: Namespaces, object: live };
   const items = contents.byNamespace.get(name) ?? [];
-  const labels = (await wholeNamespace(evidence, stuckAfter, name))?.metadata.labels;
-  const withFinalizers = items.filter((item) => finalizersOf(item).length > 0);
-  const overdue = withFinalizers.filter(
-    ({ object }) => Date.now() - Date.parse(object.metadata.deletionTimestamp ?? '') >= stuckAfter,
+  const withFinalizers = [itself, ...items].filter((item) => finalizersOf(item).length > 0);
+  const overdue = items.filter(
+    ({ object }) => evidence.cluster.now() - Date.parse(object.metadata.deletionTimestamp ?? '') >= stuckAfter,
   );
-  const conversions = contents.failures.map(({ error }) => parseFailure(error.message));
+  // A protected claim goes once the deletion has removed its Pods, so only a Pod that does not go is a risk.
+  const holding = (item: Item): Promise<Explained>[] =>
+    isPod(item.type)
+      ? [podCause(evidence, item, labels)]
+      : finalizersOf(item)
+          .filter((each) => each !== CLAIM_PROTECTION)
+          .map((each) => finalizerCause(evidence, item, each, labels));
+  const conversions = contents.failures
+    .map(({ error }) => parseFailure(error.message))
+    .flatMap((each) => (each.type === 'conversion' ? conversionCauses(evidence, each, contents) : []));
   const causes: Explained[] = [
+    ...(await deadWebhooks(evidence, 'UPDATE', [itself], labels, 'finalize')),
     ...apiServiceCauses(evidence.cluster),
-    ...(await deadWebhooks(evidence, 'DELETE', items, labels)),
+    ...(await deadWebhooks(evidence, 'DELETE', [itself, ...items], labels)),
     ...(await deadWebhooks(evidence, 'UPDATE', withFinalizers, labels)),
-    ...(await Promise.all([
-      ...conversions.flatMap((each) =>
-        each.type === 'conversion' ? conversionCause(evidence, each, contents.kinds) : [],
-      ),
-      ...overdue.flatMap((item) => finalizersOf(item).map((each) => finalizerCause(evidence, item, each, labels))),
-    ])),
+    ...(await Promise.all(conversions)).flat(),
+    ...(await Promise.all(overdue.flatMap(holding))),
   ];
-  return causes.map(({ object, message, remedy }) => ({
-    object,
-    message: `Deleting ${name} would hang on this. ${message}`,
-    remedy,
-  }));
+  const refusal = await capsuleRefusal(evidence, live);
+  return [
+    ...causes.map((each) => ({ ...each, message: `Deleting ${name} would hang on this. ${each.message}` })),
+    ...(refusal ? [refusal] : []),
+  ];
+}
+
+/** Reading cannot show that these webhooks answer. Another deletion that hangs behind one is a sign that it does not. */
+async function webhooksInDoubt(evidence: Evidence, live: RawNamespace, stuckAfter: number): Promise<Risk[]> {
+  const { cluster } = evidence;
+  const needed = namespaceWebhooks(cluster, live).filter(({ covers }) => covers.includes('finalize'));
+  if (needed.length === 0) return [];
+  const overdue = terminating(cluster).filter((each) => terminatingMs(each, cluster.now()) >= stuckAfter);
+  const silent = (await Promise.all(overdue.map(({ name }) => wholeNamespace(evidence, stuckAfter, name)))).flatMap(
+    (each) => (each && !each.status?.conditions?.length ? each : []),
+  );
+  const risks: Risk[] = [];
+  for (const each of needed) {
+    const behind = silent
+      .filter((other) => namespaceWebhooks(cluster, other).some(({ webhook }) => webhook === each.webhook))
+      .map(({ metadata }) => metadata.name);
+    if (behind.length > 0) {
+      const sign = `Deleting ${live.metadata.name} may hang, as ${someOf(behind)} did, with no condition written.`;
+      risks.unshift(await suspectCause(evidence, each, live, sign));
+    } else if (!each.webhook.service && each.webhook.failsClosed) {
+      const sign = `Nothing shows that deleting ${live.metadata.name} would hang.`;
+      risks.push({ ...(await suspectCause(evidence, each, live, sign)), severity: 'info' });
+    }
+  }
+  return risks;
 }
 
 function guesses(name: string, { byNamespace }: Contents): Risk[] {
@@ -132,7 +190,7 @@ function guesses(name: string, { byNamespace }: Contents): Risk[] {
       return {
         object: refTo(item.type, metadata),
         message: `A guess, from names alone: its finalizer ${finalizer} seems to be removed by ${describeRef(refTo(workload.type, workload.object.metadata))}. Pods go first, so deleting ${name} would then hang.`,
-        remedy: `Delete it first, while its controller runs: ${kubectl('delete', item.type, metadata)}`,
+        remedy: `Delete it first, while its controller runs. That also removes whatever the controller keeps for it, data included: ${kubectl('delete', item.type, metadata)}`,
       };
     }),
   );
@@ -146,9 +204,12 @@ export const deletionRisks =
     if (namespace.state !== 'found' || namespace.value.deletedAt) return {};
     const evidence = new Evidence(cluster);
     const contents = await contentsOf(evidence, stuckAfter, name);
+    const live = await wholeNamespace(evidence, stuckAfter, name);
+    if (!live) return {};
     const risks = [
-      ...(await hangs(evidence, name, contents, stuckAfter)),
+      ...(await hangs(evidence, live, contents, stuckAfter)),
       ...references(cluster, name),
+      ...(await webhooksInDoubt(evidence, live, stuckAfter)),
       ...argoLists(cluster, name),
       ...temporalUsers(cluster, name),
       ...guesses(name, contents),

@@ -14,8 +14,8 @@ function orphan(item: Item, namespace: string): Finding {
       'It cannot be patched while there is no such namespace.',
     ),
     remedy:
-      'Re-create the namespace, then delete it again and let it finish. Beware: its old Secrets come back with it, ' +
-      `for whoever has rights in a namespace of that name: ${command('kubectl', 'create', 'namespace', namespace)}`,
+      'Re-create the namespace, then delete it again and let it finish. Beware: its old workloads may start again, and ' +
+      `its old Secrets come back with it, for whoever has rights in a namespace of that name: ${command('kubectl', 'create', 'namespace', namespace)}`,
   });
 }
 

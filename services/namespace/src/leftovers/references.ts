@@ -12,6 +12,7 @@ import {
 } from '@tenure/events';
 import { keyOf } from '@tenure/kube';
 import { kubectl, type Severity } from '@tenure/runtime';
+import { dropConversion, removeSubjects, removeWebhooks, unregisterApi } from '../stuck/removals';
 
 /** One way in which an object points into a namespace. */
 export interface Reference {
@@ -29,7 +30,8 @@ export interface Referrer<T extends Identity = Identity> {
   kind: Kind<T>;
   severity?: Severity;
   references(object: T): Reference[];
-  remedy(object: T): string;
+  /** Takes out the references into `namespaces`. `condition` begins the sentence, and says when that is right. */
+  remedy(object: T, namespaces: string[], condition: string): string;
   byNamespace: Index<T>;
 }
 
@@ -50,8 +52,8 @@ const webhooks = (kind: typeof ValidatingWebhooks): Referrer =>
           consequence: `Every request that it matches ${effect}.`,
         };
       }),
-    remedy: (configuration) =>
-      `Take the webhook out, unless it is coming back: ${kubectl('edit', kind, configuration)}`,
+    remedy: (configuration, namespaces, condition) =>
+      `${condition}, ${removeWebhooks(kind, configuration, ({ namespace }) => namespaces.includes(namespace))}`,
   });
 
 const bindings = (kind: typeof RoleBindings): Referrer =>
@@ -62,7 +64,7 @@ const bindings = (kind: typeof RoleBindings): Referrer =>
         what: `It binds ${subject.kind} ${subject.kind === 'ServiceAccount' ? keyOf(subject) : subject.name}`,
         consequence: `Whoever creates a namespace of that name inherits ${role.kind} ${role.name}.`,
       })),
-    remedy: (binding) => `Take the subject out: ${kubectl('edit', kind, binding)}`,
+    remedy: (binding, namespaces, condition) => `${condition}, ${removeSubjects(kind, binding, namespaces)}`,
   });
 
 export const REFERRERS: Referrer[] = [
@@ -77,7 +79,7 @@ export const REFERRERS: Referrer[] = [
         what: `Its API is served by Service ${keyOf(each)}`,
         consequence: 'While that is unavailable, no namespace can finish deleting.',
       })),
-    remedy: (each) => `Unregister its API, unless it is coming back: ${kubectl('delete', ApiServices, each)}`,
+    remedy: (each, _, condition) => `${condition}, ${unregisterApi(each)}`,
   }),
   referrer(Definitions, {
     references: ({ conversionService }) =>
@@ -86,8 +88,7 @@ export const REFERRERS: Referrer[] = [
         what: `Its conversion webhook is Service ${keyOf(each)}`,
         consequence: 'Its objects cannot be read in any other version, so a namespace that holds one may never go.',
       })),
-    remedy: (each) =>
-      `Set spec.conversion.strategy to None, unless the webhook is coming back: ${kubectl('edit', Definitions, each)}`,
+    remedy: (each, _, condition) => `${condition}, ${dropConversion(each, each.conversionService)}`,
   }),
   referrer(Volumes, {
     severity: 'info',
@@ -98,7 +99,8 @@ export const REFERRERS: Referrer[] = [
         consequence: 'It stays Released, with its data, and a new claim of that name will not bind to it.',
         onlyAsRisk: phase !== 'Released',
       })),
-    remedy: (volume) => `Decide whether its data is still wanted: ${kubectl('describe', Volumes, volume)}`,
+    remedy: (volume) =>
+      `Decide whether its data is still wanted. See where that is: ${kubectl('describe', Volumes, volume)}`,
   }),
 ];
 

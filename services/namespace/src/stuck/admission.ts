@@ -1,12 +1,22 @@
 import { Definitions } from '@tenure/events';
-import { groupOf, qualifiedPlural, resource, type Served } from '@tenure/kube';
+import { groupOf, keyOf, qualifiedPlural, resource } from '@tenure/kube';
 import { command, kubectl, refTo, type Cause, type ObjectRef } from '@tenure/runtime';
-import type { Item } from '../evidence/contents';
+import type { Contents, Item } from '../evidence/contents';
 import type { Evidence } from '../evidence/evidence';
-import { describeService, serviceHealth, serviceRemedy, type ServiceHealth } from '../evidence/service-health';
+import { describeService, isDead, serviceHealth, serviceRemedy, type ServiceHealth } from '../evidence/service-health';
 import { cause, RETRIES, sentences, type Explained } from './cause';
 import type { Failure } from './conditions';
-import { allWebhooks, intercepts, selects, WEBHOOK_KINDS, type Labels, type Registered } from './webhooks';
+import { dropConversion, removeWebhooks } from './removals';
+import {
+  allWebhooks,
+  configurationRef,
+  intercepts,
+  selects,
+  WEBHOOK_KINDS,
+  webhookSource,
+  type Labels,
+  type Registered,
+} from './webhooks';
 
 const POLICIES = resource(
   'admissionregistration.k8s.io/v1',
@@ -15,10 +25,10 @@ const POLICIES = resource(
   'cluster',
 );
 
-function outageRemedy({ kind, configuration: name, webhook: { service } }: Registered, health: ServiceHealth): string {
-  return service
-    ? serviceRemedy(service, health, `take the webhook out: ${kubectl('edit', kind, { name })}`)
-    : `Bring back the server at its URL: ${kubectl('describe', kind, { name })}`;
+export function outageRemedy({ kind, configuration, webhook: { service } }: Registered, health: ServiceHealth): string {
+  if (!service) return `Bring back the server at its URL. See that: ${kubectl('describe', kind, configuration)}`;
+  const removal = removeWebhooks(kind, configuration, (each) => keyOf(each) === keyOf(service));
+  return serviceRemedy(service, health, removal);
 }
 
 /** The conditions name a webhook, and not the configuration that holds it. */
@@ -31,7 +41,7 @@ export async function webhookCause(
   const { cluster } = evidence;
   const namesakes = allWebhooks(cluster).filter(({ webhook }) => webhook.name === failure.webhook);
   const registered = namesakes.find(({ webhook }) => selects(webhook.namespaceSelector, labels)) ?? namesakes[0];
-  const source = `webhook ${failure.webhook}`;
+  const source = webhookSource(failure.webhook);
   const what =
     failure.type === 'refusal'
       ? `Webhook ${failure.webhook} refuses a deletion: "${failure.words}".`
@@ -42,17 +52,17 @@ export async function webhookCause(
     const remedy = removed ? `It has since been removed. ${RETRIES}` : `Find its configuration: ${find}`;
     return cause('AdmissionBlocking', namespace, { source, message: what, remedy });
   }
-  const { kind, configuration: name, webhook } = registered;
+  const { kind, configuration, webhook } = registered;
   const { service } = webhook;
   if (failure.type === 'refusal') {
-    return cause('AdmissionBlocking', refTo(kind, { name }), {
+    return cause('AdmissionBlocking', configurationRef(registered), {
       source,
       message: sentences(what, service && `Its Service is ${service.namespace}/${service.name}.`),
-      remedy: `Meet its demand, or ask its owner to exempt the namespace: ${kubectl('describe', kind, { name })}`,
+      remedy: `Meet its demand, or ask its owner to exempt the namespace. See its rules: ${kubectl('describe', kind, configuration)}`,
     });
   }
   const health = service ? await serviceHealth(evidence, service) : 'unknown';
-  return cause('AdmissionBlocking', refTo(kind, { name }), {
+  return cause('AdmissionBlocking', configurationRef(registered), {
     source,
     message: sentences(what, service && describeService(service, health)),
     remedy: outageRemedy(registered, health),
@@ -62,9 +72,15 @@ export async function webhookCause(
 export function policyCause({ policy: name, binding, words }: Extract<Failure, { type: 'policy' }>): Cause {
   return cause('AdmissionBlocking', refTo(POLICIES, { name }), {
     message: `Policy ${name}${binding ? `, through binding ${binding},` : ''} refuses a deletion: "${words}".`,
-    remedy: `Meet its demand, or ask its owner to exempt the namespace: ${kubectl('describe', POLICIES, { name })}`,
+    remedy: `Meet its demand, or ask its owner to exempt the namespace. See its rules: ${kubectl('describe', POLICIES, { name })}`,
   });
 }
+
+const REFUSED = {
+  DELETE: 'a deletion',
+  UPDATE: 'the removal of a finalizer',
+  finalize: "the last step of a namespace's deletion, which writes to namespaces/finalize",
+};
 
 /** Webhooks that would be called for these objects, fail closed, and have no Service to answer. No condition tells. */
 export async function deadWebhooks(
@@ -72,18 +88,20 @@ export async function deadWebhooks(
   operation: 'UPDATE' | 'DELETE',
   items: Item[],
   labels: Labels,
+  subresource?: 'finalize',
 ): Promise<Explained[]> {
   const causes: Explained[] = [];
   for (const registered of allWebhooks(evidence.cluster)) {
-    const { kind, configuration, webhook } = registered;
+    const { webhook } = registered;
     const { name, service, failsClosed, conditional } = webhook;
-    if (!service || !failsClosed || !items.some((item) => intercepts(webhook, operation, item, labels))) continue;
+    const called = (item: Item): boolean => intercepts(webhook, operation, item, labels, subresource);
+    if (!service || !failsClosed || !items.some(called)) continue;
     const health = await serviceHealth(evidence, service);
-    if (health !== 'gone' && health !== 'down') continue;
-    const refused = operation === 'UPDATE' ? 'the removal of a finalizer' : 'a deletion';
+    if (!isDead(health)) continue;
+    const refused = REFUSED[subresource ?? operation];
     causes.push(
-      cause('AdmissionBlocking', refTo(kind, { name: configuration }), {
-        source: `webhook ${name}`,
+      cause('AdmissionBlocking', configurationRef(registered), {
+        source: webhookSource(name),
         message: sentences(
           `Webhook ${name} is in an outage, and fails closed, so it would refuse ${refused}${conditional ? ', if its matchConditions hold' : ''}.`,
           describeService(service, health),
@@ -95,23 +113,26 @@ export async function deadWebhooks(
   return causes;
 }
 
-export async function conversionCause(
+/** Nothing if the objects can be listed now: the condition that blamed the webhook is then out of date. */
+export async function conversionCauses(
   evidence: Evidence,
   { apiVersion, kind, words }: Extract<Failure, { type: 'conversion' }>,
-  kinds: Served[],
-): Promise<Explained> {
+  { kinds, read }: Contents,
+): Promise<Explained[]> {
   const type = kinds.find((each) => each.kind === kind && groupOf(each.apiVersion) === groupOf(apiVersion));
   const id = { name: qualifiedPlural(type ?? { apiVersion, plural: kind.toLowerCase() }) };
+  if (read.has(id.name)) return [];
   const definition = evidence.cluster.get(Definitions, id);
   const service = definition.state === 'found' ? definition.value.conversionService : undefined;
   const health = service ? await serviceHealth(evidence, service) : 'unknown';
-  return cause('ConversionWebhookFailing', refTo(Definitions, id), {
+  const failing = cause('ConversionWebhookFailing', refTo(Definitions, id), {
     message: sentences(
       `Its ${kind} objects cannot be read or deleted, because its conversion webhook fails: ${words}.`,
       service && describeService(service, health),
     ),
     remedy: service
-      ? serviceRemedy(service, health, `set spec.conversion.strategy to None: ${kubectl('edit', Definitions, id)}`)
-      : `Bring back its conversion webhook: ${kubectl('describe', Definitions, id)}`,
+      ? serviceRemedy(service, health, dropConversion(id, service))
+      : `Bring back its conversion webhook. See where that is: ${kubectl('describe', Definitions, id)}`,
   });
+  return [failing];
 }

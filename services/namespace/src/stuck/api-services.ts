@@ -6,6 +6,7 @@ import type { ObjectId } from '@tenure/kube';
 import { finding, kubectl, refTo, type Inspection, type Reconciler, type Verdict } from '@tenure/runtime';
 import { describeService, serviceRemedy, type ServiceHealth } from '../evidence/service-health';
 import { cause, RETRIES, sentences, type Explained } from './cause';
+import { unregisterApi } from './removals';
 
 /** An APIService is unavailable for a moment whenever it is new. */
 const SETTLE_MS = 5000;
@@ -18,7 +19,8 @@ const HEALTH: Record<string, ServiceHealth> = {
   FailedDiscoveryCheck: 'up',
 };
 
-function outageCause({ name, service, outage }: ApiService): Explained {
+function outageCause(apiService: ApiService): Explained {
+  const { name, service, outage } = apiService;
   const reason = outage?.reason ?? '';
   const health = HEALTH[reason] ?? 'unknown';
   return cause('ApiServiceUnavailable', refTo(ApiServices, { name }), {
@@ -27,7 +29,7 @@ function outageCause({ name, service, outage }: ApiService): Explained {
       service && describeService(service, health),
     ),
     remedy: service
-      ? serviceRemedy(service, health, `unregister its API: ${kubectl('delete', ApiServices, { name })}`)
+      ? serviceRemedy(service, health, unregisterApi(apiService))
       : `See why: ${kubectl('describe', ApiServices, { name })}`,
   });
 }
@@ -61,7 +63,7 @@ export class ApiServiceOutages implements Reconciler {
   inspect(id: ObjectId, cluster: Inspection): Verdict {
     const apiService = known(cluster.get(ApiServices, id));
     if (!apiService?.outage) return {};
-    const settlesInMs = Date.parse(apiService.outage.since ?? apiService.createdAt) + SETTLE_MS - Date.now();
+    const settlesInMs = Date.parse(apiService.outage.since ?? apiService.createdAt) + SETTLE_MS - cluster.now();
     if (!cluster.survey && settlesInMs > 0) return { recheckAfterMs: settlesInMs };
     const { object, message, remedy } = outageCause(apiService);
     return { findings: [finding('ApiServiceUnavailable', object, { message, remedy })] };

@@ -1,14 +1,19 @@
 import { Namespaces } from '@tenure/events';
-import { command, describeRef, kubectl, refTo, someOf, uniqueBy, type Cause } from '@tenure/runtime';
+import { qualifiedPlural } from '@tenure/kube';
+import { describeRef, kubectl, refTo, someOf, uniqueBy, type Cause } from '@tenure/runtime';
 import { isPod, type Contents, type Item, type RawNamespace } from '../evidence/contents';
 import type { Evidence } from '../evidence/evidence';
-import { conversionCause, policyCause, webhookCause } from './admission';
+import { conversionCauses, deadWebhooks, policyCause, webhookCause } from './admission';
 import { apiServiceCauses } from './api-services';
+import { capsuleRefusal } from './capsule';
 import { cause, RETRIES } from './cause';
 import { readConditions, type Failure, type Testimony } from './conditions';
 import { finalizerCause, finalizersOf, specFinalizerCause, unseenFinalizerCauses } from './finalizers';
 import { CLAIM_PROTECTION } from './known-finalizers';
+import { hasLapsed, stalledCause } from './namespace-controller';
+import { namespaceWebhooks, suspectCause } from './namespace-webhooks';
 import { claimCause, podCause, unseenPodCause } from './pods';
+import { allWebhooks, intercepts } from './webhooks';
 
 /** The namespace controller's own entry in `spec.finalizers`. It removes that once the namespace is empty. */
 const CONTROLLER = 'kubernetes';
@@ -16,18 +21,27 @@ const CONTROLLER = 'kubernetes';
 const MOST_NAMED = 10;
 const MOST_CAUSES = 50;
 
+const isDefaultAccount = ({ type, object }: Item): boolean =>
+  qualifiedPlural(type) === 'serviceaccounts' && object.metadata.name === 'default';
+
 /** Why one Terminating namespace is still there, from its conditions and from what remains: each alone can mislead. */
 export class Diagnosis {
   /** Objects that hold it too, and are not named. */
   omitted = 0;
+  /** What held the namespace at the controller's last try has gone since. */
+  awaitsRetry = false;
   private readonly said: Testimony;
   private readonly items: Item[];
+  private readonly itself: Item;
 
   constructor(
     private readonly evidence: Evidence,
     private readonly namespace: RawNamespace,
     private readonly contents: Contents,
+    /** Nothing has held the namespace for so long that the controller's next try is overdue. */
+    private readonly retryOverdue: boolean,
   ) {
+    this.itself = { type: Namespaces, object: namespace };
     this.said = readConditions(namespace.status?.conditions ?? []);
     this.items = contents.byNamespace.get(namespace.metadata.name) ?? [];
   }
@@ -36,12 +50,14 @@ export class Diagnosis {
     const { evidence, namespace } = this;
     const { finalizers = [], labels } = namespace.metadata;
     const inSpec = namespace.spec?.finalizers ?? [];
-    const itself = { type: Namespaces, object: namespace };
+    // Once it has been emptied, only a write that removes its own finalizers is left for Capsule to refuse.
+    const refusal = inSpec.includes(CONTROLLER) ? undefined : await capsuleRefusal(evidence, namespace);
     const all = uniqueBy(
       [
         ...(inSpec.includes(CONTROLLER) ? await this.whyNotEmptied() : []),
         ...inSpec.filter((each) => each !== CONTROLLER).map((each) => specFinalizerCause(namespace, each)),
-        ...(await Promise.all(finalizers.map((each) => finalizerCause(evidence, itself, each, labels)))),
+        ...(await Promise.all(finalizers.map((each) => finalizerCause(evidence, this.itself, each, labels)))),
+        ...(refusal ? [refusal] : []),
       ],
       ({ reason, object, message }) => `${reason} ${describeRef(object)} ${message}`,
     );
@@ -50,15 +66,13 @@ export class Diagnosis {
 
   private async whyNotEmptied(): Promise<Cause[]> {
     const { evidence, namespace, contents, said, items } = this;
-    const { name } = namespace.metadata;
-    if (!namespace.status?.conditions?.length)
-      return [
-        this.stalled('The namespace controller has not looked at it: it has no conditions. That should take 5 s.'),
-      ];
+    const { name, labels } = namespace.metadata;
+    if (!namespace.status?.conditions?.length) return this.whyNoConditions();
 
     const podsUnseen = !contents.read.has('pods');
     const lingering = said.failures.flatMap((each) => (each.type === 'lingering' ? each.plural : []));
     const causes = [
+      ...(await deadWebhooks(evidence, 'UPDATE', [this.itself], labels, 'finalize')),
       ...apiServiceCauses(evidence.cluster, said.undiscovered),
       ...(await Promise.all(said.failures.map((failure) => this.failureCauses(failure)))).flat(),
       ...(await this.heldObjects()),
@@ -69,7 +83,63 @@ export class Diagnosis {
     const unread = [...lingering, ...said.remaining.keys()].filter((plural) => !contents.read.has(plural));
     if (unread.length > 0) return [this.unexplained(`Some ${someOf(unread)} remain, and were not listed.`)];
     if (podsUnseen) return [unseenPodCause(name, false)];
-    return [this.stalled(`Nothing that was read holds it, yet the namespace controller has not finished. ${RETRIES}`)];
+    return this.whyNotFinished();
+  }
+
+  /** Either the controller has not come, or a webhook turns away the write of what it found. */
+  private async whyNoConditions(): Promise<Cause[]> {
+    const { evidence, namespace, items } = this;
+    const { labels } = namespace.metadata;
+    const stalled = stalledCause(
+      namespace,
+      'The namespace controller has not looked at it: it has no conditions. That should take 5 s.',
+    );
+    const writers = namespaceWebhooks(evidence.cluster, namespace);
+    if (!writers.some(({ covers }) => covers.includes('status')) || (await hasLapsed(evidence))) return [stalled];
+
+    // The controller's first try deletes the Pods, or if there are none, all the rest and the default account with it.
+    const waiting = items.filter(({ object }) => !object.metadata.deletionTimestamp);
+    const pods = items.filter(({ type }) => isPod(type));
+    const first = pods.length > 0 ? pods : items.filter(isDefaultAccount);
+    const untouched = first.length > 0 && first.every((item) => waiting.includes(item));
+    const guarded = allWebhooks(evidence.cluster).some(({ webhook }) =>
+      first.some((item) => intercepts(webhook, 'DELETE', item, labels)),
+    );
+    const dead = await deadWebhooks(evidence, 'UPDATE', [this.itself], labels, 'finalize');
+    if (untouched && !guarded) return [...dead, stalled];
+    return [
+      ...(dead.length > 0 ? dead : await this.webhookCauses('status')),
+      ...apiServiceCauses(evidence.cluster),
+      ...(await this.heldObjects()),
+      ...(await deadWebhooks(evidence, 'DELETE', waiting, labels)),
+      ...(untouched || (dead.length === 0 && !this.contents.read.has('serviceaccounts')) ? [stalled] : []),
+    ];
+  }
+
+  /** Nothing in the namespace holds it. That is no fault between the removal of a cause and the controller's next try. */
+  private async whyNotFinished(): Promise<Cause[]> {
+    const { evidence, namespace, said, items } = this;
+    const stalled = stalledCause(
+      namespace,
+      `Nothing that was read holds it, yet the namespace controller has not finished. ${RETRIES}`,
+    );
+    if (await hasLapsed(evidence)) return [stalled];
+    const refusal = await capsuleRefusal(evidence, namespace);
+    if (refusal) return [refusal];
+    this.awaitsRetry = items.length + said.remaining.size + said.failures.length + said.undiscovered.length > 0;
+    if (this.awaitsRetry && !this.retryOverdue) return [];
+    const suspects = await this.webhookCauses('finalize');
+    return suspects.length > 0 && !this.awaitsRetry ? suspects : [...suspects, stalled];
+  }
+
+  /** The webhooks that may be turning away a write that has not happened. A refusal by Capsule can be told by reading. */
+  private async webhookCauses(write: 'status' | 'finalize'): Promise<Cause[]> {
+    const { evidence, namespace } = this;
+    const refusal = await capsuleRefusal(evidence, namespace);
+    if (refusal) return [refusal];
+    const suspects = namespaceWebhooks(evidence.cluster, namespace).filter(({ covers }) => covers.includes(write));
+    const symptom = write === 'status' ? 'No condition has been written.' : 'Nothing in the namespace holds it.';
+    return Promise.all(suspects.map((each) => suspectCause(evidence, each, namespace, symptom)));
   }
 
   private async failureCauses(failure: Failure): Promise<Cause[]> {
@@ -82,7 +152,7 @@ export class Diagnosis {
       case 'policy':
         return [policyCause(failure)];
       case 'conversion':
-        return [await conversionCause(evidence, failure, this.contents.kinds)];
+        return conversionCauses(evidence, failure, this.contents);
       case 'other':
         return [this.unexplained(`The namespace controller reports: ${failure.words}`)];
       case 'lingering':
@@ -129,15 +199,6 @@ export class Diagnosis {
   private atMost<T>(most: number, all: T[]): T[] {
     this.omitted += Math.max(0, all.length - most);
     return all.slice(0, most);
-  }
-
-  private stalled(message: string): Cause {
-    const lease = command('kubectl', 'get', 'lease/kube-controller-manager', '-n', 'kube-system', '-o', 'yaml');
-    return cause('NamespaceControllerStalled', refTo(Namespaces, this.namespace.metadata), {
-      source: 'the namespace controller',
-      message,
-      remedy: `If this lasts, check that kube-controller-manager is running: ${lease}`,
-    });
   }
 
   private unexplained(message: string): Cause {

@@ -6,10 +6,21 @@ import type { Evidence } from '../evidence/evidence';
 import { deadWebhooks } from './admission';
 import { cause, sentences, type Explained } from './cause';
 import type { Testimony } from './conditions';
-import { consequenceOf, managerOf } from './known-finalizers';
+import { CLAIM_PROTECTION, consequenceOf, managerOf } from './known-finalizers';
 import type { Labels } from './webhooks';
 
 export const finalizersOf = ({ object }: Item): string[] => [...new Set(object.metadata.finalizers)];
+
+/** `tenure release` is offered only where nothing that was read shows that it would refuse, or be refused. */
+function finalizerRemedy({ type, object: { metadata } }: Item, finalizer: string, [deadWebhook]: Explained[]): string {
+  if (deadWebhook) return `Nothing can remove the finalizer while that webhook is out. ${deadWebhook.remedy}`;
+  if (finalizer === CLAIM_PROTECTION)
+    return `Leave it: kube-controller-manager removes it once no Pod uses the claim. See which do: ${kubectl('describe', type, metadata)}`;
+  const { name, namespace } = metadata;
+  const within = namespace === undefined ? [] : ['-n', namespace];
+  const release = command('tenure', 'release', `${qualifiedPlural(type)}/${name}`, ...within, '--finalizer', finalizer);
+  return `Get the finalizer's controller to finish. Only if that is gone for good: ${release}`;
+}
 
 export async function finalizerCause(
   evidence: Evidence,
@@ -18,10 +29,7 @@ export async function finalizerCause(
   labels: Labels,
 ): Promise<Explained> {
   const { type, object } = item;
-  const { name, namespace } = object.metadata;
   const manager = managerOf(object, finalizer);
-  const within = namespace === undefined ? [] : ['-n', namespace];
-  const release = command('tenure', 'release', `${qualifiedPlural(type)}/${name}`, ...within, '--finalizer', finalizer);
   const causes = await deadWebhooks(evidence, 'UPDATE', [item], labels);
   return cause('FinalizerPending', refTo(type, object.metadata), {
     source: finalizerSource(finalizer),
@@ -29,7 +37,7 @@ export async function finalizerCause(
       `It waits for finalizer ${finalizer}${manager ? `, which field manager "${manager}" added` : ''}.`,
       consequenceOf(finalizer),
     ),
-    remedy: `Get the finalizer's controller to finish. Only if that is gone for good: ${release}`,
+    remedy: finalizerRemedy(item, finalizer, causes),
     ...(causes.length > 0 && { causes }),
   });
 }
@@ -39,7 +47,7 @@ export function specFinalizerCause({ metadata }: KubeObject, finalizer: string):
   return cause('FinalizerPending', refTo(Namespaces, metadata), {
     source: finalizerSource(finalizer),
     message: `It waits for finalizer ${finalizer} in its own spec.finalizers, which no condition shows.`,
-    remedy: `Get the finalizer's controller to finish; Tenure never edits spec.finalizers: ${kubectl('get', Namespaces, metadata, '-o', 'yaml')}`,
+    remedy: `Get the finalizer's controller to finish. Tenure never edits spec.finalizers. See them: ${kubectl('get', Namespaces, metadata, '-o', 'yaml')}`,
   });
 }
 

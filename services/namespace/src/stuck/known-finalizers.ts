@@ -29,7 +29,7 @@ const CONSEQUENCES: [RegExp, string][] = [
   ],
   [
     /^deletion\.finalizers\.temporal\.io$/,
-    'leaves the namespace or schedule on the Temporal server, where it keeps running',
+    'may leave the namespace or schedule running on the Temporal server, unless a running operator deletes it first',
   ],
   [/^resources-finalizer\.argocd\.argoproj\.io/, 'leaves everything that the Application deployed running'],
   [/^finalizers\.fluxcd\.io$/, 'may leave what Flux deployed from it running'],

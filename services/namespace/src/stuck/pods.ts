@@ -4,15 +4,15 @@ import { PODS, resource, type Raw } from '@tenure/kube';
 import { command, kubectl, refTo, someOf, type Cause } from '@tenure/runtime';
 import type { Item } from '../evidence/contents';
 import type { Evidence } from '../evidence/evidence';
-import { cause, sentences } from './cause';
+import { cause, sentences, type Explained } from './cause';
 import { finalizerCause, finalizersOf } from './finalizers';
 import type { Labels } from './webhooks';
 
 const NODES = resource('v1', 'Node', 'nodes', 'cluster');
 
 /** A Pod's deletionTimestamp is the end of its grace period, not the start. */
-export const graceLeftMs = ({ object }: Item): number =>
-  Math.max(0, Date.parse(object.metadata.deletionTimestamp ?? '') - Date.now() || 0);
+export const graceLeftMs = ({ object }: Item, now: number): number =>
+  Math.max(0, Date.parse(object.metadata.deletionTimestamp ?? '') - now || 0);
 
 async function nodeState(evidence: Evidence, name: string): Promise<'gone' | 'not ready' | undefined> {
   const node = await evidence.get<Raw<V1Node>>(NODES, { name });
@@ -22,14 +22,14 @@ async function nodeState(evidence: Evidence, name: string): Promise<'gone' | 'no
 }
 
 /** A deleting Pod goes once its kubelet has said that it stopped, which sets its grace to 0, and it has no finalizer. */
-export async function podCause(evidence: Evidence, pod: Item, labels: Labels): Promise<Cause> {
+export async function podCause(evidence: Evidence, pod: Item, labels: Labels): Promise<Explained> {
   const { metadata, placement: { node, claims = [] } = {} } = pod.object;
   const finalizers = finalizersOf(pod);
   const mounts = claims.length > 0 && `Claim ${someOf(claims)} only waits behind it.`;
   const look = kubectl('describe', PODS, metadata);
-  const say = (rest: Parameters<typeof cause>[2]): Cause => cause('PodNotTerminating', refTo(PODS, metadata), rest);
+  const say = (rest: Parameters<typeof cause>[2]): Explained => cause('PodNotTerminating', refTo(PODS, metadata), rest);
 
-  if (graceLeftMs(pod) > 0) {
+  if (graceLeftMs(pod, evidence.cluster.now()) > 0) {
     return say({
       message: sentences(`It is within its grace period, until ${metadata.deletionTimestamp ?? ''}.`, mounts),
       remedy: `Wait for it: ${command('tenure', 'explain', metadata.namespace ?? '', '--wait')}`,
@@ -43,7 +43,18 @@ export async function podCause(evidence: Evidence, pod: Item, labels: Labels): P
     });
   }
   const state = await nodeState(evidence, node);
-  const force = kubectl('delete', PODS, metadata, '--force', '--grace-period=0');
+  // The Node is part of the selector, so the command spares a Pod that has since taken this name on another Node.
+  const onThatNode = `--field-selector=metadata.name=${metadata.name},spec.nodeName=${node}`;
+  const force = command(
+    'kubectl',
+    'delete',
+    'pods',
+    '-n',
+    metadata.namespace ?? '',
+    onThatNode,
+    '--force',
+    '--grace-period=0',
+  );
   return say({
     ...(state && { source: `Node ${node}` }),
     message: sentences(

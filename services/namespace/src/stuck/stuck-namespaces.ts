@@ -1,6 +1,6 @@
 import { Inject, Injectable } from '@nestjs/common';
 import { known } from '@tenure/errors';
-import { ApiServices, Definitions, Namespaces, type Identity } from '@tenure/events';
+import { ApiServices, Definitions, Namespaces, Tenants, type Identity, type Namespace } from '@tenure/events';
 import type { ObjectId } from '@tenure/kube';
 import {
   command,
@@ -8,6 +8,7 @@ import {
   finding,
   on,
   refTo,
+  someOf,
   uniqueBy,
   type Config,
   type Inspection,
@@ -16,8 +17,9 @@ import {
 } from '@tenure/runtime';
 import { contentsOf, isPod, terminating, terminatingMs, wholeNamespace } from '../evidence/contents';
 import { Evidence } from '../evidence/evidence';
-import { sentences } from './cause';
+import { RETRIES, sentences } from './cause';
 import { Diagnosis } from './causes';
+import { namespaceWebhooks } from './namespace-webhooks';
 import { graceLeftMs } from './pods';
 import { WEBHOOK_KINDS } from './webhooks';
 
@@ -28,9 +30,17 @@ const RECHECK_MS = { least: 4000, most: 60_000 };
 export class StuckNamespaces implements Reconciler {
   readonly name = 'stuck';
   readonly subject = Namespaces;
-  readonly triggers = [ApiServices, Definitions, ...WEBHOOK_KINDS].map((kind) =>
-    on<Identity>(kind, (_, view) => terminating(view)),
-  );
+  readonly triggers = [
+    ...[ApiServices, Definitions, ...WEBHOOK_KINDS].map((kind) => on<Identity>(kind, (_, view) => terminating(view))),
+    // Only a Tenant's absence is read, so a write to its status wakes nothing. The timer finds one that is made again.
+    on(Tenants, ({ name }, view) =>
+      view.get(Tenants, { name }).state === 'absent'
+        ? terminating(view).filter(({ tenantOwners }) => tenantOwners.some((owner) => owner.name === name))
+        : [],
+    ),
+  ];
+  /** When this replica first saw that a namespace only waits for the controller's next try. The cluster has no such time. */
+  private readonly freedAt = new WeakMap<Namespace, number>();
 
   constructor(@Inject(CONFIG) private readonly config: Config) {}
 
@@ -43,7 +53,7 @@ export class StuckNamespaces implements Reconciler {
     if (!namespace?.deletedAt) return {};
     const { stuckAfter } = this.config;
     const patient = !cluster.survey?.explaining;
-    const age = terminatingMs(namespace);
+    const age = terminatingMs(namespace, cluster.now());
     if (patient && age < stuckAfter) return { recheckAfterMs: stuckAfter - age };
 
     // What remains in a namespace has no event, so it is looked at again, less often the longer it has been stuck.
@@ -54,17 +64,34 @@ export class StuckNamespaces implements Reconciler {
 
     const contents = await contentsOf(evidence, stuckAfter, namespace.name);
     const pods = contents.byNamespace.get(namespace.name)?.filter(({ type }) => isPod(type)) ?? [];
-    const graceMs = pods.reduce((longest, pod) => Math.max(longest, graceLeftMs(pod)), 0);
+    const graceMs = pods.reduce((longest, pod) => Math.max(longest, graceLeftMs(pod, cluster.now())), 0);
     if (patient && graceMs > 0) return { recheckAfterMs: Math.min(graceMs, RECHECK_MS.most) };
 
-    const diagnosis = new Diagnosis(evidence, live, contents);
+    const freedAt = this.freedAt.get(namespace) ?? performance.now();
+    const retryOverdue = !cluster.survey && performance.now() - freedAt >= stuckAfter;
+    const diagnosis = new Diagnosis(evidence, live, contents, retryOverdue);
     const causes = await diagnosis.causes();
+    if (diagnosis.awaitsRetry) this.freedAt.set(namespace, freedAt);
+    else this.freedAt.delete(namespace);
+
+    const freed = diagnosis.awaitsRetry && causes.length === 0;
+    const ahead = namespaceWebhooks(cluster, live).flatMap(({ webhook, covers }) =>
+      covers.includes('finalize') ? webhook.name : [],
+    );
+    const wait = command('tenure', 'explain', namespace.name, '--wait');
     const stuck = finding('NamespaceStuck', refTo(Namespaces, namespace), {
+      severity: freed ? 'info' : undefined,
       message: sentences(
         `It has been Terminating since ${namespace.deletedAt}.`,
+        freed && `Nothing that was read holds it any more. ${RETRIES}`,
+        freed &&
+          ahead.length > 0 &&
+          `That try must pass webhook ${someOf(ahead)}, and fails if that is down or refuses.`,
         diagnosis.omitted > 0 && `${diagnosis.omitted} more objects hold it than are named here.`,
       ),
-      remedy: causes[0]?.remedy ?? `Look again: ${command('tenure', 'explain', namespace.name)}`,
+      remedy:
+        causes[0]?.remedy ??
+        `If it does not go, check kube-controller-manager and any webhook on namespaces/finalize. Wait for it: ${wait}`,
       causes,
     });
     return { findings: [stuck], unchecked: uniqueBy(evidence.unchecked, ({ what }) => what), recheckAfterMs };

@@ -27,3 +27,15 @@ it.each([
 ])('says %s for a rule with %j and selectors %j', (expected, change, selectors) => {
   expect(intercepts({ rules: [{ ...rule, ...change }], ...selectors }, 'UPDATE', item, { team: 'red' })).toBe(expected);
 });
+
+it.each([
+  [true, 'deployments/status'],
+  [true, 'deployments/*'],
+  [true, '*/status'],
+  [true, '*/*'],
+  [false, '*'],
+  [false, 'deployments'],
+  [false, 'deployments/scale'],
+])('says %s of a status for a rule on %s', (expected, name) => {
+  expect(intercepts({ rules: [{ ...rule, resources: [name] }] }, 'UPDATE', item, {}, 'status')).toBe(expected);
+});

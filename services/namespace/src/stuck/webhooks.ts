@@ -1,13 +1,21 @@
 import type { Snapshot } from '@tenure/bus';
-import { MutatingWebhooks, ValidatingWebhooks, type Kind, type LabelSelector, type Webhook } from '@tenure/events';
+import {
+  MutatingWebhooks,
+  ValidatingWebhooks,
+  type Kind,
+  type LabelSelector,
+  type Webhook,
+  type WebhookConfiguration,
+} from '@tenure/events';
 import { groupOf } from '@tenure/kube';
+import { refTo, type Cause } from '@tenure/runtime';
 import type { Item } from '../evidence/contents';
 
 export const WEBHOOK_KINDS = [ValidatingWebhooks, MutatingWebhooks];
 
 export interface Registered {
   kind: Kind;
-  configuration: string;
+  configuration: WebhookConfiguration;
   webhook: Webhook;
 }
 
@@ -17,8 +25,12 @@ export const allWebhooks = (view: Snapshot): Registered[] =>
   WEBHOOK_KINDS.flatMap((kind) =>
     view
       .list(kind)
-      .flatMap(({ name, webhooks }) => webhooks.map((webhook) => ({ kind, configuration: name, webhook }))),
+      .flatMap((configuration) => configuration.webhooks.map((webhook) => ({ kind, configuration, webhook }))),
   );
+
+export const webhookSource = (name: string): string => `webhook ${name}`;
+
+export const configurationRef = ({ kind, configuration }: Registered): Cause['object'] => refTo(kind, configuration);
 
 export function selects({ matchLabels = {}, matchExpressions = [] }: LabelSelector = {}, labels: Labels = {}): boolean {
   return (
@@ -37,9 +49,11 @@ export function intercepts(
   operation: 'UPDATE' | 'DELETE',
   { type, object }: Item,
   namespaceLabels: Labels,
+  subresource?: string,
 ): boolean {
-  const has = (values: string[], ...wanted: string[]): boolean =>
-    ['*', ...wanted].some((each) => values.includes(each));
+  const suffix = subresource ? `/${subresource}` : '';
+  const names = [type.plural, '*'].flatMap((plural) => [plural + suffix, `${plural}/*`]);
+  const has = (values: string[], wanted: string): boolean => values.includes('*') || values.includes(wanted);
   return (
     selects(namespaceSelector, namespaceLabels) &&
     selects(objectSelector, object.metadata.labels) &&
@@ -47,7 +61,7 @@ export function intercepts(
       ({ operations, apiGroups, resources, scope = '*' }) =>
         has(operations, operation) &&
         has(apiGroups, groupOf(type.apiVersion)) &&
-        has(resources, type.plural, `${type.plural}/*`, '*/*') &&
+        names.some((name) => resources.includes(name)) &&
         has([scope], type.namespaced ? 'Namespaced' : 'Cluster'),
     )
   );

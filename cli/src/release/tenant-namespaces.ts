@@ -1,0 +1,26 @@
+import { messageOf } from '@tenure/errors';
+import { Namespaces, Tenants } from '@tenure/events';
+import { qualifiedPlural, type KubeObject, type KubeReader, type Resource } from '@tenure/kube';
+import { REFUSING_CAPSULE } from '@tenure/namespace';
+import { command, someOf } from '@tenure/runtime';
+
+const HARM = `Once the Tenant is gone, the garbage collector deletes its namespaces, with all that is in them. ${REFUSING_CAPSULE} refuses that, and they stay stuck until a Tenant of this name is made again.`;
+
+/** What letting a Tenant go does to the namespaces that it still owns. Nothing for any other object. */
+export async function tenantWarning(api: KubeReader, kind: Resource, { metadata }: KubeObject): Promise<string[]> {
+  if (qualifiedPlural(kind) !== qualifiedPlural(Tenants)) return [];
+  try {
+    const names = (await api.list(Namespaces, { metadataOnly: true }))
+      .map((raw) => Namespaces.project(raw))
+      .filter(({ tenantOwners }) => tenantOwners.some(({ name }) => name === metadata.name))
+      .map(({ name }) => name);
+    const [first] = names;
+    if (first === undefined) return [];
+    return [
+      `Warning: this Tenant still has namespaces: ${someOf(names)}. ${HARM}`,
+      `Let them go first, and Capsule removes its finalizer itself. See what holds one: ${command('tenure', 'explain', first)}`,
+    ];
+  } catch (error) {
+    return [`Warning: this Tenant may still have namespaces (${messageOf(error)}). ${HARM}`];
+  }
+}

@@ -1,0 +1,30 @@
+import type { V1Lease } from '@kubernetes/client-node';
+import { Namespaces } from '@tenure/events';
+import { LEASES, type KubeObject, type Raw } from '@tenure/kube';
+import { command, refTo } from '@tenure/runtime';
+import type { Evidence } from '../evidence/evidence';
+import { cause, type Explained } from './cause';
+
+const LEASE = { namespace: 'kube-system', name: 'kube-controller-manager' };
+const ONLY_THAT = `metadata.name=${LEASE.name}`;
+/** Well past a change of leader, and past the age of a shared read. */
+const LAPSED_MS = 60_000;
+
+/** Whether kube-controller-manager has stopped renewing its Lease. One that is missing or unreadable shows nothing. */
+export async function hasLapsed(evidence: Evidence): Promise<boolean> {
+  const listed = await evidence.tryList(LEASES, { namespace: LEASE.namespace, fieldSelector: ONLY_THAT });
+  const leases = 'objects' in listed ? (listed.objects as Raw<V1Lease>[]) : [];
+  return leases.some(
+    ({ metadata, spec }) =>
+      metadata.name === LEASE.name && evidence.cluster.now() - Date.parse(spec?.renewTime ?? '') > LAPSED_MS,
+  );
+}
+
+export function stalledCause({ metadata }: KubeObject, message: string): Explained {
+  const lease = command('kubectl', 'get', 'leases', '-n', LEASE.namespace, '--field-selector', ONLY_THAT, '-o', 'yaml');
+  return cause('NamespaceControllerStalled', refTo(Namespaces, metadata), {
+    source: 'the namespace controller',
+    message,
+    remedy: `If this lasts, check that kube-controller-manager is running, and read its log. See when it last renewed its Lease: ${lease}`,
+  });
+}

@@ -1,0 +1,60 @@
+import type { Snapshot } from '@tenure/bus';
+import { Namespaces } from '@tenure/events';
+import { keyOf, type KubeObject } from '@tenure/kube';
+import { kubectl } from '@tenure/runtime';
+import type { Evidence } from '../evidence/evidence';
+import { describeService, isDead, serviceHealth } from '../evidence/service-health';
+import { outageRemedy } from './admission';
+import { cause, sentences, type Explained } from './cause';
+import { allWebhooks, configurationRef, intercepts, webhookSource, type Registered } from './webhooks';
+
+/** The namespace controller writes its conditions to `status`, and ends a deletion by a write to `finalize`. */
+const SUBRESOURCES = ['status', 'finalize'] as const;
+
+export interface NamespaceWebhook extends Registered {
+  covers: (typeof SUBRESOURCES)[number][];
+}
+
+/** The webhooks that the namespace controller's writes to this Namespace must pass. No condition ever names one. */
+export function namespaceWebhooks(view: Snapshot, object: KubeObject): NamespaceWebhook[] {
+  return allWebhooks(view).flatMap((registered) => {
+    const covers = SUBRESOURCES.filter((subresource) =>
+      intercepts(registered.webhook, 'UPDATE', { type: Namespaces, object }, object.metadata.labels, subresource),
+    );
+    return covers.length > 0 ? { ...registered, covers } : [];
+  });
+}
+
+/** A dry run changes nothing, and fails with the webhook's own words. Only a person makes it: it needs a write's rights. */
+const askWebhook = ({ metadata }: KubeObject): string =>
+  kubectl('patch', Namespaces, metadata, '--subresource=status', '--type=merge', '-p', '{}', '--dry-run=server');
+
+/** Names a webhook that may be down or may refuse. `sign` is the sentence that says what points to it. */
+export async function suspectCause(
+  evidence: Evidence,
+  suspect: NamespaceWebhook,
+  namespace: KubeObject,
+  sign: string,
+): Promise<Explained> {
+  const { kind, configuration, webhook, covers } = suspect;
+  const { name, service, failsClosed, conditional } = webhook;
+  const health = service ? await serviceHealth(evidence, service) : 'unknown';
+  const out = service && failsClosed && isDead(health);
+  const doubt = `Reading cannot show whether it ${failsClosed ? 'is down or refuses' : 'refuses'}.`;
+  const see = covers.includes('status')
+    ? `This dry run changes nothing, and fails with the answer that you get: ${askWebhook(namespace)}`
+    : `The log of kube-controller-manager has its answer. See its rules: ${kubectl('describe', kind, configuration)}`;
+  return cause('AdmissionBlocking', configurationRef(suspect), {
+    source: webhookSource(name),
+    message: sentences(
+      sign,
+      `The namespace controller's writes to ${covers.map((each) => `namespaces/${each}`).join(' and ')} must pass webhook ${name}${conditional ? ', if its matchConditions hold' : ''}.`,
+      out
+        ? describeService(service, health)
+        : `It is called ${service ? `through Service ${keyOf(service)}` : 'by URL'}. ${doubt}`,
+    ),
+    remedy: out
+      ? outageRemedy(suspect, health)
+      : `If it is down, bring it back. If it refuses, meet its demand or ask its owner. ${see}`,
+  });
+}
