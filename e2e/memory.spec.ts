@@ -13,5 +13,6 @@ it('stays within 250 MiB, whatever the size of the objects that it lists', async
   expect(await tenure.findings({ reason: 'WatchScopeUnavailable' })).toEqual([]);
   const doctor = await doctorWithPeak(sandbox.kubeconfig);
   expect(doctor.report.unchecked).toEqual([]);
+  expect(doctor.report.findings.filter(({ reason }) => reason === 'ObjectMalformed')).toHaveLength(20);
   expect(Math.max(...tenure.processes.map(peakMiB), doctor.peakMiB)).toBeLessThan(250);
 });

@@ -17,6 +17,14 @@ function homeOf({ kind, name, namespace }: RbacV1Subject): string | undefined {
   )?.[1];
 }
 
+/** Whoever may bind a role in one namespace chooses the subjects, and every replica would keep them all. */
+const GUEST_BYTES = { namespaced: 64 * 1024, cluster: Infinity };
+
+function atMost<T>(bytes: number, guests: T[]): T[] {
+  if (JSON.stringify(guests).length <= bytes) return guests;
+  throw new Error(`its subjects from other namespaces are over the limit of ${bytes / 1024} KiB`);
+}
+
 const bindings = (kind: string, scope: 'namespaced' | 'cluster') =>
   defineKind({
     ...resource('rbac.authorization.k8s.io/v1', kind, `${kind.toLowerCase()}s`, scope),
@@ -32,9 +40,12 @@ const bindings = (kind: string, scope: 'namespaced' | 'cluster') =>
     normalize: ({ metadata, roleRef, subjects }: Raw<V1RoleBinding>) => ({
       role: roleRef,
       builtIn: BUILT_IN_LABELS.some((label) => metadata.labels?.[label]) || undefined,
-      guests: (subjects ?? [])
-        .map((subject, index) => ({ ...subject, index, namespace: homeOf(subject) }))
-        .filter(({ namespace }) => namespace && namespace !== metadata.namespace && isNamespaceName(namespace)),
+      guests: atMost(
+        GUEST_BYTES[scope],
+        (subjects ?? [])
+          .map((subject, index) => ({ ...subject, index, namespace: homeOf(subject) }))
+          .filter(({ namespace }) => namespace && namespace !== metadata.namespace && isNamespaceName(namespace)),
+      ),
     }),
   });
 
