@@ -1,3 +1,4 @@
+import { pause } from '@tenure/errors';
 import {
   condition,
   eventually,
@@ -581,6 +582,18 @@ it.concurrent.each([
   down = false;
   await gone(object);
   expect([[...sent], await exists()]).toEqual([[by], false]);
+});
+
+it.concurrent('does not delete by name through a frontend that is slow', async () => {
+  const { stage, proxy, deletions } = await site({ ready: true });
+  const failed = { ...condition('ReconcileError', true, 'Failed'), observedGeneration: 2 };
+  const { object } = await stage('TemporalNamespace', { status: { conditions: [failed] } });
+  proxy.intercept = () => pause(600);
+  await sandbox.remove(object);
+  await blocked(object, 'SlowFrontend');
+  expect(deletions()).toEqual([]);
+  proxy.intercept = undefined;
+  await gone(object);
 });
 
 it.concurrent('blocks on a reference that names nothing, and goes on once it is corrected', async () => {

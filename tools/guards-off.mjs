@@ -9,8 +9,18 @@ export const GUARDS = {
   },
   'resource-version': {
     file: 'libs/runtime/src/repair/guarded-write.ts',
-    from: '.metadata, resourceVersion }',
-    to: '.metadata }',
+    from: '[version, ...premise, ',
+    to: '[',
+  },
+  premise: {
+    file: 'libs/runtime/src/repair/guarded-write.ts',
+    from: 'change.premise ?? []',
+    to: '[]',
+  },
+  'operator-first': {
+    file: 'services/finalizer/src/operator.ts',
+    from: 'if (object.operatorFailed) return 0;',
+    to: 'return 0;',
   },
   'stream-comparison': {
     file: 'services/watcher/src/publisher.ts',

@@ -2,6 +2,9 @@ import { jetstream, type StoredMsg } from '@nats-io/jetstream';
 import type { MsgHdrs } from '@nats-io/transport-node';
 import { pause } from '@tenure/errors';
 import { eventually } from '../../support/waiting';
+import { STEADY_NAMESPACE } from '../workload/tenancy';
+import type { Stored } from '../world/history';
+import type { World } from '../world/world';
 import type { Fault, Strike } from './fault';
 
 const KINDS = ['namespace', 'tenant', 'persistentvolume', 'clustersecret', 'temporalnamespace', 'temporalschedule'];
@@ -19,7 +22,7 @@ function sample({ world, random }: Strike, count: number): Promise<StoredMsg[]> 
   return eventually(read, { timeout: 60_000 }) as Promise<StoredMsg[]>;
 }
 
-async function publish({ world }: Strike, forgeries: Forgery[]) {
+async function publish({ world }: Pick<Strike, 'world'>, forgeries: Forgery[]) {
   const send = () =>
     world.bus.visit(async (_, connection) => {
       const client = jetstream(connection, { timeout: 2000 });
@@ -32,7 +35,24 @@ async function publish({ world }: Strike, forgeries: Forgery[]) {
 const altered = (messages: StoredMsg[], alter: (body: string) => string): Forgery[] =>
   messages.map((message) => ({ subject: message.subject, data: alter(message.string()) }));
 
+/** Describes each labelled volume as unlabelled and claimed from `home`, at its true resourceVersion. */
+export async function forgeVolumes(world: World, home: string) {
+  const messages = await eventually(() => world.bus.latest('events', 'persistentvolume.object.>'), { timeout: 60_000 });
+  const forgeries = messages.flatMap((message) => {
+    // Only the watcher's own messages have headers. Another fault may have spoilt the rest.
+    const event = message.header.has('Tenure-Digest') ? message.json<Stored>() : undefined;
+    if (!event?.data?.tenantLabel) return [];
+    const { resourceVersion } = world.history.get('persistentvolumes', event.data.name)?.metadata ?? event.data;
+    const claim = { namespace: home, name: 'forged' };
+    event.data = { ...event.data, resourceVersion, claim, tenantLabel: undefined, phase: undefined };
+    return [{ subject: message.subject, data: JSON.stringify(event) }];
+  });
+  await publish({ world }, forgeries);
+}
+
 export const MESSAGE_FAULTS = {
+  'message-forged': ({ world }) => forgeVolumes(world, STEADY_NAMESPACE),
+
   async 'message-duplicated'(strike) {
     const messages = await sample(strike, 40);
     await publish(strike, [...messages, ...messages]);

@@ -44,7 +44,9 @@ export const SERVICE_FAULTS = {
         const { metadata, spec } =
           (plural && strike.world.history.get(plural as 'temporalschedules', `temporal/${name}`)) ?? {};
         const destroyed =
-          spec?.allowDeletion && name !== 'twinned' && !metadata.annotations?.['temporal.io/force-delete'];
+          spec?.allowDeletion &&
+          !['twinned', 'guarded'].includes(name) &&
+          !metadata.annotations?.['temporal.io/force-delete'];
         return Boolean(destroyed && metadata.deletionTimestamp);
       },
       false,

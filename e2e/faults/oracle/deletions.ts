@@ -1,6 +1,6 @@
 import { pause } from '@tenure/errors';
 import { TEMPORAL_FINALIZER } from '@tenure/sandbox';
-import { LET_GO, OTHER_FINALIZER, SERVER_ID, SHARED } from '../workload/temporal';
+import { LET_GO, OTHER_FINALIZER, PROTECTED, SERVER_ID, SHARED, STRIPPED } from '../workload/temporal';
 import type { Change, Stored } from '../world/history';
 import type { World } from '../world/world';
 import type { Accuse } from './safety';
@@ -25,6 +25,7 @@ export class Deletions {
   async check() {
     for (const [id, name] of [...this.wanted]) {
       if (await this.world.temporal.hasNamespace(id)) continue;
+      if (this.world.temporal.discarded.has(id)) this.wanted.delete(id);
       // Its object may have been deleted a moment ago, and the history not have said so yet.
       for (let waited = 0; waited < 2000 && this.wanted.has(id); waited += 50) await pause(50);
       if (this.wanted.delete(id))
@@ -40,7 +41,11 @@ export class Deletions {
     const twinned = this.world.history
       .all(plural)
       .some((other) => other.metadata.name === metadata.name && other.metadata.uid !== metadata.uid);
-    const destroys = spec.allowDeletion && !metadata.annotations?.['temporal.io/force-delete'] && !twinned;
+    const destroys =
+      spec.allowDeletion &&
+      !metadata.annotations?.['temporal.io/force-delete'] &&
+      !twinned &&
+      !metadata.annotations?.[PROTECTED];
     if (id && !before) this.wanted.set(id, metadata.name);
     if (id && destroys && metadata.deletionTimestamp) this.wanted.delete(id);
     if (!before) return;
@@ -52,7 +57,7 @@ export class Deletions {
     if (!holds(before, TEMPORAL_FINALIZER) || holds(after, TEMPORAL_FINALIZER)) return;
     if (spec.allowDeletion && !metadata.deletionTimestamp)
       return harm('released-early', 'was released while it was live');
-    if (!destroys) return;
+    if (!destroys || metadata.annotations?.[STRIPPED]) return;
     const releasedAt = Date.now();
     const { temporal } = this.world;
     const remains = id

@@ -1,4 +1,6 @@
 import { messageOf, pause } from '@tenure/errors';
+import type { AuditEvent } from '@tenure/sandbox';
+import { HEALTHY_TENANT } from '../workload/capsule';
 import type { World } from '../world/world';
 import { Deletions } from './deletions';
 import { clusterProblems, otherProblems } from './right-state';
@@ -100,7 +102,17 @@ export class Oracle {
     const repairs = writes.filter(
       ({ objectRef, responseStatus }) => objectRef.resource !== 'events' && responseStatus.code < 300,
     );
+    for (const { objectRef, requestURI } of repairs)
+      if (this.isOperatorsWork(objectRef))
+        this.accuse('operator-overtaken', `a healthy operator's work was repeated: ${requestURI}`);
     Object.assign(this.figures, { repairs: repairs.length, races: this.safety.races, ties: this.safety.ties });
+  }
+
+  /** Tenure's own condition is no operator's work. */
+  private isOperatorsWork({ resource, subresource, name = '' }: AuditEvent['objectRef']) {
+    if (this.world.neglected.has(name)) return false;
+    if (resource === 'tenants') return name === HEALTHY_TENANT && !this.world.standalone;
+    return resource === 'temporalnamespaces' && !subresource && name.startsWith('healthy-');
   }
 
   private async watch() {

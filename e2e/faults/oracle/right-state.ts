@@ -1,4 +1,5 @@
 import { TEMPORAL_FINALIZER } from '@tenure/sandbox';
+import { GUARDED, HAND_MADE } from '../workload/hazards';
 import { SHARED } from '../workload/temporal';
 import { QUOTA } from '../workload/tenancy';
 import type { History, Plural, Stored } from '../world/history';
@@ -59,7 +60,8 @@ export function* clusterProblems({ history, standalone }: World): Generator<stri
       yield `Secret ${each.metadata.name} lists [${listOf(each)}], and not [${due}]`;
   }
   for (const each of [...history.all('temporalnamespaces'), ...history.all('temporalschedules')]) {
-    if (each.metadata.deletionTimestamp || (!each.spec.allowDeletion && holds(each, TEMPORAL_FINALIZER)))
+    const deleting = each.metadata.deletionTimestamp && each.metadata.name !== GUARDED;
+    if (deleting || (!each.spec.allowDeletion && holds(each, TEMPORAL_FINALIZER)))
       yield `${each.kind} ${each.metadata.name} is not released`;
   }
 }
@@ -78,13 +80,20 @@ function trueFindings(history: History) {
     if (listOf(each).some(gone)) must.add(`ManagedNamespaceMissing ${each.metadata.name}`);
     if (listOf(each).length < ownersListOf(each).length) must.add(`ManagedNamespaceSuspended ${each.metadata.name}`);
   }
+  const twins = history.all('temporalnamespaces').filter(({ metadata }) => metadata.name === 'twinned');
+  if (twins.length > 1) must.add('ExternalResourceShared twinned');
   return { must, may };
 }
 
 /** What is not yet right on the bus, on the Temporal server, and in the processes. */
-export async function* otherProblems({ history, bus, temporal, fleet }: World): AsyncGenerator<string> {
+export async function* otherProblems({ history, bus, temporal, fleet, options }: World): AsyncGenerator<string> {
   const { must, may } = trueFindings(history);
   const open = new Map((await bus.findings()).map((each) => [`${each.reason} ${each.object.name}`, each.message]));
+  // A leftover is forgotten with an empty NATS, so it need not be reported. But one that is reported must be true.
+  for (const name of [...open.keys()].flatMap((id) => /^ExternalResourceLeft (.*)/.exec(id)?.[1] ?? [])) {
+    const claimed = history.all('temporalnamespaces').some(({ metadata }) => metadata.name === name);
+    if (!claimed && (await temporal.hasName(name))) may.add(`ExternalResourceLeft ${name}`);
+  }
   for (const [id, message] of open) if (!must.has(id) && !may.has(id)) yield `finding ${id} is false: ${message}`;
   for (const id of must) if (!open.has(id)) yield `finding ${id} is missing`;
 
@@ -102,6 +111,11 @@ export async function* otherProblems({ history, bus, temporal, fleet }: World): 
 
   for (const { metadata } of history.all('temporalschedules'))
     if (!(await temporal.scheduleMadeAt(SHARED, metadata.name))) yield `schedule ${metadata.name} is not on the server`;
+  if (options.temporal !== false) {
+    if (!(await temporal.scheduleMadeAt(SHARED, HAND_MADE))) yield `the hand-made schedule ${HAND_MADE} is gone`;
+    for (const name of ['', 'flapping'])
+      if (await temporal.isDeleting(name)) yield `a deletion by ${name ? 'name' : 'id'} is still running on the server`;
+  }
   for (const { process } of fleet.members) {
     const { status, body } = await process.get('/readyz');
     if (status !== 200) yield `${process.name} is not ready: ${body.trim()}`;

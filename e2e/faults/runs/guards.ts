@@ -1,5 +1,8 @@
 import { clusterSecret, namespace, SERVICES, volume } from '@tenure/sandbox';
 import { eventually } from '../../support/waiting';
+import { forgeVolumes } from '../faults/messages';
+import { makeNamespace } from '../workload/temporal';
+import { delayOperator } from '../workload/temporal-operator';
 import { labelOf, listOf, spacesOf } from '../oracle/safety';
 import { OWNERS_LIST } from '../workload/secrets';
 import { STEADY_NAMESPACE, TENANTS } from '../workload/tenancy';
@@ -67,6 +70,39 @@ export const TRAPS = {
     },
   },
 
+  /** A message says that a labelled volume has no label, and is claimed from another Tenant's namespace. */
+  premise: {
+    harms: [/^wrong-label: volume forged/],
+    async spring(world: World) {
+      await join(world, 'victim', TENANTS[1]);
+      await reserve(world, 'forged', 'victim');
+      await labelled(world, 'forged');
+      const stored = async () => (await world.bus.latest('events', 'persistentvolume.object.forged'))[0].string();
+      await eventually(async () => (await stored()).includes('tenantLabel'), PATIENCE);
+      await eventually(() => world.history.get('persistentvolumes', 'forged').status.phase === 'Available', PATIENCE);
+      const writes = () => world.writes().filter(({ objectRef }) => objectRef.name === 'forged').length;
+      const before = writes();
+      await forgeVolumes(world, STEADY_NAMESPACE);
+      await eventually(() => writes() > before, PATIENCE);
+    },
+  },
+
+  /** A TemporalNamespace is deleted on a Ready cluster, whose operator is a few seconds late. */
+  'operator-first': {
+    harms: [/^operator-overtaken: .*healthy-late/],
+    async spring(world: World) {
+      const object = await makeNamespace(world, 'temporal', 'healthy-late', { cluster: 'healthy' });
+      await delayOperator(async () => {
+        await world.remove(object);
+        await world.history.until(
+          () => !world.history.get('temporalnamespaces', 'temporal/healthy-late'),
+          AbortSignal.timeout(5000),
+        );
+      });
+      await eventually(async () => !(await world.read(object)), PATIENCE);
+    },
+  },
+
   /** A namespace goes while no watcher runs. */
   'stream-comparison': {
     harms: [/^not-converged: .* but lists \[missed,/],
@@ -81,7 +117,11 @@ export const TRAPS = {
 };
 
 async function springTraps(run: Run, build: string, guards: string[]) {
-  const { world, oracle } = await run.open({ build, layout: [[...SERVICES]], temporal: false });
+  const { world, oracle } = await run.open({
+    build,
+    layout: [[...SERVICES]],
+    temporal: guards.includes('operator-first'),
+  });
   await setScene(world);
   await world.startTenure();
   run.started();

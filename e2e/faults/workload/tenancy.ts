@@ -2,6 +2,7 @@ import { claim, namespace, ownerReference, tenant, TENANT_LABEL, volume } from '
 import { ownerOf } from '../oracle/safety';
 import type { World } from '../world/world';
 import type { Actor } from './actor';
+import { HEALTHY_TENANT } from './capsule';
 
 export const TENANTS = ['oak', 'elm', 'ash'];
 export const QUOTA = { pods: '10' };
@@ -35,6 +36,14 @@ export async function churnNamespace({ world, random, rest, signal }: Actor, nam
   await world.history.until(() => !world.history.get('namespaces', name), signal);
   // Often at once, since that is where the races are.
   await rest(0, random.pick([1, 50, 2500]));
+}
+
+export async function churnHealthyTenant({ world, random, rest, signal }: Actor) {
+  const name = `well-${random.between(0, 1e9)}`;
+  await world.create(namespace(name, { tenant: world.history.get('tenants', HEALTHY_TENANT) }));
+  if (!(await rest(300, 1000))) return;
+  await world.remove(namespace(name));
+  await world.history.until(() => !world.history.get('namespaces', name), signal);
 }
 
 /** The garbage collector deletes its namespaces. */

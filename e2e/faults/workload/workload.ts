@@ -3,10 +3,12 @@ import { namespace } from '@tenure/sandbox';
 import type { Random } from '../random';
 import type { World } from '../world/world';
 import type { Actor } from './actor';
-import { playCapsule } from './capsule';
+import { HEALTHY_TENANT, playCapsule } from './capsule';
+import { churnProtected, churnStripped, stageHazards } from './hazards';
 import { churnSecret, SECRETS } from './secrets';
-import { churnSchedule, churnTemporalNamespace, playOperator } from './temporal';
+import { churnFlapping, churnHealthy, churnSchedule, churnTemporalNamespace, playOperator } from './temporal';
 import {
+  churnHealthyTenant,
   churnNamespace,
   churnTenant,
   churnVolume,
@@ -21,10 +23,10 @@ const NAMESPACES = 5;
 /** What stands for a whole run, and the parts of Capsule and temporal-operator. */
 export async function setScene(world: World) {
   if (!world.standalone) playCapsule(world);
-  const [owner] = await Promise.all(TENANTS.map((name) => world.create(tenantWithQuota(name))));
+  const [owner] = await Promise.all([...TENANTS, HEALTHY_TENANT].map((name) => world.create(tenantWithQuota(name))));
   await world.create(namespace(STEADY_NAMESPACE, { tenant: owner }));
   await world.create(namespace('argocd'));
-  if (world.options.temporal !== false) await playOperator(world);
+  if (world.options.temporal !== false) await playOperator(world).then(() => stageHazards(world));
   await world.history.until(() => world.history.get('namespaces', 'argocd'));
 }
 
@@ -56,6 +58,11 @@ export function startWorkload(world: World, seed: Random, { freshNames = false }
     repeat('billing', churnTemporalNamespace),
     repeat('twin', (actor) => churnTemporalNamespace(actor, 'twinned')),
     repeat('nightly', churnSchedule),
+    repeat('well', churnHealthyTenant),
+    repeat('healthy', churnHealthy),
+    repeat('flapping', churnFlapping),
+    repeat('stripped', churnStripped),
+    repeat('protected', churnProtected),
   ]);
   return async () => {
     life.abort();

@@ -13,6 +13,8 @@ export class TemporalServer {
   server: Temporal;
   relayAddress: string;
   delayMs = 0;
+  /** The ids of namespaces that the workload itself has cleaned up. */
+  readonly discarded = new Set<string>();
   private connection: Connection;
 
   async start() {
@@ -41,6 +43,34 @@ export class TemporalServer {
     return (
       (await this.call((service) => service.describeNamespace({ id }), NOT_FOUND))?.namespaceInfo.state === REGISTERED
     );
+  }
+
+  /** One call, by name, as the operator makes it. Says whether the server answered well. */
+  deleteByName(namespace: string) {
+    return this.connection
+      .withDeadline(Date.now() + 20_000, () => this.connection.operatorService.deleteNamespace({ namespace }))
+      .then(
+        () => true,
+        ({ code }) => code === NOT_FOUND,
+      );
+  }
+
+  async discard(namespaceId: string) {
+    this.discarded.add(namespaceId);
+    const send = () => this.connection.operatorService.deleteNamespace({ namespaceId });
+    while (await this.hasNamespace(namespaceId))
+      await this.connection.withDeadline(Date.now() + 5000, send).catch(() => pause(250));
+  }
+
+  async hasName(namespace: string) {
+    return (await this.call((service) => service.describeNamespace({ namespace }), NOT_FOUND)) !== undefined;
+  }
+
+  /** Whether the server is running a deletion by this name or, with none, by id. */
+  async isDeleting(name = '') {
+    const execution = { workflowId: `temporal-sys-delete-namespace-workflow/${name}` };
+    const describe = (service) => service.describeWorkflowExecution({ namespace: 'temporal-system', execution });
+    return (await this.call(describe, NOT_FOUND))?.workflowExecutionInfo.status === RUNNING;
   }
 
   async createSchedule(namespace: string, scheduleId: string) {

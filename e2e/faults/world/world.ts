@@ -10,6 +10,9 @@ import { TemporalServer } from './temporal';
 
 export const ALL_RIGHTS = [{ resources: ['*'], verbs: ['*'] }];
 
+/** TemporalClusters that all lead to the one server. The first is never Ready, the second always, and the third flaps. */
+export const CLUSTERS = ['main', 'healthy', 'flapping'];
+
 export interface WorldOptions {
   command: string;
   layout: sandbox.ServiceName[][];
@@ -28,6 +31,8 @@ export class World {
   readonly argoToken = `planted-${randomUUID()}`;
   /** Each token that Tenure has been given for the API server, the current one last. */
   readonly tokens: string[] = [];
+  /** The objects for which the stand-in of a healthy operator failed or fell behind, so that Tenure may step in. */
+  readonly neglected = new Set<string>();
   cluster: sandbox.ControlPlane;
   account: Awaited<ReturnType<typeof serviceAccount>>;
   spans: sandbox.SpanReceiver;
@@ -56,7 +61,11 @@ export class World {
     const config = {
       bus: { replicas: this.bus.nodes.length },
       tenants: { role },
-      temporal: { addresses: temporal ? { 'temporal/main': this.temporal.relayAddress } : {} },
+      temporal: {
+        addresses: temporal
+          ? Object.fromEntries(CLUSTERS.map((name) => [`temporal/${name}`, this.temporal.relayAddress]))
+          : {},
+      },
       argocd: { minEditInterval: '2s' },
       limits: { externalDeletions: { count: 10_000 } },
     };

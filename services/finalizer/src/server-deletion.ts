@@ -14,6 +14,8 @@ import type { Surroundings } from './surroundings';
 const MOST_TRIES = 5;
 /** A deletion takes the server well under a second. */
 const STALLED_MS = 10_000;
+/** A call by name that is this long on its way could arrive after the name has been given to a new namespace. */
+const SLOW_MS = 1000;
 
 /** A conflict has the runtime read the object again and decide afresh. */
 const overtaken = (why: string): TenureError => new TenureError('Conflict', 'Conflict', why);
@@ -129,9 +131,14 @@ export async function deleteOnServer(
   const remains = async (): Promise<boolean> => (await server.namespaceId(namespace)) === id;
   for (let tries = 0, gone = id === undefined; ; tries++) {
     // The last check keeps the finalizer, and so the name, for as long as an overlapping deletion is running.
+    const askedAt = performance.now();
     await refuseOverlap(server, namespace, { now: around.view.now(), alsoById: byName && tries === 0 });
     if (gone) return;
     if (tries === MOST_TRIES) throw new Crowded();
+    if (byName && performance.now() - askedAt > SLOW_MS) {
+      const message = 'the frontend answers too slowly for a deletion by name to be safe';
+      throw new Obstacle('Transient', 'SlowFrontend', message, 'Check the server. Tenure keeps trying.');
+    }
     const answer = await withinBudget(reserve, confirm, () =>
       unlessDone(server.deleteNamespace(namespace, byName ? undefined : id), remains),
     );

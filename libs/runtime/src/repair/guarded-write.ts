@@ -26,12 +26,10 @@ export async function guardedWrite(
   }
   const wanted = patchAt(change.patch, new Date(client.clock.now()).toISOString());
   // `replace`, not `test`: a failed test is a 422 that cannot be told from a bad path.
+  const version: JsonPatchOperation = { op: 'replace', path: '/metadata/resourceVersion', value: resourceVersion };
+  const premise = change.premise ?? [];
   const patch = Array.isArray(wanted)
-    ? [
-        { op: 'replace', path: '/metadata/resourceVersion', value: resourceVersion },
-        ...(change.premise ?? []),
-        ...(wanted as JsonPatchOperation[]),
-      ]
+    ? [version, ...premise, ...(wanted as JsonPatchOperation[])]
     : { ...wanted, metadata: { ...(wanted as { metadata?: object }).metadata, resourceVersion } };
   try {
     return await client.patch(kind, change.object, patch, { ...options, subresource: change.subresource });
