@@ -133,16 +133,10 @@ it("keeps a repair in its event's trace through several retries", async () => {
     await eventually(() =>
       expect(receiver.trace(line.trace_id).map(({ name }) => name)).toContain('PersistentVolume created'),
     );
-    const records = await eventually(async () => {
-      const all = await history(tenure);
-      expect(all.at(-1).outcome).toBe('applied');
-      return all.filter(({ id }) => id === all.at(-1).id);
-    });
-    expect(records.map(({ outcome }) => outcome).filter((outcome) => outcome !== 'conflict')).toEqual([
-      'intended',
-      'failed',
-      'applied',
-    ]);
+    const outcomes = tenure
+      .logs()
+      .flatMap(({ audit, outcome }) => (audit === line.audit && outcome !== 'conflict' ? outcome : []));
+    expect(outcomes).toEqual(['intended', 'failed', 'applied']);
   });
 });
 
