@@ -1,6 +1,11 @@
+import { Namespaces, Quotas, Tenants } from '@tenure/events';
 import { resource } from '@tenure/kube';
 import {
+  commandsIn,
   eventually,
+  followRemedy,
+  paste,
+  readRemedy,
   namespace,
   ownerReference,
   TENANT_LABEL,
@@ -9,7 +14,7 @@ import {
   uniqueName,
   useSandbox,
 } from './support';
-import { Faults, nameOf, tenantsIn } from './support/tenants';
+import { Faults, forge, frozen, nameOf, tenantsIn } from './support/tenants';
 
 const sandbox = useSandbox();
 const { join, lists, statusOf, tenantOf, vanish } = tenantsIn(sandbox);
@@ -19,7 +24,7 @@ const PODS = resource('v1', 'Pod', 'pods', 'namespaced');
 const RIGHTS = [
   { resources: ['namespaces', 'tenants'], verbs: ['get'] },
   { resources: ['tenants', 'tenants/status'], verbs: ['patch'] },
-  { resources: ['resourcequotas'], verbs: ['get', 'create', 'patch', 'delete'] },
+  { resources: ['resourcequotas'], verbs: ['get', 'list', 'create', 'patch', 'delete'] },
   { resources: ['events'], verbs: ['create'] },
   { resources: ['validatingwebhookconfigurations', 'mutatingwebhookconfigurations'], verbs: ['list'] },
   { resources: ['leases'], verbs: ['list'], resourceNames: ['42c733ea.clastix.capsule.io'] },
@@ -29,7 +34,10 @@ const faults = new Faults();
 let tenure, account;
 beforeAll(async () => {
   account = await sandbox.serviceAccount(RIGHTS);
-  tenure = await sandbox.startTenure({ services: ['watcher'], config: { tenants: { role: 'standalone' } } });
+  tenure = await sandbox.startTenure({
+    services: ['watcher'],
+    config: { tenants: { role: 'standalone', capsuleGrace: '0s' } },
+  });
   const proxy = await sandbox.startProxy(faults.intercept);
   await tenure.add(['tenant-status'], { kubeconfig: await proxy.kubeconfigFor({ token: account.token }) });
 });
@@ -72,6 +80,8 @@ const findingOn = (owner, reason) =>
     expect(finding).toBeDefined();
     return finding;
   });
+
+const cleared = (owner) => eventually(async () => expect(await tenure.findings({ name: nameOf(owner) })).toEqual([]));
 
 /** Once a later Tenant has its status, the earlier events have been handled. */
 async function sentinel() {
@@ -148,6 +158,12 @@ describe('quotas', () => {
     );
     await hasSpec(quota(owner, homes[0]), pods(1));
     for (const each of running) expect((await sandbox.read(each)).metadata.deletionTimestamp).toBeUndefined();
+
+    const finding = await findingOn(owner, 'QuotaExceeded');
+    await followRemedy(sandbox, 'QuotaExceeded', finding);
+    await cleared(owner);
+    await sandbox.patch(owner, limited('Tenant', pods(9)));
+    expect(await paste(sandbox, commandsIn(finding.remedy)[0])).toMatchObject({ code: 1 });
   });
 
   it.concurrent('settle on any spelling that the API server rewrites', async () => {
@@ -212,7 +228,9 @@ describe('quotas', () => {
     const failed = { status: 'False', reason: 'Failed', message: expect.stringContaining('no quotas here') };
     const first = await lists(owner, [...homes, refusing].map(nameOf));
     expect([readyOf(first), readyOf(entryOf(first, refusing))]).toMatchObject([failed, failed]);
-    expect((await findingOn(owner, 'QuotaSyncFailed')).message).toContain('no quotas here');
+    const finding = await findingOn(owner, 'QuotaSyncFailed');
+    expect(finding.message).toContain('no quotas here');
+    readRemedy('QuotaSyncFailed', finding, /whatever refused the write/);
 
     homes.push(await join(owner));
     const second = await lists(owner, [...homes, refusing].map(nameOf));
@@ -224,6 +242,7 @@ describe('quotas', () => {
     homes.push(refusing, await join(owner));
     await enforced(owner, homes, { pods: '1' });
     await eventually(async () => expect(readyOf(await statusOf(owner)).status).toBe('True'));
+    await cleared(owner);
   });
 
   it.concurrent('skip a namespace that vanishes just before its quota is made, with no error', async () => {
@@ -307,6 +326,70 @@ describe('quotas', () => {
   });
 });
 
+it('changes no quota and no status on the word of the bus', async () => {
+  const changed = (object, change) => {
+    const copy = structuredClone(object);
+    change(copy);
+    return copy;
+  };
+  /** Each gives the arguments of one forged message. The first namespace runs two of the Tenant's five Pods. */
+  const lies = {
+    'a Tenant has other limits': ({ owner }) => [Tenants, { ...owner, ...limited('Tenant', pods(99)) }],
+    'a Tenant has no limits': ({ owner }) => [Tenants, { ...owner, spec: {} }],
+    'a quota is unused': ({ used }) => [Quotas, changed(used, ({ status }) => (status.used.pods = '0'))],
+    'a quota is gone': ({ used }) => [Quotas, used, 'deleted'],
+    'a quota has other scopes': ({ used }) => [Quotas, changed(used, ({ spec }) => (spec.scopes = ['BestEffort']))],
+    "a quota has other scopes, and is not the Tenant's": ({ used }) => [
+      Quotas,
+      changed(used, ({ spec, metadata }) => ((spec.scopes = ['BestEffort']), (metadata.ownerReferences = []))),
+    ],
+    'a namespace is gone': ({ home }) => [Namespaces, home, 'deleted'],
+    'a namespace has left': ({ home }) => [
+      Namespaces,
+      changed(home, ({ metadata }) => delete metadata.ownerReferences),
+    ],
+    'a namespace is Terminating': ({ home }) => [
+      Namespaces,
+      changed(home, ({ metadata }) => (metadata.deletionTimestamp = metadata.creationTimestamp)),
+    ],
+    'a namespace has joined': ({ home }) => [Namespaces, changed(home, ({ metadata }) => (metadata.name = outsider))],
+  };
+  const outsider = nameOf((await sandbox.apply(namespace(uniqueName('outsider'))))[0]);
+  const staged = await Promise.all(
+    Object.entries(lies).map(async ([lie, message]) => {
+      const { owner, homes, names } = await tenantOf(2, limited('Tenant', pods(5)));
+      await enforced(owner, homes, { pods: '5' });
+      await sandbox.apply(pod(homes[0]), pod(homes[0]));
+      await eventually(async () => {
+        const quotas = await quotasOf(owner);
+        expect(quotas.map(({ status }) => status.hard.pods)).toEqual(['5', '3']);
+        for (const { metadata } of quotas) expect(metadata.annotations['quota.capsule.clastix.io/used-pods']).toBe('2');
+      });
+      await lists(owner, names);
+      const used = await sandbox.read(quota(owner, homes[0]));
+      return { lie, message, owner: await sandbox.read(owner), home: homes[0], used };
+    }),
+  );
+  await sentinel();
+  const requests = ({ owner }, filter) =>
+    sandbox.requests({ service: 'tenant-status', ...filter }).filter(({ uri }) => uri.includes(nameOf(owner))).length;
+  const reads = (each) => requests(each, { verb: 'get' });
+  const writes = () =>
+    staged.map((each) => [
+      each.lie,
+      requests(each, { verb: /patch|create|delete/, code: /^2/, resource: /^(?!events)/ }),
+    ]);
+  const [before, readsBefore] = [writes(), staged.map(reads)];
+
+  await frozen(tenure, async () => {
+    for (const each of staged) await forge(sandbox, tenure.prefix, ...each.message(each));
+    await eventually(() => expect(staged.filter((each, at) => reads(each) === readsBefore[at])).toEqual([]));
+  });
+  await sentinel();
+  expect(writes()).toEqual(before);
+  expect(sandbox.writes({ namespace: outsider })).toEqual([]);
+});
+
 describe('a Tenant of 98 namespaces', () => {
   let owner, homes;
   beforeAll(async () => {
@@ -338,6 +421,7 @@ describe('a Tenant of 98 namespaces', () => {
         .map(({ verb, resource }) => `${verb} ${resource}`);
       expect(asked.filter((request) => request !== 'get tenants')).toEqual([
         'get namespaces',
+        'list resourcequotas',
         'create resourcequotas',
         'get namespaces',
         'patch tenants',
@@ -385,9 +469,11 @@ describe('with Capsule about', () => {
     const { owner } = await tenantOf(1, limited('Namespace', pods(1)));
     await sandbox.setStatus(owner, tenantStatus(['gone']));
     await lists(owner, []);
-    expect((await findingOn(owner, 'RoleConflict')).message).toContain(sign);
+    const finding = await findingOn(owner, 'RoleConflict');
+    expect(finding.message).toContain(sign);
+    readRemedy('RoleConflict', finding, /uninstalling Capsule|Grant Tenure/);
     expect(await quotasOf(owner)).toEqual([]);
-    return () => lists(owner, [`${nameOf(owner)}-0`]);
+    return () => lists(owner, [`${nameOf(owner)}-0`]).then(() => cleared(owner));
   }
 
   it('acts as a companion while its webhook configuration exists', async () => {

@@ -1,5 +1,10 @@
+import { Namespaces, Tenants } from '@tenure/events';
 import {
+  commandsIn,
+  condition,
   eventually,
+  followRemedy,
+  paste,
   namespace,
   ownerReference,
   tenant,
@@ -9,14 +14,24 @@ import {
   uniqueName,
   useSandbox,
 } from './support';
-import { Faults, nameOf, tenantsIn } from './support/tenants';
+import { Faults, forge, frozen, nameOf, tenantsIn } from './support/tenants';
 
 const sandbox = useSandbox();
 const { join, lists, statusOf, tenantOf, vanish } = tenantsIn(sandbox);
 const services = ['watcher', 'tenant-status'] as const;
 
+const config = { tenants: { capsuleGrace: '0s' } };
+
 const writesTo = (owner) => sandbox.writes({ resource: 'tenants', name: nameOf(owner), code: 200 });
 const nudgedAt = async (owner) => (await sandbox.read(owner)).metadata.annotations?.['tenure.dev/nudged-at'];
+
+/** `doctor --fix` looks at the whole cluster, and would exit 1 for what other tests leave that it cannot mend. */
+const doctorEnv = (tenants: object) => ({
+  TENURE_CONFIG: sandbox.cluster.scratch.write(uniqueName('config'), {
+    tenants,
+    silence: [{ reason: 'TenantMembershipBroken' }, { reason: 'TenantStatusLagging' }],
+  }),
+});
 
 /** Once a later Tenant is pruned, the earlier events have been handled. */
 async function sentinel() {
@@ -41,7 +56,7 @@ describe('beside Capsule', () => {
       { resources: ['tenants', 'tenants/status'], verbs: ['patch'] },
       { resources: ['events'], verbs: ['create'] },
     ]);
-    tenure = await sandbox.startTenure({ services: ['watcher'], kubeconfig: proxy.kubeconfig });
+    tenure = await sandbox.startTenure({ services: ['watcher'], config, kubeconfig: proxy.kubeconfig });
     await tenure.add(['tenant-status'], { kubeconfig: await proxy.kubeconfigFor({ token: account.token }) });
   });
   afterAll(() => tenure.stop());
@@ -160,16 +175,30 @@ describe('beside Capsule', () => {
     expect((await statusOf(owner)).namespaces).toEqual(['gone']);
   });
 
-  it.concurrent('nudges Capsule at once for a namespace that came back just as it was pruned', async () => {
-    const { owner } = await tenantOf(0);
-    const name = uniqueName('ci');
-    faults.set(`PATCH ${nameOf(owner)}/status`, async () => void (await join(owner, name)));
-    await sandbox.setStatus(owner, tenantStatus([name]));
+  it.concurrent(
+    'nudges Capsule at once for a namespace that came back just as it was pruned, and not again so soon',
+    async () => {
+      const { owner } = await tenantOf(0);
+      const name = uniqueName('ci');
+      faults.set(`PATCH ${nameOf(owner)}/status`, async () => void (await join(owner, name)));
+      await sandbox.setStatus(owner, tenantStatus([name]));
 
-    await eventually(async () => expect(await nudgedAt(owner)).toBeDefined(), { timeout: 30_000 });
-    expect((await findingOn(owner, 'TenantStatusLagging')).message).toContain(name);
-    await lists(owner, []);
-  });
+      await eventually(async () => expect(await nudgedAt(owner)).toBeDefined(), { timeout: 30_000 });
+      const finding = await findingOn(owner, 'TenantStatusLagging');
+      expect(finding.message).toContain(name);
+      await sandbox.setStatus(owner, tenantStatus(['gone']));
+      await lists(owner, []);
+
+      await followRemedy(sandbox, 'TenantStatusLagging', finding);
+      // Capsule answers a change to the namespace by listing it.
+      expect((await sandbox.read(namespace(name))).metadata.annotations).toHaveProperty(['tenure.dev/nudge']);
+      await sandbox.setStatus(owner, tenantStatus([name]));
+      await eventually(async () => expect(await tenure.findings({ name: nameOf(owner) })).toEqual([]));
+      expect(sandbox.writes({ resource: 'tenants', name: nameOf(owner), subresource: /^$/, code: 200 })).toHaveLength(
+        1,
+      );
+    },
+  );
 
   it.concurrent('reports broken membership and never mends it, but gives a command that does', async () => {
     const [{ owner, homes, names }, { owner: other }] = await Promise.all([tenantOf(1), tenantOf(0)]);
@@ -180,44 +209,125 @@ describe('beside Capsule', () => {
     await sandbox.setStatus(owner, tenantStatus([...names, 'gone']));
     await lists(owner, names);
 
-    for (const broken of [restored, homes[0]]) {
-      const { remedy } = await findingOn(broken, 'TenantMembershipBroken');
+    const [stray] = await sandbox.apply(namespace(uniqueName('stray'), { labels: { [TENANT_LABEL]: 'nobody' } }));
+    for (const broken of [restored, homes[0], stray]) {
+      const finding = await findingOn(broken, 'TenantMembershipBroken');
+      expect(finding.severity).toBe('warning');
       expect(sandbox.writes({ resource: 'namespaces', name: nameOf(broken) })).toEqual([]);
-      const [, target, patch] = /kubectl patch (\S+) -p '(.*)'$/.exec(remedy);
-      expect(await sandbox.kubectl(['patch', target, '-p', patch])).toMatchObject({ code: 0 });
-      expect((await sandbox.read(broken)).metadata.ownerReferences).toEqual([ownerReference(owner)]);
+      await followRemedy(sandbox, 'TenantMembershipBroken', finding);
+      const { labels, ownerReferences } = (await sandbox.read(broken)).metadata;
+      expect([labels[TENANT_LABEL], ownerReferences]).toEqual(
+        broken === stray ? [undefined, undefined] : [nameOf(owner), [ownerReference(owner)]],
+      );
+      expect((await paste(sandbox, commandsIn(finding.remedy)[0])).stderr).toContain('has been modified');
     }
     await eventually(async () =>
-      expect(await tenure.findings({ reason: 'TenantMembershipBroken', name: nameOf(restored) })).toEqual([]),
+      expect(await tenure.findings({ reason: 'TenantMembershipBroken', name: nameOf(stray) })).toEqual([]),
     );
   });
-});
 
-it('nudges Capsule once a namespace has been unlisted for a minute, and not again so soon', async () => {
-  const { owner, names } = await tenantOf(1, { status: tenantStatus([]) });
-  const createdAt = Date.parse(owner.metadata.creationTimestamp);
-  // The service's clock runs ahead, so that the test need not wait out the whole minute.
-  const ahead = 52_000;
-  const env = { NODE_OPTIONS: `--import=data:text/javascript,Date.now=(now=>()=>now()+${ahead})(Date.now)` };
-  await sandbox.withTenure({ services: ['watcher'] }, async (tenure) => {
-    await tenure.add(['tenant-status'], { env });
-    const nudged = await eventually(async () => (await nudgedAt(owner)) ?? false, { timeout: 30_000 });
-    expect(Date.parse(nudged) + ahead - createdAt).toBeGreaterThanOrEqual(60_000);
-    const lagging = () => tenure.findings({ reason: 'TenantStatusLagging', name: nameOf(owner) });
-    await eventually(async () => expect(await lagging()).toHaveLength(1));
+  it("reports an owner's stale UID as an error, and relinks to no Tenant that has been made anew since", async () => {
+    const { owner, homes } = await tenantOf(1);
+    async function reinstall() {
+      await sandbox.remove(owner);
+      return (await sandbox.apply(tenant(nameOf(owner))))[0];
+    }
+    // The garbage collector would delete the namespace at once.
+    sandbox.cluster.controllerManager.freeze();
+    try {
+      await reinstall();
+      const first = await findingOn(homes[0], 'TenantMembershipBroken');
+      expect(first).toMatchObject({ severity: 'error', message: expect.stringContaining('garbage collector') });
+      const latest = await reinstall();
+      expect(await paste(sandbox, commandsIn(first.remedy)[0])).toMatchObject({ code: 1 });
+      await eventually(async () =>
+        followRemedy(sandbox, 'TenantMembershipBroken', await findingOn(homes[0], 'TenantMembershipBroken')),
+      );
+      expect((await sandbox.read(homes[0])).metadata.ownerReferences).toEqual([ownerReference(latest)]);
+    } finally {
+      sandbox.cluster.controllerManager.thaw();
+    }
+  });
 
-    await sandbox.setStatus(owner, tenantStatus(['gone']));
-    await lists(owner, []);
-    await sandbox.setStatus(owner, tenantStatus(names));
-    await eventually(async () => expect(await lagging()).toEqual([]));
-    expect(sandbox.writes({ resource: 'tenants', name: nameOf(owner), subresource: /^$/ })).toHaveLength(1);
+  it('neither prunes nor nudges on the word of the bus', async () => {
+    const { owner, homes, names } = await tenantOf(1);
+    const listing = await sandbox.setStatus(owner, tenantStatus(names));
+    await sentinel();
+    const reads = (object) => sandbox.requests({ service: 'tenant-status', verb: 'get', name: nameOf(object) }).length;
+    const unseen = await frozen(tenure, async () => {
+      await forge(sandbox, tenure.prefix, Namespaces, homes[0], 'deleted');
+      await eventually(() => reads(homes[0]) > 0);
+
+      // A first look goes by age, so this namespace seems to have been unlisted for years.
+      const other = await tenantOf(1);
+      const old = (object) => ({ ...object.metadata, creationTimestamp: '2020-01-01T00:00:00Z' });
+      const { metadata } = await sandbox.setStatus(other.owner, tenantStatus(other.names));
+      await forge(sandbox, tenure.prefix, Namespaces, { metadata: old(other.homes[0]) });
+      await forge(sandbox, tenure.prefix, Tenants, { metadata: old({ metadata }), status: tenantStatus([]) });
+      await eventually(() => reads(other.homes[0]) > 0);
+      return other.owner;
+    });
+    await sentinel();
+    expect([owner, unseen].flatMap(writesTo)).toEqual([]);
+    expect(await sandbox.read(owner)).toEqual(listing);
   });
 });
 
-it('shows what it would write in observe mode, in either role, and writes nothing', async () => {
+describe("Capsule's grace", () => {
+  const GRACE_MS = 3000;
+  const capsuleGrace = `${GRACE_MS}ms`;
+
+  it('lets Capsule go first, with two replicas whose clocks are five minutes fast', async () => {
+    const env = { NODE_OPTIONS: '--import=data:text/javascript,Date.now=(now=>()=>now()+300000)(Date.now)' };
+    const { owner: young } = await tenantOf(1, { status: tenantStatus([]) });
+    await sandbox.withTenure({ services: ['watcher'], config: { tenants: { capsuleGrace } } }, async (tenure) => {
+      await Promise.all([tenure.add(['tenant-status'], { env }), tenure.add(['tenant-status'], { env })]);
+      const [healthy, stuck] = await Promise.all([tenantOf(1), tenantOf(0)]);
+      await sandbox.setStatus(healthy.owner, tenantStatus(healthy.names));
+      await vanish(healthy.homes[0]);
+      await sandbox.setStatus(healthy.owner, tenantStatus([]));
+
+      const staleAt = Date.now();
+      await sandbox.setStatus(stuck.owner, tenantStatus(['gone']));
+      await lists(stuck.owner, []);
+      // The service knows the API server's time to within a second.
+      expect(Date.now() - staleAt).toBeGreaterThan(GRACE_MS - 1000);
+      expect(sandbox.requests({ service: 'tenant-status', name: new RegExp(`^${nameOf(healthy.owner)}`) })).toEqual([]);
+      expect(writesTo(young)).toEqual([]);
+    });
+  });
+
+  it('holds for doctor too, whose --fix then prunes what Capsule left', async () => {
+    const env = doctorEnv({ capsuleGrace });
+    const [going, left] = [uniqueName('going'), uniqueName('left')];
+    const spaces = [{ name: going, conditions: [condition('Ready', false, 'Terminating')] }];
+    const [healthy, stuck] = await Promise.all([
+      tenantOf(0, { status: { ...tenantStatus([going]), spaces } }),
+      tenantOf(0, { status: tenantStatus([left]) }),
+    ]);
+    const proxy = await sandbox.startProxy(async ({ path }) => {
+      // Capsule removes the entry some time after the command has listed the Tenants.
+      if (path.endsWith(`/tenants/${nameOf(healthy.owner)}`)) await sandbox.setStatus(healthy.owner, tenantStatus([]));
+    });
+    const startedAt = Date.now();
+    const { stdout } = await sandbox.cli(['doctor', '-o', 'json'], { env: { ...env, KUBECONFIG: proxy.kubeconfig } });
+    expect(Date.now() - startedAt).toBeGreaterThan(GRACE_MS);
+    const about = ({ owner }) => JSON.parse(stdout).findings.filter(({ object }) => object.name === nameOf(owner));
+    expect(about(healthy)).toEqual([]);
+
+    const fixingAt = Date.now();
+    await followRemedy(sandbox, 'TenantStatusStale', about(stuck)[0], { env, answer: 'y' });
+    await lists(stuck.owner, []);
+    const [prune] = sandbox.requests({ userAgent: /doctor/, verb: 'patch', name: nameOf(stuck.owner) });
+    expect(Date.parse(prune.time) - fixingAt).toBeGreaterThan(GRACE_MS);
+  });
+});
+
+it('shows what it would write in observe mode, in either role, and leaves that to its remedy', async () => {
   const spec = { resourceQuotas: { items: [{ hard: { pods: '1' } }] } };
   const [stale, bare] = await Promise.all([tenantOf(0, { status: tenantStatus(['gone']) }), tenantOf(1, { spec })]);
   const before = sandbox.writes().length;
+  const shown = {};
   const expected = {
     companion: [[stale, 'TenantStatusStale']],
     standalone: [
@@ -227,7 +337,7 @@ it('shows what it would write in observe mode, in either role, and writes nothin
   };
   for (const [role, findings] of Object.entries(expected)) {
     await sandbox.withTenure(
-      { services, oneProcess: true, mode: 'observe', config: { tenants: { role } } },
+      { services, oneProcess: true, mode: 'observe', config: { tenants: { ...config.tenants, role } } },
       async (tenure) => {
         for (const [{ owner }, reason] of findings) {
           await eventually(async () =>
@@ -235,9 +345,16 @@ it('shows what it would write in observe mode, in either role, and writes nothin
               { changes: [expect.anything()] },
             ]),
           );
+          [shown[reason]] = await tenure.findings({ reason, name: nameOf(owner) });
         }
       },
     );
   }
   expect(sandbox.writes()).toHaveLength(before);
+
+  const env = { ...doctorEnv({}), TENURE_TENANTS_ROLE: 'standalone' };
+  await followRemedy(sandbox, 'QuotaOutdated', shown.QuotaOutdated, { env, answer: 'y' });
+  await followRemedy(sandbox, 'TenantStatusOutdated', shown.TenantStatusOutdated, { env, answer: 'y' });
+  expect(await sandbox.cli(['doctor', '-n', bare.names[0]], { env })).toMatchObject({ code: 0 });
+  await lists(bare.owner, bare.names);
 });

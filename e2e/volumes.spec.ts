@@ -1,6 +1,10 @@
+import { Namespaces, Tenants, Volumes } from '@tenure/events';
 import {
   claim,
+  commandsIn,
   eventually,
+  followRemedy,
+  paste,
   namespace,
   ownerReference,
   tenant,
@@ -10,6 +14,7 @@ import {
   useSandbox,
   volume,
 } from './support';
+import { forge } from './support/tenants';
 
 const sandbox = useSandbox();
 const services = ['watcher', 'pv-label'] as const;
@@ -59,6 +64,107 @@ describe('the unlabelled volume incident', () => {
     });
     expect((await sandbox.read(owner)).status.namespaces ?? []).toEqual([]);
     await webhook.stop();
+  });
+});
+
+it('tells from the claim what a missing label does, with a command that fails once the claim has moved', async () => {
+  const { owner, home } = await tenantWithNamespace();
+  const name = home.metadata.name;
+  const [unclaimed, bound, moved] = await sandbox.apply(
+    volumeIn(home, { labels: { [TENANT_LABEL]: '' } }),
+    volume(uniqueName('pv'), { claim: { namespace: name, name: 'bound' } }),
+    volumeIn(home),
+  );
+  const [request] = await sandbox.apply(claim(name, 'bound', { volume: bound.metadata.name }));
+  await eventually(async () => (await sandbox.read(request)).status.phase === 'Bound');
+  const doctor = async () => JSON.parse((await sandbox.cli(['doctor', '-n', name, '-o', 'json'])).stdout).findings;
+  const findings = await doctor();
+  const about = (each) => findings.find(({ object }) => object.name === each.metadata.name);
+  expect(about(unclaimed).message).toMatch(/That claim does not exist.*selector/);
+  expect(about(bound).message).toContain('already Bound');
+
+  await sandbox.patch(moved, { spec: { claimRef: { namespace: 'default' } } });
+  expect(await paste(sandbox, commandsIn(about(moved).remedy)[0])).toMatchObject({ code: 1 });
+  for (const each of [unclaimed, bound]) await followRemedy(sandbox, 'VolumeUnlabelled', about(each));
+  const { name: label } = owner.metadata;
+  expect(await Promise.all([unclaimed, bound, moved].map(labelOf))).toEqual([label, label, undefined]);
+  expect(await doctor()).toEqual([]);
+});
+
+describe('when the bus says what is not so', () => {
+  let tenure, ours, theirs, born;
+  const staged = {};
+  const stage = {
+    labelled: () => volumeIn(theirs.home, { labels: { [TENANT_LABEL]: theirs.owner.metadata.name } }),
+    elsewhere: () => volumeIn(namespace('default')),
+    ignored: () => volumeIn(ours.home, { annotations: { 'tenure.dev/ignore': 'true' } }),
+    released: () => volumeIn(ours.home, { claim: { namespace: ours.home.metadata.name, name: 'data', uid: 'gone' } }),
+    older: () => volumeIn(namespace('younger')),
+    homeless: () => volumeIn(namespace('unowned')),
+    orphan: () => volumeIn(namespace('orphaned')),
+    backlog: () => volumeIn(ours.home, { labels: { tier: 'fast' } }),
+    bare: () => volumeIn(ours.home),
+  };
+  const ghost = { apiVersion: 'capsule.clastix.io/v1beta2', kind: 'Tenant', metadata: { name: 'ghost', uid: 'ghost' } };
+
+  beforeAll(async () => {
+    [ours, theirs] = await Promise.all([tenantWithNamespace(), tenantWithNamespace()]);
+    await afterTheSecondOf(ours.home);
+    await sandbox.apply(namespace('orphaned'), namespace('unowned'));
+    for (const [key, manifest] of Object.entries(stage)) [staged[key]] = await sandbox.apply(manifest());
+    await eventually(async () => (await sandbox.read(staged.released)).status.phase === 'Released');
+    // A new volume is read live anyway.
+    await eventually(() => Date.now() >= Date.parse(staged.bare.metadata.creationTimestamp) + 2000);
+    born = (await sandbox.apply(namespace('younger', { tenant: ours.owner })))[0].metadata.creationTimestamp;
+    tenure = await sandbox.startTenure({ services });
+    await Promise.all([staged.backlog, staged.bare].map((each) => labelled(each, ours.owner)));
+    await eventually(() => Date.now() >= Date.parse(born) + 2000);
+    tenure.service('watcher').freeze();
+  });
+  afterAll(() => tenure.stop());
+
+  const asked = (object) => requestsFor(object).map(({ verb, code }) => `${verb} ${code}`);
+
+  it('needs only the write for a volume that the bus described rightly', () => {
+    expect([staged.backlog, staged.bare].map(asked)).toEqual([['patch 200'], ['patch 200']]);
+  });
+
+  const toOurs = (raw) => void (raw.spec.claimRef.namespace = ours.home.metadata.name);
+  it.concurrent.each([
+    ['has no label, and another claim', 'labelled', (raw) => (toOurs(raw), delete raw.metadata.labels)],
+    ['has another claim', 'elsewhere', toOurs],
+    ['is not ignored', 'ignored', (raw) => (raw.metadata.annotations = {})],
+    ['is not Released', 'released', (raw) => (raw.status.phase = 'Bound')],
+    ['is newer than its namespace', 'older', (raw) => (raw.metadata.creationTimestamp = born)],
+  ])('does not write to a volume because it %s', async (_, key, distort) => {
+    const before = await sandbox.read(staged[key]);
+    const forged = structuredClone(before);
+    distort(forged);
+    await forge(sandbox, tenure.prefix, Volumes, forged);
+    await eventually(() => expect(asked(before).slice(0, 2)).toEqual(['patch 422', 'get 200']));
+    expect(await sandbox.read(before)).toEqual(before);
+  });
+
+  it('labels for no Tenant that only the bus knows of, or that only the bus puts the namespace in', async () => {
+    // The garbage collector would delete a namespace whose owner does not exist.
+    sandbox.cluster.controllerManager.freeze();
+    try {
+      const orphaned = await sandbox.patch(namespace('orphaned'), {
+        metadata: { ownerReferences: [ownerReference(ghost)] },
+      });
+      const unowned = await sandbox.read(namespace('unowned'));
+      unowned.metadata.ownerReferences = [ownerReference(ours.owner)];
+      await forge(sandbox, tenure.prefix, Tenants, { metadata: { ...ours.owner.metadata, ...ghost.metadata } });
+      for (const home of [orphaned, unowned]) await forge(sandbox, tenure.prefix, Namespaces, home);
+      await eventually(() => expect([ghost, unowned].map((each) => asked(each)[0])).toEqual(['get 404', 'get 200']));
+
+      const [later] = await sandbox.apply(volumeIn(ours.home));
+      await forge(sandbox, tenure.prefix, Volumes, later);
+      await labelled(later, ours.owner);
+      expect([staged.orphan, staged.homeless].flatMap(asked)).toEqual([]);
+    } finally {
+      sandbox.cluster.controllerManager.thaw();
+    }
   });
 });
 
@@ -131,8 +237,11 @@ describe('in enforce mode', () => {
       );
       expect(requestsFor(data)).toEqual([]);
 
-      const [, ...args] = (await open())[0].remedy.match(/kubectl .*/)[0].split(' ');
-      expect(await sandbox.kubectl(args)).toMatchObject({ code: 0 });
+      const [finding] = await open();
+      await sandbox.patch(data, { metadata: { labels: { [TENANT_LABEL]: 'third' } } });
+      expect(await paste(sandbox, commandsIn(finding.remedy)[0])).toMatchObject({ code: 1 });
+      await sandbox.patch(data, { metadata: { labels: { [TENANT_LABEL]: 'rival' } } });
+      await followRemedy(sandbox, 'VolumeTenantConflict', finding);
       expect(await labelOf(data)).toBe(owner.metadata.name);
       await eventually(async () => expect(await open()).toEqual([]));
     },

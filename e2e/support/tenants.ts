@@ -1,6 +1,9 @@
+import { encodeEvent, encodeToken, eventFor, type Kind } from '@tenure/events';
 import { namespace, tenant, type Applied, type Extras } from '@tenure/sandbox';
+import type { Installation } from './installation';
 import type { Fault, Intercept } from './proxy';
 import type { Sandbox } from './sandbox';
+import { openEvents } from './stream';
 import { eventually, uniqueName } from './waiting';
 
 export const nameOf = (object) => object.metadata.name;
@@ -8,6 +11,21 @@ export const nameOf = (object) => object.metadata.name;
 /** Faults for a proxy to show, by `METHOD LAST-TWO/PARTS-OF-THE-PATH`. */
 export class Faults extends Map<string, () => Fault | Promise<Fault>> {
   intercept: Intercept = ({ method, path }) => this.get(`${method} ${path.split('/').slice(-2).join('/')}`)?.();
+}
+
+/** Publishes what the watcher would if `object` were in the cluster. A running watcher soon corrects that, so freeze it. */
+export async function forge(sandbox: Sandbox, prefix: string, kind: Kind, object, type?: 'deleted') {
+  const { namespace, name } = object.metadata;
+  const tail = [kind.token, 'object', ...[namespace ?? [], name].flat().map(encodeToken)].join('.');
+  const payload = encodeEvent({ event: eventFor(kind, object, type), time: Date.now(), origin: 'watch' });
+  await (await openEvents(sandbox, prefix)).publish(tail, payload.toString());
+}
+
+/** Runs `use` while the watcher publishes and corrects nothing. */
+export function frozen<T>(tenure: Installation, use: () => Promise<T>) {
+  const watcher = tenure.service('watcher');
+  watcher.freeze();
+  return use().finally(() => watcher.thaw());
 }
 
 /** Staging and reading Tenants, for the specs of both roles. */

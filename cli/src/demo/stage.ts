@@ -45,7 +45,8 @@ export async function setStage(
   const command = realpathSync(process.argv[1] ?? '');
   // Nothing listens on the stuck namespace's Temporal address.
   const addresses = { ...incidentAddresses(temporal), [STUCK_CLUSTER]: `${LOOPBACK}:${await freePort()}` };
-  const config = { temporal: { addresses } };
+  // No Capsule runs here, so there is none to wait for.
+  const config = { temporal: { addresses }, tenants: { capsuleGrace: '0s' } };
   const env = { ...spans.env, OTEL_EXPORTER_ZIPKIN_ENDPOINT: jaeger?.zipkinUrl };
   const [tenure, incidents] = await Promise.all([
     kept(startTenure({ command, kubeconfig: cluster.kubeconfig, nats: nats.url, mode: 'enforce', config, env })),

@@ -29,7 +29,11 @@ const untilSize = (rig: Rig, name: string, size: number) =>
   });
 
 /** Times changes to a Tenant of 100, one at a time, for the floor and for Tenure on a control plane each. */
-async function compare(count: number, stage: (rig: Rig, isFloor: boolean) => Promise<() => Promise<number>>) {
+async function compare(
+  count: number,
+  target: { atMost?: number },
+  stage: (rig: Rig, isFloor: boolean) => Promise<() => Promise<number>>,
+) {
   const turn = async (isFloor: boolean) => {
     const one = await stage(await Rig.start(), isFloor);
     return async () => {
@@ -41,14 +45,15 @@ async function compare(count: number, stage: (rig: Rig, isFloor: boolean) => Pro
   const [floor, tenure] = await Promise.all([turn(true), turn(false)]);
   await interleave(1, { floor, tenure });
   const samples = await interleave(4, { floor, tenure });
-  return [ratioRow('p50 against floor', median(samples.tenure), median(samples.floor), { atMost: 10 })];
+  return [ratioRow('p50 against floor', median(samples.tenure), median(samples.floor), target)];
 }
 
+/** It has no target, because by default Tenure waits for Capsule first. With that wait off, this is its own time. */
 export const prune: Scenario = async (scaled) => ({
-  rows: await compare(scaled(10), async (rig, isFloor) => {
+  rows: await compare(scaled(10), {}, async (rig, isFloor) => {
     // It shrinks from 125 to 75.
     const { members } = await createTenant(rig, 'team', 125);
-    await (isFloor ? startFloor(rig) : rig.startTenure());
+    await (isFloor ? startFloor(rig) : rig.startTenure({ config: { tenants: { capsuleGrace: '0s' } } }));
     const tenants = await Observer.start<RawTenant>(rig, Tenants);
     return async () => {
       const name = members.pop()!;
@@ -64,7 +69,7 @@ export const prune: Scenario = async (scaled) => ({
 });
 
 export const newNamespaces: Scenario = async (scaled) => ({
-  rows: await compare(scaled(10), async (rig, isFloor) => {
+  rows: await compare(scaled(10), { atMost: 10 }, async (rig, isFloor) => {
     // It grows from 75 to 125.
     let size = 75;
     const { owner } = await createTenant(rig, 'team', size, { ...withQuota('Namespace'), listed: isFloor });

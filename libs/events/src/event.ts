@@ -56,8 +56,12 @@ export function eventFor<T extends Identity>(
   }
 }
 
-/** Equal for two projections that tell a rule the same thing. It leaves out the resourceVersion, which every write moves. */
-export const projectionDigest = (object: Identity): string => digestOf({ ...object, resourceVersion: undefined });
+/**
+ * Equal for two projections that tell a rule the same thing. It leaves out the resourceVersion, which every write moves,
+ * and `layout`, which only words a write at that version.
+ */
+export const projectionDigest = (object: Identity): string =>
+  digestOf({ ...object, resourceVersion: undefined, layout: undefined });
 
 export function contentDigest(event: Event): string {
   if (event.type === 'deleted') return 'deleted';

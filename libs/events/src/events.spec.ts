@@ -72,6 +72,19 @@ describe('an event', () => {
     expect(digest({ uid: 'u2' })).not.toBe(digest());
   });
 
+  it("has the digest that earlier versions gave it, whatever its volume's layout", () => {
+    const event = eventFor(Volumes, rawVolume({ labels: { tier: 'fast' } }, { status: { phase: 'Bound' } }));
+    const { layout, ...earlier } = event.object;
+    expect(layout).toMatchObject({ phase: 'Bound', hasLabels: true, hasAnnotations: false });
+    expect(contentDigest(decoded(tampered({ data: earlier })))).toBe(contentDigest(event));
+  });
+
+  it('has no layout for a volume that says it is Released there alone', () => {
+    const { object } = eventFor(Volumes, rawVolume({}, { status: { phase: 'Bound' } }));
+    const data = { ...object, layout: { ...object.layout, phase: 'Released' } };
+    expect(decoded(tampered({ data })).object).toEqual({ ...object, layout: undefined });
+  });
+
   it.each([
     ['a field of the wrong type', rawVolume({}, { spec: { claimRef: { namespace: 5 } } }), 'claim.namespace'],
     ['a version that would not guard a write', rawVolume({ resourceVersion: '0' }), 'resourceVersion'],

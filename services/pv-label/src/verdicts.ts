@@ -1,14 +1,44 @@
-import { TENANT_LABEL, Volumes, type Namespace, type Volume } from '@tenure/events';
-import { finding, kubectl, refTo, type Finding, type Repair } from '@tenure/runtime';
+import type { Lookup } from '@tenure/errors';
+import { TENANT_LABEL, Volumes, type Claim, type Namespace, type Volume } from '@tenure/events';
+import { finding, kubectl, refTo, type Change, type Finding, type Repair } from '@tenure/runtime';
+import { LABEL_PATH, storedLabel, test } from './label-change';
 
-const labelCommand = (volume: Volume, tenant: string): string =>
-  kubectl('label', Volumes, volume, `${TENANT_LABEL}=${tenant}`, '--overwrite');
+/** It fails if the volume has since been claimed from another namespace, or has been given another label. */
+function labelCommand(volume: Volume, namespace: Namespace, tenant: string): string {
+  const label = storedLabel(volume);
+  if (label === undefined) {
+    const condition = `--for=jsonpath={.spec.claimRef.namespace}=${namespace.name}`;
+    const check = kubectl('wait', Volumes, volume, condition, '--timeout=0');
+    return `${check} && ${kubectl('label', Volumes, volume, `${TENANT_LABEL}=${tenant}`)}`;
+  }
+  const patch = [
+    test('/metadata/uid', volume.uid),
+    test('/spec/claimRef/namespace', namespace.name),
+    test(LABEL_PATH, label),
+    { op: 'replace', path: LABEL_PATH, value: tenant },
+  ];
+  return kubectl('patch', Volumes, volume, '--type=json', '-p', JSON.stringify(patch));
+}
 
-function unlabelled(volume: Volume, namespace: Namespace, tenant: string): Finding {
+/** The volume alone cannot tell: it names a claim, and may even be Bound, while Capsule keeps that claim Pending. */
+function consequence(claim: Lookup<Claim> | undefined): string {
+  if (claim?.state === 'absent')
+    return (
+      'That claim does not exist, and Capsule refuses one that names a volume with no label. ' +
+      'Capsule 0.12 also refuses any claim with a selector, and a label does not help with that.'
+    );
+  if (claim?.state !== 'found') return 'Capsule lets no claim bind to a volume without one.';
+  return claim.value.bound
+    ? 'That claim is already Bound, but Capsule before 0.14 refuses changes to it.'
+    : 'That claim is not Bound, and Capsule does not let it bind to this volume.';
+}
+
+/** `claim` is given only if it was read. */
+function unlabelled(volume: Volume, namespace: Namespace, tenant: string, claim?: Lookup<Claim>): Finding {
   return finding('VolumeUnlabelled', refTo(Volumes, volume), {
     namespaces: [namespace.name],
-    message: `Its claim is in ${namespace.name}, which belongs to Tenant ${tenant}, but it has no tenant label, so Capsule refuses the claim.`,
-    remedy: `Label it: ${labelCommand(volume, tenant)}`,
+    message: `It is reserved for claim ${namespace.name}/${volume.claim?.name ?? ''} of Tenant ${tenant}, but has no tenant label. ${consequence(claim)}`,
+    remedy: `Label it: ${labelCommand(volume, namespace, tenant)}`,
   });
 }
 
@@ -16,13 +46,21 @@ export function tenantConflict(volume: Volume, namespace: Namespace, tenant: str
   return finding('VolumeTenantConflict', refTo(Volumes, volume), {
     namespaces: [namespace.name],
     message: `It is labelled for Tenant ${volume.tenantLabel ?? ''}, but its claim is in ${namespace.name}, which belongs to Tenant ${tenant}.`,
-    remedy: `Relabelling hands its data to ${tenant}. Only if that is right: ${labelCommand(volume, tenant)}`,
+    remedy: `Relabelling hands its data to ${tenant}. Only if that is right: ${labelCommand(volume, namespace, tenant)}`,
   });
 }
 
-export function labelRepair(volume: Volume, namespace: Namespace, tenant: string): Repair {
+export function labelRepair(
+  volume: Volume,
+  namespace: Namespace,
+  tenant: string,
+  { change, claim }: { change: Change; claim: Lookup<Claim> | undefined },
+): Repair {
   return {
-    finding: (volume.tenantLabel === undefined ? unlabelled : tenantConflict)(volume, namespace, tenant),
+    finding:
+      volume.tenantLabel === undefined
+        ? unlabelled(volume, namespace, tenant, claim)
+        : tenantConflict(volume, namespace, tenant),
     done: 'volume labelled',
     evidence: {
       claim: volume.claim,
@@ -30,12 +68,7 @@ export function labelRepair(volume: Volume, namespace: Namespace, tenant: string
       owner: namespace.tenantOwners[0],
       previousLabel: volume.tenantLabel,
     },
-    change: {
-      verb: 'patch',
-      kind: Volumes,
-      object: volume,
-      patch: { metadata: { labels: { [TENANT_LABEL]: tenant } } },
-    },
+    change,
     undoKey: tenant,
   };
 }

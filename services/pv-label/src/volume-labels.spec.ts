@@ -2,6 +2,7 @@ import 'reflect-metadata';
 import { View } from '@tenure/bus';
 import { absent, found } from '@tenure/errors';
 import { Claims, Namespaces, Tenants, Volumes } from '@tenure/events';
+import { testedLabelChange } from './label-change';
 import { VolumeLabels } from './volume-labels';
 
 const createdAt = '2026-01-01T00:00:00Z';
@@ -56,7 +57,19 @@ describe('a volume that was made in the same second as its namespace', () => {
     const view = viewOf(volume, [acme]);
     let reads = 0;
     const get = (kind, id) => (kind === Claims ? (reads++, found({ uid: 'ours' })) : view.get(kind, id));
-    for (let sweep = 0; sweep < 3; sweep++) await rules.inspect(volume, { acting, get, confirm: get });
+    for (let sweep = 0; sweep < 3; sweep++) await rules.inspect(volume, { acting, get, confirm: get, now: Date.now });
     expect(reads).toBe(expected);
   });
+});
+
+it.each([
+  ['has no layout, as in an event of an earlier version', undefined],
+  [
+    'has an ignore annotation that does not say true',
+    { phase: 'Bound', hasAnnotations: true, hasIgnoreAnnotation: true },
+  ],
+])('gives no premise for a volume that %s, so that it is read live', (_, layout) => {
+  const change = testedLabelChange({ name: 'data', claim: { namespace: 'shop', name: 'data' }, layout }, 'acme');
+  expect(change).toMatchObject({ patch: { metadata: { labels: { 'capsule.clastix.io/tenant': 'acme' } } } });
+  expect(change).not.toHaveProperty('premise');
 });

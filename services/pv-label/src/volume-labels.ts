@@ -14,6 +14,7 @@ import {
 } from '@tenure/events';
 import type { ObjectId } from '@tenure/kube';
 import { CONFIG, on, type Config, type Inspection, type Reconciler, type Verdict } from '@tenure/runtime';
+import { labelChange, testedLabelChange } from './label-change';
 import { labelRepair, tenantConflict } from './verdicts';
 
 /** Kubernetes' volume binder writes to a volume just after it is made. Creation times have whole seconds. */
@@ -27,6 +28,22 @@ function tenantOf(namespace: Namespace | undefined, cluster: Inspection): string
   const owner = namespace && soleTenantOwner(namespace);
   const tenant = owner && known(cluster.get(Tenants, owner));
   return tenant && belongsTo(namespace, tenant) ? tenant.name : undefined;
+}
+
+/** The namespace and its Tenant, both read live. The Tenant that the view expects is read meanwhile, to save time. */
+async function confirmedHome(
+  home: ObjectId,
+  expected: string,
+  cluster: Inspection,
+): Promise<{ namespace: Namespace; tenant: string } | undefined> {
+  const [liveHome, liveExpected] = await Promise.all([
+    cluster.confirm(Namespaces, home),
+    cluster.confirm(Tenants, { name: expected }),
+  ]);
+  const namespace = known(liveHome);
+  const owner = namespace && soleTenantOwner(namespace);
+  const tenant = owner && known(owner.name === expected ? liveExpected : await cluster.confirm(Tenants, owner));
+  return tenant && belongsTo(namespace, tenant) ? { namespace, tenant: tenant.name } : undefined;
 }
 
 /**
@@ -68,26 +85,30 @@ export class VolumeLabels implements Reconciler {
     // A Released or Failed volume still names its old claim, and that name may now be someone else's.
     if (!volume?.claim || volume.phase || this.claimWasLive.get(volume) === false) return {};
     const home = { name: volume.claim.namespace };
-    const expected = tenantOf(known(cluster.get(Namespaces, home)), cluster);
-    if (expected === undefined || expected === volume.tenantLabel) return {};
+    const seen = known(cluster.get(Namespaces, home));
+    const expected = tenantOf(seen, cluster);
+    if (!seen || expected === undefined || expected === volume.tenantLabel) return {};
 
     const mayLabel = volume.tenantLabel === undefined || this.config.pvLabel.overwrite;
     // A write under the version in view would nearly always lose to the binder.
-    const isNew = mayLabel && cluster.acting && Date.now() - Date.parse(volume.createdAt) < BINDING_MS;
+    const isNew = mayLabel && cluster.acting && cluster.now() - Date.parse(volume.createdAt) < BINDING_MS;
     const [liveHome, liveVolume] = await Promise.all([
-      mayLabel ? cluster.confirm(Namespaces, home) : cluster.get(Namespaces, home),
+      mayLabel ? confirmedHome(home, expected, cluster) : { namespace: seen, tenant: expected },
       isNew && cluster.read(Volumes, id),
     ]);
-    const namespace = known(liveHome);
-    const tenant = tenantOf(namespace, cluster);
-    if (!namespace || tenant === undefined || tenant === volume.tenantLabel) return {};
+    if (!liveHome || liveHome.tenant === volume.tenantLabel) return {};
+    const { namespace, tenant } = liveHome;
     const proved = !(mayLabel && cluster.acting) && this.claimWasLive.get(volume);
     if (!proved && mayPredate(volume, namespace) && !(await this.hasLiveClaim(volume, cluster))) return {};
     if (!mayLabel) return { findings: [tenantConflict(volume, namespace, tenant)] };
 
     const latest = liveVolume ? known(liveVolume)?.object : volume;
     if (!latest || (isNew && projectionDigest(latest) !== projectionDigest(volume))) return this.inspect(id, cluster);
-    return { repairs: [labelRepair(latest, namespace, tenant)] };
+    // A command shows its change to a person first, so it keeps the short form.
+    const change = (cluster.acting && !cluster.survey ? testedLabelChange : labelChange)(latest, tenant);
+    // Only the wording needs the claim, and a service would read it for every unlabelled volume at every sweep.
+    const claim = cluster.survey && volume.claim.name ? await cluster.confirm(Claims, volume.claim) : undefined;
+    return { repairs: [labelRepair(latest, namespace, tenant, { change, claim })] };
   }
 
   private async hasLiveClaim(volume: Volume, cluster: Inspection): Promise<boolean> {

@@ -1,4 +1,3 @@
-import type { Snapshot } from '@tenure/bus';
 import { classify, type TenureError } from '@tenure/errors';
 import {
   CAPSULE_LEASE,
@@ -13,7 +12,7 @@ import {
   type WebhookConfiguration,
 } from '@tenure/events';
 import { keyOf, type KubeReader } from '@tenure/kube';
-import { finding, refTo, remedyFor, type Verdict } from '@tenure/runtime';
+import { finding, refTo, remedyFor, type Inspection, type Verdict } from '@tenure/runtime';
 
 const RETRY_MS = { transient: 2000, other: 30_000 };
 
@@ -33,11 +32,11 @@ const isCapsules = ({ name, webhooks }: WebhookConfiguration): boolean =>
 function rivalAmong(
   configurations: WebhookConfiguration[],
   leases: ObjectOf<typeof CapsuleLeases>[],
+  now: number,
 ): Rival | undefined {
   const remedy = 'Set tenants.role to companion, or finish uninstalling Capsule.';
   const configuration = configurations.find(isCapsules);
   if (configuration) return { sign: `Capsule's webhook configuration ${configuration.name} exists`, remedy };
-  const now = Date.now();
   const lease = leases.find(({ name, heldUntil }) => name === CAPSULE_LEASE && heldUntil > now);
   return lease && { sign: `Capsule's Lease ${keyOf(lease)} is fresh`, remedy, recheckAfterMs: lease.heldUntil - now };
 }
@@ -47,10 +46,10 @@ const doubt = (error: TenureError): Rival => ({
   remedy: remedyFor(error),
 });
 
-export function rivalInView(view: Snapshot): Rival | undefined {
+export function rivalInView(view: Inspection): Rival | undefined {
   const gap = view.gap(ValidatingWebhooks) ?? view.gap(MutatingWebhooks) ?? view.gap(CapsuleLeases);
   const configurations = [...view.list(ValidatingWebhooks), ...view.list(MutatingWebhooks)];
-  return rivalAmong(configurations, view.list(CapsuleLeases)) ?? (gap && doubt(gap));
+  return rivalAmong(configurations, view.list(CapsuleLeases), view.now()) ?? (gap && doubt(gap));
 }
 
 /** Three lists at once. The configurations are named after the Helm release, so they cannot be read by name. */
@@ -63,7 +62,7 @@ export async function rivalLive(api: KubeReader): Promise<Rival | undefined> {
       list(MutatingWebhooks),
       list(CapsuleLeases),
     ]);
-    return rivalAmong([...validating, ...mutating], leases);
+    return rivalAmong([...validating, ...mutating], leases, api.now());
   } catch (thrown) {
     const error = classify(thrown);
     return { ...doubt(error), recheckAfterMs: RETRY_MS[error.errorClass === 'Transient' ? 'transient' : 'other'] };

@@ -1,28 +1,40 @@
 import { Injectable } from '@nestjs/common';
 import { known } from '@tenure/errors';
-import { Tenants, type RawTenant, type Tenant } from '@tenure/events';
+import { Tenants, type Namespace, type RawTenant, type Tenant } from '@tenure/events';
 import type { Inspection, Verdict } from '@tenure/runtime';
+import { CapsuleGrace } from './capsule-grace';
 import { combine } from './combine';
 import { LagClock, laggingFinding, nudgeRepair, unlisted, untilNextNudge } from './lag';
 import { confirmed, listedIn, rosterOf, unreadable, type Roster } from './roster';
 import { Sightings } from './sightings';
-import { pruneRepair, staleEntries } from './stale-entries';
+import { isMarkedTerminating, prunableEntries, pruneRepair } from './stale-entries';
 
-/** Works beside Capsule: takes stale entries out of the status, and leaves all adding to Capsule. */
+/** Works beside Capsule: takes out the stale entries that Capsule does not, and leaves all adding to Capsule. */
 @Injectable()
 export class Companion {
   private readonly clock = new LagClock();
   /** What each run set out to remove. Later deletions have a run of their own coming, and cannot use up its passes. */
   private readonly pruning = new WeakMap<Inspection, Set<string>>();
 
-  constructor(private readonly sightings: Sightings) {}
+  constructor(
+    private readonly sightings: Sightings,
+    private readonly grace: CapsuleGrace,
+  ) {}
 
   async inspect(seen: Tenant, cluster: Inspection): Promise<Verdict> {
     const begun = this.pruning.get(cluster);
     const due = (of: Tenant, roster: Roster): string[] =>
-      staleEntries(of, roster).filter((name) => begun?.has(name) ?? true);
+      prunableEntries(of, roster).filter((name) => begun?.has(name) ?? true);
     const roster = rosterOf(seen, cluster);
-    if (due(seen, roster).length === 0) return this.inspectLag(seen, roster, cluster);
+    const suspects = due(seen, roster);
+    if (suspects.length === 0) return this.inspectLag(seen, roster, cluster);
+
+    const grace = this.grace.for('stale', suspects, cluster);
+    const leave = async (of: Tenant, homes: Roster, recheckAfterMs?: number): Promise<Verdict> =>
+      combine(grace.remembered, { recheckAfterMs }, await this.inspectLag(of, homes, cluster));
+    if (grace.leftMs(suspects) > 0) return leave(seen, roster, grace.leftMs(suspects));
+    // A working Capsule marks an entry before its namespace goes. A command that only reports need wait for no other.
+    if (cluster.acting || isMarkedTerminating(seen, suspects)) await this.grace.waitInSurvey(cluster);
 
     const live = known(await cluster.read<Tenant, RawTenant>(Tenants, seen));
     if (!live) return {};
@@ -30,13 +42,14 @@ export class Companion {
     const suspected = rosterOf(tenant, cluster);
     const proven = await confirmed(suspected, due(tenant, suspected), cluster);
     const stale = due(tenant, proven);
-    if (stale.length === 0) return this.inspectLag(tenant, proven, cluster);
+    if (stale.length === 0) return leave(tenant, proven);
+    if (grace.leftMs(stale) > 0) return leave(tenant, proven, grace.leftMs(stale));
 
     const prune = { ...pruneRepair(live, stale, proven), undoKey: this.sightings.undoKey(tenant, stale) };
     this.pruning.set(cluster, new Set(stale));
     // A nudge writes the same object, so it waits for the next pass.
     const writing = cluster.acting && !tenant.ignored && !cluster.failure(prune);
-    return combine({ repairs: [prune] }, writing ? {} : await this.inspectLag(tenant, proven, cluster));
+    return combine({ repairs: [prune] }, writing ? grace.remembered : await leave(tenant, proven));
   }
 
   forget(name: string): void {
@@ -49,20 +62,32 @@ export class Companion {
     const pruned = [...(this.pruning.get(cluster) ?? [])].filter((name) => !listed.has(name));
     const roster = await confirmed(seen, pruned, cluster);
 
-    const now = Date.now();
+    const now = cluster.now();
     const deadlines = this.clock.deadlines(tenant, unlisted(tenant, roster), pruned, now);
     const overdue = deadlines.filter(({ at }) => at <= now);
     const waits = deadlines.filter(({ at }) => at > now).map(({ at }) => ({ recheckAfterMs: at - now }));
     const verdict = combine(unreadable(tenant, roster), ...waits);
     if (overdue.length === 0) return verdict;
 
-    const late = overdue.map(({ namespace }) => namespace.name);
-    const pause = untilNextNudge(tenant, now);
-    if (pause > 0) return combine(verdict, { findings: [laggingFinding(tenant, late)], recheckAfterMs: pause });
-    if (!cluster.acting || tenant.ignored) return combine(verdict, { repairs: [nudgeRepair(tenant, late)] });
-    const proven = await confirmed(new Map(), late, cluster);
-    const certain = unlisted(tenant, proven).map(({ name }) => name);
-    return combine(verdict, unreadable(tenant, proven), {
+    const late = overdue.map(({ namespace }) => namespace);
+    return combine(verdict, await this.nudge(tenant, late, cluster));
+  }
+
+  /** A first look goes by a namespace's age, though it may have joined a moment ago. So a nudge has the grace too. */
+  private async nudge(seen: Tenant, late: readonly Namespace[], cluster: Inspection): Promise<Verdict> {
+    const names = late.map(({ name }) => name);
+    const grace = this.grace.for('unlisted', names, cluster);
+    const pause = Math.max(untilNextNudge(seen, cluster.now()), grace.leftMs(names));
+    if (pause > 0) return { ...grace.remembered, findings: [laggingFinding(seen, late)], recheckAfterMs: pause };
+    if (!cluster.acting || seen.ignored) return { ...grace.remembered, repairs: [nudgeRepair(seen, late)] };
+
+    await this.grace.waitInSurvey(cluster);
+    const tenant = known(await cluster.read(Tenants, seen))?.object;
+    if (!tenant) return {};
+    if (tenant.nudgedAt !== seen.nudgedAt) return this.nudge(tenant, late, cluster);
+    const proven = await confirmed(new Map(), names, cluster);
+    const certain = unlisted(tenant, proven);
+    return combine(grace.remembered, unreadable(tenant, proven), {
       repairs: certain.length > 0 ? [nudgeRepair(tenant, certain)] : [],
     });
   }

@@ -1,9 +1,12 @@
+import 'reflect-metadata';
 import { absent, found, TenureError, unknown } from '@tenure/errors';
 import { Tenants } from '@tenure/events';
 import fc from 'fast-check';
+import { exemptionIn } from './capsule-exemption';
+import { CapsuleGrace } from './capsule-grace';
 import { LagClock, unlisted, untilNextNudge } from './lag';
 import { allowancesOf, hardFor } from './quota-shares';
-import { staleEntries } from './stale-entries';
+import { prunableEntries, staleEntries } from './stale-entries';
 import { driftOf, statusPatch, wantedStatus } from './wanted-status';
 
 const BORN = '2026-01-01T00:00:00Z';
@@ -43,10 +46,65 @@ describe('which entries stay', () => {
     expect(staleEntries(tenant, roster)).toEqual(['label-only', 'moved', 'gone']);
   });
 
+  it('beside Capsule, also those that only `namespaces` has in a Tenant that is being deleted', () => {
+    const deleting = { ...tenant, deletedAt: BORN, spaces: [{ name: 'gone' }] };
+    expect(prunableEntries(deleting, roster)).toEqual(['gone']);
+  });
+
   it('standalone, the same ones; but only those that belong are ever entered', () => {
     const wanted = (of) => wantedStatus(of, roster, new Map()).namespaces;
     expect(wanted(tenant)).toEqual(['member', 'old-uid', 'shared', 'terminating', 'unread']);
     expect(wanted(tenantWith())).toEqual(['member', 'terminating']);
+  });
+});
+
+describe("Capsule's grace", () => {
+  /** Each look is by a new replica, which has only what the last one stored. */
+  const look = (names, at, earlier?) =>
+    new CapsuleGrace({ tenants: { capsuleGrace: 5000 } }).for('stale', names, {
+      now: () => seconds(at),
+      recall: (schema) => schema.safeParse(earlier?.remembered.memory).data,
+    });
+
+  it('runs from the first look by any replica, and is over once any name is late', () => {
+    const second = look(['a', 'b'], 3, look(['a'], 0));
+    expect([second.leftMs(['a', 'b']), second.leftMs(['b'])]).toEqual([2000, 5000]);
+    expect(look(['a', 'b'], 5, second).leftMs(['a', 'b'])).toBe(0);
+  });
+
+  it('begins again for an entry that went and came back', () => {
+    expect(look(['a'], 9, look([], 6, look(['a'], 0))).leftMs(['a'])).toBe(5000);
+  });
+
+  it('is not made longer by a stored time that lies ahead', () => {
+    expect(look(['a'], 5, look(['a'], 0, look(['a'], 9999))).leftMs(['a'])).toBe(0);
+  });
+});
+
+describe("the exemption from Capsule's webhooks", () => {
+  const configuration = (...webhooks) => ({
+    metadata: { name: 'default', generation: 3 },
+    spec: { admission: { validating: { webhooks } } },
+  });
+  const patchIn = (line) => JSON.parse(/'(.*)'/.exec(line)[1]);
+  const path = '/spec/admission/validating/webhooks/1/matchConditions';
+  const withConditions = (...names) =>
+    configuration({ name: 'pods.x' }, { name: 'namespaces.x', matchConditions: names.map((name) => ({ name })) });
+
+  it('keeps the conditions that are there', () => {
+    expect(patchIn(exemptionIn(withConditions('theirs')).begin)).toMatchObject([
+      { op: 'test', path: '/metadata/generation', value: 3 },
+      { op: 'add', path: `${path}/0`, value: { name: 'tenure-relink' } },
+    ]);
+  });
+
+  it('is not made twice, and is ended wherever it now stands', () => {
+    const { begin, end } = exemptionIn(withConditions('theirs', 'tenure-relink'));
+    expect([begin, patchIn(end).at(-1)]).toEqual([undefined, { op: 'remove', path: `${path}/1` }]);
+  });
+
+  it('is not offered for a configuration that lists no webhooks', () => {
+    expect(exemptionIn({ metadata: { name: 'default' }, spec: {} })).toBeUndefined();
   });
 });
 
@@ -60,7 +118,7 @@ describe('a standalone status', () => {
     const [roster, faults] = [rosterWith(home('b'), home('a'), home('c', { deletedAt: BORN })), new Map([['b', 'no']])];
     const raw = written(roster, faults);
     const wanted = wantedStatus(Tenants.project(raw), roster, faults);
-    expect(driftOf(Tenants.project(raw), wanted)).toEqual({ added: [], removed: [], any: false });
+    expect(driftOf(Tenants.project(raw), wanted)).toEqual({ added: [], removed: [], readinessChanged: [], any: false });
     expect(statusPatch(raw, wanted, 'later')).toEqual([]);
   });
 

@@ -1,5 +1,5 @@
-import { NUDGED_AT_ANNOTATION, Tenants, type Namespace, type Tenant } from '@tenure/events';
-import { finding, refTo, someOf, type Finding, type Repair } from '@tenure/runtime';
+import { Namespaces, NUDGED_AT_ANNOTATION, Tenants, type Namespace, type Tenant } from '@tenure/events';
+import { finding, kubectl, refTo, someOf, type Finding, type Repair } from '@tenure/runtime';
 import { membersOf, type Roster } from './roster';
 
 export const LAG_MS = 60_000;
@@ -49,22 +49,36 @@ export class LagClock {
   }
 }
 
-export function laggingFinding(tenant: Tenant, late: readonly string[]): Finding {
+/** Every Capsule looks at a Tenant when one of its namespaces changes. Tenure has no right to change one, but a person may. */
+function wakeCommand(namespace: Namespace): string {
+  return kubectl('annotate', Namespaces, namespace, `tenure.dev/nudge=${namespace.resourceVersion}`, '--overwrite');
+}
+
+export function laggingFinding(tenant: Tenant, late: readonly Namespace[]): Finding {
+  const sorted = late.toSorted((a, b) => (a.name < b.name ? -1 : 1));
+  const names = sorted.map(({ name }) => name);
   return finding('TenantStatusLagging', refTo(Tenants, tenant), {
-    namespaces: late.toSorted(),
-    message: `Its status lacks namespaces that belong to it, so they may have no quota: ${someOf(late.toSorted())}.`,
-    remedy:
-      'Check that Capsule is running: kubectl get deployments -A -l app.kubernetes.io/name=capsule. ' +
+    namespaces: names,
+    message: `Its status lacks namespaces that belong to it, so they may have no quota: ${someOf(names)}.`,
+    remedy: [
+      'Check that Capsule is running: kubectl get deployments -A -l app.kubernetes.io/name=capsule.',
+      ...sorted
+        .slice(0, 1)
+        .map(
+          (first) =>
+            `Tenure's nudge does not wake Capsule 0.12, but a change to the namespace does: ${wakeCommand(first)}.`,
+        ),
       'If this cluster has no Capsule controller, set tenants.role to standalone.',
+    ].join(' '),
   });
 }
 
-/** A write to the status wakes nothing in Capsule, but any change of an annotation does. */
-export function nudgeRepair(tenant: Tenant, late: readonly string[]): Repair {
+/** A write to the status wakes nothing in Capsule. From 0.13 on, any change of an annotation does. */
+export function nudgeRepair(tenant: Tenant, late: readonly Namespace[]): Repair {
   return {
     finding: laggingFinding(tenant, late),
     done: 'capsule nudged',
-    evidence: { unlisted: late, lastNudge: tenant.nudgedAt },
+    evidence: { unlisted: late.map(({ name }) => name), lastNudge: tenant.nudgedAt },
     change: {
       verb: 'patch',
       kind: Tenants,

@@ -1,48 +1,36 @@
 import { Injectable } from '@nestjs/common';
 import { indexOn } from '@tenure/bus';
 import { known } from '@tenure/errors';
-import {
-  belongsTo,
-  Namespaces,
-  soleTenantOwner,
-  TENANT_LABEL,
-  Tenants,
-  type Namespace,
-  type Tenant,
-} from '@tenure/events';
+import { belongsTo, Namespaces, soleTenantOwner, Tenants, type Namespace, type Tenant } from '@tenure/events';
 import type { ObjectId } from '@tenure/kube';
-import { finding, kubectl, on, refTo, type Inspection, type Reconciler, type Verdict } from '@tenure/runtime';
+import { finding, on, refTo, type Inspection, type Reconciler, type Verdict } from '@tenure/runtime';
+import { capsuleExemption } from './capsule-exemption';
+import { membershipRemedy } from './membership-remedy';
 
-/** The Tenant that the namespace is meant to be in, as far as its own marks say. */
-const claimOf = ({ tenantLabel, tenantOwners }: Namespace): string | undefined => tenantLabel || tenantOwners[0]?.name;
-const byClaim = indexOn(Namespaces, (namespace) => [claimOf(namespace)]);
+/** The Tenants that a namespace's own marks name, with its label first. */
+const namesIn = ({ tenantLabel, tenantOwners }: Namespace): string[] => [
+  ...new Set([...(tenantLabel ? [tenantLabel] : []), ...tenantOwners.map(({ name }) => name)]),
+];
+const byTenantName = indexOn(Namespaces, namesIn);
 
-function faultOf(namespace: Namespace, claim: string, tenant: Tenant | undefined): string | undefined {
+/** `tenants` are those that the namespace names, and that exist. */
+function faultOf(namespace: Namespace, tenants: readonly Tenant[]): string | undefined {
+  const [claim] = namesIn(namespace);
+  if (claim === undefined || namespace.deletedAt) return undefined;
   const [owner, ...more] = namespace.tenantOwners;
   if (!owner) return `It is labelled for Tenant ${claim}, but has no Tenant ownerReference.`;
   if (more.length > 0)
     return `It has several Tenant ownerReferences: ${namespace.tenantOwners.map(({ name }) => name).join(', ')}.`;
   if (owner.name !== claim) return `It is labelled for Tenant ${claim}, but its ownerReference names ${owner.name}.`;
   // With no such Tenant, either its event is still on the way or the garbage collector is about to end the matter.
-  if (!tenant || belongsTo(namespace, tenant)) return undefined;
-  return `Its ownerReference has the UID of another Tenant that was called ${claim}, so the garbage collector may delete it.`;
+  if (tenants.every((tenant) => belongsTo(namespace, tenant))) return undefined;
+  return `Its ownerReference has the UID of an earlier Tenant that was called ${claim}.`;
 }
 
-function remedyFor(namespace: Namespace, claim: string, tenant: Tenant | undefined): string {
-  const owner = soleTenantOwner(namespace);
-  const label = (change: string): string => kubectl('label', Namespaces, namespace, change, '--overwrite');
-  if (owner && owner.name !== claim) return `If the ownerReference is right: ${label(`${TENANT_LABEL}=${owner.name}`)}`;
-  if (!tenant)
-    return namespace.tenantOwners.length > 0
-      ? `There is no Tenant ${claim}. Leave one Tenant ownerReference, and a label to match: ${kubectl('edit', Namespaces, namespace)}`
-      : `There is no Tenant ${claim}. Create it, or drop the label: ${label(`${TENANT_LABEL}-`)}`;
-  // A strategic merge goes by UID, so owners that are no Tenants stay.
-  const ownerReferences = [
-    ...namespace.tenantOwners.filter(({ uid }) => uid !== tenant.uid).map(({ uid }) => ({ uid, $patch: 'delete' })),
-    { apiVersion: Tenants.apiVersion, kind: Tenants.kind, name: tenant.name, uid: tenant.uid },
-  ];
-  const relink = kubectl('patch', Namespaces, namespace, '-p', JSON.stringify({ metadata: { ownerReferences } }));
-  return `Once it is relinked, deleting Tenant ${claim} deletes this namespace. Only if that is right: ${relink}`;
+/** A sole owner that exists counts for more than the label. A Tenant that is being deleted would take the namespace along. */
+function intendedTenant(namespace: Namespace, tenants: readonly Tenant[]): Tenant | undefined {
+  const staying = tenants.filter(({ deletedAt }) => !deletedAt);
+  return staying.find(({ uid }) => uid === soleTenantOwner(namespace)?.uid) ?? staying[0];
 }
 
 /** Reports namespaces whose marks of membership disagree. It never repairs one: relinking arms cascade deletion. */
@@ -54,18 +42,40 @@ export class Membership implements Reconciler {
     // Members in good standing are left out, or each write to a status would have all of them inspected.
     on(Tenants, (tenant, view) => {
       const listed = new Set(tenant.namespaces);
-      return view.find(byClaim, tenant.name).filter((each) => !belongsTo(each, tenant) || !listed.has(each.name));
+      return view.find(byTenantName, tenant.name).filter((each) => !belongsTo(each, tenant) || !listed.has(each.name));
     }),
   ];
 
-  inspect(id: ObjectId, cluster: Inspection): Verdict {
-    const namespace = known(cluster.get(Namespaces, id));
-    const claim = namespace && claimOf(namespace);
-    if (!claim || namespace.deletedAt || cluster.gap(Tenants)?.reason === 'KindMissing') return {};
-    const tenant = known(cluster.get(Tenants, { name: claim }));
-    const message = faultOf(namespace, claim, tenant);
-    if (!message) return {};
-    const remedy = remedyFor(namespace, claim, tenant);
-    return { findings: [finding('TenantMembershipBroken', refTo(Namespaces, namespace), { message, remedy })] };
+  async inspect(id: ObjectId, cluster: Inspection): Promise<Verdict> {
+    const seen = known(cluster.get(Namespaces, id));
+    if (!seen || cluster.gap(Tenants)?.reason === 'KindMissing') return {};
+    const inView = namesIn(seen).flatMap((name) => known(cluster.get(Tenants, { name })) ?? []);
+    if (!faultOf(seen, inView)) return {};
+
+    // The remedy is guarded by the namespace's present version, and carries its Tenant's UID.
+    const live = known(await cluster.read(Namespaces, id));
+    if (!live) return {};
+    const namespace = live.object;
+    const read = namesIn(namespace).map(async (name) => known(await cluster.read(Tenants, { name }))?.object ?? []);
+    const tenants = (await Promise.all(read)).flat();
+    const fault = faultOf(namespace, tenants);
+    if (!fault) return {};
+
+    const owners = live.raw.metadata.ownerReferences ?? [];
+    const isGone = ({ uid }: { uid: string }): boolean =>
+      namespace.tenantOwners.some((each) => each.uid === uid) && !tenants.some((tenant) => tenant.uid === uid);
+    const doomed = owners.length > 0 && owners.every(isGone);
+    // Capsule's webhooks compare Tenants by name, so correcting a UID needs no exemption from them.
+    const owner = soleTenantOwner(namespace);
+    const onlyUid = owner && owner.name === namespace.tenantLabel && !tenants.some(({ deletedAt }) => deletedAt);
+    const exemption = onlyUid ? 'none' : await capsuleExemption(cluster);
+    const broken = finding('TenantMembershipBroken', refTo(Namespaces, namespace), {
+      message: doomed
+        ? `${fault} No owner of it exists, so the garbage collector is about to delete it and all that it holds.`
+        : fault,
+      remedy: membershipRemedy(live, intendedTenant(namespace, tenants), exemption),
+      ...(doomed && { severity: 'error' }),
+    });
+    return { findings: [broken] };
   }
 }

@@ -5,6 +5,8 @@ import { formatQuantity, parseQuantity, ZERO } from './quantity';
 
 const LONGEST_KEY = 63;
 
+export const QUOTA_TENANT_LABEL = 'projectcapsule.dev/tenant';
+
 export type Usage = Pick<Quota, 'name' | 'namespace' | 'used'>;
 
 /** One resource that a Tenant's namespaces draw on together. */
@@ -67,7 +69,7 @@ export function allowancesOf(tenant: Tenant, usage: readonly Usage[]): Allowance
       item,
       pools,
       labels: {
-        'projectcapsule.dev/tenant': tenant.name,
+        [QUOTA_TENANT_LABEL]: tenant.name,
         'projectcapsule.dev/managed-by': 'controller',
         'capsule.clastix.io/resource-quota': String(index),
       },

@@ -3,8 +3,6 @@ import { finding, refTo, someOf, type Finding, type Live, type Repair } from '@t
 import { listPatch } from './list-patch';
 import { listedIn, namesTenant, type Roster } from './roster';
 
-export const ENFORCE_REMEDY = 'Run tenant-status in enforce mode, or mend it once: tenure doctor --fix';
-
 /** Capsule deletes the quotas of a namespace that is not listed, so in any doubt the entry stays. */
 export function staleEntries(tenant: Tenant, roster: Roster): string[] {
   return listedIn(tenant).filter((name) => {
@@ -14,13 +12,22 @@ export function staleEntries(tenant: Tenant, roster: Roster): string[] {
   });
 }
 
+/** Of a Tenant that is being deleted, Capsule keeps up only `spaces`, and acts on nothing else. */
+export function prunableEntries(tenant: Tenant, roster: Roster): string[] {
+  const spaces = new Set(tenant.spaces.map(({ name }) => name));
+  return staleEntries(tenant, roster).filter((name) => !tenant.deletedAt || spaces.has(name));
+}
+
+export const isMarkedTerminating = ({ spaces }: Tenant, names: readonly string[]): boolean =>
+  spaces.some(({ name, conditions }) => conditions?.startsWith('False/Terminating') && names.includes(name));
+
 export function staleFinding(tenant: Tenant, stale: readonly string[]): Finding {
   return finding('TenantStatusStale', refTo(Tenants, tenant), {
     namespaces: [...stale],
     message:
       `Its status lists namespaces that are gone or are not its own: ${someOf(stale)}. ` +
-      'Capsule cannot sync quotas into one that is gone, and deletes every listed one along with the Tenant.',
-    remedy: ENFORCE_REMEDY,
+      'They count against its namespace quota, can fail quota syncs on Capsule 0.14.0, and are deleted along with the Tenant.',
+    remedy: 'Run tenant-status in enforce mode, or mend it once: tenure doctor --fix',
   });
 }
 

@@ -4,10 +4,14 @@ import { formatQuantity } from './quantity';
 import type { Purpose, QuotaChange } from './quota-changes';
 import type { Allowance } from './quota-shares';
 import type { Roster } from './roster';
-import { ENFORCE_REMEDY, evidenceOf, staleFinding } from './stale-entries';
+import { evidenceOf, staleFinding } from './stale-entries';
 import type { Drift, WantedStatus } from './wanted-status';
 
 const MOST_CAUSES = 20;
+
+/** The command does not know the installation's role, and as a companion it would find nothing to mend. */
+const ENFORCE_REMEDY =
+  'Run tenant-status in enforce mode, or mend it once, with TENURE_TENANTS_ROLE=standalone in your environment: tenure doctor --fix';
 
 const DONE: Record<Purpose, string> = {
   create: 'quota created',
@@ -65,8 +69,8 @@ export function syncFailures(tenant: Tenant, { refusals }: WantedStatus): Findin
 }
 
 export function overuse(tenant: Tenant, allowances: readonly Allowance[]): Finding[] {
-  const exceeded = allowances.flatMap(({ name, pools }) =>
-    pools.filter(({ used, limit }) => used.gt(limit)).map((pool) => ({ name, ...pool })),
+  const exceeded = allowances.flatMap(({ name, pools }, index) =>
+    pools.filter(({ used, limit }) => used.gt(limit)).map((pool) => ({ name, index, ...pool })),
   );
   if (exceeded.length === 0) return [];
   const sums = exceeded.map(
@@ -83,10 +87,20 @@ export function overuse(tenant: Tenant, allowances: readonly Allowance[]): Findi
         object: refTo(Quotas, { namespace, name }),
       })),
   );
+  // The tests make the patch fail if anyone has changed the Tenant's spec since.
+  const raise = [
+    { op: 'test', path: '/metadata/uid', value: tenant.uid },
+    { op: 'test', path: '/metadata/generation', value: tenant.generation },
+    ...exceeded.map(({ index, resource, spelling, used }) => ({
+      op: 'replace',
+      path: `/spec/resourceQuotas/items/${index}/hard/${resource.replaceAll('~', '~0').replaceAll('/', '~1')}`,
+      value: formatQuantity(used, spelling),
+    })),
+  ];
   return [
     finding('QuotaExceeded', refTo(Tenants, tenant), {
       message: `Its namespaces together use more than it allows: ${sums.join(', ')}. Nothing is evicted, and no more is admitted.`,
-      remedy: `Delete what is not needed, or raise the limit: ${kubectl('edit', Tenants, tenant)}`,
+      remedy: `Delete what is not needed, or raise the limit to what is in use: ${kubectl('patch', Tenants, tenant, '--type=json', '-p', JSON.stringify(raise))}`,
       causes,
     }),
   ];

@@ -5,6 +5,7 @@ import type { Inspection, Live, Repair, Verdict } from '@tenure/runtime';
 import { rivalInView, rivalLive, roleConflict, type Rival } from './capsule-presence';
 import { combine } from './combine';
 import { Companion } from './companion';
+import { liveUsage, withLiveQuotas } from './live-quotas';
 import { obstacles, quotaChanges } from './quota-changes';
 import { allowancesOf, type Usage } from './quota-shares';
 import { Rebalancing, type Round } from './rebalancing';
@@ -22,6 +23,8 @@ interface Run {
   pass: number;
   /** As it was at the start. Were it followed, each pass of a busy Tenant would rewrite every quota. */
   usage: Usage[];
+  /** Whether `usage` is the API server's, and not only the bus's. */
+  usageConfirmed?: boolean;
   round: Round;
   /** What the last pass acted on. Later news has a run of its own coming, so steady churn cannot use up the passes. */
   roster?: Roster;
@@ -35,7 +38,7 @@ interface Plan {
   quotasDue: boolean;
   wanted: WantedStatus;
   drift: Drift;
-  /** The namespaces on whose absence or ownership the writes depend. */
+  /** The namespaces on whose absence, ownership or deletion the writes depend. */
   relyingOn: string[];
 }
 
@@ -75,15 +78,30 @@ export class Standalone {
     const live = known(read);
     if (!live) return {};
 
-    // The second plan differs from the first only in namespaces that were just read, so it relies on no others.
-    const facts = holdingsOf(live.object, cluster, run.roster);
-    const roster = await confirmed(facts.roster, this.plan(facts, run, cluster).relyingOn, cluster);
+    const facts = await this.confirm(holdingsOf(live.object, cluster, run.roster), run, cluster);
+    const { roster } = facts;
     run.roster = roster;
-    const plan = this.plan({ ...facts, roster }, run, cluster);
+    const plan = this.plan(facts, run, cluster);
     // The status says how the quotas fared, so it follows them. Otherwise Ready would flap at each retry.
     const untried = plan.verdict.repairs?.some((repair) => !cluster.failure(repair));
     if (untried && applies(live.object, cluster) && run.pass <= PASSES_FOR_QUOTAS) return plan.verdict;
     return combine(plan.verdict, { repairs: this.statusRepairs(live, plan, roster) });
+  }
+
+  /**
+   * Reads live what a plan for these holdings relies on. The plan that follows differs only in the namespaces that were
+   * just read, and in its figures. The runtime itself reads each quota that is to be written.
+   */
+  private async confirm(seen: Holdings, run: Run, cluster: Inspection): Promise<Holdings> {
+    const { relyingOn, drift } = this.plan(seen, run, cluster);
+    let facts = { ...seen, roster: await confirmed(seen.roster, relyingOn, cluster) };
+    if (!applies(seen.tenant, cluster)) return facts;
+    facts = await withLiveQuotas(facts, [...drift.added, ...drift.readinessChanged], cluster);
+    if (seen.tenant.quotaScope === 'Tenant' && !run.usageConfirmed && this.plan(facts, run, cluster).quotasDue) {
+      run.usage = await liveUsage(facts, cluster);
+      run.usageConfirmed = true;
+    }
+    return facts;
   }
 
   private plan({ tenant, roster, quotas }: Holdings, run: Run, cluster: Inspection): Plan {
@@ -103,13 +121,18 @@ export class Standalone {
     }
     const wanted = wantedStatus(tenant, roster, faults);
     const drift = driftOf(tenant, wanted);
-    const moves = changes.filter(({ purpose }) => purpose !== 'restore' && purpose !== 'rebalance');
+    const moves = changes.filter(({ purpose }) => purpose !== 'rebalance');
     const verdict = combine(unreadable(tenant, roster), {
       repairs,
       findings: [...syncFailures(tenant, wanted), ...overuse(tenant, allowances)],
       recheckAfterMs: changes.length < due.length ? Math.max(0, run.round.restsUntil - now) : undefined,
     });
-    const relyingOn = [...moves.map(({ namespace }) => namespace), ...drift.added, ...drift.removed];
+    const relyingOn = [
+      ...moves.map(({ namespace }) => namespace),
+      ...drift.added,
+      ...drift.removed,
+      ...drift.readinessChanged,
+    ];
     return { verdict, quotasDue: changes.length > 0, wanted, drift, relyingOn };
   }
 

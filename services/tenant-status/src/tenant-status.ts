@@ -10,6 +10,9 @@ import { Sightings } from './sightings';
 import { Standalone } from './standalone';
 import { ownerNamesOf, quotasByNamespace } from './holdings';
 
+/** What was found and remembered of a Tenant is dropped once its CRD has gone, or it can no longer be read. */
+const OUT_OF_SIGHT = new Set(['KindMissing', 'Malformed']);
+
 const named = (name: string): ObjectId => ({ name });
 const everyTenant = (_: unknown, view: Snapshot): ObjectId[] => view.list(Tenants);
 
@@ -49,7 +52,8 @@ export class TenantStatus implements Reconciler {
   }
 
   async inspect(id: ObjectId, cluster: Inspection): Promise<Verdict> {
-    const tenant = known(cluster.get(Tenants, id));
+    const seen = cluster.get(Tenants, id);
+    const tenant = seen.state === 'unknown' && OUT_OF_SIGHT.has(seen.error.reason) ? undefined : known(seen);
     if (tenant) return this.role.inspect(tenant, cluster);
     this.companion.forget(id.name);
     return {};

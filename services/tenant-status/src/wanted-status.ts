@@ -73,6 +73,8 @@ export interface Drift {
   removed: string[];
   /** Not yet listed, or listed with the UID of an earlier namespace. */
   added: string[];
+  /** Members whose entry has no `Ready` condition, or has another than it should. */
+  readinessChanged: string[];
   /** Whether anything at all differs. */
   any: boolean;
 }
@@ -92,7 +94,11 @@ export function driftOf(tenant: Tenant, wanted: WantedStatus): Drift {
     !isDeepStrictEqual(tenant.namespaces, wanted.namespaces) ||
     tenant.conditions !== summarizeConditions(wanted.conditions) ||
     entries.some(([name, { conditions }]) => spaces.get(name)?.conditions !== summarizeConditions(conditions));
-  return { removed, added: added.map(([name]) => name), any };
+  const ready = (summary = ''): string | undefined => summary.split(' ')[0];
+  const readinessChanged = entries.flatMap(([name, { conditions }]) =>
+    ready(spaces.get(name)?.conditions) === ready(summarizeConditions(conditions)) ? [] : name,
+  );
+  return { removed, added: added.map(([name]) => name), readinessChanged, any };
 }
 
 /** Returns `actual` itself if it already says this. Other types stay, and so does the time of an unchanged status. */

@@ -1,7 +1,7 @@
-import type { V1PersistentVolume } from '@kubernetes/client-node';
+import type { V1PersistentVolume, V1PersistentVolumeClaim } from '@kubernetes/client-node';
 import { resource, type Raw } from '@tenure/kube';
 import * as z from 'zod';
-import { defineKind, type ObjectOf } from '../kind';
+import { defineKind, IGNORE_ANNOTATION, type ObjectOf } from '../kind';
 import { TENANT_LABEL } from './tenant';
 
 export const Volumes = defineKind({
@@ -13,12 +13,33 @@ export const Volumes = defineKind({
     phase: z.enum(['Released', 'Failed']).optional(),
     /** Its reclaim policy keeps it when its claim goes. */
     retained: z.boolean().optional(),
+    /**
+     * What a JSON Patch must know of the stored object, and no rule reads. It is missing from events of earlier versions,
+     * and for a volume in any other phase.
+     */
+    layout: z
+      .object({
+        phase: z.enum(['Pending', 'Available', 'Bound']),
+        hasLabels: z.boolean(),
+        hasEmptyTenantLabel: z.boolean(),
+        hasAnnotations: z.boolean(),
+        hasIgnoreAnnotation: z.boolean(),
+      })
+      .optional()
+      .catch(undefined),
   },
   normalize: ({ metadata, spec, status }: Raw<V1PersistentVolume>) => ({
     tenantLabel: metadata.labels?.[TENANT_LABEL] || undefined,
     claim: spec?.claimRef?.namespace ? { ...spec.claimRef, name: spec.claimRef.name ?? '' } : undefined,
     phase: status?.phase === 'Released' || status?.phase === 'Failed' ? status.phase : undefined,
     retained: spec?.persistentVolumeReclaimPolicy === 'Retain' || undefined,
+    layout: {
+      phase: status?.phase,
+      hasLabels: metadata.labels !== undefined,
+      hasEmptyTenantLabel: metadata.labels?.[TENANT_LABEL] === '',
+      hasAnnotations: metadata.annotations !== undefined,
+      hasIgnoreAnnotation: metadata.annotations?.[IGNORE_ANNOTATION] !== undefined,
+    },
   }),
 });
 
@@ -27,6 +48,8 @@ export type Volume = ObjectOf<typeof Volumes>;
 /** Read live, and not watched. */
 export const Claims = defineKind({
   ...resource('v1', 'PersistentVolumeClaim', 'persistentvolumeclaims', 'namespaced'),
-  fields: {},
-  normalize: () => ({}),
+  fields: { bound: z.boolean() },
+  normalize: ({ status }: Raw<V1PersistentVolumeClaim>) => ({ bound: status?.phase === 'Bound' }),
 });
+
+export type Claim = ObjectOf<typeof Claims>;

@@ -129,7 +129,7 @@ async function staleStatus(client: KubeClient): Promise<Incident> {
     title: 'Stale status',
     service: 'tenant-status',
     reason: 'TenantStatusStale',
-    strike: () => letGo().then(() => "CI deletes ci-41, and Capsule's quota sync keeps tripping over it"),
+    strike: () => letGo().then(() => "CI deletes ci-41, and Capsule leaves it in the Tenant's status"),
     async look() {
       const status = (
         await read<{ status: { size: number; namespaces: string[]; spaces: { name: string }[] } }>(client, owner)

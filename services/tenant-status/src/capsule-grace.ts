@@ -1,0 +1,43 @@
+import { Inject, Injectable } from '@nestjs/common';
+import { pause } from '@tenure/errors';
+import { CONFIG, type Config, type Inspection, type Verdict } from '@tenure/runtime';
+import * as z from 'zod';
+
+/** Names, each with the API server's time at which Capsule was first seen to be behind on it. */
+const times = z.array(z.tuple([z.string(), z.number()])).default([]);
+const memorySchema = z.object({ stale: times, unlisted: times });
+
+export interface Grace {
+  /** How long until Capsule is late with any of these names. Once it is late with one, it is not keeping up. */
+  leftMs(names: readonly string[]): number;
+  /** Part of the verdict, so that every replica counts from the same moment, also after a restart. */
+  remembered: Verdict;
+}
+
+/** Gives Capsule `tenants.capsuleGrace` to mend a Tenant's status itself. */
+@Injectable()
+export class CapsuleGrace {
+  private readonly graceMs: number;
+  private surveyWait: Promise<void> | undefined;
+
+  constructor(@Inject(CONFIG) config: Config) {
+    this.graceMs = config.tenants.capsuleGrace;
+  }
+
+  /** `names` are all that are now `fault`. Any other is forgotten, so an entry that is written back gets a new grace. */
+  for(fault: 'stale' | 'unlisted', names: readonly string[], cluster: Inspection): Grace {
+    if (cluster.survey) return { leftMs: () => 0, remembered: {} };
+    const now = cluster.now();
+    const earlier = new Map(cluster.recall(memorySchema)?.[fault]);
+    const since = new Map(names.map((name) => [name, Math.min(earlier.get(name) ?? now, now)]));
+    return {
+      leftMs: (some) => Math.max(0, Math.min(...some.map((name) => since.get(name) ?? now)) + this.graceMs - now),
+      remembered: { memory: { [fault]: [...since] } },
+    };
+  }
+
+  /** A command cannot come back later, so it waits here. It has listed everything by now, so one wait serves all Tenants. */
+  async waitInSurvey(cluster: Inspection): Promise<void> {
+    if (cluster.survey) await (this.surveyWait ??= pause(this.graceMs, cluster.signal));
+  }
+}
