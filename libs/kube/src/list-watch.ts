@@ -58,7 +58,7 @@ export async function listAndWatch(
   const { signal } = round;
   const due = (options.relist ?? new Bell()).wait(options.relistMs, signal).then(() => round.abort());
   const changes = new Pipeline(() => round.abort());
-  // A watch that ran its full time and delivered something, if only a bookmark, shows that its version is good.
+  // A restore takes the API server down, so it makes a watch fail, end early, or behind a patient proxy end late.
   let inDoubt = false;
   const deliver = async (event: WatchEvent): Promise<void> => {
     if (event.type !== 'BOOKMARK') await changes.add(keyOf(event.object.metadata), () => sink.changed(event));
@@ -75,7 +75,7 @@ export async function listAndWatch(
       } catch (thrown) {
         error = classify(thrown);
       }
-      inDoubt = !!error || resourceVersion === startedFrom || performance.now() - startedAt < (seconds - 1) * 1000;
+      inDoubt = error !== undefined || Math.abs(performance.now() - startedAt - seconds * 1000) > 2000;
       if (error?.reason === 'Cancelled') return;
       // A watch that ends at once, even cleanly, is a setback: reopening it without a pause would be a storm.
       setbacks = performance.now() - startedAt > 5000 ? 0 : resourceVersion === startedFrom ? setbacks + 1 : 1;
