@@ -57,8 +57,20 @@ function file(entries: Map<string, Set<Identity>>, index: Index, object: Identit
 
 /** The latest projection of every object of some kinds, in memory. */
 export class View implements Snapshot {
-  private readonly shelves = new Map<Kind, Shelf>();
+  readonly kinds: Kind[];
+  private readonly shelves: Map<Kind, Shelf>;
   private readonly arrivals = new WeakMap<Identity, Arrival>();
+
+  constructor(kinds: Kind[]) {
+    this.kinds = [...new Set(kinds)];
+    this.shelves = new Map(
+      kinds.map((kind) => [kind, { objects: new Map(), malformed: new Map(), indexes: new Map() }]),
+    );
+  }
+
+  holds(kind: Kind): boolean {
+    return this.shelves.has(kind);
+  }
 
   apply(event: Event, { subject, sequence, time, traceparent } = NO_CARRIER): void {
     const shelf = this.shelf(event.kind);
@@ -142,8 +154,12 @@ export class View implements Snapshot {
   }
 
   private shelf(kind: Kind): Shelf {
-    let shelf = this.shelves.get(kind);
-    if (!shelf) this.shelves.set(kind, (shelf = { objects: new Map(), malformed: new Map(), indexes: new Map() }));
+    const shelf = this.shelves.get(kind);
+    // Answering "not listed yet" would leave the rule waiting for ever.
+    if (!shelf)
+      throw new TypeError(
+        `a rule read ${qualifiedPlural(kind)} from the cache, but its service's manifest does not list that kind`,
+      );
     return shelf;
   }
 }

@@ -4,7 +4,7 @@ import { PrometheusExporter, PrometheusSerializer } from '@opentelemetry/exporte
 import { detectResources, envDetector, resourceFromAttributes } from '@opentelemetry/resources';
 import { MeterProvider } from '@opentelemetry/sdk-metrics';
 import { TracerProvider } from '@opentelemetry/sdk-trace';
-import { pause } from '@tenure/errors';
+import { pause, TenureError } from '@tenure/errors';
 import type { Log } from './log';
 import { Metrics } from './metrics';
 import { samplerFromEnv, spanProcessorsFromEnv } from './trace-export';
@@ -19,6 +19,14 @@ export class Telemetry {
     readonly tracing: Tracing,
     readonly metrics: Metrics,
   ) {}
+
+  /** Logs an error in Tenure's own code, with its stack. */
+  bug(thrown: unknown, fields: object = {}): void {
+    this.log.error(
+      { ...fields, err: thrown instanceof TenureError ? (thrown.cause ?? thrown) : thrown },
+      'bug in Tenure',
+    );
+  }
 }
 
 /** What the services of one process share: a log, and one page of metrics. */

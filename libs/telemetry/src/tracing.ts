@@ -75,6 +75,11 @@ export class Tracing {
     }
   }
 
+  /** A span that is made only inside a trace. */
+  child<T>(name: string, work: () => Promise<T>): Promise<T> {
+    return trace.getActiveSpan() ? this.span(name, {}, work) : work();
+  }
+
   /** A client span, made only inside a trace: Lease renewals and relists would bury the traces that matter. */
   call<T>(name: string, attributes: Attributes, work: () => Promise<T>): Promise<T> {
     return trace.getActiveSpan() ? this.span(name, { kind: 'client', attributes }, work) : work();

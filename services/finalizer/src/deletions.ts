@@ -89,10 +89,14 @@ export abstract class Deletions implements Reconciler {
   private async decide(around: Surroundings, raw: WithConditions | undefined): Promise<Verdict> {
     const { subject, view } = around;
     // Someone who only looks may lack the right to read these, and that does not block the deletion.
-    const read: Read = view.acting
-      ? around.cheap
-      : (kind, id) => around.cheap(kind, id).then((lookup) => (lookup.state === 'unknown' ? absent : lookup));
-    await Promise.all([refuseDuringUninstall(read), refuseInIgnoredNamespace(subject, read)]);
+    const forgiving = (read: Read): Read =>
+      view.acting
+        ? read
+        : (kind, id) => read(kind, id).then((lookup) => (lookup.state === 'unknown' ? absent : lookup));
+    await Promise.all([
+      refuseDuringUninstall(forgiving(around.cheap)),
+      refuseInIgnoredNamespace(subject, forgiving(around.confirmed)),
+    ]);
     const home = await around.home(view.acting ? around.confirmed : around.cheap);
     const twin = 'cluster' in home && around.mayHaveTwin() && (await around.liveTwin(home.cluster));
     if (twin) return { repairs: [verdicts.releaseShared(subject, twin)] };

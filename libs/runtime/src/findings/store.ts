@@ -1,4 +1,5 @@
 import { Table, type BusSession } from '@tenure/bus';
+import { classify } from '@tenure/errors';
 import { digestOf } from '@tenure/events';
 import { currentTraceId, type Telemetry } from '@tenure/telemetry';
 import * as z from 'zod';
@@ -115,7 +116,13 @@ export class FindingStore {
         return { ...each, since, traceId };
       });
     const empty = findings.length + next.unchecked.length === 0 && !next.wait && !next.failing && !next.memory;
-    await this.table.put(key, empty ? undefined : { ...next, findings }, { version });
+    try {
+      await this.table.put(key, empty ? undefined : { ...next, findings }, { version });
+    } catch (thrown) {
+      const error = classify(thrown);
+      if (error.reason !== 'MessageTooLarge') throw error;
+      return this.telemetry.log.error({ key, why: error.message }, 'findings too large to store');
+    }
     for (const each of findings) if (!before.delete(findingId(each))) this.opened(each);
     for (const { reason, object } of before.values()) this.telemetry.log.info({ reason, object }, 'finding closed');
   }

@@ -13,7 +13,7 @@ import { NestFactory } from '@nestjs/core';
 import { KubeClient, type KubeConfig } from '@tenure/kube';
 import { Telemetry, type ProcessTelemetry } from '@tenure/telemetry';
 import { CONFIG, modeOf, type Config, type ServiceName } from '../config/schema';
-import { Controller } from '../reconcile/controller';
+import { Manager } from '../reconcile/manager';
 import type { Reconciler } from '../reconcile/reconciler';
 import { ApiLink } from './api-link';
 import type { Health } from './health';
@@ -36,7 +36,7 @@ export function reconciling(reconcilers: Type<Reconciler>[], providers: Provider
       ...providers,
       ...reconcilers,
       { provide: RECONCILERS, useFactory: (...instances: Reconciler[]) => instances, inject: reconcilers },
-      { provide: Job, useClass: Controller },
+      { provide: Job, useClass: Manager },
     ],
     exports: [Job, RECONCILERS],
   };

@@ -1,48 +1,86 @@
+import type { Identity, Kind } from '@tenure/events';
 import { Pacer } from '@tenure/kube';
+import { untraced, type Attributes } from '@tenure/telemetry';
 
 /**
- * In order of priority: events and timers, the keys of one event that concerns very many, the sweep, and retries of keys
- * that have failed for a while.
+ * Highest first: events and requeues, the objects of one event that concerns very many, the resync, and retries of
+ * objects that have been failing for a while.
  */
-const LANES = ['fresh', 'bulk', 'sweep', 'blocked'] as const;
-export type Lane = (typeof LANES)[number];
+const PRIORITIES = ['event', 'bulk', 'resync', 'blocked'] as const;
+export type Priority = (typeof PRIORITIES)[number];
 
-/** However many keys are blocked, they cost the API server no more than this. */
+/** However many objects are blocked, each controller retries no more than this. */
 const BLOCKED_PER_SECOND = 20;
+const MOST_TRACE_LINKS = 32;
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
-interface Slot<Work> {
-  work: Work;
-  lane: Lane;
+/** A request to reconcile one object. Requests that wait for the same key are merged into one. */
+export interface Request {
+  /** `NAME` or `NAMESPACE/NAME`. */
+  key: string;
+  /** When its cause arose, by `performance.now()`. A live read that began earlier cannot be shared with it. */
+  since: number;
+  /** The object's last projection, if its deletion is the cause. */
+  tombstone?: { kind: Kind; object: Identity } | undefined;
+  /** The first message behind it, which names its span and starts the latency clock. */
+  message?: { kind: string; time: number; receivedAt: number; attributes: Attributes } | undefined;
+  traceparents: string[];
+  /** Called once the result is stored. `acted` says whether any repair was due. */
+  done: ((acted: boolean) => void)[];
 }
 
-export interface QueueOptions<Work> {
+export const newRequest = (key: string, fields: Partial<Request> = {}): Request => ({
+  key,
+  since: performance.now(),
+  traceparents: [],
+  done: [],
+  ...fields,
+});
+
+export function mergeRequests(earlier: Request, later: Request): Request {
+  // The first trace becomes the span's parent, and a message's trace is a better parent than a requeue's.
+  const [first, second] = earlier.message ? [earlier, later] : [later, earlier];
+  for (const done of later.done) earlier.done.push(done);
+  return {
+    key: earlier.key,
+    since: Math.max(earlier.since, later.since),
+    tombstone: later.tombstone ?? earlier.tombstone,
+    message: earlier.message ?? later.message,
+    traceparents: [...first.traceparents, ...second.traceparents].slice(0, MOST_TRACE_LINKS),
+    done: earlier.done,
+  };
+}
+
+export interface QueueOptions {
   concurrency: number;
-  merge: (earlier: Work, later: Work) => Work;
   /** Must not reject. */
-  run: (key: string, work: Work) => Promise<void>;
+  run: (request: Request) => Promise<void>;
   onProgress: () => void;
   signal: AbortSignal;
 }
 
-/** Runs keys concurrently, never one key twice at once, and merges the work that arrives for a key while it waits. */
-export class KeyedQueue<Work> {
-  private readonly waiting = new Map<string, Slot<Work>>();
-  private readonly ready: Record<Lane, Set<string>> = {
-    fresh: new Set(),
+/** A priority work queue. It runs several keys at once, but never one key twice at once. */
+export class WorkQueue {
+  private readonly waiting = new Map<string, { request: Request; priority: Priority }>();
+  /** The waiting keys that are not also running. */
+  private readonly ready: Record<Priority, Set<string>> = {
+    event: new Set(),
     bulk: new Set(),
-    sweep: new Set(),
+    resync: new Set(),
     blocked: new Set(),
   };
   private readonly running = new Map<string, Promise<void>>();
-  private readonly pacer = new Pacer(BLOCKED_PER_SECOND);
+  private readonly timers = new Map<string, NodeJS.Timeout>();
+  private readonly blockedRate = new Pacer(BLOCKED_PER_SECOND);
+  private rateTimer: NodeJS.Timeout | undefined;
+  /** How many of the running keys are resyncs or blocked. */
   private background = 0;
-  private paced: NodeJS.Timeout | undefined;
 
-  constructor(private readonly options: QueueOptions<Work>) {}
+  constructor(private readonly options: QueueOptions) {}
 
-  /** How many keys a fresh one would find ahead of it, background work aside. */
+  /** How many keys a new event would find ahead of it. */
   get load(): number {
-    return this.ready.fresh.size + this.running.size - this.background;
+    return this.ready.event.size + this.running.size - this.background;
   }
 
   isWaiting(key: string): boolean {
@@ -53,60 +91,80 @@ export class KeyedQueue<Work> {
     return this.running.has(key);
   }
 
-  add(key: string, work: Work, lane: Lane): void {
+  hasTimer(key: string): boolean {
+    return this.timers.has(key);
+  }
+
+  add(request: Request, priority: Priority): void {
+    const { key } = request;
     const earlier = this.waiting.get(key);
-    const best = earlier && LANES.indexOf(earlier.lane) < LANES.indexOf(lane) ? earlier.lane : lane;
-    if (earlier && earlier.lane !== best) this.ready[earlier.lane].delete(key);
-    this.waiting.set(key, { work: earlier ? this.options.merge(earlier.work, work) : work, lane: best });
+    const best =
+      earlier && PRIORITIES.indexOf(earlier.priority) < PRIORITIES.indexOf(priority) ? earlier.priority : priority;
+    if (earlier && earlier.priority !== best) this.ready[earlier.priority].delete(key);
+    this.waiting.set(key, { request: earlier ? mergeRequests(earlier.request, request) : request, priority: best });
     if (!this.running.has(key)) this.ready[best].add(key);
-    this.pump();
+    this.startReady();
   }
 
-  /** After the signal aborts, waits for the keys that were running. */
+  /** Calls `requeue` after `ms`, unless the key runs before then. A key has at most one timer. */
+  after(key: string, ms: number, requeue: () => void): void {
+    clearTimeout(this.timers.get(key));
+    const fire = (): void => {
+      this.timers.delete(key);
+      requeue();
+    };
+    const timer = untraced(() => setTimeout(fire, Math.min(Math.max(ms, 0), LONGEST_TIMER_MS)));
+    this.timers.set(key, timer);
+  }
+
+  /** Call it once the signal has aborted. It waits for the keys that were running. */
   async stopped(): Promise<void> {
-    clearTimeout(this.paced);
     await Promise.all(this.running.values());
+    for (const timer of [this.rateTimer, ...this.timers.values()]) clearTimeout(timer);
   }
 
-  private pump(): void {
+  private startReady(): void {
     while (this.running.size < this.options.concurrency && !this.options.signal.aborted) {
-      const lane = this.nextLane();
-      const [key] = lane ? this.ready[lane] : [];
-      const slot = key === undefined ? undefined : this.waiting.get(key);
-      if (key === undefined || !slot) return;
-      this.start(key, slot);
+      const priority = this.nextPriority();
+      const [key] = priority ? this.ready[priority] : [];
+      const next = key === undefined ? undefined : this.waiting.get(key);
+      if (!next) return;
+      this.start(next.request, next.priority);
     }
   }
 
-  /** Background work gets half of the places at most, and blocked keys half of those. */
-  private nextLane(): Lane | undefined {
-    if (this.ready.fresh.size > 0) return 'fresh';
+  /** Background keys get at most half of the workers, and blocked keys a quarter, so that an event always finds one free. */
+  private nextPriority(): Priority | undefined {
+    if (this.ready.event.size > 0) return 'event';
     if (this.ready.bulk.size > 0) return 'bulk';
     const { concurrency } = this.options;
     if (this.background >= Math.ceil(concurrency / 2)) return undefined;
-    if (this.ready.sweep.size > 0) return 'sweep';
+    if (this.ready.resync.size > 0) return 'resync';
     if (this.ready.blocked.size === 0 || this.background >= Math.ceil(concurrency / 4)) return undefined;
-    if (this.pacer.tryTake()) return 'blocked';
-    this.paced ??= setTimeout(() => {
-      this.paced = undefined;
-      this.pump();
+    if (this.blockedRate.tryTake()) return 'blocked';
+    this.rateTimer ??= setTimeout(() => {
+      this.rateTimer = undefined;
+      this.startReady();
     }, 1000 / BLOCKED_PER_SECOND);
     return undefined;
   }
 
-  private start(key: string, { work, lane }: Slot<Work>): void {
-    this.ready[lane].delete(key);
+  private start(request: Request, priority: Priority): void {
+    const { key } = request;
+    this.ready[priority].delete(key);
     this.waiting.delete(key);
-    const background = lane === 'sweep' || lane === 'blocked';
+    clearTimeout(this.timers.get(key));
+    this.timers.delete(key);
+    const background = priority === 'resync' || priority === 'blocked';
     if (background) this.background++;
     const run = Promise.resolve()
-      .then(() => this.options.run(key, work))
+      .then(() => untraced(() => this.options.run(request)))
       .finally(() => {
         if (background) this.background--;
         this.running.delete(key);
         const again = this.waiting.get(key);
-        if (again) this.ready[again.lane].add(key);
-        this.pump();
+        if (again) this.ready[again.priority].add(key);
+        this.startReady();
         this.options.onProgress();
       });
     this.running.set(key, run);

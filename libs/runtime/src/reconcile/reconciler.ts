@@ -7,29 +7,35 @@ import type { Finding, Unchecked } from '../findings/finding';
 import type { LeftBehind, Repair } from '../repair/repair';
 import type { SharedLists } from './shared-lists';
 
-/** One concern's rules. The runtime decides when they run, and does all the writing. */
-export interface Reconciler {
-  /** Part of the key of stored findings, so it never changes. */
+/**
+ * The rules for one kind of object. A reconciler only reads: `reconcile` calls it, and makes the repairs that it asks for.
+ * `State` is whatever the inspections of one reconcile need to share.
+ */
+export interface Reconciler<State = unknown> {
+  /** Stored findings are keyed by this name, so it never changes. */
   readonly name: string;
-  /** The kind whose objects are inspected, one at a time. Its own events always trigger an inspection. */
+  /** The kind whose objects are reconciled, one at a time. An event about such an object always reconciles it. */
   readonly subject: Kind;
-  /** The other kinds that are read from the view, and which subjects each of their events concerns. */
+  /** Maps the events of other kinds to the objects that they concern. */
   readonly triggers: readonly Trigger[];
-  /** How long to wait after an event, so that a burst shares one inspection. */
+  /** How long to wait after an event, so that a burst of events shares one reconcile. */
   readonly gatherMs?: number;
-  /** True only if `inspect` would find nothing in this view, and read nothing else. It saves that turn and its spans. */
-  isPlainlyHealthy?(subject: Identity, view: Snapshot): boolean;
+  /** Returning true skips the reconcile. Do so only if `inspect` would find nothing, using nothing but the cache. */
+  isPlainlyHealthy?(object: Identity, cache: Snapshot): boolean;
+  /** Called once at the start of each reconcile. */
+  newState?(): State;
   /**
-   * Only reads. It is called again after repairs were tried, with their results in view, until nothing new is due.
-   * A thrown error leaves the key's findings as they were, and is handled by its class.
+   * Says what is wrong and which repairs are due. After repairs were tried it is called again, with their results in
+   * the context, until nothing new is due. If it throws, the object's findings stay as they were, and the error's class
+   * decides when it is tried again.
    */
-  inspect(id: ObjectId, cluster: Inspection): Promise<Verdict> | Verdict;
+  inspect(id: ObjectId, context: Inspection, state: State): Promise<Verdict> | Verdict;
 }
 
 export interface Trigger<T extends Identity = Identity> {
   kind: Kind<T>;
-  /** `object` is the new projection, or the last one if it was deleted. */
-  subjects(object: T, view: Snapshot): readonly ObjectId[];
+  /** The objects to reconcile. `object` is the new projection, or the last one if it was deleted. */
+  subjects(object: T, cache: Snapshot): readonly ObjectId[];
 }
 
 export const on = <T extends Identity>(kind: Kind<T>, subjects: Trigger<T>['subjects']): Trigger => ({
@@ -39,39 +45,40 @@ export const on = <T extends Identity>(kind: Kind<T>, subjects: Trigger<T>['subj
 
 export const kindsOf = ({ subject, triggers }: Reconciler): Kind[] => [subject, ...triggers.map(({ kind }) => kind)];
 
+/** What one inspection concludes. A healthy object gets `{}`. */
 export interface Verdict {
   findings?: Finding[];
-  /** Independent of one another: they may run together. Return one that must follow another in the next inspection. */
+  /** These may be made at the same time. If one repair must follow another, return it from the next inspection. */
   repairs?: Repair[];
   unchecked?: Unchecked[];
-  /** Recorded in either mode, once for each inspection that returns it. */
+  /** Audit records to write, in either mode. Only those of a reconcile's first inspection are written. */
   leftBehind?: LeftBehind[];
-  /** JSON that is stored with the findings, for the key's next inspection in any replica. Leave it out to forget it. */
+  /** JSON that is stored with the findings, for the object's next reconcile in any replica. Leave it out to forget it. */
   memory?: object | undefined;
-  /** Look again after this long. While there are findings, sweeps leave the key until then. */
+  /** Reconcile again after this long. While there are findings, a resync skips the object until then. */
   recheckAfterMs?: number | undefined;
 }
 
 export interface Live<T, Raw> {
   object: T;
-  /** Build a replacement list from this, so that fields Tenure does not know survive. */
+  /** Build a replacement list from this, so that fields which Tenure does not know survive. */
   raw: Raw;
 }
 
-/** What a command that looks once was asked about. */
+/** What `doctor` or `explain` was asked about. */
 export interface SurveyFocus {
   /** Not set for the whole cluster. */
   namespace?: string | undefined;
-  /** Someone wants to know what holds the namespace now, however lately it was deleted. */
+  /** True for `explain`, which says what holds a namespace however recently it was deleted. */
   explaining?: boolean;
 }
 
-/** The cluster as one key's inspections see it: the view, overlaid with what they have read live and written. */
+/** How a reconciler reads the cluster: the cache, overlaid with what this reconcile has read live and written. */
 export interface Inspection extends Snapshot {
-  /** Whether repairs will be applied. */
+  /** Whether repairs will be made. */
   readonly acting: boolean;
   readonly signal: AbortSignal;
-  /** For lists, reviews and reads that must not be shared or remembered. */
+  /** For lists, access reviews, and reads that must be neither shared nor remembered. */
   readonly api: KubeReader;
   /** For reads that only findings depend on. */
   readonly lists: SharedLists;
@@ -80,22 +87,23 @@ export interface Inspection extends Snapshot {
   /** The API server's time, in epoch milliseconds. Compare any time that is stored in the cluster with this. */
   now(): number;
   /**
-   * For an object on whose absence or ownership a write depends. When acting, this is a live read that began after all
-   * that this inspection has seen so far, shared with other keys where that allows. Otherwise the view answers if it can.
+   * Reads an object on whose absence or ownership a write depends. When acting, this is a live read that began after
+   * everything that this reconcile has seen so far, and other reconciles may share it. Otherwise the cache answers if it
+   * can. The kind need not be watched.
    */
   confirm<T extends Identity>(kind: Kind<T>, id: ObjectId): Promise<Lookup<T>>;
-  /** For the target of a write that replaces a list: the whole object, read live once, and again after a conflict. */
+  /** Reads the whole object live, for a write that replaces a list. It is read once, and again after a conflict. */
   read<T extends Identity, Raw extends KubeObject = KubeObject>(
     kind: Kind<T>,
     id: ObjectId,
   ): Promise<Lookup<Live<T, Raw>>>;
-  /** The `memory` of the key's last verdict. A command that looks once has none. */
+  /** The `memory` of the object's last verdict. A command that looks once has none. */
   recall<T>(schema: z.ZodType<T>): T | undefined;
-  /** The subject's last projection, if its deletion is what led here. A sweep has none. */
+  /** The object's last projection, if its deletion caused this reconcile. */
   tombstone<T extends Identity>(kind: Kind<T>): T | undefined;
   /**
-   * Why this repair failed a moment ago. The runtime retries it whatever the verdict now says, and reports
-   * `RepairFailed` only if the verdict still holds the repair.
+   * Why this repair failed earlier in this reconcile. The object is requeued whatever the verdict now says, but
+   * `RepairFailed` is reported only if the verdict still holds the repair.
    */
   failure(repair: Repair): TenureError | undefined;
 }

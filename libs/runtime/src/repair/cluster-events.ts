@@ -2,7 +2,8 @@ import { hostname } from 'node:os';
 import { classify, printable } from '@tenure/errors';
 import { Pacer, resource, type KubeClient } from '@tenure/kube';
 import { untraced, type Log } from '@tenure/telemetry';
-import type { ObjectRef } from '../findings/finding';
+import type { Finding, ObjectRef } from '../findings/finding';
+import { LEFT_BEHIND } from './repair';
 
 const EVENTS = resource('events.k8s.io/v1', 'Event', 'events', 'namespaced');
 const NOTE_BYTES = 1000;
@@ -28,6 +29,18 @@ export class ClusterEvents {
     private readonly log: Log,
     private readonly signal: AbortSignal,
   ) {}
+
+  reportFinding({ reason, severity, message: note, object }: Finding, uid: string | undefined): void {
+    // The Event for data that is left is emitted with its audit record.
+    if (reason === LEFT_BEHIND) return;
+    this.emit({
+      type: severity === 'info' ? 'Normal' : 'Warning',
+      action: 'Report',
+      reason,
+      note,
+      object: { ...object, uid },
+    });
+  }
 
   emit(notice: Notice): void {
     if (this.pacer.tryTake()) this.emitAlways(notice);

@@ -41,6 +41,9 @@ export interface ExternalDeletion {
   run(tools: { signal: AbortSignal; reserve: () => Promise<Reservation> }): Promise<void>;
 }
 
+/** The reason under which a `LeftBehind` is recorded. */
+export const LEFT_BEHIND = 'ExternalResourceLeft';
+
 /** Something that stays on an external server after its object has gone. */
 export interface LeftBehind {
   object: ObjectRef;

@@ -7,7 +7,7 @@ import type { Audit } from './audit';
 import type { ClusterEvents } from './cluster-events';
 import { guardedWrite } from './guarded-write';
 import { Held, type Guards } from './guards';
-import { describeChange, targetOf, type LeftBehind, type Repair } from './repair';
+import { describeChange, LEFT_BEHIND, targetOf, type LeftBehind, type Repair } from './repair';
 
 export interface RepairerParts {
   client: KubeClient;
@@ -89,17 +89,20 @@ export class Repairer {
     );
   }
 
-  async recordLeftBehind(left: LeftBehind): Promise<void> {
-    this.parts.telemetry.metrics.count('tenure_external_resources_left', { kind: left.object.kind });
-    await this.parts.audit.record({ id: randomUUID(), outcome: 'left', reason: 'ExternalResourceLeft', ...left });
-    const note = `${left.message} ${left.remedy}`;
-    this.parts.events?.emitAlways({
-      type: 'Warning',
-      action: 'Report',
-      reason: 'ExternalResourceLeft',
-      note,
-      object: left.object,
-    });
+  async recordLeftBehind(leftovers: LeftBehind[] = []): Promise<void> {
+    const { telemetry, audit, events } = this.parts;
+    for (const left of leftovers) {
+      const { object, message, remedy } = left;
+      telemetry.metrics.count('tenure_external_resources_left', { kind: object.kind });
+      await audit.record({ id: randomUUID(), outcome: 'left', reason: LEFT_BEHIND, ...left });
+      events?.emitAlways({
+        type: 'Warning',
+        action: 'Report',
+        reason: LEFT_BEHIND,
+        note: `${message} ${remedy}`,
+        object,
+      });
+    }
   }
 
   private async perform(repair: Repair, decidedAt: number): Promise<KubeObject | undefined> {
@@ -113,7 +116,7 @@ export class Repairer {
     const object = { ...targetOf(repair), uid: written?.metadata.uid };
     this.parts.events?.emit({ type: 'Normal', action: 'Repair', reason, note: `${repair.done}: ${message}`, object });
     await Promise.all([
-      repair.leftBehind && this.recordLeftBehind(repair.leftBehind),
+      repair.leftBehind && this.recordLeftBehind([repair.leftBehind]),
       this.parts.guards.countMade(repair),
     ]);
   }

@@ -26,12 +26,18 @@ interface Parts {
 
 /** A view that is filled by one list of each kind, in place of the watcher and the bus. */
 export class Listing {
-  readonly view = new View();
+  readonly view: View;
   readonly unchecked: Unchecked[] = [];
 
-  constructor(private readonly parts: Parts) {}
+  constructor(
+    private readonly plan: WatchedKind[],
+    private readonly parts: Parts,
+  ) {
+    this.view = new View(plan.map(({ kind }) => kind));
+  }
 
-  async fill(plan: WatchedKind[]): Promise<void> {
+  async fill(): Promise<void> {
+    const { plan } = this;
     const namespaces = plan.find(({ kind }) => kind === Namespaces);
     const namespacesListed = namespaces && this.fillKind(namespaces);
     await Promise.all([

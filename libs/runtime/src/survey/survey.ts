@@ -1,5 +1,5 @@
 import type { Snapshot } from '@tenure/bus';
-import { classify, type TenureError } from '@tenure/errors';
+import { classify, TenureError } from '@tenure/errors';
 import { Namespaces, type Namespace } from '@tenure/events';
 import { discover, idOf, keyOf, KubeReader, type KubeClient, type ObjectId } from '@tenure/kube';
 import type { Telemetry } from '@tenure/telemetry';
@@ -10,10 +10,11 @@ import { malformedFinding } from '../findings/failures';
 import { describeRef, findingId, mergeReports, refTo, type Finding, type Report } from '../findings/finding';
 import { concerns, linkFindings } from '../findings/links';
 import { isSilenced } from '../findings/silence';
-import { KeyInspection, type Sources } from '../reconcile/inspection';
+import { ReconcileContext, type Readers } from '../reconcile/context';
+import { newRequest } from '../reconcile/queue';
+import { reconcile, type Environment } from '../reconcile/reconcile';
 import type { Inspection, Reconciler, SurveyFocus, Verdict } from '../reconcile/reconciler';
-import { reportOf } from '../reconcile/report';
-import { KeyRun, type Outcome } from '../reconcile/run';
+import { reportOf } from '../reconcile/result';
 import { SharedLists } from '../reconcile/shared-lists';
 import { SharedReads } from '../reconcile/shared-reads';
 import { Audit } from '../repair/audit';
@@ -54,7 +55,7 @@ export class Survey {
     private readonly client: KubeClient,
     private readonly config: Config,
     private readonly listing: Listing,
-    private readonly sources: Sources & { survey: SurveyFocus },
+    private readonly readers: Readers & { survey: SurveyFocus },
   ) {}
 
   /** Throws only if the API server cannot be used at all. `reached` is called once it has answered. */
@@ -64,10 +65,10 @@ export class Survey {
     const lists = new SharedLists(api, true);
     const discovery = await lists.once('discovery', 0, () => discover(api, FIRST_ANSWER_MS));
     reached?.();
-    const listing = new Listing({ api, lists, discovery, namespace: focus.namespace });
-    await listing.fill(watchPlan(config));
-    const sources = { view: listing.view, api, lists, reads: new SharedReads(api), signal, survey: focus };
-    return new Survey(client, config, listing, sources);
+    const listing = new Listing(watchPlan(config), { api, lists, discovery, namespace: focus.namespace });
+    await listing.fill();
+    const readers = { view: listing.view, api, lists, reads: new SharedReads(api), signal, survey: focus };
+    return new Survey(client, config, listing, readers);
   }
 
   get view(): Snapshot {
@@ -86,9 +87,16 @@ export class Survey {
     const parts = await Promise.all([
       ...checks.map((check) => this.check(check)),
       ...services.flatMap(({ reconcilers, telemetry }) => {
-        const repairer = this.repairer(telemetry);
+        const mode = approve ? 'enforce' : 'observe';
+        const environment = {
+          readers: this.readers,
+          repairer: this.repairer(telemetry),
+          telemetry,
+          mode,
+          approve,
+        } as const;
         return reconcilers.flatMap((reconciler) =>
-          this.subjects(reconciler).map((id) => slots(() => this.runKey(reconciler, id, repairer, approve))),
+          this.subjects(reconciler).map((id) => slots(() => reconcileOnce(reconciler, id, environment))),
         );
       }),
     ]);
@@ -103,7 +111,7 @@ export class Survey {
   }
 
   private isShown(finding: Finding): boolean {
-    const { namespace } = this.sources.survey;
+    const { namespace } = this.readers.survey;
     return !isSilenced(finding, this.config.silence) && (namespace === undefined || concerns(finding, namespace));
   }
 
@@ -111,7 +119,7 @@ export class Survey {
   private subjects(reconciler: Reconciler): ObjectId[] {
     const { subject, triggers } = reconciler;
     const { view } = this;
-    const { namespace: name } = this.sources.survey;
+    const { namespace: name } = this.readers.survey;
     const all = view
       .list(subject)
       .filter((object) => !reconciler.isPlainlyHealthy?.(object, view))
@@ -129,42 +137,29 @@ export class Survey {
     );
   }
 
-  private async runKey(
-    reconciler: Reconciler,
-    id: ObjectId,
-    repairer: Repairer,
-    approve?: (repair: Repair) => boolean,
-  ): Promise<SurveyResult> {
-    const run = new KeyRun(reconciler, id, this.inspection(approve !== undefined), repairer, { approve });
-    const first = await run.inspect();
-    const { inspected, failures, applied }: Outcome = approve
-      ? await run.finish(first)
-      : { inspected: first, failures: [], applied: [] };
-    if ('error' in inspected)
-      return { ...failed(describeRef(refTo(reconciler.subject, id)), inspected.error), applied };
-    const report = reportOf(inspected.verdict, failures, true);
-    const isNews = (each: Finding): boolean =>
-      'verdict' in first && !reportOf(first.verdict).findings.map(findingId).includes(findingId(each));
-    const setbacks = failures.length > 0 ? report.findings.filter(isNews) : [];
-    return { ...report, due: inspected.verdict.repairs ?? [], applied, setbacks };
-  }
-
   private check(check: Check): Promise<SurveyResult> {
-    return check(this.inspection(false)).then(
+    return check(new ReconcileContext(this.readers, { acting: false, since: 0 })).then(
       (verdict) => ({ ...NOTHING, ...reportOf(verdict) }),
       (error: unknown) => failed('the contents of namespaces', classify(error)),
     );
   }
 
-  private inspection(acting: boolean): KeyInspection {
-    return new KeyInspection(this.sources, { acting, since: 0 });
-  }
-
   private repairer(telemetry: Telemetry): Repairer {
-    const { api, signal } = this.sources;
+    const { api, signal } = this.readers;
     const guards = new Guards(this.counters, this.config.limits.externalDeletions, api);
     return new Repairer({ client: this.client, audit: new Audit('doctor', telemetry.log), guards, telemetry, signal });
   }
+}
+
+async function reconcileOnce(reconciler: Reconciler, id: ObjectId, environment: Environment): Promise<SurveyResult> {
+  const { verdict, failures, applied } = await reconcile(reconciler, newRequest(keyOf(id), { since: 0 }), environment);
+  if (verdict instanceof TenureError)
+    return { ...failed(describeRef(refTo(reconciler.subject, id)), verdict), applied };
+  // A command does not try again, so it reports even a passing error.
+  const report = reportOf(verdict, failures, true);
+  const tried = new Set(failures.map(({ repair }) => findingId(repair.finding)));
+  const setbacks = failures.length > 0 ? report.findings.filter((each) => !tried.has(findingId(each))) : [];
+  return { ...report, due: verdict.repairs ?? [], applied, setbacks };
 }
 
 function failed(what: string, { reason, message }: TenureError): SurveyResult {

@@ -4,11 +4,13 @@ import { digestOf, type Identity, type Kind } from '@tenure/events';
 import { keyOf, type KubeObject, type KubeReader, type ObjectId } from '@tenure/kube';
 import type * as z from 'zod';
 import { repairId, type Repair } from '../repair/repair';
+import type { Request } from './queue';
 import type { Inspection, Live, SurveyFocus } from './reconciler';
 import type { SharedLists } from './shared-lists';
 import type { SharedReads } from './shared-reads';
 
-export interface Sources {
+/** The ways to read the cluster, which all reconciles of one process share. */
+export interface Readers {
   view: View;
   api: KubeReader;
   reads: SharedReads;
@@ -17,11 +19,9 @@ export interface Sources {
   signal: AbortSignal;
 }
 
-export interface Occasion {
+export interface ContextOptions extends Pick<Request, 'since' | 'tombstone'> {
   acting: boolean;
-  /** When the work began to wait, on the clock of `performance.now()`. An earlier live read cannot serve it. */
-  since: number;
-  tombstone?: { kind: Kind; object: Identity } | undefined;
+  /** From the object's stored record. */
   memory?: unknown;
 }
 
@@ -34,50 +34,51 @@ export interface Failure {
 
 type Known = { object: Identity; raw?: KubeObject } | 'absent';
 
-/** Lasts for one run of one key, across its inspections and repairs. */
-export class KeyInspection implements Inspection {
+/** Lasts for one reconcile, across its inspections and repairs. */
+export class ReconcileContext implements Inspection {
   readonly acting: boolean;
   readonly signal: AbortSignal;
   readonly api: KubeReader;
   readonly lists: SharedLists;
   readonly survey: SurveyFocus | undefined;
   readonly failures = new Map<string, Failure>();
+  /** What the API server has said during this reconcile. It takes precedence over the cache. */
   private readonly overlay = new Map<Kind, Map<string, Known>>();
-  /** The time of the newest thing seen so far. */
+  /** When the newest thing that this reconcile has seen arrived. A shared live read must have begun later. */
   private since: number;
 
   constructor(
-    private readonly sources: Sources,
-    private readonly occasion: Occasion,
+    private readonly readers: Readers,
+    private readonly options: ContextOptions,
   ) {
-    this.acting = occasion.acting;
-    this.since = occasion.since;
-    this.signal = sources.signal;
-    this.api = sources.api;
-    this.lists = sources.lists;
-    this.survey = sources.survey;
+    this.acting = options.acting;
+    this.since = options.since;
+    this.signal = readers.signal;
+    this.api = readers.api;
+    this.lists = readers.lists;
+    this.survey = readers.survey;
   }
 
   get<T extends Identity>(kind: Kind<T>, id: ObjectId): Lookup<T> {
     const newer = this.overlay.get(kind)?.get(keyOf(id));
     if (newer) return newer === 'absent' ? absent : found(newer.object as T);
-    const lookup = this.sources.view.get(kind, id);
+    const lookup = this.readers.view.get(kind, id);
     if (lookup.state === 'found') this.saw(lookup.value);
     return lookup;
   }
 
   list<T extends Identity>(kind: Kind<T>): T[] {
-    return this.overlaid(kind, this.sources.view.list(kind), () => true);
+    return this.overlaid(kind, this.readers.view.list(kind), () => true);
   }
 
   find<T extends Identity>(index: Index<T>, value: string): T[] {
-    return this.overlaid(index.kind, this.sources.view.find(index, value), (object) =>
+    return this.overlaid(index.kind, this.readers.view.find(index, value), (object) =>
       index.values(object).includes(value),
     );
   }
 
   gap(kind: Kind, namespace?: string): TenureError | undefined {
-    return this.sources.view.gap(kind, namespace);
+    return this.readers.view.gap(kind, namespace);
   }
 
   now(): number {
@@ -85,12 +86,12 @@ export class KeyInspection implements Inspection {
   }
 
   async confirm<T extends Identity>(kind: Kind<T>, id: ObjectId): Promise<Lookup<T>> {
-    const seen = this.get(kind, id);
-    if (seen.state === 'unknown' ? seen.error.reason === 'KindMissing' && !kind.labelSelector : !this.acting)
-      return seen;
-    const live = await this.sources.reads.get(kind, id, this.since);
+    const seen = this.readers.view.holds(kind) ? this.get(kind, id) : undefined;
+    const notInstalled = seen?.state === 'unknown' && seen.error.reason === 'KindMissing' && !kind.labelSelector;
+    if (seen && (notInstalled || (seen.state !== 'unknown' && !this.acting))) return seen;
+    const live = await this.readers.reads.get(kind, id, this.since);
     const held = this.overlay.get(kind)?.get(keyOf(id));
-    // What was read whole stays, because a write that is built from it is guarded by its version.
+    // An object that was read whole is kept, because a write that is built from it must carry that same version.
     if (live.state !== 'unknown' && (typeof held !== 'object' || !held.raw))
       this.remember(kind, id, live.state === 'found' ? { object: live.value } : 'absent');
     return live;
@@ -103,21 +104,21 @@ export class KeyInspection implements Inspection {
   }
 
   get hasMemory(): boolean {
-    return this.occasion.memory !== undefined;
+    return this.options.memory !== undefined;
   }
 
   recall<T>(schema: z.ZodType<T>): T | undefined {
-    return schema.safeParse(this.occasion.memory).data;
+    return schema.safeParse(this.options.memory).data;
   }
 
-  /** Whether the API server itself has described the object in just this way, during this run. */
+  /** Whether the API server itself has described the object in just this way, during this reconcile. */
   isConfirmed(kind: Kind, object: Identity): boolean {
     const held = this.overlay.get(kind)?.get(keyOf(object));
     return typeof held === 'object' && (held.object === object || digestOf(held.object) === digestOf(object));
   }
 
   tombstone<T extends Identity>(kind: Kind<T>): T | undefined {
-    const { tombstone } = this.occasion;
+    const { tombstone } = this.options;
     return tombstone?.kind === kind ? (tombstone.object as T) : undefined;
   }
 
@@ -142,7 +143,7 @@ export class KeyInspection implements Inspection {
   }
 
   private saw(object: Identity): void {
-    this.since = Math.max(this.since, this.sources.view.arrivalOf(object)?.at ?? 0);
+    this.since = Math.max(this.since, this.readers.view.arrivalOf(object)?.at ?? 0);
   }
 
   private overlaid<T extends Identity>(kind: Kind<T>, objects: T[], wanted: (object: T) => boolean): T[] {
