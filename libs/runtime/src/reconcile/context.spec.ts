@@ -1,6 +1,6 @@
 import { View } from '@tenure/bus';
-import { eventFor, Namespaces, Volumes } from '@tenure/events';
-import { KeyInspection } from './inspection';
+import { eventFor, Namespaces, Tenants, Volumes } from '@tenure/events';
+import { ReconcileContext } from './context';
 import { SharedReads } from './shared-reads';
 
 const raw = (name) => ({
@@ -9,17 +9,17 @@ const raw = (name) => ({
 const home = { name: 'home' };
 
 function replica() {
-  const view = new View();
+  const view = new View([Namespaces, Volumes]);
   const reads = [];
   const api = { get: async (kind, { name }) => (reads.push(name), raw(name)) };
-  const sources = { view, api, reads: new SharedReads(api) };
+  const readers = { view, api, reads: new SharedReads(api) };
   view.apply(eventFor(Namespaces, raw('home')));
   const arrive = (name) => view.apply(eventFor(Volumes, raw(name)));
-  const inspect = (acting = true) => new KeyInspection(sources, { acting, since: 0 });
+  const inspect = (acting = true) => new ReconcileContext(readers, { acting, since: 0 });
   async function confirmFor(name) {
-    const cluster = inspect();
-    cluster.get(Volumes, { name });
-    await cluster.confirm(Namespaces, home);
+    const context = inspect();
+    context.get(Volumes, { name });
+    await context.confirm(Namespaces, home);
   }
   return { reads, arrive, inspect, confirmFor };
 }
@@ -38,9 +38,9 @@ it('serves the volumes that were waiting with one read, and a volume that came a
 it('never confirms with a read that began before the target was read', async () => {
   const { reads, inspect } = replica();
   await inspect().confirm(Namespaces, home);
-  const cluster = inspect();
-  await cluster.read(Volumes, { name: 'target' });
-  await cluster.confirm(Namespaces, home);
+  const context = inspect();
+  await context.read(Volumes, { name: 'target' });
+  await context.confirm(Namespaces, home);
   expect(reads).toEqual(['home', 'target', 'home']);
 });
 
@@ -48,4 +48,10 @@ it('makes no call to confirm when nothing will be written', async () => {
   const { reads, inspect } = replica();
   expect(await inspect(false).confirm(Namespaces, home)).toMatchObject({ state: 'found' });
   expect(reads).toEqual([]);
+});
+
+it('fails loudly when a rule reads an undeclared kind from the cache, but can confirm one', async () => {
+  const context = replica().inspect(false);
+  expect(() => context.get(Tenants, home)).toThrow(/tenants.capsule.clastix.io.*manifest/);
+  expect(await context.confirm(Tenants, home)).toMatchObject({ state: 'found' });
 });

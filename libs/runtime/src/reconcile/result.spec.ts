@@ -1,11 +1,10 @@
 import { TenureError } from '@tenure/errors';
 import { Volumes } from '@tenure/events';
-import { finding } from '../findings/finding';
-import { settle } from './settlement';
+import { resultOf } from './result';
 
 const NOW = 1_000_000;
-const subject = { kind: 'PersistentVolume', name: 'data' };
-const open = finding('VolumeUnlabelled', subject, { message: 'm', remedy: 'r' });
+const object = { kind: 'PersistentVolume', name: 'data' };
+const open = { reason: 'VolumeUnlabelled', severity: 'error', object, message: 'm', remedy: 'r', causes: [] };
 const repair = {
   finding: open,
   done: 'labelled',
@@ -16,20 +15,13 @@ const reasons = ({ record }) => record.findings.map(({ reason }) => reason);
 
 function failed(errorClass, previous, details) {
   const error = new TenureError(errorClass, 'Why', 'no', details);
-  return settle(
-    { inspected: { verdict: { repairs: [repair] } }, applied: [], failures: [{ repair, error }] },
-    subject,
-    previous,
-    'enforce',
-    NOW,
-  );
+  const tried = { verdict: { repairs: [repair] }, applied: [], failures: [{ repair, error }] };
+  return resultOf(tried, { object, previous, mode: 'enforce' }, NOW);
 }
 
 it('stores nothing and sets no timer for a healthy key', () => {
-  expect(settle({ inspected: { verdict: {} }, applied: [], failures: [] }, subject, undefined, 'enforce')).toEqual({
-    record: { findings: [], unchecked: [] },
-    errors: [],
-  });
+  const result = resultOf({ verdict: {}, applied: [], failures: [] }, { object, mode: 'enforce' });
+  expect([result.record, result.requeueAfterMs]).toEqual([{ findings: [], unchecked: [] }, undefined]);
 });
 
 it.each([
@@ -37,38 +29,40 @@ it.each([
   ['Transient', ['VolumeUnlabelled'], 100, 250],
   ['Denied', ['VolumeUnlabelled', 'RepairFailed'], 30_000, 60_000],
 ])('after a first %s error, reports %j and retries in %d to %d ms', (errorClass, expected, least, most) => {
-  const settlement = failed(errorClass);
-  expect(reasons(settlement)).toEqual(expected);
-  expect(settlement.nextMs).toBeGreaterThanOrEqual(least);
-  expect(settlement.nextMs).toBeLessThanOrEqual(most);
+  const result = failed(errorClass);
+  expect(reasons(result)).toEqual(expected);
+  expect(result.requeueAfterMs).toBeGreaterThanOrEqual(least);
+  expect(result.requeueAfterMs).toBeLessThanOrEqual(most);
 });
 
 it('parks a key after a Terminal error', () => {
-  const settlement = failed('Terminal');
-  expect(reasons(settlement)).toContain('RepairFailed');
-  expect(settlement.nextMs).toBeUndefined();
-  expect(settlement.record.wait.parked).toBe(true);
+  const result = failed('Terminal');
+  expect(reasons(result)).toContain('RepairFailed');
+  expect(result.requeueAfterMs).toBeUndefined();
+  expect(result.record.wait.parked).toBe(true);
 });
 
 it('reports a Transient error once it lasts, and backs off no further than 30 s', () => {
-  const settlement = failed('Transient', {
+  const result = failed('Transient', {
     findings: [],
     unchecked: [],
     failing: { since: NOW - 60_000, attempts: 500, changes: {} },
   });
-  expect(reasons(settlement)).toContain('RepairFailed');
-  expect(settlement.nextMs).toBeGreaterThan(20_000);
-  expect(settlement.nextMs).toBeLessThanOrEqual(30_000);
+  expect(reasons(result)).toContain('RepairFailed');
+  expect(result.requeueAfterMs).toBeGreaterThan(20_000);
+  expect(result.requeueAfterMs).toBeLessThanOrEqual(30_000);
 });
 
 it('honours Retry-After', () => {
-  expect(failed('Transient', undefined, { retryAfterMs: 7000 }).nextMs).toBe(7000);
+  expect(failed('Transient', undefined, { retryAfterMs: 7000 }).requeueAfterMs).toBe(7000);
 });
 
 it.each([
   ['Pending', ['VolumeUnlabelled']],
   ['Denied', ['VolumeUnlabelled', 'InspectionFailed']],
 ])('closes no finding when the inspection itself ends in a %s error', (errorClass, expected) => {
-  const outcome = { inspected: { error: new TenureError(errorClass, 'Why', 'no') }, applied: [], failures: [] };
-  expect(reasons(settle(outcome, subject, { findings: [open], unchecked: [] }, 'enforce'))).toEqual(expected);
+  const tried = { verdict: new TenureError(errorClass, 'Why', 'no'), applied: [], failures: [] };
+  const previous = { findings: [open], unchecked: [], memory: { kept: true } };
+  const result = resultOf(tried, { object, previous, mode: 'enforce' });
+  expect([reasons(result), result.record.memory]).toEqual([expected, { kept: true }]);
 });
