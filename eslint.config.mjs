@@ -16,7 +16,7 @@ export default defineConfig(
       '@nx/enforce-module-boundaries': [
         'error',
         {
-          allow: ['../../package.json', '../../../package.json'],
+          allow: ['../../package.json', '../../../package.json', '@tenure/cli/registry'],
           // The command loads code lazily to start fast, so one library is rightly imported both ways.
           checkDynamicDependenciesExceptions: ['@tenure/.*'],
           depConstraints: [

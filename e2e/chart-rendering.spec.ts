@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { connect } from '@nats-io/transport-node';
-import { loadConfig, settingPaths } from '@tenure/runtime';
+import { registry } from '@tenure/cli/registry';
+import { settingPaths } from '@tenure/config';
 import { parse } from 'yaml';
 import { eventually, findProgram, probe, ROOT, run, Scratch } from './support';
 import { CHART, helm, render } from './support/helm';
@@ -37,7 +38,7 @@ describe('values', () => {
     const paths = ({ properties }, path: string[] = []) =>
       properties ? Object.keys(properties).flatMap((key) => paths(properties[key], [...path, key])) : [path];
     const { config } = JSON.parse(readFileSync(`${CHART}/values.schema.json`, 'utf8')).properties;
-    const settings = settingPaths().filter(([key]) => !['mode', 'services', 'namespace'].includes(key));
+    const settings = settingPaths(registry.schema).filter(([key]) => !['mode', 'services', 'namespace'].includes(key));
     expect(paths(config).sort()).toEqual(settings.sort());
   });
 
@@ -61,7 +62,7 @@ describe('values', () => {
       ['watcher', 2, false, `mine/tenure@${digest}`],
     ]);
     const file = scratch.write('tenure.yaml', named(objects, 'ConfigMap', 'tenure').data['tenure.yaml']);
-    expect(loadConfig({ file, env: {} })).toMatchObject({
+    expect(registry.loadConfig({ file, env: {} })).toMatchObject({
       mode: 'observe',
       namespace: 'tenure-system',
       services: { 'pv-label': { mode: 'enforce' } },

@@ -1,6 +1,7 @@
 import { createServer } from 'node:https';
 import { gzipSync } from 'node:zlib';
-import { lookUp, onAbort, pause } from '@tenure/errors';
+import { onAbort, pause } from '@tenure/async';
+import { lookUp } from '@tenure/errors';
 import { Election, PAGE_BYTES, resource } from '@tenure/kube';
 import { closeServer, eventually, listen, namespace, uniqueName, useSandbox } from './support';
 

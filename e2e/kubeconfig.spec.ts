@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { chmodSync, existsSync, readFileSync } from 'node:fs';
 import { basename } from 'node:path';
-import { pause } from '@tenure/errors';
+import { pause } from '@tenure/async';
 import { resource } from '@tenure/kube';
 import { BUNDLE, eventually, freePort, uniqueName, useSandbox } from './support';
 import { selfSigned } from './support/certificate';

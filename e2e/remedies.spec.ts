@@ -1,5 +1,5 @@
 import { readdirSync, readFileSync } from 'node:fs';
-import { REASONS } from '@tenure/runtime';
+import { registry } from '@tenure/cli/registry';
 import { commandsIn, ROOT } from './support';
 
 const textOf = (folder: string, wanted: (file: string) => boolean) =>
@@ -11,7 +11,7 @@ const textOf = (folder: string, wanted: (file: string) => boolean) =>
 it('has a test in `npm test` that follows the remedy of every reason', () => {
   const specs = textOf('e2e', (file) => /^[^/]+\.spec\.ts$/.test(file));
   const followed = [...specs.matchAll(/(?:followRemedy\(\s*\w+,|readRemedy\()\s*'(\w+)'/g)].map(([, reason]) => reason);
-  expect(Object.keys(REASONS).filter((reason) => !followed.includes(reason))).toEqual([]);
+  expect(registry.reasons.filter((reason) => !followed.includes(reason))).toEqual([]);
 });
 
 it.each(['services', 'libs', 'cli'])('suggests `kubectl edit` nowhere in %s', (folder) => {

@@ -1,6 +1,6 @@
-import { pause } from '@tenure/errors';
+import { pause } from '@tenure/async';
+import { guardedWrite } from '@tenure/controller';
 import { Tenants, Volumes } from '@tenure/events';
-import { guardedWrite } from '@tenure/runtime';
 import {
   cli,
   eventually,

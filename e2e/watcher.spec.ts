@@ -1,5 +1,5 @@
 import { cpSync, renameSync, rmSync } from 'node:fs';
-import { childController, pause } from '@tenure/errors';
+import { childController, pause } from '@tenure/async';
 import pLimit from 'p-limit';
 import {
   apply,

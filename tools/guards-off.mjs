@@ -3,17 +3,17 @@ import { readFile } from 'node:fs/promises';
 
 export const GUARDS = {
   'live-read': {
-    file: 'libs/runtime/src/reconcile/inspection.ts',
-    from: 'await this.sources.reads.get(kind, id, this.since)',
-    to: 'seen',
+    file: 'libs/controller/src/context.ts',
+    from: 'await this.readers.reads.get(kind, id, this.since)',
+    to: 'seen ?? (await this.readers.reads.get(kind, id, this.since))',
   },
   'resource-version': {
-    file: 'libs/runtime/src/repair/guarded-write.ts',
+    file: 'libs/controller/src/repair/guarded-write.ts',
     from: '[version, ...premise, ',
     to: '[',
   },
   premise: {
-    file: 'libs/runtime/src/repair/guarded-write.ts',
+    file: 'libs/controller/src/repair/guarded-write.ts',
     from: 'change.premise ?? []',
     to: '[]',
   },

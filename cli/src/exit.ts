@@ -1,4 +1,6 @@
-import { messageOf, pause, printable } from '@tenure/errors';
+import { pause } from '@tenure/async';
+import { messageOf } from '@tenure/errors';
+import { printable } from '@tenure/text';
 
 export const COULD_NOT_RUN = 2;
 

@@ -1,4 +1,4 @@
-import { Bell, pause } from '@tenure/errors';
+import { Notifier, pause } from '@tenure/async';
 import { listAndWatch, type KubeObject, type Resource } from '@tenure/kube';
 import { TENANT_LABEL } from '@tenure/sandbox';
 import type { Rig } from './rig';
@@ -11,11 +11,11 @@ export class Observer<T extends KubeObject = KubeObject> {
 
   static async start<T extends KubeObject>(rig: Rig, kind: Resource) {
     const observer = new Observer<T>();
-    const listed = new Bell();
+    const listed = new Notifier();
     const options = { signal: new AbortController().signal, relistMs: Infinity };
     void listAndWatch(rig.client, kind, options, {
       page: () => undefined,
-      listed: () => listed.ring(),
+      listed: () => listed.notify(),
       changed: ({ object }) => observer.see(object as T),
     });
     await listed.wait(PATIENCE_MS);

@@ -2,7 +2,7 @@ import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { appendFileSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { childController, onAbort } from '@tenure/errors';
+import { childController, onAbort } from '@tenure/async';
 import { findPrograms, SERVERS } from '@tenure/sandbox';
 import { Command, InvalidArgumentError } from 'commander';
 import pLimit from 'p-limit';

@@ -1,5 +1,5 @@
 import { Connection } from '@temporalio/client';
-import { pause } from '@tenure/errors';
+import { pause } from '@tenure/async';
 import {
   eventually,
   followRemedy,

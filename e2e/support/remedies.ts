@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { command } from '@tenure/runtime';
 import { findProgram } from '@tenure/sandbox';
+import { command } from '@tenure/text';
 import { BUNDLE, run } from './cli';
 import type { Sandbox } from './sandbox';
 import { uniqueName } from './waiting';

@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { command } from '@tenure/runtime';
+import { command } from '@tenure/text';
 import { BUNDLE } from './cli';
 import { eventually } from './waiting';
 

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { pause } from '@tenure/errors';
+import { pause } from '@tenure/async';
 
 /** Retries `check` until it neither throws nor returns `false`, and gives its value. Past the deadline, throws its last failure. */
 export async function eventually<T>(

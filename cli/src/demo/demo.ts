@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process';
 import { relative } from 'node:path';
-import { command as shellCommand, shellQuote } from '@tenure/runtime';
 import { poll, type Incident } from '@tenure/sandbox';
+import { command as shellCommand, shellQuote } from '@tenure/text';
 import type { DemoOptions } from '../commands/demo';
 import { interrupted } from '../exit';
 import { print, style } from '../output/terminal';

@@ -1,5 +1,5 @@
-import { printable } from '@tenure/errors';
 import type { ReceivedSpan } from '@tenure/sandbox';
+import { printable } from '@tenure/text';
 import { style } from '../output/terminal';
 
 const BAR_WIDTH = 32;

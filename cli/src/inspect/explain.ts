@@ -1,7 +1,10 @@
-import { classify, lookUp, pause, printable, UsageError } from '@tenure/errors';
+import { pause } from '@tenure/async';
+import type { Check } from '@tenure/controller';
+import { classify, lookUp, UsageError } from '@tenure/errors';
 import { Namespaces } from '@tenure/events';
+import { describeRef } from '@tenure/findings';
 import { deletionRisks, orphanedObjects } from '@tenure/namespace';
-import { describeRef, formatDuration, parseDuration, someOf, type Check } from '@tenure/runtime';
+import { formatDuration, parseDuration, printable, someOf } from '@tenure/text';
 import type { ExplainOptions } from '../commands/explain';
 import { tell } from '../output/conversation';
 import { renderEnding } from '../output/report';

@@ -1,17 +1,6 @@
-import { printable } from '@tenure/errors';
-import {
-  changeDigest,
-  describeChange,
-  describeRef,
-  findingId,
-  mergeReports,
-  targetOf,
-  uniqueBy,
-  type Check,
-  type Finding,
-  type Repair,
-  type Report,
-} from '@tenure/runtime';
+import { changeDigest, describeChange, targetOf, type Check, type Repair } from '@tenure/controller';
+import { describeRef, findingId, mergeReports, uniqueBy, type Finding, type Report } from '@tenure/findings';
+import { printable } from '@tenure/text';
 import { confirm, tell } from '../output/conversation';
 import { counted, heading } from '../output/report';
 import type { Inspector, Look } from './inspector';

@@ -1,31 +1,25 @@
-import { UsageError, type Lookup } from '@tenure/errors';
-import { Namespaces, type Namespace } from '@tenure/events';
-import { isNamespaceName, KubeClient } from '@tenure/kube';
 import {
-  command,
-  createApplication,
-  loadConfig,
   RECONCILERS,
-  RECONCILING_SERVICES,
-  SEVERITIES,
   Survey,
   type Check,
-  type Config,
-  type Host,
   type Reconciler,
   type Repair,
-  type Report,
   type ServiceRules,
-  type Severity,
   type SurveyFocus,
   type SurveyResult,
-} from '@tenure/runtime';
+} from '@tenure/controller';
+import { UsageError, type Lookup } from '@tenure/errors';
+import { Namespaces, type Namespace } from '@tenure/events';
+import { SEVERITIES, type Report, type Severity } from '@tenure/findings';
+import { isNamespaceName, KubeClient } from '@tenure/kube';
+import { createApplication, type Host } from '@tenure/service';
 import { createLog, Telemetry } from '@tenure/telemetry';
+import { command } from '@tenure/text';
 import { closest, distance } from 'fastest-levenshtein';
 import { createHost } from '../host';
 import type { ClusterOptions } from '../options';
 import { showProgress } from '../output/conversation';
-import { SERVICE_MODULES } from '../service-modules';
+import { loadModule, registry, type Config } from '../registry';
 
 /** Each connection costs a TLS handshake, which takes longer than most lists. */
 const CONNECTIONS = 8;
@@ -51,7 +45,7 @@ export class Inspector {
     const { namespace } = focus;
     if (namespace !== undefined && !isNamespaceName(namespace))
       throw new UsageError(`"${namespace}" is not a namespace name: use lower-case letters, digits and "-"`);
-    this.config = loadConfig({ file: options.config });
+    this.config = registry.loadConfig({ file: options.config });
     // The log holds only audit records, and standard output is the report's.
     this.host = createHost(options, this.config, createLog('info', 2));
     this.client = new KubeClient(this.host.loadKubeconfig, {
@@ -68,7 +62,7 @@ export class Inspector {
     this.client.onOutcome = () => (requests += 1);
     try {
       const [survey, services] = await Promise.all([
-        Survey.take(this.client, this.config, this.focus, () => {
+        Survey.take(this.client, this.host, this.focus, () => {
           stopProgress = showProgress(() => `Still inspecting the cluster: ${requests} requests so far`);
         }),
         this.loadRules(),
@@ -77,8 +71,8 @@ export class Inspector {
       const { namespace: name } = this.focus;
       return {
         ...result,
-        namespace: name === undefined ? undefined : survey.view.get(Namespaces, { name }),
-        noSuchNamespace: () => noSuchNamespace(name ?? '', survey.view.list(Namespaces)),
+        namespace: name === undefined ? undefined : survey.cache.get(Namespaces, { name }),
+        noSuchNamespace: () => noSuchNamespace(name ?? '', survey.cache.list(Namespaces)),
       };
     } finally {
       stopProgress();
@@ -88,8 +82,8 @@ export class Inspector {
   /** New instances, so that no rule answers from what it remembers of an earlier look. */
   private loadRules(): Promise<ServiceRules[]> {
     return Promise.all(
-      RECONCILING_SERVICES.map(async (name) => {
-        const application = await createApplication(name, await SERVICE_MODULES[name](), this.host);
+      registry.reconciling.map(async (name) => {
+        const application = await createApplication(name, await loadModule(name), this.host);
         return { reconcilers: application.get<Reconciler[]>(RECONCILERS), telemetry: application.get(Telemetry) };
       }),
     );

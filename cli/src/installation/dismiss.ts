@@ -1,5 +1,5 @@
 import { UsageError } from '@tenure/errors';
-import { describeRef, FindingStore, type Finding } from '@tenure/runtime';
+import { describeRef, FindingStore, type Finding } from '@tenure/findings';
 import type { DismissOptions } from '../commands/dismiss';
 import { print, printJson } from '../output/terminal';
 import { visit } from './visit';

@@ -1,5 +1,7 @@
+import { readAudit, type AuditRecord } from '@tenure/controller';
 import { UsageError } from '@tenure/errors';
-import { describeRef, parseDuration, readAudit, type AuditRecord } from '@tenure/runtime';
+import { describeRef } from '@tenure/findings';
+import { parseDuration } from '@tenure/text';
 import type { HistoryOptions } from '../commands/history';
 import { print, printJson, table } from '../output/terminal';
 import { visit } from './visit';

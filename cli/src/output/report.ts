@@ -1,5 +1,5 @@
-import { printable } from '@tenure/errors';
-import { describeRef, SEVERITIES, someOf, type Cause, type Report, type Severity } from '@tenure/runtime';
+import { describeRef, SEVERITIES, type Cause, type Report, type Severity } from '@tenure/findings';
+import { printable, someOf } from '@tenure/text';
 import { byRootCause, withoutEchoes, type RootCause } from './root-causes';
 import { style } from './terminal';
 

@@ -1,4 +1,4 @@
-import { findingId, SEVERITIES, type Cause, type Finding, type ObjectRef, type Severity } from '@tenure/runtime';
+import { findingId, SEVERITIES, type Cause, type Finding, type ObjectRef, type Severity } from '@tenure/findings';
 
 /** One thing to mend, and all that it accounts for. */
 export interface RootCause {

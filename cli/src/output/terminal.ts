@@ -1,5 +1,5 @@
 import colours from 'picocolors';
-import { printable, printableJson } from '@tenure/errors';
+import { printable, printableJson } from '@tenure/text';
 
 /** Colour only on a terminal, and never with NO_COLOR. */
 export const style = colours.createColors(process.stdout.isTTY && !process.env.NO_COLOR && process.env.TERM !== 'dumb');

@@ -1,5 +1,5 @@
-import { printable } from '@tenure/errors';
-import { findingId, type Cause, type Finding } from '@tenure/runtime';
+import { findingId, type Cause, type Finding } from '@tenure/findings';
+import { printable } from '@tenure/text';
 import { heading, labelled } from './report';
 import { withoutEchoes } from './root-causes';
 

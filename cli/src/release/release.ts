@@ -1,7 +1,9 @@
-import { classify, known, lookUp, printable, UsageError } from '@tenure/errors';
+import { guardedWrite, type Change } from '@tenure/controller';
+import { classify, known, lookUp, UsageError } from '@tenure/errors';
+import { describeRef, refTo } from '@tenure/findings';
 import { KubeClient, KubeReader, loadKubeconfig, type KubeObject } from '@tenure/kube';
 import { consequenceOf, managerOf } from '@tenure/namespace';
-import { describeRef, guardedWrite, refTo, someOf, type Change } from '@tenure/runtime';
+import { printable, someOf } from '@tenure/text';
 import type { ReleaseOptions } from '../commands/release';
 import { confirm } from '../output/conversation';
 import { print } from '../output/terminal';

@@ -1,7 +1,9 @@
+import { didYouMean } from '@tenure/config';
+import { FIRST_ANSWER_MS } from '@tenure/controller';
 import { UsageError } from '@tenure/errors';
 import { defineKind, type Kind } from '@tenure/events';
 import { discover, isNamespaceName, resolveType, type KubeReader, type ObjectId } from '@tenure/kube';
-import { didYouMean, FIRST_ANSWER_MS, someOf } from '@tenure/runtime';
+import { someOf } from '@tenure/text';
 
 /** Turns `TYPE/NAME` into a kind and an object, with the names that kubectl takes. */
 export async function resolveTarget(

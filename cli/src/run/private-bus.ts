@@ -1,5 +1,5 @@
-import type { Host } from '@tenure/runtime';
 import type { Nats } from '@tenure/sandbox';
+import type { Host } from '@tenure/service';
 
 const DEATHS = { most: 5, withinMs: 60_000 };
 

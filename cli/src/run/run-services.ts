@@ -1,31 +1,26 @@
 import { setFlagsFromString } from 'node:v8';
 import type { INestApplicationContext } from '@nestjs/common';
+import { abortable, onAbort } from '@tenure/async';
 import { parseBusAddress } from '@tenure/bus';
-import { abortable, onAbort, UsageError } from '@tenure/errors';
-import {
-  createApplication,
-  didYouMean,
-  loadConfig,
-  modeOf,
-  serveProbes,
-  SERVICES,
-  type ServiceName,
-} from '@tenure/runtime';
+import { didYouMean, modeOf } from '@tenure/config';
+import { UsageError } from '@tenure/errors';
+import { createApplication, serveProbes } from '@tenure/service';
 import { createLog } from '@tenure/telemetry';
 import type { RunOptions } from '../commands/run';
 import { interrupted, useOutputAsLog } from '../exit';
 import { createHost } from '../host';
-import { SERVICE_MODULES } from '../service-modules';
+import { loadModule, registry } from '../registry';
 import { VERSION } from '../version';
 import { startPrivateBus, type PrivateBus } from './private-bus';
 
 /** With a second for the last spans and half of one for the log, the process ends within five. */
 const SHUTDOWN_MS = 3000;
 
-function chooseServices(names: string[]): ServiceName[] {
-  const unknown = names.find((name) => !SERVICES.some((service) => service === name));
-  if (unknown !== undefined) throw new UsageError(`there is no service "${unknown}"; ${didYouMean(unknown, SERVICES)}`);
-  return SERVICES.filter((service) => names.length === 0 || names.includes(service));
+function chooseServices(names: string[]): string[] {
+  const unknown = names.find((name) => !registry.services.some((service) => service === name));
+  if (unknown !== undefined)
+    throw new UsageError(`there is no service "${unknown}"; ${didYouMean(unknown, registry.services)}`);
+  return registry.services.filter((service) => names.length === 0 || names.includes(service));
 }
 
 /** Runs until a signal comes, or a service meets a fault that no retry can mend. */
@@ -33,9 +28,9 @@ export async function runServices(names: string[], options: RunOptions): Promise
   // V8 would let the heap grow to four times what is in use before it collected, as it does during a long list.
   setFlagsFromString('--heap-growing-percent=40');
   const services = chooseServices(names);
-  const config = loadConfig({ file: options.config, flags: { mode: options.mode } });
+  const config = registry.loadConfig({ file: options.config, flags: { mode: options.mode } });
   const url = options.nats ?? (process.env.NATS_URL || undefined);
-  if (url === undefined && services.length < SERVICES.length) {
+  if (url === undefined && services.length < registry.services.length) {
     throw new UsageError(
       'services in separate processes meet on NATS: pass --nats URL or set NATS_URL, or run all five together',
     );
@@ -73,7 +68,7 @@ export async function runServices(names: string[], options: RunOptions): Promise
         : { ...parseBusAddress(url), domain: config.bus.domain };
     const connection = { bus, privateBus: url === undefined, version: VERSION, fatal };
     for (const service of services)
-      applications.push(await createApplication(service, await SERVICE_MODULES[service](), host, connection));
+      applications.push(await createApplication(service, await loadModule(service), host, connection));
     const address = probes?.address();
     log.info(
       {

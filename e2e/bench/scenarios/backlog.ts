@@ -1,4 +1,4 @@
-import { pause } from '@tenure/errors';
+import { pause } from '@tenure/async';
 import { Volumes } from '@tenure/events';
 import { SERVICES, TENANT_LABEL, type Child, type TenureOptions } from '@tenure/sandbox';
 import { startProxy } from '../../support/proxy';

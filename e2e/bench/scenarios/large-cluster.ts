@@ -1,5 +1,5 @@
+import { pause } from '@tenure/async';
 import { BusSession, consumerLags, parseBusAddress } from '@tenure/bus';
-import { pause } from '@tenure/errors';
 import { apply, clusterSecret, namespace, startNats, type Nats, type Tenure } from '@tenure/sandbox';
 import { WRITES } from '../../support/audit';
 import { eventually } from '../../support/waiting';

@@ -1,4 +1,4 @@
-import { pause } from '@tenure/errors';
+import { pause } from '@tenure/async';
 import { Namespaces, Tenants, type RawTenant } from '@tenure/events';
 import { pathOf, resource } from '@tenure/kube';
 import { condition, type Applied } from '@tenure/sandbox';

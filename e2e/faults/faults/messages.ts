@@ -1,6 +1,6 @@
 import { jetstream, type StoredMsg } from '@nats-io/jetstream';
 import type { MsgHdrs } from '@nats-io/transport-node';
-import { pause } from '@tenure/errors';
+import { pause } from '@tenure/async';
 import { eventually } from '../../support/waiting';
 import { STEADY_NAMESPACE } from '../workload/tenancy';
 import type { Stored } from '../world/history';

@@ -1,5 +1,5 @@
 import { cp, rm } from 'node:fs/promises';
-import { pause } from '@tenure/errors';
+import { pause } from '@tenure/async';
 import { volume, type Nats } from '@tenure/sandbox';
 import pLimit from 'p-limit';
 import { eventually } from '../../support/waiting';

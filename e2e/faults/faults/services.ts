@@ -1,4 +1,4 @@
-import { pause } from '@tenure/errors';
+import { pause } from '@tenure/async';
 import type { ProxiedRequest } from '../../support/proxy';
 import type { Rule } from '../world/fleet';
 import { AMBUSH_MS, type Fault, type Strike } from './fault';

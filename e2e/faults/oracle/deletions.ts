@@ -1,4 +1,4 @@
-import { pause } from '@tenure/errors';
+import { pause } from '@tenure/async';
 import { TEMPORAL_FINALIZER } from '@tenure/sandbox';
 import { LET_GO, OTHER_FINALIZER, PROTECTED, SERVER_ID, SHARED, STRIPPED } from '../workload/temporal';
 import type { Change, Stored } from '../world/history';

@@ -1,4 +1,5 @@
-import { messageOf, pause } from '@tenure/errors';
+import { pause } from '@tenure/async';
+import { messageOf } from '@tenure/errors';
 import type { AuditEvent } from '@tenure/sandbox';
 import { HEALTHY_TENANT } from '../workload/capsule';
 import type { World } from '../world/world';

@@ -1,4 +1,4 @@
-import { pause } from '@tenure/errors';
+import { pause } from '@tenure/async';
 import { namespace, TENANT_LABEL, volume, type ServiceName } from '@tenure/sandbox';
 import pLimit from 'p-limit';
 import { eventually } from '../../support/waiting';

@@ -1,4 +1,4 @@
-import { pause } from '@tenure/errors';
+import { pause } from '@tenure/async';
 import { FAULTS, scheduleOf } from '../faults/schedule';
 import { Random } from '../random';
 import { setScene, startWorkload } from '../workload/workload';

@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { pause } from '@tenure/errors';
+import { pause } from '@tenure/async';
 import { SERVICES } from '@tenure/sandbox';
 import { eventually } from '../../support/waiting';
 import { Random } from '../random';

@@ -1,4 +1,4 @@
-import { pause } from '@tenure/errors';
+import { pause } from '@tenure/async';
 import { tenant, tenantStatus } from '@tenure/sandbox';
 import { spacesOf } from '../oracle/safety';
 import type { Stored } from '../world/history';

@@ -1,4 +1,4 @@
-import { childController, pause } from '@tenure/errors';
+import { childController, pause } from '@tenure/async';
 import { namespace } from '@tenure/sandbox';
 import type { Random } from '../random';
 import type { World } from '../world/world';

@@ -1,6 +1,12 @@
-import { pause } from '@tenure/errors';
-import { SERVICES, Tenure, type ControlPlane, type ServiceName, type TenureOptions } from '@tenure/sandbox';
-import type { TenureProcess } from '@tenure/sandbox';
+import { pause } from '@tenure/async';
+import {
+  SERVICES,
+  Tenure,
+  type ControlPlane,
+  type ServiceName,
+  type TenureOptions,
+  type TenureProcess,
+} from '@tenure/sandbox';
 import { startProxy, type Fault, type ProxiedRequest } from '../../support/proxy';
 import type { Random } from '../random';
 

@@ -1,6 +1,6 @@
 import { request, type IncomingMessage } from 'node:http';
 import { createInterface } from 'node:readline';
-import { pause } from '@tenure/errors';
+import { pause } from '@tenure/async';
 
 const PLURALS = [
   'namespaces',

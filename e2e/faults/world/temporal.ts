@@ -1,6 +1,6 @@
 import { connect, createServer, type Socket } from 'node:net';
 import { Connection } from '@temporalio/client';
-import { pause } from '@tenure/errors';
+import { pause } from '@tenure/async';
 import { listen, LOOPBACK, startTemporal, type Temporal } from '@tenure/sandbox';
 
 const NOT_FOUND = 5;

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import { classify, pause } from '@tenure/errors';
+import { pause } from '@tenure/async';
+import { classify } from '@tenure/errors';
 import * as sandbox from '@tenure/sandbox';
 import { testCrds } from '../../support/crds';
 import { serviceAccount } from '../../support/service-account';

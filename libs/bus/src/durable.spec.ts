@@ -1,4 +1,4 @@
-import { pause } from '@tenure/errors';
+import { pause } from '@tenure/async';
 import { Volumes } from '@tenure/events';
 import { startNats } from '@tenure/sandbox';
 import { parseBusAddress } from './address';

@@ -1,6 +1,7 @@
 import { AckPolicy, DeliverPolicy, type Consumer, type JsMsg } from '@nats-io/jetstream';
 import { nanos } from '@nats-io/transport-node';
-import { Bell, classifyNats, messageOf, onAbort, pause } from '@tenure/errors';
+import { Notifier, onAbort, pause } from '@tenure/async';
+import { classifyNats, messageOf } from '@tenure/errors';
 import type { Kind } from '@tenure/events';
 import { batchOf, PULL } from './follower';
 import type { BusSession } from './session';
@@ -24,7 +25,7 @@ export class Durable {
   /** How many messages were waiting, as of the last one received or the last call to `lag`. */
   pending = 0;
   /** Ring when there may be room for more. */
-  readonly room = new Bell();
+  readonly room = new Notifier();
   private readonly held = new Set<JsMsg>();
 
   private constructor(

@@ -8,7 +8,8 @@ import {
   type JsMsg,
 } from '@nats-io/jetstream';
 import { nanos } from '@nats-io/transport-node';
-import { abortable, childController, classifyNats, onAbort, pause } from '@tenure/errors';
+import { abortable, childController, onAbort, pause } from '@tenure/async';
+import { classifyNats } from '@tenure/errors';
 import type { BusSession, StreamRole } from './session';
 
 export const PULL = { expires: 30_000, idle_heartbeat: 2000 };

@@ -7,7 +7,8 @@ import {
   type StoredMsg,
 } from '@nats-io/jetstream';
 import { connect, headers, type NatsConnection } from '@nats-io/transport-node';
-import { abortable, childController, classify, classifyNats, pause, TenureError } from '@tenure/errors';
+import { abortable, childController, pause } from '@tenure/async';
+import { classify, classifyNats, TenureError, type ErrorReason } from '@tenure/errors';
 import { Subjects } from '@tenure/events';
 import type { BusAddress } from './address';
 
@@ -16,7 +17,13 @@ const CALL_TIMEOUT_MS = 5000;
 export type StreamRole = 'events' | 'state' | 'audit';
 
 /** Answers that say something about one message, and nothing about the session. */
-const ORDINARY = new Set(['WrongSequence', 'MessageMissing', 'MessageTooLarge', 'StreamExists', 'Cancelled']);
+const ORDINARY = new Set<ErrorReason>([
+  'WrongSequence',
+  'MessageMissing',
+  'MessageTooLarge',
+  'StreamExists',
+  'Cancelled',
+]);
 
 /**
  * One connection, and everything built on it. It never reconnects or repairs itself: after a restart NATS may hold
@@ -123,7 +130,7 @@ export class BusSession {
   }
 
   /** A call to NATS, with its error classified. A call that timed out may still take effect, so it ends the session. */
-  async call<T>(action: string, work: () => Promise<T>, alsoOrdinary?: string): Promise<T> {
+  async call<T>(action: string, work: () => Promise<T>, alsoOrdinary?: ErrorReason): Promise<T> {
     try {
       this.signal.throwIfAborted();
       return await abortable(work(), this.signal);

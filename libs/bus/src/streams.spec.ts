@@ -1,4 +1,4 @@
-import { pause } from '@tenure/errors';
+import { pause } from '@tenure/async';
 import { startNats } from '@tenure/sandbox';
 import { parseBusAddress } from './address';
 import { BusSession } from './session';

@@ -1,6 +1,7 @@
+import type { ErrorReason } from './reasons';
 import { messageOf, TenureError, type ErrorClass } from './taxonomy';
 
-const BY_CODE: Record<number, [ErrorClass, string]> = {
+const BY_CODE: Record<number, [ErrorClass, ErrorReason]> = {
   3: ['Terminal', 'InvalidArgument'],
   4: ['Transient', 'Timeout'],
   5: ['Gone', 'NotFound'],

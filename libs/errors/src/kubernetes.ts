@@ -1,3 +1,4 @@
+import type { ErrorReason } from './reasons';
 import { TenureError, type ErrorClass } from './taxonomy';
 
 export interface KubernetesRequest {
@@ -34,7 +35,7 @@ function parseStatus(body: string): Status {
 }
 
 /** The body is read before the code, because a webhook may refuse with any code that it likes. */
-function judge(request: KubernetesRequest, code: number, { message = '', details }: Status): [ErrorClass, string] {
+function judge(request: KubernetesRequest, code: number, { message = '', details }: Status): [ErrorClass, ErrorReason] {
   if (/admission webhook .* denied the request|ValidatingAdmissionPolicy /.test(message))
     return ['Denied', 'AdmissionRefused'];
   if (message.includes('failed calling webhook')) return ['Transient', 'WebhookUnavailable'];

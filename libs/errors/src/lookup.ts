@@ -1,6 +1,6 @@
 import { classify, type TenureError } from './taxonomy';
 
-/** The answer to "is it there?". A refusal, a timeout or an unsynced view is `unknown`, never `absent`. */
+/** The answer to "is it there?". A refusal, a timeout or an unsynced cache is `unknown`, never `absent`. */
 export type Lookup<T> = { state: 'found'; value: T } | { state: 'absent' } | { state: 'unknown'; error: TenureError };
 
 export const found = <T>(value: T): Lookup<T> => ({ state: 'found', value });

@@ -1,6 +1,7 @@
+import type { ErrorReason } from './reasons';
 import { messageOf, TenureError, type ErrorClass } from './taxonomy';
 
-const BY_JETSTREAM_CODE: Record<number, [ErrorClass, string]> = {
+const BY_JETSTREAM_CODE: Record<number, [ErrorClass, ErrorReason]> = {
   10002: ['Denied', 'BusFull'],
   10014: ['Gone', 'ConsumerMissing'],
   10023: ['Denied', 'BusFull'],
@@ -20,13 +21,13 @@ const BY_JETSTREAM_CODE: Record<number, [ErrorClass, string]> = {
 export const CONSUMERS_NEEDED = 30;
 
 /** NATS says that a limit was met, but not which setting that is. */
-const ADVICE: Record<string, string> = {
+const ADVICE: Partial<Record<ErrorReason, string>> = {
   BusFull: "NATS is full: make room in its account, on its disk or in the stream's max_bytes",
   ConsumerLimit: `the NATS account's max_consumers is too low: Tenure needs ${CONSUMERS_NEEDED}, and 3 more for each further replica`,
   StreamLimit: "the NATS account's max_streams is too low: Tenure needs 3 streams",
 };
 
-function judge(code: number | undefined, message: string): [ErrorClass, string] {
+function judge(code: number | undefined, message: string): [ErrorClass, ErrorReason] {
   const byCode = BY_JETSTREAM_CODE[code ?? -1];
   if (byCode) return byCode;
   if (/no message found|message not found/i.test(message)) return ['Gone', 'MessageMissing'];

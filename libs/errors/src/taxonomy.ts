@@ -1,3 +1,5 @@
+import type { ErrorReason } from './reasons';
+
 /**
  * Errors are classed by what happens next.
  *
@@ -24,14 +26,18 @@ export class TenureError extends Error {
 
   constructor(
     readonly errorClass: ErrorClass,
-    /** Stable, so it may be matched on and used as a metric label. */
-    readonly reason: string,
+    readonly reason: ErrorReason,
     message: string,
     details: ErrorDetails = {},
   ) {
     super(message, { cause: details.cause });
     this.code = details.code;
     this.retryAfterMs = details.retryAfterMs;
+  }
+
+  /** Whether it has one of these reasons. */
+  is(...reasons: ErrorReason[]): boolean {
+    return reasons.includes(this.reason);
   }
 }
 

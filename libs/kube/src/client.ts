@@ -1,10 +1,10 @@
 import { text } from 'node:stream/consumers';
-import { abortable, classify, classifyKubernetes, TenureError } from '@tenure/errors';
+import { abortable, RateLimiter } from '@tenure/async';
+import { classify, classifyKubernetes, TenureError } from '@tenure/errors';
 import type { Telemetry } from '@tenure/telemetry';
 import pLimit from 'p-limit';
 import { Credentials, type Access } from './credentials';
 import type { KubeConfig } from './kubeconfig';
-import { Pacer } from './pacer';
 import { keyOf, pathOf, qualifiedPlural, type KubeObject, type ObjectId, type Resource } from './resources';
 import { ServerClock } from './server-clock';
 import { exchange, readAtMost, type Call } from './transport';
@@ -75,7 +75,7 @@ export class KubeClient {
   onOutcome: ((error?: TenureError) => void) | undefined;
   readonly credentials: Credentials;
   readonly clock = new ServerClock();
-  private readonly pacer: Pacer;
+  private readonly rateLimiter: RateLimiter;
   private readonly slots;
 
   /** `load` is called again from time to time, to pick up a rotated credential. */
@@ -84,7 +84,7 @@ export class KubeClient {
     private readonly options: ClientOptions = {},
   ) {
     this.credentials = load instanceof Credentials ? load : new Credentials(load);
-    this.pacer = new Pacer(options.requestsPerSecond ?? 1000);
+    this.rateLimiter = new RateLimiter(options.requestsPerSecond ?? 1000);
     this.slots = pLimit(options.concurrency ?? 32);
   }
 
@@ -216,7 +216,7 @@ export class KubeClient {
         const error = classify(thrown);
         if (error.reason !== 'Throttled') throw error;
         // The server asked this client to slow down, so every request waits, not only the one that was refused.
-        this.pacer.hold(Math.min(error.retryAfterMs ?? 1000, LONGEST_HOLD_MS));
+        this.rateLimiter.hold(Math.min(error.retryAfterMs ?? 1000, LONGEST_HOLD_MS));
         // A write is not sent again from here: after the wait, the reads behind it may be out of date.
         if (call.method !== 'GET' || tries === 1) throw error;
         return patiently(tries - 1);
@@ -235,7 +235,7 @@ export class KubeClient {
    * The caller then reads and decides again.
    */
   assertFresh(decidedAt: number): void {
-    if (this.pacer.heldUntil > decidedAt && performance.now() - decidedAt > TOLERATED_HOLD_MS)
+    if (this.rateLimiter.heldUntil > decidedAt && performance.now() - decidedAt > TOLERATED_HOLD_MS)
       throw new TenureError('Conflict', 'Conflict', 'requests had to wait after this change was decided');
   }
 
@@ -290,7 +290,7 @@ export class KubeClient {
       return await abortable(access, signal);
     } finally {
       clearTimeout(timer);
-      if (performance.now() - askedAt > TOLERATED_HOLD_MS) this.pacer.hold(0);
+      if (performance.now() - askedAt > TOLERATED_HOLD_MS) this.rateLimiter.hold(0);
     }
   }
 
@@ -316,7 +316,7 @@ export class KubeClient {
       if (!call.signal?.aborted) record(classify(error));
       throw error;
     };
-    await this.pacer.take(call.signal);
+    await this.rateLimiter.take(call.signal);
     const access = await this.access(call.signal).catch(failed);
     if (call.decidedAt !== undefined) this.assertFresh(call.decidedAt);
     const sentAt = performance.now();

@@ -3,7 +3,6 @@ export * from './discovery';
 export * from './kubeconfig';
 export * from './lease';
 export * from './list-watch';
-export * from './pacer';
 export * from './pods';
 export * from './reader';
 export * from './resources';

@@ -1,5 +1,6 @@
 import type { V1Lease } from '@kubernetes/client-node';
-import { childController, classify, known, lookUp, pause, type TenureError } from '@tenure/errors';
+import { childController, pause } from '@tenure/async';
+import { classify, known, lookUp, type TenureError } from '@tenure/errors';
 import type { CallOptions, KubeClient } from './client';
 import { resource, type ObjectId, type Raw } from './resources';
 
@@ -20,7 +21,7 @@ type Lease = Raw<V1Lease>;
 const microTime = (): string => new Date().toISOString().replace('Z', '000Z');
 
 /** A time of leading. */
-export interface Term {
+export interface Leadership {
   signal: AbortSignal;
   /** Reads the clock, so it is right at once in a process that was frozen and whose timers have yet to fire. */
   holds(): boolean;
@@ -48,7 +49,7 @@ export class Election {
   async serve(
     signal: AbortSignal,
     standingBy: (error?: TenureError) => void,
-    lead: (term: Term) => Promise<void>,
+    lead: (leadership: Leadership) => Promise<void>,
   ): Promise<void> {
     for (;;) {
       const outcome = await this.bid(signal).catch(classify);
@@ -58,23 +59,23 @@ export class Election {
       standingBy(error);
       await pause(error ? 2 * POLL_MS : POLL_MS, signal);
     }
-    const term = childController(signal);
+    const leadership = childController(signal);
     const holds = (): boolean => {
-      if (performance.now() > this.heldUntil) term.abort();
-      return !term.signal.aborted;
+      if (performance.now() > this.heldUntil) leadership.abort();
+      return !leadership.signal.aborted;
     };
     const renewing = (async () => {
-      for (let wait = RENEW_MS; await pause(wait, term.signal), holds();) {
+      for (let wait = RENEW_MS; await pause(wait, leadership.signal), holds();) {
         const startedAt = performance.now();
-        const outcome = await this.bid(term.signal).catch(classify);
-        if (outcome === false) term.abort();
+        const outcome = await this.bid(leadership.signal).catch(classify);
+        if (outcome === false) leadership.abort();
         wait = outcome === true ? Math.max(0, startedAt + RENEW_MS - performance.now()) : POLL_MS / 2;
       }
     })();
     try {
-      await lead({ signal: term.signal, holds });
+      await lead({ signal: leadership.signal, holds });
     } finally {
-      term.abort();
+      leadership.abort();
       await renewing;
       await this.release();
     }

@@ -1,4 +1,5 @@
-import { backoffMs, Bell, childController, classify, pause, type TenureError } from '@tenure/errors';
+import { backoffMs, childController, Notifier, pause } from '@tenure/async';
+import { classify, type TenureError } from '@tenure/errors';
 import type { KubeClient, ListOptions, WatchEvent } from './client';
 import { Pipeline } from './pipeline';
 import { keyOf, type KubeObject, type Resource } from './resources';
@@ -19,7 +20,7 @@ export interface ListWatchOptions extends ListOptions {
   signal: AbortSignal;
   relistMs: number;
   /** Ring it to have the list taken again now. */
-  relist?: Bell;
+  relist?: Notifier;
 }
 
 /**
@@ -39,7 +40,7 @@ async function wentBack(
 
 /**
  * One round: list, then watch from that list's version, resuming across disconnects. It returns when it is time to
- * list again (the interval, the bell, or a version that the server no longer has), and throws what resuming cannot mend.
+ * list again (the interval, the notifier, or a version that the server no longer has), and throws what resuming cannot mend.
  */
 export async function listAndWatch(
   client: KubeClient,
@@ -56,7 +57,7 @@ export async function listAndWatch(
 
   const round = childController(options.signal);
   const { signal } = round;
-  const due = (options.relist ?? new Bell()).wait(options.relistMs, signal).then(() => round.abort());
+  const due = (options.relist ?? new Notifier()).wait(options.relistMs, signal).then(() => round.abort());
   const changes = new Pipeline(() => round.abort());
   // A restore takes the API server down, so it makes a watch fail, end early, or behind a patient proxy end late.
   let inDoubt = false;

@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { isatty } from 'node:tty';
-import { backoffMs, messageOf, systemCode } from '@tenure/errors';
+import { backoffMs } from '@tenure/async';
+import { messageOf, systemCode } from '@tenure/errors';
 import { onExit } from 'signal-exit';
 import * as z from 'zod';
 import type { PluginConfig } from './kubeconfig-file';

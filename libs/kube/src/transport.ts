@@ -3,15 +3,8 @@ import https from 'node:https';
 import { pipeline } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { createGunzip } from 'node:zlib';
-import {
-  cancelled,
-  classifyKubernetes,
-  classifySocket,
-  onAbort,
-  systemCode,
-  TenureError,
-  type KubernetesRequest,
-} from '@tenure/errors';
+import { cancelled, onAbort } from '@tenure/async';
+import { classifyKubernetes, classifySocket, systemCode, TenureError, type KubernetesRequest } from '@tenure/errors';
 import type { Access, Credentials } from './credentials';
 
 /** However steadily an answer arrives, it is given up after this long. */

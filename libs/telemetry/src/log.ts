@@ -1,5 +1,5 @@
 import { trace } from '@opentelemetry/api';
-import { printableJson } from '@tenure/errors';
+import { printableJson } from '@tenure/text';
 import pino, { type Logger } from 'pino';
 import { LogOutput } from './log-output';
 

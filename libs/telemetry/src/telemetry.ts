@@ -4,7 +4,8 @@ import { PrometheusExporter, PrometheusSerializer } from '@opentelemetry/exporte
 import { detectResources, envDetector, resourceFromAttributes } from '@opentelemetry/resources';
 import { MeterProvider } from '@opentelemetry/sdk-metrics';
 import { TracerProvider } from '@opentelemetry/sdk-trace';
-import { pause, TenureError } from '@tenure/errors';
+import { pause } from '@tenure/async';
+import { TenureError } from '@tenure/errors';
 import type { Log } from './log';
 import { Metrics } from './metrics';
 import { samplerFromEnv, spanProcessorsFromEnv } from './trace-export';

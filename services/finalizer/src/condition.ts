@@ -1,7 +1,9 @@
 import type { V1Condition } from '@kubernetes/client-node';
+import type { Repair } from '@tenure/controller';
+import { refTo, type Finding } from '@tenure/findings';
 import type { KubeObject, Wire } from '@tenure/kube';
-import { finding, refTo, type Finding, type Repair } from '@tenure/runtime';
-import type { Subject } from './subject';
+import { finding } from './manifest';
+import type { Target } from './target';
 
 export const BLOCKED_CONDITION = 'tenure.dev/DeletionBlocked';
 
@@ -18,8 +20,9 @@ export const blockedReason = (raw: WithConditions | undefined): string | undefin
   raw?.status?.conditions?.find(isOurs)?.reason;
 
 /** The list is atomic, so it is sent whole: built from the live object, and guarded by its version. */
-function write({ kind, object }: Subject, conditions: Condition[], why: Finding, done: string): Repair {
+function write({ kind, object }: Target, conditions: Condition[], why: Finding, done: string): Repair {
   return {
+    id: 'set condition',
     finding: why,
     done,
     evidence: { uid: object.uid, deletedAt: object.deletedAt },
@@ -28,27 +31,27 @@ function write({ kind, object }: Subject, conditions: Condition[], why: Finding,
 }
 
 /** Nothing if the object already says so. */
-export function markBlocked(subject: Subject, raw: WithConditions, reason: string, blocked: Finding): Repair[] {
+export function markBlocked(target: Target, raw: WithConditions, reason: string, blocked: Finding): Repair[] {
   const conditions = raw.status?.conditions ?? [];
   const message = `${blocked.message}. ${blocked.remedy}`;
   if (conditions.some((each) => isOurs(each) && each.reason === reason && each.message === message)) return [];
   // Dated from the deletion and not from the clock, so that every attempt at this write is the same change.
-  const lastTransitionTime = subject.object.deletedAt ?? subject.object.createdAt;
+  const lastTransitionTime = target.object.deletedAt ?? target.object.createdAt;
   const ours = { type: BLOCKED_CONDITION, status: 'True', reason, message, lastTransitionTime };
-  return [write(subject, [...conditions.filter((each) => !isOurs(each)), ours], blocked, 'marked as blocked')];
+  return [write(target, [...conditions.filter((each) => !isOurs(each)), ours], blocked, 'marked as blocked')];
 }
 
-export function unmarkBlocked(subject: Subject, raw: WithConditions): Repair[] {
+export function unmarkBlocked(target: Target, raw: WithConditions): Repair[] {
   const conditions = raw.status?.conditions ?? [];
   if (!conditions.some(isOurs)) return [];
-  const outdated = finding('DeletionBlocked', refTo(subject.kind, subject.object), {
+  const outdated = finding('DeletionBlocked', refTo(target.kind, target.object), {
     severity: 'info',
     message: `Its condition ${BLOCKED_CONDITION} no longer holds.`,
     remedy: 'Nothing: Tenure removes the condition.',
   });
   return [
     write(
-      subject,
+      target,
       conditions.filter((each) => !isOurs(each)),
       outdated,
       'no longer marked as blocked',

@@ -1,17 +1,11 @@
 import { Inject, Injectable } from '@nestjs/common';
+import { CONFIG } from '@tenure/config';
+import { Held, type Context, type Reconciler, type Repair, type Trigger, type Verdict } from '@tenure/controller';
 import { absent, known } from '@tenure/errors';
-import { type Kind, type TemporalCluster, type TemporalResource } from '@tenure/events';
+import type { Kind, TemporalCluster, TemporalResource } from '@tenure/events';
 import { keyOf, type ObjectId } from '@tenure/kube';
-import {
-  CONFIG,
-  Held,
-  type Config,
-  type Inspection,
-  type Reconciler,
-  type Repair,
-  type Trigger,
-  type Verdict,
-} from '@tenure/runtime';
+import type { Config } from './manifest';
+import * as verdicts from './verdicts';
 import { blockedReason, markBlocked, unmarkBlocked, type WithConditions } from './condition';
 import { diagnose, RECHECK_MS } from './diagnosis';
 import type { Read } from './home';
@@ -24,133 +18,142 @@ import {
   refuseUnprovenSchedule,
 } from './protections';
 import { deleteOnServer, refuseOverlap } from './server-deletion';
+import { Crowded } from './server/bulkhead';
 import { frontendOf, type Frontend } from './server/frontend-address';
 import { Frontends } from './server/frontends';
 import { OUTAGE_REASONS } from './server/refusals';
-import { Crowded } from './server/turnstile';
-import { describeResource, isHeld, isSchedule, needsRelease, serverResourceOf, type Subject } from './subject';
 import { Surroundings } from './surroundings';
+import { describeResource, isHeld, isSchedule, needsRelease, serverResourceOf, type Target } from './target';
 import { isLive } from './twins';
-import * as verdicts from './verdicts';
+
+interface State {
+  /** This reconcile has read the object live, so a later inspection can see its conditions at no cost. */
+  readLive: boolean;
+}
 
 /** Finishes the deletions that the operator will not: deletes on the Temporal server where that is right, then releases. */
 @Injectable()
-export abstract class Deletions implements Reconciler {
+export abstract class Deletions implements Reconciler<State> {
   abstract readonly name: string;
-  abstract readonly subject: Kind<TemporalResource>;
+  abstract readonly kind: Kind<TemporalResource>;
   abstract readonly triggers: readonly Trigger[];
   /** The UID of each schedule that was deleted by name, until it is known that no successor was hit. */
   private readonly deletedByName = new Map<string, string>();
-  /** The runs that have read their subject live, and so can look at it again for nothing. */
-  private readonly reading = new WeakSet<Inspection>();
 
   constructor(
     @Inject(CONFIG) protected readonly config: Config,
     private readonly frontends: Frontends,
   ) {}
 
-  async inspect(id: ObjectId, cluster: Inspection): Promise<Verdict> {
-    let object = known(cluster.get(this.subject, id));
+  newState(): State {
+    return { readLive: false };
+  }
+
+  async inspect(id: ObjectId, context: Context, state: State): Promise<Verdict> {
+    let object = known(context.get(this.kind, id));
     let raw: WithConditions | undefined;
-    const busy = object && (needsRelease(object) || this.reading.has(cluster) || this.deletedByName.has(keyOf(id)));
-    if (busy && cluster.acting && !object?.ignored) {
-      ({ object, raw } = known(await cluster.read<TemporalResource, WithConditions>(this.subject, id)) ?? {});
-      this.reading.add(cluster);
+    const busy = object && (needsRelease(object) || state.readLive || this.deletedByName.has(keyOf(id)));
+    if (busy && context.acting && !object?.ignored) {
+      ({ object, raw } = known(await context.read<TemporalResource, WithConditions>(this.kind, id)) ?? {});
+      state.readLive = true;
     }
     const nudges = this.nudges(id, object, raw);
     if (nudges.length > 0) return { repairs: nudges };
     if (!object) return {};
 
-    const subject = { kind: this.subject, object };
+    const target = { kind: this.kind, object };
     if (!needsRelease(object))
       return {
-        findings: isExplained(object, cluster) ? [verdicts.deletionDestroysData(subject)] : undefined,
-        repairs: raw && object.finalizers.length > 0 ? unmarkBlocked(subject, raw) : undefined,
+        findings: isExplained(object, context) ? [verdicts.deletionDestroysData(target)] : undefined,
+        repairs: raw && object.finalizers.length > 0 ? unmarkBlocked(target, raw) : undefined,
       };
-    if (!object.allowDeletion) return mismatch(subject, raw, cluster);
-    if (object.forced) return { repairs: [verdicts.releaseForced(subject, cluster.survey !== undefined)] };
+    if (!object.allowDeletion) return mismatch(target, raw, context);
+    if (object.forced) return { repairs: [verdicts.releaseForced(target, context.survey !== undefined)] };
 
-    const failure = cluster.failure(verdicts.releaseAfterDeletion(subject));
-    if (failure instanceof Obstacle) return blocked(subject, raw, failure);
+    const failure = context.failure(verdicts.releaseAfterDeletion(target));
+    if (failure instanceof Obstacle) return blocked(target, raw, failure);
     try {
-      const verdict = await this.decide(new Surroundings(subject, cluster, this.config.temporal), raw);
+      const verdict = await this.decide(new Surroundings(target, context, this.config.temporal), raw);
       // The budget is asked only once the server has answered.
-      if (raw && failure?.reason === 'RepairBudgetExhausted') verdict.repairs?.push(...unmarkBlocked(subject, raw));
+      if (raw && failure?.reason === 'RepairBudgetExhausted') verdict.repairs?.push(...unmarkBlocked(target, raw));
       return verdict;
     } catch (error) {
       if (!(error instanceof Obstacle)) throw error;
       return {
-        ...blocked(subject, raw, error),
-        recheckAfterMs: error.errorClass === 'Denied' ? RECHECK_MS : undefined,
+        ...blocked(target, raw, error),
+        requeueAfterMs: error.errorClass === 'Denied' ? RECHECK_MS : undefined,
       };
     }
   }
 
   private async decide(around: Surroundings, raw: WithConditions | undefined): Promise<Verdict> {
-    const { subject, view } = around;
+    const { target, context } = around;
     // Someone who only looks may lack the right to read these, and that does not block the deletion.
     const forgiving = (read: Read): Read =>
-      view.acting
+      context.acting
         ? read
         : (kind, id) => read(kind, id).then((lookup) => (lookup.state === 'unknown' ? absent : lookup));
     await Promise.all([
       refuseDuringUninstall(forgiving(around.cheap)),
-      refuseInIgnoredNamespace(subject, forgiving(around.confirmed)),
+      refuseInIgnoredNamespace(target, forgiving(around.confirmed)),
     ]);
-    const home = await around.home(view.acting ? around.confirmed : around.cheap);
+    const home = await around.home(context.acting ? around.confirmed : around.cheap);
     const twin = 'cluster' in home && around.mayHaveTwin() && (await around.liveTwin(home.cluster));
-    if (twin) return { repairs: [verdicts.releaseShared(subject, twin)] };
-    if ('cluster' in home) refuseUnprovenSchedule(subject);
+    if (twin) return { repairs: [verdicts.releaseShared(target, twin)] };
+    if ('cluster' in home) refuseUnprovenSchedule(target);
 
     const waitMs = around.operatorWaitMs(home);
-    if (waitMs > 0) return view.survey ? { findings: [verdicts.leftToOperator(subject)] } : { recheckAfterMs: waitMs };
+    if (waitMs > 0)
+      return context.survey ? { findings: [verdicts.leftToOperator(target)] } : { requeueAfterMs: waitMs };
     if ('missing' in home)
-      return { repairs: [verdicts.releaseHomeless(subject, home.missing, view.survey !== undefined)] };
+      return { repairs: [verdicts.releaseHomeless(target, home.missing, context.survey !== undefined)] };
 
     const frontend = frontendOf(home.cluster, around.settings.addresses);
     const repairs = [this.deletion(around, home.cluster, frontend, OUTAGE_REASONS.includes(blockedReason(raw) ?? ''))];
-    if (view.acting || subject.object.ignored) return { repairs };
+    if (context.acting || target.object.ignored) return { repairs };
     return { repairs, ...(await this.lookAtServer(around, frontend)) };
   }
 
   private deletion(around: Surroundings, cluster: TemporalCluster, frontend: Frontend, afterOutage: boolean): Repair {
-    const { subject, view } = around;
+    const { target, context } = around;
     const { ready, uid: clusterUid } = cluster;
-    const { operatorFailed } = subject.object;
+    const { operatorFailed } = target.object;
     const evidence = { cluster: frontend.cluster, clusterUid, clusterReady: ready, operatorFailed };
-    const repair = verdicts.releaseAfterDeletion(subject, evidence);
-    const onDeleteSchedule = (): void => void this.deletedByName.set(keyOf(subject.object), subject.object.uid);
+    const repair = verdicts.releaseAfterDeletion(target, evidence);
+    const onDeleteSchedule = (): void => void this.deletedByName.set(keyOf(target.object), target.object.uid);
     return {
       ...repair,
       first: {
-        description: `delete ${describeResource(serverResourceOf(subject))} at ${frontend.address}`,
+        description: `delete ${describeResource(serverResourceOf(target))} at ${frontend.address}`,
         run: ({ signal, reserve }) =>
           this.frontends
-            .visit(frontend, { api: view.api, signal }, (server) =>
+            .visit(frontend, { api: context.api, signal }, (server) =>
               deleteOnServer(server, around, cluster, { reserve, afterOutage, onDeleteSchedule }),
             )
             .catch((error: unknown) => {
               // Waiting for a turn is no failure.
-              throw error instanceof Crowded ? new Held(repair.finding, error.retryAfterMs ?? 0) : error;
+              throw error instanceof Crowded
+                ? new Held('DeletionPending', repair.finding, error.retryAfterMs ?? 0)
+                : error;
             }),
       },
     };
   }
 
   /** Says why a deletion would be blocked, when none is made. */
-  private async lookAtServer({ subject, view }: Surroundings, frontend: Frontend): Promise<Verdict> {
-    const { namespace } = serverResourceOf(subject);
+  private async lookAtServer({ target, context }: Surroundings, frontend: Frontend): Promise<Verdict> {
+    const { namespace } = serverResourceOf(target);
     try {
-      await this.frontends.visit(frontend, view, async (server) => {
+      await this.frontends.visit(frontend, context, async (server) => {
         await server.namespaceId(namespace);
-        if (isSchedule(subject)) return;
-        await refuseOverlap(server, namespace, { now: view.now() }).catch((error: unknown) => {
+        if (isSchedule(target)) return;
+        await refuseOverlap(server, namespace, { now: context.now() }).catch((error: unknown) => {
           if (!(error instanceof Crowded)) throw error;
         });
       });
-      return { recheckAfterMs: RECHECK_MS };
+      return { requeueAfterMs: RECHECK_MS };
     } catch (error) {
-      return diagnose(subject, error, process.env.KUBERNETES_SERVICE_HOST !== undefined);
+      return diagnose(target, error, process.env.KUBERNETES_SERVICE_HOST !== undefined);
     }
   }
 
@@ -160,28 +163,28 @@ export abstract class Deletions implements Reconciler {
     if (uid === undefined || (object?.uid === uid && isHeld(object))) return [];
     const isSuccessor = object && object.uid !== uid && isLive(object);
     if (isSuccessor && raw && raw.metadata.annotations?.[verdicts.NUDGE_ANNOTATION] !== uid)
-      return [verdicts.nudge({ kind: this.subject, object }, uid)];
+      return [verdicts.nudge({ kind: this.kind, object }, uid)];
     this.deletedByName.delete(keyOf(id));
     return [];
   }
 }
 
-const isExplained = (object: TemporalResource, { survey }: Inspection): boolean =>
+const isExplained = (object: TemporalResource, { survey }: Context): boolean =>
   survey?.explaining === true && survey.namespace === object.namespace && isLive(object) && object.allowDeletion;
 
 /** The operator itself takes the finalizer off a live schedule that no longer allows deletion, so it gets a head start. */
-function mismatch(subject: Subject, raw: WithConditions | undefined, cluster: Inspection): Verdict {
-  const { object } = subject;
+function mismatch(target: Target, raw: WithConditions | undefined, context: Context): Verdict {
+  const { object } = target;
   const writtenAt = Math.max(...(raw?.metadata.managedFields ?? []).map(({ time }) => Date.parse(time ?? '') || 0));
-  const waitMs = writtenAt + HEAD_START_MS - cluster.now();
-  const isOperators = isSchedule(subject) && isLive(object) && object.provisioned && !cluster.survey;
-  if (isOperators && waitMs > 0 && waitMs <= HEAD_START_MS) return { recheckAfterMs: waitMs };
-  return { repairs: [verdicts.releaseMismatched(subject, raw?.metadata.generation)] };
+  const waitMs = writtenAt + HEAD_START_MS - context.now();
+  const isOperators = isSchedule(target) && isLive(object) && object.provisioned && !context.survey;
+  if (isOperators && waitMs > 0 && waitMs <= HEAD_START_MS) return { requeueAfterMs: waitMs };
+  return { repairs: [verdicts.releaseMismatched(target, raw?.metadata.generation)] };
 }
 
-function blocked(subject: Subject, raw: WithConditions | undefined, obstacle: Obstacle): Verdict {
-  const finding = verdicts.deletionBlocked(subject, obstacle);
-  if (subject.object.ignored || obstacle.reason === NAMESPACE_IGNORED)
+function blocked(target: Target, raw: WithConditions | undefined, obstacle: Obstacle): Verdict {
+  const finding = verdicts.deletionBlocked(target, obstacle);
+  if (target.object.ignored || obstacle.reason === NAMESPACE_IGNORED)
     return { findings: [{ ...finding, severity: 'info' }] };
-  return { findings: [finding], repairs: raw ? markBlocked(subject, raw, obstacle.reason, finding) : [] };
+  return { findings: [finding], repairs: raw ? markBlocked(target, raw, obstacle.reason, finding) : [] };
 }

@@ -1,8 +1,8 @@
+import type { Verdict } from '@tenure/controller';
 import { classify } from '@tenure/errors';
 import { keyOf } from '@tenure/kube';
-import type { Verdict } from '@tenure/runtime';
 import { Obstacle } from './obstacle';
-import type { Subject } from './subject';
+import type { Target } from './target';
 import { deletionBlocked } from './verdicts';
 
 export const RECHECK_MS = 30_000;
@@ -11,12 +11,12 @@ export const RECHECK_MS = 30_000;
  * What a failed look at the server means when nothing is being deleted. A laptop cannot resolve a Service's name, and
  * its user may have no right to the certificate: neither says anything about the deletion.
  */
-export function diagnose(subject: Subject, thrown: unknown, inCluster: boolean): Verdict {
+export function diagnose(target: Target, thrown: unknown, inCluster: boolean): Verdict {
   const error = classify(thrown);
-  const recheckAfterMs = error.retryAfterMs ?? RECHECK_MS;
+  const requeueAfterMs = error.retryAfterMs ?? RECHECK_MS;
   const isOurOwn = error.reason === 'Unreadable' || (error.reason === 'Unresolvable' && !inCluster);
-  if (error instanceof Obstacle && !isOurOwn) return { findings: [deletionBlocked(subject, error)], recheckAfterMs };
-  const what = `whether the server of ${subject.kind.kind} ${keyOf(subject.object)} answers`;
+  if (error instanceof Obstacle && !isOurOwn) return { findings: [deletionBlocked(target, error)], requeueAfterMs };
+  const what = `whether the server of ${target.kind.kind} ${keyOf(target.object)} answers`;
   const why = error instanceof Obstacle ? `${error.message}. ${error.advice}` : error.message;
-  return { unchecked: [{ what, why }], recheckAfterMs };
+  return { unchecked: [{ what, why }], requeueAfterMs };
 }

@@ -1,4 +1,4 @@
-import type { Snapshot } from '@tenure/bus';
+import type { CacheReader } from '@tenure/bus';
 import type { Lookup } from '@tenure/errors';
 import {
   TemporalClusters,
@@ -9,9 +9,9 @@ import {
   type TemporalResource,
 } from '@tenure/events';
 import { isNamespaceName, keyOf, type ObjectId } from '@tenure/kube';
-import type { Config } from '@tenure/runtime';
+import type { Config } from './manifest';
 import { Obstacle, unreadable } from './obstacle';
-import { isSchedule, parentOf, type Subject } from './subject';
+import { isSchedule, parentOf, type Target } from './target';
 
 export type Addresses = Config['temporal']['addresses'];
 export type Read = <T extends Identity>(kind: Kind<T>, id: ObjectId) => Promise<Lookup<T>>;
@@ -40,12 +40,12 @@ export function clusterReadings(
   return { used: parentOf({ ...namespace, namespace: schedule.namespace }), meant: parentOf(namespace) };
 }
 
-/** The TemporalCluster that the operator would use, whether or not it exists, as far as the view can say. */
-export function clusterIdOf(subject: Subject, view: Snapshot): ObjectId | undefined {
-  const parent = parentOf(subject.object);
-  if (!isSchedule(subject)) return parent;
-  const namespace = view.get(TemporalNamespaces, parent);
-  return namespace.state === 'found' ? clusterReadings(subject.object, namespace.value).used : undefined;
+/** The TemporalCluster that the operator would use, whether or not it exists, as far as the cache can say. */
+export function clusterIdOf(target: Target, cache: CacheReader): ObjectId | undefined {
+  const parent = parentOf(target.object);
+  if (!isSchedule(target)) return parent;
+  const namespace = cache.get(TemporalNamespaces, parent);
+  return namespace.state === 'found' ? clusterReadings(target.object, namespace.value).used : undefined;
 }
 
 /** Throws an Obstacle unless the object is certainly there or certainly gone. */
@@ -64,8 +64,8 @@ async function follow<T extends Identity>(read: Read, kind: Kind<T>, id: ObjectI
 }
 
 /** Follows the references as the operator does. Throws an Obstacle where that may lead to someone else's data. */
-export async function findHome(subject: Subject, read: Read, addresses: Addresses): Promise<Home> {
-  const { object } = subject;
+export async function findHome(target: Target, read: Read, addresses: Addresses): Promise<Home> {
+  const { object } = target;
   const predecessor = async <T extends Identity>(kind: Kind<T>, id: ObjectId): Promise<T | undefined> => {
     const parent = await follow(read, kind, id);
     if (parent && object.deletedAt && Date.parse(parent.createdAt) > Date.parse(object.deletedAt)) {
@@ -78,7 +78,7 @@ export async function findHome(subject: Subject, read: Read, addresses: Addresse
     const cluster = await predecessor(TemporalClusters, id);
     return cluster ? { cluster, namespace } : { missing: `TemporalCluster ${keyOf(id)}` };
   };
-  if (!isSchedule(subject)) return clusterAt(parentOf(object));
+  if (!isSchedule(target)) return clusterAt(parentOf(object));
 
   const namespace = await predecessor(TemporalNamespaces, parentOf(object));
   if (!namespace) return { missing: `TemporalNamespace ${keyOf(parentOf(object))}` };

@@ -1,5 +1,5 @@
 import { Module } from '@nestjs/common';
-import { reconciling } from '@tenure/runtime';
+import { reconciling } from '@tenure/controller';
 import * as reconcilers from './reconcilers';
 import { Frontends } from './server/frontends';
 

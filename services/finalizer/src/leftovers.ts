@@ -1,25 +1,18 @@
 import { Inject, Injectable } from '@nestjs/common';
+import { CONFIG } from '@tenure/config';
+import type { Context, LeftBehind, Reconciler, Trigger, Verdict } from '@tenure/controller';
 import { classify, known } from '@tenure/errors';
 import { TemporalNamespaces, type Kind, type TemporalResource } from '@tenure/events';
+import type { Finding } from '@tenure/findings';
 import { keyOf, type ObjectId } from '@tenure/kube';
-import {
-  command,
-  CONFIG,
-  finding,
-  type Config,
-  type Finding,
-  type Inspection,
-  type LeftBehind,
-  type Reconciler,
-  type Trigger,
-  type Verdict,
-} from '@tenure/runtime';
+import { command } from '@tenure/text';
 import * as z from 'zod';
 import { clusterIdOf } from './home';
+import { finding, type Config } from './manifest';
 import { isUnprovenSchedule } from './protections';
 import { Frontends } from './server/frontends';
 import { presenceOf, type Presence } from './server/presence';
-import { isHeld, isSchedule, parentOf, serverResourceOf, type Subject } from './subject';
+import { isHeld, isSchedule, parentOf, serverResourceOf, type Target } from './target';
 import { findTwin, listByName } from './twins';
 import { deleteCommand, refOf, resourceOf } from './verdicts';
 
@@ -37,18 +30,18 @@ type Leftover = z.infer<typeof leftover>;
 type Memory = z.infer<typeof memorySchema>;
 
 /** An object that the operator never took up has nothing on the server, and must not be taken for its owner. */
-function asksForDeletion(subject: Subject): boolean {
-  const { object } = subject;
-  return object.allowDeletion && (isHeld(object) || object.provisioned === true) && !isUnprovenSchedule(subject);
+function asksForDeletion(target: Target): boolean {
+  const { object } = target;
+  return object.allowDeletion && (isHeld(object) || object.provisioned === true) && !isUnprovenSchedule(target);
 }
 
-function describe(subject: Subject, presence: Presence): LeftBehind {
-  const what = resourceOf(subject);
+function describe(target: Target, presence: Presence): LeftBehind {
+  const what = resourceOf(target);
   const message =
     presence.state === 'unknown'
       ? `It asked for deletion and has gone, but ${what} may be left. The server has not confirmed its deletion: ${presence.why}.`
       : `It asked for deletion and has gone, but the server still has ${what}.`;
-  return { object: refOf(subject), message, remedy: deleteCommand(subject, presence.address) };
+  return { object: refOf(target), message, remedy: deleteCommand(target, presence.address) };
 }
 
 function leftFinding({ object, message, remedy }: LeftBehind): Finding {
@@ -66,7 +59,7 @@ function leftFinding({ object, message, remedy }: LeftBehind): Finding {
 @Injectable()
 export abstract class Leftovers implements Reconciler {
   abstract readonly name: string;
-  abstract readonly subject: Kind<TemporalResource>;
+  abstract readonly kind: Kind<TemporalResource>;
   abstract readonly triggers: readonly Trigger[];
 
   constructor(
@@ -74,64 +67,64 @@ export abstract class Leftovers implements Reconciler {
     private readonly frontends: Frontends,
   ) {}
 
-  async inspect(id: ObjectId, view: Inspection): Promise<Verdict> {
-    const seen = view.get(this.subject, id);
+  async inspect(id: ObjectId, context: Context): Promise<Verdict> {
+    const seen = context.get(this.kind, id);
     const object = seen.state === 'unknown' && seen.error.reason === 'KindMissing' ? undefined : known(seen);
-    const { last, left } = this.remember(object, view);
-    const verdict = { findings: [] as Finding[], leftBehind: [] as LeftBehind[], recheckAfterMs: RECHECK_MS.most };
+    const { last, left } = this.remember(object, context);
+    const verdict = { findings: [] as Finding[], leftBehind: [] as LeftBehind[], requeueAfterMs: RECHECK_MS.most };
     const still: Leftover[] = [];
     for (const each of left) {
-      const subject = { kind: this.subject, object: each.object };
-      const presence = await this.ask(subject, each, view);
+      const target = { kind: this.kind, object: each.object };
+      const presence = await this.ask(target, each, context);
       if (presence.state === 'absent') continue;
       const reported = each.reported || !presence.unsettled;
-      const description = describe(subject, presence);
+      const description = describe(target, presence);
       if (reported) verdict.findings.push(leftFinding(description));
       if (reported && !each.reported) verdict.leftBehind.push(description);
       still.push({ ...each, reported });
-      const ageMs = view.now() - each.goneAt;
-      verdict.recheckAfterMs = Math.min(verdict.recheckAfterMs, Math.max(RECHECK_MS.least, ageMs / 2));
+      const ageMs = context.now() - each.goneAt;
+      verdict.requeueAfterMs = Math.min(verdict.requeueAfterMs, Math.max(RECHECK_MS.least, ageMs / 2));
     }
     if (still.length > 0) return { ...verdict, memory: { last, left: still } satisfies Memory };
     return last ? { memory: { last, left: [] } satisfies Memory } : {};
   }
 
   /** Brings the memory up to date with the object that is there now, and the one that has just gone. */
-  private remember(object: TemporalResource | undefined, view: Inspection): Memory {
-    const { last, left } = view.recall(memorySchema) ?? { left: [] };
+  private remember(object: TemporalResource | undefined, context: Context): Memory {
+    const { last, left } = context.recall(memorySchema) ?? { left: [] };
     const withCluster = (of: TemporalResource) => ({
       object: of,
       cluster:
-        clusterIdOf({ kind: this.subject, object: of }, view) ??
+        clusterIdOf({ kind: this.kind, object: of }, context) ??
         (last?.object.uid === of.uid ? last.cluster : undefined),
     });
     // A tombstone can be missed. An object that was last seen live may have forbidden deletion since, so it does not count.
     const missed = last?.object.deletedAt && last.object.uid !== object?.uid ? last.object : undefined;
-    const gone = view.tombstone(this.subject) ?? missed;
+    const gone = context.tombstone(this.kind) ?? missed;
     const isNew = gone && !left.some((each) => each.object.uid === gone.uid);
-    if (isNew && asksForDeletion({ kind: this.subject, object: gone }))
-      left.push({ ...withCluster(gone), goneAt: view.now(), reported: false });
+    if (isNew && asksForDeletion({ kind: this.kind, object: gone }))
+      left.push({ ...withCluster(gone), goneAt: context.now(), reported: false });
 
     // A live schedule is remembered too, because only its TemporalNamespace names its cluster, and that may go first.
-    const subject = object && { kind: this.subject, object };
-    const worthKeeping = subject && asksForDeletion(subject) && (isSchedule(subject) || object.deletedAt);
+    const target = object && { kind: this.kind, object };
+    const worthKeeping = target && asksForDeletion(target) && (isSchedule(target) || object.deletedAt);
     return { last: worthKeeping ? withCluster(object) : undefined, left };
   }
 
   /** `absent` also means that an object has claimed the resource, which is then no leftover. */
-  private async ask(subject: Subject, { cluster, goneAt }: Leftover, view: Inspection): Promise<Presence> {
+  private async ask(target: Target, { cluster, goneAt }: Leftover, context: Context): Promise<Presence> {
     const { addresses } = this.config.temporal;
     const presence: Presence = cluster
       ? await presenceOf(
-          { resource: serverResourceOf(subject), cluster, goneAt },
-          { frontends: this.frontends, addresses, view },
+          { resource: serverResourceOf(target), cluster, goneAt },
+          { frontends: this.frontends, addresses, context },
         )
-      : { state: 'unknown', why: `TemporalNamespace ${keyOf(parentOf(subject.object))} is gone`, unsettled: false };
-    if (presence.state === 'absent' || view.gap(this.subject, subject.object.namespace)?.reason === 'KindMissing')
+      : { state: 'unknown', why: `TemporalNamespace ${keyOf(parentOf(target.object))} is gone`, unsettled: false };
+    if (presence.state === 'absent' || context.gap(this.kind, target.object.namespace)?.reason === 'KindMissing')
       return presence;
     try {
-      const namesakes = await listByName(subject, view.api);
-      const claimant = await findTwin(subject, cluster, namesakes, (kind, id) => view.confirm(kind, id), addresses);
+      const namesakes = await listByName(target, context.api);
+      const claimant = await findTwin(target, cluster, namesakes, (kind, id) => context.confirm(kind, id), addresses);
       return claimant ? { state: 'absent', unsettled: false } : presence;
     } catch (error) {
       const why = `Tenure cannot tell whether another object uses the name: ${classify(error).message}`;

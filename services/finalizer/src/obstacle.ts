@@ -1,4 +1,4 @@
-import { TenureError, type ErrorClass, type ErrorDetails } from '@tenure/errors';
+import { TenureError, type ErrorClass, type ErrorDetails, type ErrorReason } from '@tenure/errors';
 
 /**
  * Why a deletion cannot go ahead. Its message goes into a condition, so it is the same for as long as the cause is: it
@@ -7,7 +7,7 @@ import { TenureError, type ErrorClass, type ErrorDetails } from '@tenure/errors'
 export class Obstacle extends TenureError {
   constructor(
     errorClass: ErrorClass,
-    reason: string,
+    reason: ErrorReason,
     message: string,
     /** What would remove the cause. Forcing the deletion is always offered after it. */
     readonly advice: string,
@@ -26,7 +26,7 @@ export function unreadable(error: TenureError): TenureError {
       : error.errorClass === 'Denied'
         ? 'Grant Tenure the right that the message names.'
         : 'Mend the object that the message names.';
-  // Never Gone, which would be taken for the subject's own absence.
+  // Never Gone, which would be taken for the target's own absence.
   const errorClass = error.errorClass === 'Terminal' ? 'Terminal' : 'Denied';
   return new Obstacle(errorClass, 'Unreadable', error.message, advice, { cause: error });
 }

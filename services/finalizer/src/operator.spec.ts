@@ -18,8 +18,8 @@ it.each([
   ['a schedule whose TemporalNamespace is not', {}, { cluster, namespace: {} }, 0],
   ['a parent that is gone', {}, { missing: 'TemporalCluster ci/prod' }, 105],
 ])('gives the operator its time for %s', (_, object, home, seconds) => {
-  const subject = { kind: TemporalNamespaces, object: { deletedAt: at(100), ...object } };
-  expect(operatorDeadline(subject, home, 60_000)).toBe(seconds * 1000);
+  const target = { kind: TemporalNamespaces, object: { deletedAt: at(100), ...object } };
+  expect(operatorDeadline(target, home, 60_000)).toBe(seconds * 1000);
 });
 
 it.each([

@@ -1,6 +1,6 @@
 import type { TemporalCluster } from '@tenure/events';
 import type { Home } from './home';
-import type { Subject } from './subject';
+import type { Target } from './target';
 
 /** Enough for what the operator does without calling the server, such as dropping its finalizer. */
 export const HEAD_START_MS = 5000;
@@ -13,7 +13,7 @@ const timeOf = (text: string | undefined): number => Date.parse(text ?? '') || 0
  * Until when a deletion is left to temporal-operator, by the API server's clock. It is 0 where the operator will not
  * act: after an error, and while the cluster or a schedule's TemporalNamespace is not Ready.
  */
-export function operatorDeadline({ object }: Subject, home: Home, graceMs: number): number {
+export function operatorDeadline({ object }: Target, home: Home, graceMs: number): number {
   if (object.operatorFailed) return 0;
   if ('missing' in home) return timeOf(object.deletedAt) + Math.min(graceMs, HEAD_START_MS);
   const { cluster, namespace } = home;

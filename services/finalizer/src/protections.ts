@@ -1,8 +1,8 @@
 import { Definitions, IGNORE_ANNOTATION, Namespaces } from '@tenure/events';
-import { kubectl } from '@tenure/runtime';
+import { kubectl } from '@tenure/findings';
 import { readOrBlock, type Read } from './home';
 import { Obstacle } from './obstacle';
-import { isSchedule, parentOf, type Subject } from './subject';
+import { isSchedule, parentOf, type Target } from './target';
 
 export const TEMPORAL_CRDS = ['clusterclients', 'clusters', 'namespaces', 'schedules'].map(
   (plural) => `temporal${plural}.temporal.io`,
@@ -24,7 +24,7 @@ export async function refuseDuringUninstall(read: Read): Promise<void> {
   );
 }
 
-export async function refuseInIgnoredNamespace({ object }: Subject, read: Read): Promise<void> {
+export async function refuseInIgnoredNamespace({ object }: Target, read: Read): Promise<void> {
   const namespace = await readOrBlock(read, Namespaces, { name: object.namespace ?? '' });
   if (!namespace?.ignored) return;
   const message = `Namespace ${namespace.name} is annotated ${IGNORE_ANNOTATION}`;
@@ -33,11 +33,11 @@ export async function refuseInIgnoredNamespace({ object }: Subject, read: Read):
 }
 
 /** Anyone can write a finalizer by hand, and name another team's TemporalNamespace and the id of one of its schedules. */
-export const isUnprovenSchedule = (subject: Subject): boolean =>
-  isSchedule(subject) && parentOf(subject.object).namespace !== subject.object.namespace && !subject.object.provisioned;
+export const isUnprovenSchedule = (target: Target): boolean =>
+  isSchedule(target) && parentOf(target.object).namespace !== target.object.namespace && !target.object.provisioned;
 
-export function refuseUnprovenSchedule(subject: Subject): void {
-  if (!isUnprovenSchedule(subject)) return;
+export function refuseUnprovenSchedule(target: Target): void {
+  if (!isUnprovenSchedule(target)) return;
   const message =
     'its TemporalNamespace is in another Kubernetes namespace, and the operator never marked this object Ready, so ' +
     "the schedule may be someone else's";

@@ -1,5 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { indexOn } from '@tenure/bus';
+import { on } from '@tenure/controller';
 import {
   Definitions,
   TemporalClusters,
@@ -9,13 +10,13 @@ import {
   type TemporalResource,
 } from '@tenure/events';
 import { keyOf } from '@tenure/kube';
-import { on, type Config } from '@tenure/runtime';
 import { Deletions } from './deletions';
 import { clusterReadings } from './home';
 import { Leftovers } from './leftovers';
+import type { Config } from './manifest';
 import { TEMPORAL_CRDS } from './protections';
 import { Sharing } from './sharing';
-import { needsRelease, parentOf } from './subject';
+import { needsRelease, parentOf } from './target';
 import { twinsIn } from './twins';
 
 const waitingOn = (kind: Kind<TemporalResource>) =>
@@ -27,17 +28,17 @@ const schedulesByParent = indexOn(TemporalSchedules, (schedule) => [keyOf(parent
 const namespacesByClusterName = indexOn(TemporalNamespaces, ({ parent }) => [parent.name]);
 
 const onTwins = (kind: Kind<TemporalResource>, { temporal }: Config) =>
-  on(kind, (object, view) => twinsIn(view, { kind, object }, temporal.addresses));
+  on(kind, (object, cache) => twinsIn(cache, { kind, object }, temporal.addresses));
 
 const onUninstall = (kind: Kind<TemporalResource>) =>
-  on(Definitions, ({ name }, view) => (TEMPORAL_CRDS.includes(name) ? view.list(kind).filter(needsRelease) : []));
+  on(Definitions, ({ name }, cache) => (TEMPORAL_CRDS.includes(name) ? cache.list(kind).filter(needsRelease) : []));
 
 @Injectable()
 export class NamespaceDeletions extends Deletions {
   readonly name = 'temporal-namespace';
-  readonly subject = TemporalNamespaces;
+  readonly kind = TemporalNamespaces;
   readonly triggers = [
-    on(TemporalClusters, (cluster, view) => view.find(namespacesWaitingOn, keyOf(cluster))),
+    on(TemporalClusters, (cluster, cache) => cache.find(namespacesWaitingOn, keyOf(cluster))),
     onTwins(TemporalNamespaces, this.config),
     onUninstall(TemporalNamespaces),
   ];
@@ -46,14 +47,14 @@ export class NamespaceDeletions extends Deletions {
 @Injectable()
 export class ScheduleDeletions extends Deletions {
   readonly name = 'temporal-schedule';
-  readonly subject = TemporalSchedules;
+  readonly kind = TemporalSchedules;
   readonly triggers = [
-    on(TemporalNamespaces, (namespace, view) => view.find(schedulesWaitingOn, keyOf(namespace))),
-    on(TemporalClusters, (cluster, view) =>
-      view
+    on(TemporalNamespaces, (namespace, cache) => cache.find(schedulesWaitingOn, keyOf(namespace))),
+    on(TemporalClusters, (cluster, cache) =>
+      cache
         .find(namespacesByClusterName, cluster.name)
         .flatMap((namespace) =>
-          view
+          cache
             .find(schedulesWaitingOn, keyOf(namespace))
             .filter((schedule) =>
               Object.values(clusterReadings(schedule, namespace)).map(keyOf).includes(keyOf(cluster)),
@@ -68,27 +69,27 @@ export class ScheduleDeletions extends Deletions {
 @Injectable()
 export class NamespaceLeftovers extends Leftovers {
   readonly name = 'leftover-namespace';
-  readonly subject = TemporalNamespaces;
+  readonly kind = TemporalNamespaces;
   readonly triggers = [];
 }
 
 @Injectable()
 export class ScheduleLeftovers extends Leftovers {
   readonly name = 'leftover-schedule';
-  readonly subject = TemporalSchedules;
-  readonly triggers = [on(TemporalNamespaces, (namespace, view) => view.find(schedulesByParent, keyOf(namespace)))];
+  readonly kind = TemporalSchedules;
+  readonly triggers = [on(TemporalNamespaces, (namespace, cache) => cache.find(schedulesByParent, keyOf(namespace)))];
 }
 
 @Injectable()
 export class NamespaceSharing extends Sharing {
   readonly name = 'shared-namespace';
-  readonly subject = TemporalNamespaces;
+  readonly kind = TemporalNamespaces;
   readonly triggers = [onTwins(TemporalNamespaces, this.config)];
 }
 
 @Injectable()
 export class ScheduleSharing extends Sharing {
   readonly name = 'shared-schedule';
-  readonly subject = TemporalSchedules;
+  readonly kind = TemporalSchedules;
   readonly triggers = [onTwins(TemporalSchedules, this.config)];
 }

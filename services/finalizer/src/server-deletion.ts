@@ -1,15 +1,15 @@
+import type { Reservation } from '@tenure/controller';
 import { classify, TenureError } from '@tenure/errors';
 import type { TemporalCluster } from '@tenure/events';
 import { keyOf } from '@tenure/kube';
-import type { Reservation } from '@tenure/runtime';
 import { readOrBlock } from './home';
 import { Obstacle } from './obstacle';
 import { operatorMayCall } from './operator';
 import { refuseDuringUninstall, refuseInIgnoredNamespace } from './protections';
+import { Crowded } from './server/bulkhead';
 import type { TemporalConnection } from './server/connection';
-import { Crowded } from './server/turnstile';
-import { asksForDeletion, serverResourceOf } from './subject';
 import type { Surroundings } from './surroundings';
+import { asksForDeletion, serverResourceOf } from './target';
 
 const MOST_TRIES = 5;
 /** A deletion takes the server well under a second. */
@@ -22,19 +22,19 @@ const overtaken = (why: string): TenureError => new TenureError('Conflict', 'Con
 
 /** Everything that the decision rested on, read live. The object itself comes last, so that its read is the freshest. */
 async function confirmDecision(around: Surroundings, cluster: TemporalCluster): Promise<void> {
-  const { subject, live } = around;
+  const { target, live } = around;
   const startedAt = performance.now();
-  await Promise.all([refuseDuringUninstall(live), refuseInIgnoredNamespace(subject, live)]);
+  await Promise.all([refuseDuringUninstall(live), refuseInIgnoredNamespace(target, live)]);
   const twin = await around.liveTwin(cluster);
-  if (twin) throw overtaken(`${subject.kind.kind} ${keyOf(twin)} stands for the same thing`);
+  if (twin) throw overtaken(`${target.kind.kind} ${keyOf(twin)} stands for the same thing`);
   const home = await around.home(live);
   const now = 'cluster' in home ? home.cluster : undefined;
   if (now?.uid !== cluster.uid || now.ready !== cluster.ready || now.readinessChangedAt !== cluster.readinessChangedAt)
     throw overtaken('its TemporalCluster has changed');
-  const object = await readOrBlock(live, subject.kind, subject.object);
-  if (!object || !asksForDeletion(object, subject.object))
+  const object = await readOrBlock(live, target.kind, target.object);
+  if (!object || !asksForDeletion(object, target.object))
     throw overtaken('the object no longer asks for this deletion');
-  around.view.api.assertFresh(startedAt);
+  around.context.api.assertFresh(startedAt);
 }
 
 /**
@@ -74,7 +74,7 @@ async function unlessDone<T>(call: Promise<T>, remains: () => Promise<boolean>):
   try {
     return await call;
   } catch (error) {
-    if (!['InvalidArgument', 'NotFound'].includes(classify(error).reason) || (await remains())) throw error;
+    if (!classify(error).is('InvalidArgument', 'NotFound') || (await remains())) throw error;
     return 'absent';
   }
 }
@@ -113,7 +113,7 @@ export async function deleteOnServer(
   cluster: TemporalCluster,
   { reserve, afterOutage, onDeleteSchedule }: DeletionSteps,
 ): Promise<void> {
-  const resource = serverResourceOf(around.subject);
+  const resource = serverResourceOf(around.target);
   const { namespace, schedule } = resource;
   const confirm = (): Promise<void> => confirmDecision(around, cluster);
   // A schedule is not described first: that needs the server's workers, and deleting it does not.
@@ -127,12 +127,12 @@ export async function deleteOnServer(
     return;
   }
 
-  const byName = afterOutage || operatorMayCall(cluster, around.view.now());
+  const byName = afterOutage || operatorMayCall(cluster, around.context.now());
   const remains = async (): Promise<boolean> => (await server.namespaceId(namespace)) === id;
   for (let tries = 0, gone = id === undefined; ; tries++) {
     // The last check keeps the finalizer, and so the name, for as long as an overlapping deletion is running.
     const askedAt = performance.now();
-    await refuseOverlap(server, namespace, { now: around.view.now(), alsoById: byName && tries === 0 });
+    await refuseOverlap(server, namespace, { now: around.context.now(), alsoById: byName && tries === 0 });
     if (gone) return;
     if (tries === MOST_TRIES) throw new Crowded();
     if (byName && performance.now() - askedAt > SLOW_MS) {

@@ -4,7 +4,7 @@ import { TEMPORAL_FINALIZER, TemporalNamespaces, TemporalSchedules } from '@tenu
 import { diagnose } from './diagnosis';
 import { unreadable } from './obstacle';
 import { obstacleOf, refusedById } from './server/refusals';
-import { asksForDeletion } from './subject';
+import { asksForDeletion } from './target';
 import { leftBehind, releaseForced } from './verdicts';
 
 const object = {
@@ -12,7 +12,7 @@ const object = {
   ...{ createdAt: '2026-01-01T00:00:00Z', deletedAt: '2026-01-02T00:00:00Z' },
   ...{ finalizers: [TEMPORAL_FINALIZER], allowDeletion: true, forced: false, parent: { name: 'prod' } },
 };
-const subject = { kind: TemporalNamespaces, object };
+const target = { kind: TemporalNamespaces, object };
 const frontend = { cluster: 'ci/prod', address: 'prod-frontend.ci.svc:7233' };
 const failed = (code, details) => obstacleOf(frontend, 'describe Temporal namespace orders', { code, details });
 
@@ -32,7 +32,7 @@ it.each([
 
 it('removes every copy of the finalizer, the last first, and no other', () => {
   const finalizers = [TEMPORAL_FINALIZER, 'foregroundDeletion', TEMPORAL_FINALIZER];
-  expect(releaseForced({ ...subject, object: { ...object, finalizers } }, false).change.patch).toEqual([
+  expect(releaseForced({ ...target, object: { ...object, finalizers } }, false).change.patch).toEqual([
     { op: 'remove', path: '/metadata/finalizers/2' },
     { op: 'remove', path: '/metadata/finalizers/0' },
   ]);
@@ -73,9 +73,9 @@ it("never passes on an error that would be taken for the object's own absence or
 
 it('takes a name that does not resolve for a blocked deletion only inside the cluster', () => {
   const unresolved = failed(14, 'Name resolution failed for target dns:prod-frontend.ci.svc:7233');
-  expect(diagnose(subject, unresolved, true).findings).toMatchObject([{ reason: 'DeletionBlocked' }]);
-  expect(diagnose(subject, unresolved, false)).toEqual({
+  expect(diagnose(target, unresolved, true).findings).toMatchObject([{ reason: 'DeletionBlocked' }]);
+  expect(diagnose(target, unresolved, false)).toEqual({
     unchecked: [{ what: expect.stringContaining('ci/orders'), why: expect.stringContaining('temporal.addresses') }],
-    recheckAfterMs: expect.any(Number),
+    requeueAfterMs: expect.any(Number),
   });
 });

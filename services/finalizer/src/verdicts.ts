@@ -1,51 +1,54 @@
+import type { LeftBehind, Repair } from '@tenure/controller';
 import { FORCE_DELETE_ANNOTATION, TEMPORAL_FINALIZER, type TemporalResource } from '@tenure/events';
+import { kubectl, refTo, type Finding } from '@tenure/findings';
 import { keyOf, qualifiedPlural } from '@tenure/kube';
-import { command, finding, kubectl, refTo, type Finding, type LeftBehind, type Repair } from '@tenure/runtime';
+import { command } from '@tenure/text';
+import { finding } from './manifest';
 import type { Obstacle } from './obstacle';
 import { NAMESPACE_IGNORED } from './protections';
-import { describeResource, isSchedule, parentOf, serverResourceOf, type Subject } from './subject';
+import { describeResource, isSchedule, parentOf, serverResourceOf, type Target } from './target';
 
 export const NUDGE_ANNOTATION = 'tenure.dev/replaces';
 
-export const resourceOf = (subject: Subject): string => describeResource(serverResourceOf(subject));
-export const refOf = ({ kind, object }: Subject) => refTo(kind, object);
+export const resourceOf = (target: Target): string => describeResource(serverResourceOf(target));
+export const refOf = ({ kind, object }: Target) => refTo(kind, object);
 
 /** Each value is joined to its flag, so that none can be taken for a flag. */
-export function deleteCommand(subject: Subject, address?: string): string {
-  const { namespace, schedule } = serverResourceOf(subject);
+export function deleteCommand(target: Target, address?: string): string {
+  const { namespace, schedule } = serverResourceOf(target);
   const what =
     schedule === undefined ? ['operator', 'namespace', 'delete'] : ['schedule', 'delete', `--schedule-id=${schedule}`];
   return command('temporal', ...what, `--namespace=${namespace}`, ...(address ? [`--address=${address}`] : []));
 }
 
-const forceCommand = ({ kind, object }: Subject): string =>
+const forceCommand = ({ kind, object }: Target): string =>
   kubectl('annotate', kind, object, `${FORCE_DELETE_ANNOTATION}=true`, '--overwrite');
 
-export function deletionPending(subject: Subject, next: string): Finding {
-  return finding('DeletionPending', refOf(subject), {
+export function deletionPending(target: Target, next: string): Finding {
+  return finding('DeletionPending', refOf(target), {
     message: `It is being deleted, and waits on the finalizer ${TEMPORAL_FINALIZER}. ${next}`,
-    remedy: `Tenure finishes this in enforce mode, or with: ${command('tenure', 'doctor', '-n', subject.object.namespace ?? '', '--fix')}`,
+    remedy: `Tenure finishes this in enforce mode, or with: ${command('tenure', 'doctor', '-n', target.object.namespace ?? '', '--fix')}`,
   });
 }
 
 /** Only a command reports this. In a service it would open and close for every healthy deletion. */
-export function leftToOperator(subject: Subject): Finding {
-  return finding('DeletionPending', refOf(subject), {
+export function leftToOperator(target: Target): Finding {
+  return finding('DeletionPending', refOf(target), {
     severity: 'info',
     message: `It is being deleted, and temporal-operator should remove the finalizer ${TEMPORAL_FINALIZER} shortly.`,
     remedy: 'Wait. Tenure steps in if the operator reports an error, or takes longer than temporal.operatorGrace.',
   });
 }
 
-export function deletionDestroysData(subject: Subject): Finding {
-  return finding('DeletionDestroysData', refOf(subject), {
-    message: `Deleting it, or its namespace, destroys ${resourceOf(subject)} on the server.`,
-    remedy: `Nothing, if that is meant. To keep the data, first run this, and set spec.allowDeletion to false wherever the object is defined: ${keepDataCommand(subject)}`,
+export function deletionDestroysData(target: Target): Finding {
+  return finding('DeletionDestroysData', refOf(target), {
+    message: `Deleting it, or its namespace, destroys ${resourceOf(target)} on the server.`,
+    remedy: `Nothing, if that is meant. To keep the data, first run this, and set spec.allowDeletion to false wherever the object is defined: ${keepDataCommand(target)}`,
   });
 }
 
-export function deletionBlocked(subject: Subject, { message, advice, reason }: Obstacle): Finding {
-  const { kind, object } = subject;
+export function deletionBlocked(target: Target, { message, advice, reason }: Obstacle): Finding {
+  const { kind, object } = target;
   // Tenure's services write nothing in an ignored namespace, so there the annotation would have no effect.
   const letGo =
     reason === NAMESPACE_IGNORED
@@ -58,20 +61,20 @@ export function deletionBlocked(subject: Subject, { message, advice, reason }: O
           '--finalizer',
           TEMPORAL_FINALIZER,
         )
-      : forceCommand(subject);
-  return finding('DeletionBlocked', refOf(subject), {
-    message: `It keeps its finalizer, because ${resourceOf(subject)} cannot be deleted: ${message}`,
+      : forceCommand(target);
+  return finding('DeletionBlocked', refOf(target), {
+    message: `It keeps its finalizer, because ${resourceOf(target)} cannot be deleted: ${message}`,
     remedy: `${advice} A running temporal-operator deletes the data once the cluster is Ready, whatever Tenure does. To let the object go with no deletion by Tenure: ${letGo}`,
   });
 }
 
 /** The record of a release that made no call. The operator may have deleted the data all the same. */
-export function leftBehind(subject: Subject, why: string): LeftBehind {
-  const through = `${isSchedule(subject) ? 'TemporalNamespace' : 'TemporalCluster'} ${keyOf(parentOf(subject.object))}`;
+export function leftBehind(target: Target, why: string): LeftBehind {
+  const through = `${isSchedule(target) ? 'TemporalNamespace' : 'TemporalCluster'} ${keyOf(parentOf(target.object))}`;
   return {
-    object: refOf(subject),
-    message: `Tenure did not delete ${resourceOf(subject)} from the server of ${through}, because ${why}. The server was not asked whether it still has it.`,
-    remedy: deleteCommand(subject),
+    object: refOf(target),
+    message: `Tenure did not delete ${resourceOf(target)} from the server of ${through}, because ${why}. The server was not asked whether it still has it.`,
+    remedy: deleteCommand(target),
   };
 }
 
@@ -80,7 +83,7 @@ const finalizerPaths = ({ finalizers }: TemporalResource): string[] =>
   finalizers.flatMap((name, index) => (name === TEMPORAL_FINALIZER ? [`/metadata/finalizers/${index}`] : [])).reverse();
 
 /** The operator heeds only its finalizer, so that has to go too. The command fails if the object or its list has changed. */
-export function keepDataCommand({ kind, object }: Subject): string {
+export function keepDataCommand({ kind, object }: Target): string {
   const patch = [
     { op: 'test', path: '/metadata/uid', value: object.uid },
     ...(object.allowDeletion ? [{ op: 'add', path: '/spec/allowDeletion', value: false }] : []),
@@ -96,8 +99,8 @@ export function keepDataCommand({ kind, object }: Subject): string {
  * Removes the operator's finalizer by its place in the list, and sends no list back. If another controller edits the
  * list meanwhile, the write is refused for its resourceVersion, and the place is worked out again.
  */
-function release(subject: Subject, rest: Omit<Repair, 'change' | 'evidence'>, evidence: object = {}): Repair {
-  const { kind, object } = subject;
+function release(target: Target, rest: Omit<Repair, 'change' | 'evidence'>, evidence: object = {}): Repair {
+  const { kind, object } = target;
   const { uid, deletedAt, allowDeletion, forced, parent, finalizers } = object;
   const patch = finalizerPaths(object).map((path) => ({ op: 'remove', path }));
   return {
@@ -108,52 +111,63 @@ function release(subject: Subject, rest: Omit<Repair, 'change' | 'evidence'>, ev
 }
 
 /** It needs its `first` step before it may be applied. Without one, it only names the repair. */
-export function releaseAfterDeletion(subject: Subject, evidence?: object): Repair {
-  const pending = deletionPending(subject, `That can go once ${resourceOf(subject)} is deleted on the server.`);
-  return release(subject, { finding: pending, done: 'deleted on the Temporal server and released' }, evidence);
+export function releaseAfterDeletion(target: Target, evidence?: object): Repair {
+  const pending = deletionPending(target, `That can go once ${resourceOf(target)} is deleted on the server.`);
+  return release(
+    target,
+    { id: 'delete and release', finding: pending, done: 'deleted on the Temporal server and released' },
+    evidence,
+  );
 }
 
 /** With `record`, the release says what may stay. A service has no need of that: it asks once the object has gone. */
-function releaseAndLeave(subject: Subject, why: string, done: string, record: boolean): Repair {
-  const pending = deletionPending(subject, `That can go with no deletion on the server, since ${why}.`);
-  return release(subject, { finding: pending, done, ...(record && { leftBehind: leftBehind(subject, why) }) });
-}
-
-export const releaseForced = (subject: Subject, record: boolean): Repair =>
-  releaseAndLeave(subject, `the object is annotated ${FORCE_DELETE_ANNOTATION}`, 'released by force', record);
-
-export const releaseHomeless = (subject: Subject, missing: string, record: boolean): Repair =>
-  releaseAndLeave(subject, `${missing} is gone`, 'released with no server to ask', record);
-
-export function releaseShared(subject: Subject, twin: TemporalResource): Repair {
-  const next = `That can go with no deletion on the server, since ${subject.kind.kind} ${keyOf(twin)} still stands for ${resourceOf(subject)}.`;
-  const rest = { finding: deletionPending(subject, next), done: 'released, and left to another object' };
-  return release(subject, rest, { twin: keyOf(twin), twinUid: twin.uid });
-}
-
-export function releaseMismatched(subject: Subject, generation: number | undefined): Repair {
-  const { object } = subject;
-  const mismatch = finding('FinalizerMismatch', refOf(subject), {
-    message: `It has the finalizer ${TEMPORAL_FINALIZER}, though spec.allowDeletion is false. The operator heeds only the finalizer, and so would delete ${resourceOf(subject)} with the object.`,
-    remedy: `Remove that finalizer, and no other: ${keepDataCommand(subject)}`,
+function releaseAndLeave(target: Target, why: string, done: string, record: boolean): Repair {
+  const pending = deletionPending(target, `That can go with no deletion on the server, since ${why}.`);
+  return release(target, {
+    id: 'release',
+    finding: pending,
+    done,
+    ...(record && { leftBehind: leftBehind(target, why) }),
   });
-  return release(subject, {
+}
+
+export const releaseForced = (target: Target, record: boolean): Repair =>
+  releaseAndLeave(target, `the object is annotated ${FORCE_DELETE_ANNOTATION}`, 'released by force', record);
+
+export const releaseHomeless = (target: Target, missing: string, record: boolean): Repair =>
+  releaseAndLeave(target, `${missing} is gone`, 'released with no server to ask', record);
+
+export function releaseShared(target: Target, twin: TemporalResource): Repair {
+  const next = `That can go with no deletion on the server, since ${target.kind.kind} ${keyOf(twin)} still stands for ${resourceOf(target)}.`;
+  const rest = { id: 'release', finding: deletionPending(target, next), done: 'released, and left to another object' };
+  return release(target, rest, { twin: keyOf(twin), twinUid: twin.uid });
+}
+
+export function releaseMismatched(target: Target, generation: number | undefined): Repair {
+  const { object } = target;
+  const mismatch = finding('FinalizerMismatch', refOf(target), {
+    message: `It has the finalizer ${TEMPORAL_FINALIZER}, though spec.allowDeletion is false. The operator heeds only the finalizer, and so would delete ${resourceOf(target)} with the object.`,
+    remedy: `Remove that finalizer, and no other: ${keepDataCommand(target)}`,
+  });
+  return release(target, {
     finding: mismatch,
+    id: 'released, since deletion is not allowed',
     done: 'released, since deletion is not allowed',
     // Each time that allowDeletion is turned on and off again, the finalizer rightly comes back.
     undoKey: String(generation),
-    ...(object.deletedAt && { leftBehind: leftBehind(subject, 'spec.allowDeletion is false') }),
+    ...(object.deletedAt && { leftBehind: leftBehind(target, 'spec.allowDeletion is false') }),
   });
 }
 
 /** Any change of an annotation has the operator look at the object again, and make its schedule if that is missing. */
-export function nudge(subject: Subject, predecessorUid: string): Repair {
-  const { kind, object } = subject;
+export function nudge(target: Target, predecessorUid: string): Repair {
+  const { kind, object } = target;
   return {
-    finding: finding('ScheduleRecreated', refOf(subject), {
-      message: `It was made just as Tenure deleted the schedule of an earlier object of this name, so ${resourceOf(subject)} may be missing.`,
+    finding: finding('ScheduleRecreated', refOf(target), {
+      message: `It was made just as Tenure deleted the schedule of an earlier object of this name, so ${resourceOf(target)} may be missing.`,
       remedy: `Have the operator make it again: ${kubectl('annotate', kind, object, `${NUDGE_ANNOTATION}=${predecessorUid}`, '--overwrite')}`,
     }),
+    id: 'nudge',
     done: 'operator nudged',
     evidence: { predecessorUid, uid: object.uid },
     change: {

@@ -1,5 +1,5 @@
 import { Module } from '@nestjs/common';
-import { reconciling } from '@tenure/runtime';
+import { reconciling } from '@tenure/controller';
 import { ManagedNamespaces } from './argocd/managed-namespaces';
 import { DANGLING_REFERENCES } from './leftovers/dangling-references';
 import { ApiServiceOutages } from './stuck/api-services';

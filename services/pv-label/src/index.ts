@@ -1,5 +1,5 @@
 import { Module } from '@nestjs/common';
-import { reconciling } from '@tenure/runtime';
+import { reconciling } from '@tenure/controller';
 import { VolumeLabels } from './volume-labels';
 
 @Module(reconciling([VolumeLabels]))

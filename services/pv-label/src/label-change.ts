@@ -1,6 +1,6 @@
+import type { Change } from '@tenure/controller';
 import { IGNORE_ANNOTATION, TENANT_LABEL, Volumes, type Volume } from '@tenure/events';
 import type { JsonPatchOperation } from '@tenure/kube';
-import type { Change } from '@tenure/runtime';
 
 export const LABEL_PATH = `/metadata/labels/${TENANT_LABEL.replace('/', '~1')}`;
 const IGNORE_PATH = `/metadata/annotations/${IGNORE_ANNOTATION.replace('/', '~1')}`;

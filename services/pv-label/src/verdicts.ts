@@ -1,7 +1,10 @@
+import type { Context, Repair, Verdict } from '@tenure/controller';
 import type { Lookup } from '@tenure/errors';
-import { TENANT_LABEL, Volumes, type Claim, type Namespace, type Volume } from '@tenure/events';
-import { finding, kubectl, refTo, type Change, type Finding, type Repair } from '@tenure/runtime';
-import { LABEL_PATH, storedLabel, test } from './label-change';
+import { Claims, TENANT_LABEL, Volumes, type Claim, type Namespace, type Volume } from '@tenure/events';
+import { kubectl, refTo, type Finding } from '@tenure/findings';
+import type { Decision } from './decision';
+import { LABEL_PATH, labelChange, storedLabel, test, testedLabelChange } from './label-change';
+import { finding } from './manifest';
 
 /** It fails if the volume has since been claimed from another namespace, or has been given another label. */
 function labelCommand(volume: Volume, namespace: Namespace, tenant: string): string {
@@ -42,7 +45,7 @@ function unlabelled(volume: Volume, namespace: Namespace, tenant: string, claim?
   });
 }
 
-export function tenantConflict(volume: Volume, namespace: Namespace, tenant: string): Finding {
+function tenantConflict(volume: Volume, namespace: Namespace, tenant: string): Finding {
   return finding('VolumeTenantConflict', refTo(Volumes, volume), {
     namespaces: [namespace.name],
     message: `It is labelled for Tenant ${volume.tenantLabel ?? ''}, but its claim is in ${namespace.name}, which belongs to Tenant ${tenant}.`,
@@ -50,25 +53,26 @@ export function tenantConflict(volume: Volume, namespace: Namespace, tenant: str
   });
 }
 
-export function labelRepair(
-  volume: Volume,
-  namespace: Namespace,
-  tenant: string,
-  { change, claim }: { change: Change; claim: Lookup<Claim> | undefined },
-): Repair {
-  return {
+export async function verdictFor({ action, volume, namespace, tenant }: Decision, context: Context): Promise<Verdict> {
+  if (action === 'report') return { findings: [tenantConflict(volume, namespace, tenant)] };
+  // Only the wording needs the claim. A service does without, or it would read every claim at every resync.
+  const claim = context.survey && volume.claim?.name ? await context.confirm(Claims, volume.claim) : undefined;
+  const repair: Repair = {
+    id: 'volume labelled',
+    done: 'volume labelled',
     finding:
       volume.tenantLabel === undefined
         ? unlabelled(volume, namespace, tenant, claim)
         : tenantConflict(volume, namespace, tenant),
-    done: 'volume labelled',
     evidence: {
       claim: volume.claim,
       namespaceUid: namespace.uid,
       owner: namespace.tenantOwners[0],
       previousLabel: volume.tenantLabel,
     },
-    change,
+    // A change that is shown to a person keeps its short form.
+    change: (context.acting && !context.survey ? testedLabelChange : labelChange)(volume, tenant),
     undoKey: tenant,
   };
+  return { repairs: [repair] };
 }

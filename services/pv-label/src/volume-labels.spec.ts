@@ -1,5 +1,5 @@
 import 'reflect-metadata';
-import { View } from '@tenure/bus';
+import { Cache } from '@tenure/bus';
 import { absent, found } from '@tenure/errors';
 import { Claims, Namespaces, Tenants, Volumes } from '@tenure/events';
 import { testedLabelChange } from './label-change';
@@ -10,15 +10,15 @@ const [acme, rival] = ['acme', 'rival'].map((name) => ({ name, uid: `${name}-uid
 
 const rules = new VolumeLabels({ pvLabel: { overwrite: false } });
 
-function viewOf(volume, tenantOwners, deletedAt?) {
-  const view = new View();
-  const add = (kind, object) => view.apply({ type: 'updated', kind, key: object.name, object });
+function cacheOf(volume, tenantOwners, deletedAt?) {
+  const cache = new Cache([Namespaces, Tenants, Volumes]);
+  const add = (kind, object) => cache.apply({ type: 'updated', kind, key: object.name, object });
   for (const kind of [Namespaces, Tenants, Volumes])
-    view.apply({ type: 'coverage', kind, scopes: [{ state: 'synced' }] });
+    cache.apply({ type: 'coverage', kind, scopes: [{ state: 'synced' }] });
   for (const tenant of [acme, rival]) add(Tenants, tenant);
   if (tenantOwners) add(Namespaces, { name: 'shop', createdAt, deletedAt, tenantOwners });
   add(Volumes, volume);
-  return view;
+  return cache;
 }
 
 it('calls a volume plainly healthy only where an inspection would find nothing', async () => {
@@ -27,10 +27,14 @@ it('calls a volume plainly healthy only where an inspection would find nothing',
     for (const tenantLabel of [undefined, 'acme', 'rival'])
       for (const claim of [undefined, { namespace: 'shop', name: 'data' }]) {
         const volume = { name: 'data', createdAt, claim, tenantLabel };
-        const view = viewOf(volume, owners);
-        const get = (kind, id) => view.get(kind, id);
-        const verdict = await rules.inspect(volume, { get, confirm: get });
-        seen.add(`${rules.isPlainlyHealthy(volume, view) ? 'skipped' : 'inspected'}: ${Object.keys(verdict).join()}`);
+        const cache = cacheOf(volume, owners);
+        const get = (kind, id) => cache.get(kind, id);
+        const verdict = await rules.inspect(volume, { get, confirm: get, recall: () => undefined });
+        seen.add(
+          `${rules.isHealthy(volume, cache) ? 'skipped' : 'inspected'}: ${Object.keys(verdict)
+            .filter((key) => verdict[key])
+            .join()}`,
+        );
       }
   expect([...seen].sort()).toEqual(['inspected: ', 'inspected: findings', 'inspected: repairs', 'skipped: ']);
 });
@@ -44,9 +48,11 @@ describe('a volume that was made in the same second as its namespace', () => {
     ['is left alone if no claim can come any more', { deletedAt: createdAt }, 0],
   ])('%s', async (_, { uid, live, deletedAt }, repairs) => {
     const volume = { name: 'data', createdAt, claim: { namespace: 'shop', name: 'data', uid } };
-    const view = viewOf(volume, [acme], deletedAt);
-    const get = (kind, id) => (kind !== Claims ? view.get(kind, id) : live ? found({ uid: live }) : absent);
-    expect((await rules.inspect(volume, { get, confirm: get })).repairs ?? []).toHaveLength(repairs);
+    const cache = cacheOf(volume, [acme], deletedAt);
+    const get = (kind, id) => (kind !== Claims ? cache.get(kind, id) : live ? found({ uid: live }) : absent);
+    expect((await rules.inspect(volume, { get, confirm: get, recall: () => undefined })).repairs ?? []).toHaveLength(
+      repairs,
+    );
   });
 
   it.each([
@@ -54,10 +60,12 @@ describe('a volume that was made in the same second as its namespace', () => {
     ['before every write', true, 3],
   ])('has its claim read %s', async (_, acting, expected) => {
     const volume = { name: 'data', createdAt, claim: { namespace: 'shop', name: 'data', uid: 'ours' } };
-    const view = viewOf(volume, [acme]);
+    const cache = cacheOf(volume, [acme]);
     let reads = 0;
-    const get = (kind, id) => (kind === Claims ? (reads++, found({ uid: 'ours' })) : view.get(kind, id));
-    for (let sweep = 0; sweep < 3; sweep++) await rules.inspect(volume, { acting, get, confirm: get, now: Date.now });
+    const get = (kind, id) => (kind === Claims ? (reads++, found({ uid: 'ours' })) : cache.get(kind, id));
+    let memory;
+    for (let resync = 0; resync < 3; resync++)
+      ({ memory } = await rules.inspect(volume, { acting, get, confirm: get, now: Date.now, recall: () => memory }));
     expect(reads).toBe(expected);
   });
 });

@@ -1,7 +1,8 @@
+import type { Context } from '@tenure/controller';
 import { classify } from '@tenure/errors';
 import { CAPSULE_GROUP } from '@tenure/events';
+import { kubectl } from '@tenure/findings';
 import { resource, type JsonPatchOperation, type KubeObject } from '@tenure/kube';
-import { kubectl, type Inspection } from '@tenure/runtime';
 import * as z from 'zod';
 
 const CONFIGURATIONS = resource(`${CAPSULE_GROUP}/v1beta2`, 'CapsuleConfiguration', 'capsuleconfigurations', 'cluster');
@@ -61,9 +62,9 @@ export function exemptionIn(configuration: KubeObject): Exemption | undefined {
 }
 
 /** `none` if the cluster has no CapsuleConfiguration. `unknown` if it cannot be read, or lists no webhooks, as in 0.12. */
-export async function capsuleExemption(cluster: Inspection): Promise<Exemption | 'none' | 'unknown'> {
+export async function capsuleExemption(context: Context): Promise<Exemption | 'none' | 'unknown'> {
   try {
-    const configurations = await cluster.lists.list(CONFIGURATIONS, { maxAgeMs: MAX_AGE_MS });
+    const configurations = await context.lists.list(CONFIGURATIONS, { maxAgeMs: MAX_AGE_MS });
     return configurations.length === 0 ? 'none' : (configurations.map(exemptionIn).find(Boolean) ?? 'unknown');
   } catch (error) {
     return classify(error).reason === 'KindMissing' ? 'none' : 'unknown';

@@ -1,7 +1,9 @@
 import { Inject, Injectable } from '@nestjs/common';
-import { pause } from '@tenure/errors';
-import { CONFIG, type Config, type Inspection, type Verdict } from '@tenure/runtime';
+import { pause } from '@tenure/async';
+import { CONFIG } from '@tenure/config';
+import type { Context, Verdict } from '@tenure/controller';
 import * as z from 'zod';
+import type { Config } from './manifest';
 
 /** Names, each with the API server's time at which Capsule was first seen to be behind on it. */
 const times = z.array(z.tuple([z.string(), z.number()])).default([]);
@@ -25,10 +27,10 @@ export class CapsuleGrace {
   }
 
   /** `names` are all that are now `fault`. Any other is forgotten, so an entry that is written back gets a new grace. */
-  for(fault: 'stale' | 'unlisted', names: readonly string[], cluster: Inspection): Grace {
-    if (cluster.survey) return { leftMs: () => 0, remembered: {} };
-    const now = cluster.now();
-    const earlier = new Map(cluster.recall(memorySchema)?.[fault]);
+  for(fault: 'stale' | 'unlisted', names: readonly string[], context: Context): Grace {
+    if (context.survey) return { leftMs: () => 0, remembered: {} };
+    const now = context.now();
+    const earlier = new Map(context.recall(memorySchema)?.[fault]);
     const since = new Map(names.map((name) => [name, Math.min(earlier.get(name) ?? now, now)]));
     return {
       leftMs: (some) => Math.max(0, Math.min(...some.map((name) => since.get(name) ?? now)) + this.graceMs - now),
@@ -37,7 +39,7 @@ export class CapsuleGrace {
   }
 
   /** A command cannot come back later, so it waits here. It has listed everything by now, so one wait serves all Tenants. */
-  async waitInSurvey(cluster: Inspection): Promise<void> {
-    if (cluster.survey) await (this.surveyWait ??= pause(this.graceMs, cluster.signal));
+  async waitInSurvey(context: Context): Promise<void> {
+    if (context.survey) await (this.surveyWait ??= pause(this.graceMs, context.signal));
   }
 }

@@ -1,3 +1,4 @@
+import type { Context, Verdict } from '@tenure/controller';
 import { classify, type TenureError } from '@tenure/errors';
 import {
   CAPSULE_LEASE,
@@ -11,8 +12,9 @@ import {
   type Tenant,
   type WebhookConfiguration,
 } from '@tenure/events';
+import { refTo, remedyFor } from '@tenure/findings';
 import { keyOf, type KubeReader } from '@tenure/kube';
-import { finding, refTo, remedyFor, type Inspection, type Verdict } from '@tenure/runtime';
+import { finding } from './manifest';
 
 const RETRY_MS = { transient: 2000, other: 30_000 };
 
@@ -21,7 +23,7 @@ export interface Rival {
   sign: string;
   remedy: string;
   /** When to look again, if no event will say that it is over. */
-  recheckAfterMs?: number;
+  requeueAfterMs?: number;
 }
 
 const isCapsules = ({ name, webhooks }: WebhookConfiguration): boolean =>
@@ -38,7 +40,7 @@ function rivalAmong(
   const configuration = configurations.find(isCapsules);
   if (configuration) return { sign: `Capsule's webhook configuration ${configuration.name} exists`, remedy };
   const lease = leases.find(({ name, heldUntil }) => name === CAPSULE_LEASE && heldUntil > now);
-  return lease && { sign: `Capsule's Lease ${keyOf(lease)} is fresh`, remedy, recheckAfterMs: lease.heldUntil - now };
+  return lease && { sign: `Capsule's Lease ${keyOf(lease)} is fresh`, remedy, requeueAfterMs: lease.heldUntil - now };
 }
 
 const doubt = (error: TenureError): Rival => ({
@@ -46,10 +48,10 @@ const doubt = (error: TenureError): Rival => ({
   remedy: remedyFor(error),
 });
 
-export function rivalInView(view: Inspection): Rival | undefined {
-  const gap = view.gap(ValidatingWebhooks) ?? view.gap(MutatingWebhooks) ?? view.gap(CapsuleLeases);
-  const configurations = [...view.list(ValidatingWebhooks), ...view.list(MutatingWebhooks)];
-  return rivalAmong(configurations, view.list(CapsuleLeases), view.now()) ?? (gap && doubt(gap));
+export function rivalInCache(context: Context): Rival | undefined {
+  const gap = context.gap(ValidatingWebhooks) ?? context.gap(MutatingWebhooks) ?? context.gap(CapsuleLeases);
+  const configurations = [...context.list(ValidatingWebhooks), ...context.list(MutatingWebhooks)];
+  return rivalAmong(configurations, context.list(CapsuleLeases), context.now()) ?? (gap && doubt(gap));
 }
 
 /** Three lists at once. The configurations are named after the Helm release, so they cannot be read by name. */
@@ -65,11 +67,11 @@ export async function rivalLive(api: KubeReader): Promise<Rival | undefined> {
     return rivalAmong([...validating, ...mutating], leases, api.now());
   } catch (thrown) {
     const error = classify(thrown);
-    return { ...doubt(error), recheckAfterMs: RETRY_MS[error.errorClass === 'Transient' ? 'transient' : 'other'] };
+    return { ...doubt(error), requeueAfterMs: RETRY_MS[error.errorClass === 'Transient' ? 'transient' : 'other'] };
   }
 }
 
-export function roleConflict(tenant: Tenant, { sign, remedy, recheckAfterMs }: Rival): Verdict {
+export function roleConflict(tenant: Tenant, { sign, remedy, requeueAfterMs }: Rival): Verdict {
   const message = `tenants.role is standalone, but ${sign}. Tenure acts as a companion, and writes no quotas.`;
-  return { findings: [finding('RoleConflict', refTo(Tenants, tenant), { message, remedy })], recheckAfterMs };
+  return { findings: [finding('RoleConflict', refTo(Tenants, tenant), { message, remedy })], requeueAfterMs };
 }

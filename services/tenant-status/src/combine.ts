@@ -1,14 +1,14 @@
-import type { Verdict } from '@tenure/runtime';
+import type { Verdict } from '@tenure/controller';
 
 /** One verdict that says all that these do, and looks again as soon as any of them would. */
 export function combine(...verdicts: Verdict[]): Verdict {
-  const soonest = Math.min(...verdicts.map(({ recheckAfterMs }) => recheckAfterMs ?? Infinity));
+  const soonest = Math.min(...verdicts.map(({ requeueAfterMs }) => requeueAfterMs ?? Infinity));
   const memories = verdicts.flatMap(({ memory }) => memory ?? []);
   return {
     findings: verdicts.flatMap(({ findings }) => findings ?? []),
     repairs: verdicts.flatMap(({ repairs }) => repairs ?? []),
     unchecked: verdicts.flatMap(({ unchecked }) => unchecked ?? []),
     memory: memories.length > 0 ? memories.reduce((all, each) => ({ ...all, ...each })) : undefined,
-    recheckAfterMs: soonest < Infinity ? soonest : undefined,
+    requeueAfterMs: soonest < Infinity ? soonest : undefined,
   };
 }

@@ -1,4 +1,4 @@
-import { indexOn, type Snapshot } from '@tenure/bus';
+import { indexOn, type CacheReader } from '@tenure/bus';
 import { Namespaces, Quotas, Tenants, type Quota, type Tenant } from '@tenure/events';
 import { isOwnedBy } from './quota-changes';
 import type { Usage } from './quota-shares';
@@ -10,8 +10,8 @@ export const ownerNamesOf = ({ owners }: Quota): string[] =>
 export const quotasByNamespace = indexOn(Quotas, ({ namespace }) => [namespace]);
 const quotasByOwner = indexOn(Quotas, ownerNamesOf);
 
-const homesOfQuotas = (tenant: Tenant, view: Snapshot): string[] =>
-  view.find(quotasByOwner, tenant.name).flatMap((quota) => (isOwnedBy(quota, tenant) ? (quota.namespace ?? []) : []));
+const homesOfQuotas = (tenant: Tenant, cache: CacheReader): string[] =>
+  cache.find(quotasByOwner, tenant.name).flatMap((quota) => (isOwnedBy(quota, tenant) ? (quota.namespace ?? []) : []));
 
 /** A Tenant with its namespaces and the quotas in them, taken at one moment. */
 export interface Holdings {
@@ -20,12 +20,12 @@ export interface Holdings {
   quotas: Quota[];
 }
 
-/** With `pinned`, the view is asked only about listed namespaces that are not in it. */
-export function holdingsOf(tenant: Tenant, view: Snapshot, pinned?: Roster): Holdings {
+/** With `pinned`, the cache is asked only about listed namespaces that are not in it. */
+export function holdingsOf(tenant: Tenant, cache: CacheReader, pinned?: Roster): Holdings {
   const roster = pinned
-    ? new Map([...listedIn(tenant).map((name) => [name, view.get(Namespaces, { name })] as const), ...pinned])
-    : rosterOf(tenant, view, homesOfQuotas(tenant, view));
-  return { tenant, roster, quotas: [...roster.keys()].flatMap((name) => view.find(quotasByNamespace, name)) };
+    ? new Map([...listedIn(tenant).map((name) => [name, cache.get(Namespaces, { name })] as const), ...pinned])
+    : rosterOf(tenant, cache, homesOfQuotas(tenant, cache));
+  return { tenant, roster, quotas: [...roster.keys()].flatMap((name) => cache.find(quotasByNamespace, name)) };
 }
 
 /** What a namespace uses counts until it has certainly left or gone: while it terminates, its Pods still run. */

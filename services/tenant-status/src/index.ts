@@ -1,5 +1,5 @@
 import { Module } from '@nestjs/common';
-import { reconciling } from '@tenure/runtime';
+import { reconciling } from '@tenure/controller';
 import { CapsuleGrace } from './capsule-grace';
 import { Companion } from './companion';
 import { Membership } from './membership';

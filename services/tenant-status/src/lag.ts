@@ -1,5 +1,8 @@
+import type { Repair } from '@tenure/controller';
 import { Namespaces, NUDGED_AT_ANNOTATION, Tenants, type Namespace, type Tenant } from '@tenure/events';
-import { finding, kubectl, refTo, someOf, type Finding, type Repair } from '@tenure/runtime';
+import { kubectl, refTo, type Finding } from '@tenure/findings';
+import { someOf } from '@tenure/text';
+import { finding } from './manifest';
 import { membersOf, type Roster } from './roster';
 
 export const LAG_MS = 60_000;
@@ -77,6 +80,7 @@ export function laggingFinding(tenant: Tenant, late: readonly Namespace[]): Find
 export function nudgeRepair(tenant: Tenant, late: readonly Namespace[]): Repair {
   return {
     finding: laggingFinding(tenant, late),
+    id: 'capsule nudged',
     done: 'capsule nudged',
     evidence: { unlisted: late.map(({ name }) => name), lastNudge: tenant.nudgedAt },
     change: {

@@ -1,6 +1,7 @@
+import type { Live } from '@tenure/controller';
 import { Namespaces, TENANT_LABEL, Tenants, type Namespace, type Tenant } from '@tenure/events';
+import { kubectl } from '@tenure/findings';
 import type { KubeObject } from '@tenure/kube';
-import { kubectl, type Live } from '@tenure/runtime';
 import { RELINK_MANAGER, type Exemption } from './capsule-exemption';
 
 /**

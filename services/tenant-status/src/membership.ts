@@ -1,10 +1,12 @@
 import { Injectable } from '@nestjs/common';
 import { indexOn } from '@tenure/bus';
+import { on, type Context, type Reconciler, type Verdict } from '@tenure/controller';
 import { known } from '@tenure/errors';
 import { belongsTo, Namespaces, soleTenantOwner, Tenants, type Namespace, type Tenant } from '@tenure/events';
+import { refTo } from '@tenure/findings';
 import type { ObjectId } from '@tenure/kube';
-import { finding, on, refTo, type Inspection, type Reconciler, type Verdict } from '@tenure/runtime';
 import { capsuleExemption } from './capsule-exemption';
+import { finding } from './manifest';
 import { membershipRemedy } from './membership-remedy';
 
 /** The Tenants that a namespace's own marks name, with its label first. */
@@ -37,26 +39,26 @@ function intendedTenant(namespace: Namespace, tenants: readonly Tenant[]): Tenan
 @Injectable()
 export class Membership implements Reconciler {
   readonly name = 'membership';
-  readonly subject = Namespaces;
+  readonly kind = Namespaces;
   readonly triggers = [
     // Members in good standing are left out, or each write to a status would have all of them inspected.
-    on(Tenants, (tenant, view) => {
+    on(Tenants, (tenant, cache) => {
       const listed = new Set(tenant.namespaces);
-      return view.find(byTenantName, tenant.name).filter((each) => !belongsTo(each, tenant) || !listed.has(each.name));
+      return cache.find(byTenantName, tenant.name).filter((each) => !belongsTo(each, tenant) || !listed.has(each.name));
     }),
   ];
 
-  async inspect(id: ObjectId, cluster: Inspection): Promise<Verdict> {
-    const seen = known(cluster.get(Namespaces, id));
-    if (!seen || cluster.gap(Tenants)?.reason === 'KindMissing') return {};
-    const inView = namesIn(seen).flatMap((name) => known(cluster.get(Tenants, { name })) ?? []);
+  async inspect(id: ObjectId, context: Context): Promise<Verdict> {
+    const seen = known(context.get(Namespaces, id));
+    if (!seen || context.gap(Tenants)?.reason === 'KindMissing') return {};
+    const inView = namesIn(seen).flatMap((name) => known(context.get(Tenants, { name })) ?? []);
     if (!faultOf(seen, inView)) return {};
 
     // The remedy is guarded by the namespace's present version, and carries its Tenant's UID.
-    const live = known(await cluster.read(Namespaces, id));
+    const live = known(await context.read(Namespaces, id));
     if (!live) return {};
     const namespace = live.object;
-    const read = namesIn(namespace).map(async (name) => known(await cluster.read(Tenants, { name }))?.object ?? []);
+    const read = namesIn(namespace).map(async (name) => known(await context.read(Tenants, { name }))?.object ?? []);
     const tenants = (await Promise.all(read)).flat();
     const fault = faultOf(namespace, tenants);
     if (!fault) return {};
@@ -68,7 +70,7 @@ export class Membership implements Reconciler {
     // Capsule's webhooks compare Tenants by name, so correcting a UID needs no exemption from them.
     const owner = soleTenantOwner(namespace);
     const onlyUid = owner && owner.name === namespace.tenantLabel && !tenants.some(({ deletedAt }) => deletedAt);
-    const exemption = onlyUid ? 'none' : await capsuleExemption(cluster);
+    const exemption = onlyUid ? 'none' : await capsuleExemption(context);
     const broken = finding('TenantMembershipBroken', refTo(Namespaces, namespace), {
       message: doomed
         ? `${fault} No owner of it exists, so the garbage collector is about to delete it and all that it holds.`

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
+import type { Change } from '@tenure/controller';
 import { belongsTo, Quotas, TENANT_LABEL, Tenants, type Quota, type Tenant } from '@tenure/events';
 import { keyOf } from '@tenure/kube';
-import type { Change } from '@tenure/runtime';
 import { sameQuantity } from './quantity';
 import { hardFor, isNamedFor, type Allowance } from './quota-shares';
 import { membersOf, namesTenant, type Roster } from './roster';
@@ -124,7 +124,7 @@ export function quotaChanges(
 }
 
 /** Why a namespace cannot have its quotas, where that is plain without trying. */
-export function obstacles(
+export function quotaFaults(
   tenant: Tenant,
   roster: Roster,
   quotas: readonly Quota[],

@@ -1,8 +1,8 @@
-import { indexOn, type Snapshot } from '@tenure/bus';
+import { indexOn, type CacheReader } from '@tenure/bus';
+import type { Context, Verdict } from '@tenure/controller';
 import { absent, type Lookup } from '@tenure/errors';
 import { belongsTo, Namespaces, Tenants, type Namespace, type Tenant } from '@tenure/events';
 import { isNamespaceName } from '@tenure/kube';
-import type { Inspection, Verdict } from '@tenure/runtime';
 
 const MOST_UNCHECKED = 10;
 const TRANSIENT_RETRY_MS = 5000;
@@ -22,17 +22,17 @@ export const namesTenant = ({ tenantOwners }: Namespace, tenant: Tenant): boolea
 /** What is known of each namespace that has to do with one Tenant, by name. */
 export type Roster = ReadonlyMap<string, Lookup<Namespace>>;
 
-/** From the view: the namespaces that name the Tenant, those in its status, and `others`. */
-export function rosterOf(tenant: Tenant, view: Snapshot, others: readonly string[] = []): Roster {
+/** From the cache: the namespaces that name the Tenant, those in its status, and `others`. */
+export function rosterOf(tenant: Tenant, cache: CacheReader, others: readonly string[] = []): Roster {
   const names = new Set([...listedIn(tenant), ...others]);
-  for (const { name } of view.find(namespacesByOwner, tenant.name)) names.add(name);
-  return new Map([...names].map((name) => [name, view.get(Namespaces, { name })]));
+  for (const { name } of cache.find(namespacesByOwner, tenant.name)) names.add(name);
+  return new Map([...names].map((name) => [name, cache.get(Namespaces, { name })]));
 }
 
 /** The roster, with these names read live. Call it after reading the Tenant, so that no entry is newer than its proof. */
-export async function confirmed(roster: Roster, names: readonly string[], cluster: Inspection): Promise<Roster> {
+export async function confirmed(roster: Roster, names: readonly string[], context: Context): Promise<Roster> {
   const live = [...new Set(names)].map(
-    async (name) => [name, isNamespaceName(name) ? await cluster.confirm(Namespaces, { name }) : absent] as const,
+    async (name) => [name, isNamespaceName(name) ? await context.confirm(Namespaces, { name }) : absent] as const,
   );
   return new Map([...roster, ...(await Promise.all(live))]);
 }
@@ -43,13 +43,13 @@ export function membersOf(tenant: Tenant, roster: Roster): Namespace[] {
   );
 }
 
-/** Says which namespaces could not be read. A passing fault is tried again soon, and any other by the sweep. */
+/** Says which namespaces could not be read. A passing fault is tried again soon, and any other by the resync. */
 export function unreadable(tenant: Tenant, roster: Roster): Verdict {
   const faults = [...roster].flatMap(([name, each]) => (each.state === 'unknown' ? [{ name, error: each.error }] : []));
   return {
     unchecked: faults
       .slice(0, MOST_UNCHECKED)
       .map(({ name, error }) => ({ what: `Namespace ${name} of Tenant ${tenant.name}`, why: error.message })),
-    recheckAfterMs: faults.some(({ error }) => error.errorClass === 'Transient') ? TRANSIENT_RETRY_MS : undefined,
+    requeueAfterMs: faults.some(({ error }) => error.errorClass === 'Transient') ? TRANSIENT_RETRY_MS : undefined,
   };
 }

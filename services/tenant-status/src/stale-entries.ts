@@ -1,6 +1,9 @@
+import type { Live, Repair } from '@tenure/controller';
 import { Tenants, type RawTenant, type Tenant } from '@tenure/events';
-import { finding, refTo, someOf, type Finding, type Live, type Repair } from '@tenure/runtime';
+import { refTo, type Finding } from '@tenure/findings';
+import { someOf } from '@tenure/text';
 import { listPatch } from './list-patch';
+import { finding } from './manifest';
 import { listedIn, namesTenant, type Roster } from './roster';
 
 /** Capsule deletes the quotas of a namespace that is not listed, so in any doubt the entry stays. */
@@ -54,6 +57,7 @@ export function pruneRepair(
   const spaces = status.spaces?.filter(({ name }) => !gone.has(name)) ?? [];
   return {
     finding: staleFinding(tenant, stale),
+    id: 'tenant status pruned',
     done: 'tenant status pruned',
     evidence: evidenceOf(stale, roster),
     change: {

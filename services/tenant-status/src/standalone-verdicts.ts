@@ -1,5 +1,8 @@
+import type { Repair, TimedPatch } from '@tenure/controller';
 import { Namespaces, Quotas, Tenants, type Tenant } from '@tenure/events';
-import { finding, kubectl, refTo, someOf, type Finding, type Repair, type TimedPatch } from '@tenure/runtime';
+import { kubectl, refTo, type Finding } from '@tenure/findings';
+import { someOf } from '@tenure/text';
+import { finding } from './manifest';
 import { formatQuantity } from './quantity';
 import type { Purpose, QuotaChange } from './quota-changes';
 import type { Allowance } from './quota-shares';
@@ -29,6 +32,7 @@ export function quotaRepair(tenant: Tenant, { purpose, namespace, change }: Quot
       message: 'Some of its ResourceQuotas are missing, left over, or not what spec.resourceQuotas asks for.',
       remedy: ENFORCE_REMEDY,
     }),
+    id: `${purpose} quota`,
     done: DONE[purpose],
     evidence: { tenantUid: tenant.uid, generation: tenant.generation, ...evidenceOf([namespace], roster) },
     change,
@@ -47,6 +51,7 @@ export function statusRepair(tenant: Tenant, { added, removed }: Drift, patch: T
   });
   return {
     finding: removed.length > 0 ? staleFinding(tenant, removed) : outdated,
+    id: 'tenant status updated',
     done: 'tenant status updated',
     evidence: evidenceOf([...added, ...removed], roster),
     change: { verb: 'patch', kind: Tenants, object: tenant, subresource: 'status', patch },

@@ -1,18 +1,18 @@
 import { Injectable } from '@nestjs/common';
+import type { Context, Live, Repair, Verdict } from '@tenure/controller';
 import { known } from '@tenure/errors';
 import { Namespaces, Quotas, Tenants, type RawTenant, type Tenant } from '@tenure/events';
-import type { Inspection, Live, Repair, Verdict } from '@tenure/runtime';
-import { rivalInView, rivalLive, roleConflict, type Rival } from './capsule-presence';
+import { rivalInCache, rivalLive, roleConflict, type Rival } from './capsule-presence';
 import { combine } from './combine';
 import { Companion } from './companion';
+import { holdingsOf, usageIn, type Holdings } from './holdings';
 import { liveUsage, withLiveQuotas } from './live-quotas';
-import { obstacles, quotaChanges } from './quota-changes';
+import { quotaChanges, quotaFaults } from './quota-changes';
 import { allowancesOf, type Usage } from './quota-shares';
 import { Rebalancing, type Round } from './rebalancing';
 import { confirmed, unreadable, type Roster } from './roster';
 import { Sightings } from './sightings';
 import { overuse, quotaRepair, statusRepair, syncFailures } from './standalone-verdicts';
-import { holdingsOf, usageIn, type Holdings } from './holdings';
 import { driftOf, showsFailure, statusPatch, wantedStatus, type Drift, type WantedStatus } from './wanted-status';
 
 /** After this many passes the status is written anyway, so that a quota that keeps changing cannot starve it. */
@@ -45,7 +45,7 @@ interface Plan {
 /** Keeps a Tenant's quotas and then its whole status, for a cluster with no Capsule controller. */
 @Injectable()
 export class Standalone {
-  private readonly runs = new WeakMap<Inspection, Run>();
+  private readonly runs = new WeakMap<Context, Run>();
   private readonly rebalancing = new Rebalancing();
 
   constructor(
@@ -53,38 +53,38 @@ export class Standalone {
     private readonly sightings: Sightings,
   ) {}
 
-  async inspect(seen: Tenant, cluster: Inspection): Promise<Verdict> {
+  async inspect(seen: Tenant, context: Context): Promise<Verdict> {
     const asCompanion = async (why: Verdict): Promise<Verdict> =>
-      combine(why, await this.companion.inspect(seen, cluster));
-    const rival = rivalInView(cluster);
+      combine(why, await this.companion.inspect(seen, context));
+    const rival = rivalInCache(context);
     if (rival) return asCompanion(roleConflict(seen, rival));
-    const gap = cluster.gap(Quotas) ?? cluster.gap(Namespaces);
+    const gap = context.gap(Quotas) ?? context.gap(Namespaces);
     if (gap) return asCompanion({ unchecked: [{ what: `The quotas of Tenant ${seen.name}`, why: gap.message }] });
 
-    const glance = holdingsOf(seen, cluster, this.runs.get(cluster)?.roster);
-    const run = this.runs.get(cluster) ?? {
+    const glance = holdingsOf(seen, context, this.runs.get(context)?.roster);
+    const run = this.runs.get(context) ?? {
       pass: 0,
       usage: usageIn(glance),
       round: this.rebalancing.begin(seen, Date.now()),
     };
-    this.runs.set(cluster, run);
+    this.runs.set(context, run);
     run.pass++;
-    const suspected = this.plan(glance, run, cluster);
+    const suspected = this.plan(glance, run, context);
     if (!suspected.drift.any && !suspected.quotasDue) return suspected.verdict;
 
-    if (cluster.acting) run.rival ??= rivalLive(cluster.api);
-    const [read, liveRival] = await Promise.all([cluster.read<Tenant, RawTenant>(Tenants, seen), run.rival]);
+    if (context.acting) run.rival ??= rivalLive(context.api);
+    const [read, liveRival] = await Promise.all([context.read<Tenant, RawTenant>(Tenants, seen), run.rival]);
     if (liveRival) return asCompanion(roleConflict(seen, liveRival));
     const live = known(read);
     if (!live) return {};
 
-    const facts = await this.confirm(holdingsOf(live.object, cluster, run.roster), run, cluster);
+    const facts = await this.confirm(holdingsOf(live.object, context, run.roster), run, context);
     const { roster } = facts;
     run.roster = roster;
-    const plan = this.plan(facts, run, cluster);
+    const plan = this.plan(facts, run, context);
     // The status says how the quotas fared, so it follows them. Otherwise Ready would flap at each retry.
-    const untried = plan.verdict.repairs?.some((repair) => !cluster.failure(repair));
-    if (untried && applies(live.object, cluster) && run.pass <= PASSES_FOR_QUOTAS) return plan.verdict;
+    const untried = plan.verdict.repairs?.some((repair) => !context.failure(repair));
+    if (untried && applies(live.object, context) && run.pass <= PASSES_FOR_QUOTAS) return plan.verdict;
     return combine(plan.verdict, { repairs: this.statusRepairs(live, plan, roster) });
   }
 
@@ -92,30 +92,30 @@ export class Standalone {
    * Reads live what a plan for these holdings relies on. The plan that follows differs only in the namespaces that were
    * just read, and in its figures. The runtime itself reads each quota that is to be written.
    */
-  private async confirm(seen: Holdings, run: Run, cluster: Inspection): Promise<Holdings> {
-    const { relyingOn, drift } = this.plan(seen, run, cluster);
-    let facts = { ...seen, roster: await confirmed(seen.roster, relyingOn, cluster) };
-    if (!applies(seen.tenant, cluster)) return facts;
-    facts = await withLiveQuotas(facts, [...drift.added, ...drift.readinessChanged], cluster);
-    if (seen.tenant.quotaScope === 'Tenant' && !run.usageConfirmed && this.plan(facts, run, cluster).quotasDue) {
-      run.usage = await liveUsage(facts, cluster);
+  private async confirm(seen: Holdings, run: Run, context: Context): Promise<Holdings> {
+    const { relyingOn, drift } = this.plan(seen, run, context);
+    let facts = { ...seen, roster: await confirmed(seen.roster, relyingOn, context) };
+    if (!applies(seen.tenant, context)) return facts;
+    facts = await withLiveQuotas(facts, [...drift.added, ...drift.readinessChanged], context);
+    if (seen.tenant.quotaScope === 'Tenant' && !run.usageConfirmed && this.plan(facts, run, context).quotasDue) {
+      run.usage = await liveUsage(facts, context);
       run.usageConfirmed = true;
     }
     return facts;
   }
 
-  private plan({ tenant, roster, quotas }: Holdings, run: Run, cluster: Inspection): Plan {
+  private plan({ tenant, roster, quotas }: Holdings, run: Run, context: Context): Plan {
     const now = Date.now();
     const allowances = allowancesOf(tenant, run.usage);
     const due = quotaChanges(tenant, roster, quotas, allowances);
     const changes = this.rebalancing.admit(tenant, due, run.round);
-    if (applies(tenant, cluster)) this.rebalancing.record(tenant, changes, run.round, now);
+    if (applies(tenant, context)) this.rebalancing.record(tenant, changes, run.round, now);
 
-    const faults = obstacles(tenant, roster, quotas, allowances);
+    const faults = quotaFaults(tenant, roster, quotas, allowances);
     const repairs: Repair[] = [];
     for (const change of changes) {
       const repair = quotaRepair(tenant, change, roster);
-      const failure = cluster.failure(repair);
+      const failure = context.failure(repair);
       if (failure && failure.errorClass !== 'Conflict') faults.set(change.namespace, failure.message);
       else repairs.push(repair);
     }
@@ -125,7 +125,7 @@ export class Standalone {
     const verdict = combine(unreadable(tenant, roster), {
       repairs,
       findings: [...syncFailures(tenant, wanted), ...overuse(tenant, allowances)],
-      recheckAfterMs: changes.length < due.length ? Math.max(0, run.round.restsUntil - now) : undefined,
+      requeueAfterMs: changes.length < due.length ? Math.max(0, run.round.restsUntil - now) : undefined,
     });
     const relyingOn = [
       ...moves.map(({ namespace }) => namespace),
@@ -148,4 +148,4 @@ export class Standalone {
   }
 }
 
-const applies = (tenant: Tenant, cluster: Inspection): boolean => cluster.acting && !tenant.ignored;
+const applies = (tenant: Tenant, context: Context): boolean => context.acting && !tenant.ignored;

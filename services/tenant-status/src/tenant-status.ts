@@ -1,27 +1,29 @@
 import { Inject, Injectable } from '@nestjs/common';
-import type { Snapshot } from '@tenure/bus';
-import { known } from '@tenure/errors';
+import type { CacheReader } from '@tenure/bus';
+import { CONFIG } from '@tenure/config';
+import { on, type Context, type Reconciler, type Trigger, type Verdict } from '@tenure/controller';
+import { known, type ErrorReason } from '@tenure/errors';
 import { CapsuleLeases, MutatingWebhooks, Namespaces, Quotas, Tenants, ValidatingWebhooks } from '@tenure/events';
 import type { ObjectId } from '@tenure/kube';
-import { CONFIG, on, type Config, type Inspection, type Reconciler, type Trigger, type Verdict } from '@tenure/runtime';
 import { Companion } from './companion';
+import { ownerNamesOf, quotasByNamespace } from './holdings';
+import type { Config } from './manifest';
 import { tenantsByEntry } from './roster';
 import { Sightings } from './sightings';
 import { Standalone } from './standalone';
-import { ownerNamesOf, quotasByNamespace } from './holdings';
 
 /** What was found and remembered of a Tenant is dropped once its CRD has gone, or it can no longer be read. */
-const OUT_OF_SIGHT = new Set(['KindMissing', 'Malformed']);
+const OUT_OF_SIGHT = new Set<ErrorReason>(['KindMissing', 'Malformed']);
 
 const named = (name: string): ObjectId => ({ name });
-const everyTenant = (_: unknown, view: Snapshot): ObjectId[] => view.list(Tenants);
+const everyTenant = (_: unknown, cache: CacheReader): ObjectId[] => cache.list(Tenants);
 
 const STANDALONE_TRIGGERS = [
-  on(Quotas, (quota, view) => {
-    const home = view.get(Namespaces, named(quota.namespace ?? ''));
+  on(Quotas, (quota, cache) => {
+    const home = cache.get(Namespaces, named(quota.namespace ?? ''));
     return [...ownerNamesOf(quota).map(named), ...(home.state === 'found' ? home.value.tenantOwners : [])];
   }),
-  on(Namespaces, ({ name }, view) => view.find(quotasByNamespace, name).flatMap(ownerNamesOf).map(named)),
+  on(Namespaces, ({ name }, cache) => cache.find(quotasByNamespace, name).flatMap(ownerNamesOf).map(named)),
   on(ValidatingWebhooks, everyTenant),
   on(MutatingWebhooks, everyTenant),
   on(CapsuleLeases, everyTenant),
@@ -31,7 +33,7 @@ const STANDALONE_TRIGGERS = [
 @Injectable()
 export class TenantStatus implements Reconciler {
   readonly name = 'tenant';
-  readonly subject = Tenants;
+  readonly kind = Tenants;
   readonly triggers: Trigger[];
   private readonly role: Companion | Standalone;
 
@@ -43,18 +45,18 @@ export class TenantStatus implements Reconciler {
   ) {
     this.role = { companion, standalone }[config.tenants.role];
     this.triggers = [
-      on(Namespaces, (namespace, view) => {
+      on(Namespaces, (namespace, cache) => {
         sightings.note(namespace);
-        return [...namespace.tenantOwners, ...view.find(tenantsByEntry, namespace.name)];
+        return [...namespace.tenantOwners, ...cache.find(tenantsByEntry, namespace.name)];
       }),
       ...(this.role === standalone ? STANDALONE_TRIGGERS : []),
     ];
   }
 
-  async inspect(id: ObjectId, cluster: Inspection): Promise<Verdict> {
-    const seen = cluster.get(Tenants, id);
+  async inspect(id: ObjectId, context: Context): Promise<Verdict> {
+    const seen = context.get(Tenants, id);
     const tenant = seen.state === 'unknown' && OUT_OF_SIGHT.has(seen.error.reason) ? undefined : known(seen);
-    if (tenant) return this.role.inspect(tenant, cluster);
+    if (tenant) return this.role.inspect(tenant, context);
     this.companion.forget(id.name);
     return {};
   }

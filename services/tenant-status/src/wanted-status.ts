@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { summarizeConditions, type RawSpace, type RawTenant, type Tenant, type TenantCondition } from '@tenure/events';
 import type { JsonPatchOperation } from '@tenure/kube';
-import { someOf } from '@tenure/runtime';
+import { someOf } from '@tenure/text';
 import { listPatch } from './list-patch';
 import { listedIn, membersOf, type Roster } from './roster';
 import { staleEntries } from './stale-entries';

@@ -1,10 +1,14 @@
-import { Ledger, type BusSession } from '@tenure/bus';
-import { Bell, childController, classify, pause } from '@tenure/errors';
+import { childController, Notifier, pause } from '@tenure/async';
+import { StreamIndex, type BusSession } from '@tenure/bus';
+import type { Config } from '@tenure/config';
+import { classify } from '@tenure/errors';
 import type { Kind } from '@tenure/events';
-import { KubeReader, qualifiedPlural, type KubeClient, type Term } from '@tenure/kube';
-import { FindingSet, watchPlan, type Config, type FindingStore, type Service, type WatchedKind } from '@tenure/runtime';
+import { FindingSet, type FindingStore } from '@tenure/findings';
+import { KubeReader, qualifiedPlural, type KubeClient, type Leadership } from '@tenure/kube';
+import type { WatchedKind } from '@tenure/manifest';
+import type { Service } from '@tenure/service';
 import type { Reading, Telemetry } from '@tenure/telemetry';
-import { Gates } from './gates';
+import { Preconditions } from './preconditions';
 import { Publisher } from './publisher';
 import { coverageOf, scopeFindings } from './scope-findings';
 import { ScopeWatch } from './scope-watch';
@@ -15,30 +19,31 @@ const CORRECTION_DELAY_MS = 5000;
 export interface WatchParts {
   service: Service;
   config: Config;
+  plan: WatchedKind[];
   client: KubeClient;
   telemetry: Telemetry;
   session: BusSession;
   store: FindingStore;
 }
 
-/** All the watches of one term as the active watcher. */
+/** All the watches of one leadership as the active watcher. */
 export class ClusterWatch {
   private readonly plan: WatchedKind[];
   private readonly life: AbortController;
   private readonly scopes = new Map<Kind, ScopeWatch[]>();
-  private readonly gates: Gates;
-  private readonly changed = new Bell();
-  private readonly intrusion = new Bell();
+  private readonly preconditions: Preconditions;
+  private readonly changed = new Notifier();
+  private readonly intrusion = new Notifier();
   private readonly intruded = new Set<string>();
 
   constructor(
     private readonly parts: WatchParts,
-    private readonly term: Term,
+    private readonly leadership: Leadership,
   ) {
-    this.plan = watchPlan(parts.config);
-    this.life = childController(term.signal);
+    this.plan = parts.plan;
+    this.life = childController(leadership.signal);
     const { signal } = this.life;
-    this.gates = new Gates({
+    this.preconditions = new Preconditions({
       api: new KubeReader(parts.client, signal),
       plan: this.plan,
       relistMs: parts.config.watch.relistInterval,
@@ -52,10 +57,10 @@ export class ClusterWatch {
     const { signal } = this.life;
     const onIntrusion = (subject: string): void => {
       this.intruded.add(subject);
-      this.intrusion.ring();
+      this.intrusion.notify();
     };
-    const ledger = await Ledger.open(session, { signal, tracing: telemetry.tracing, onIntrusion });
-    const publisher = new Publisher(session, ledger, this.term, telemetry);
+    const index = await StreamIndex.open(session, { signal, tracing: telemetry.tracing, onIntrusion });
+    const publisher = new Publisher(session, index, this.leadership, telemetry);
     for (const watched of this.plan) this.scopes.set(watched.kind, this.scopesOf(watched, publisher));
     const all = [...this.scopes.values()].flat();
     const findings = new FindingSet(store, 'scope', () => (coverageOf(all) ? scopeFindings(all) : undefined));
@@ -70,12 +75,12 @@ export class ClusterWatch {
     );
 
     const tasks = [
-      ...this.gates.run(),
+      ...this.preconditions.run(),
       ...all.map((scope) => scope.run()),
       findings.run(signal),
       this.publishCoverage(publisher, findings),
       this.correctIntrusions(publisher),
-      this.deleteOldTombstones(ledger),
+      this.deleteOldTombstones(index),
     ];
     const fail = (error: unknown): void => {
       if (!signal.aborted) session.doubt(classify(error));
@@ -90,13 +95,13 @@ export class ClusterWatch {
       (namespace) =>
         new ScopeWatch(kind, namespace, {
           client,
-          gates: this.gates.before(watched, namespace),
+          preconditions: this.preconditions.before(watched, namespace),
           relistMs: config.watch.relistInterval,
           signal: this.life.signal,
-          sink: () => this.gates.listeningTo(kind, publisher.sink(kind, namespace)),
+          sink: () => this.preconditions.listeningTo(kind, publisher.sink(kind, namespace)),
           onChange: () => {
-            this.changed.ring();
-            this.gates.distrust(kind);
+            this.changed.notify();
+            this.preconditions.distrust(kind);
           },
           onError: (error) =>
             telemetry.metrics.count('tenure_errors', { class: error.errorClass, reason: error.reason }),
@@ -114,7 +119,7 @@ export class ClusterWatch {
         if (coverage) await publisher.coverage(kind, coverage);
         else starting.push(qualifiedPlural(kind));
       }
-      findings.bell.ring();
+      findings.notifier.notify();
       this.parts.service.catchingUp(starting.length > 0 ? `listing ${starting.join(', ')}` : undefined);
     } while (await this.changed.wait(Infinity, signal));
   }
@@ -140,14 +145,14 @@ export class ClusterWatch {
         if (touched.size === 0) continue;
         await publisher.forgetOutside(kind, namespaces);
         for (const scope of this.scopes.get(kind) ?? [])
-          if (scope.namespace === undefined || touched.has(scope.namespace)) scope.relist.ring();
+          if (scope.namespace === undefined || touched.has(scope.namespace)) scope.relist.notify();
       }
-      this.changed.ring();
+      this.changed.notify();
     }
   }
 
-  private async deleteOldTombstones(ledger: Ledger): Promise<void> {
+  private async deleteOldTombstones(index: StreamIndex): Promise<void> {
     const { signal } = this.life;
-    while ((await pause(30_000, signal), !signal.aborted)) await ledger.deleteOldTombstones();
+    while ((await pause(30_000, signal), !signal.aborted)) await index.deleteOldTombstones();
   }
 }

@@ -1,5 +1,5 @@
 import { Module } from '@nestjs/common';
-import { Job } from '@tenure/runtime';
+import { Job } from '@tenure/service';
 import { Watcher } from './watcher';
 
 @Module({ providers: [{ provide: Job, useClass: Watcher }], exports: [Job] })

@@ -1,7 +1,7 @@
-import type { BusSession, Ledger } from '@tenure/bus';
-import { cancelled } from '@tenure/errors';
+import { cancelled } from '@tenure/async';
+import type { BusSession, StreamIndex } from '@tenure/bus';
 import { contentDigest, eventFor, type Event, type Kind, type Origin, type Scope } from '@tenure/events';
-import { idOf, type KubeObject, type Sink, type Term } from '@tenure/kube';
+import { idOf, type KubeObject, type Leadership, type Sink } from '@tenure/kube';
 import type { Telemetry } from '@tenure/telemetry';
 
 const PUBLISHES_AT_ONCE = 64;
@@ -10,8 +10,8 @@ const PUBLISHES_AT_ONCE = 64;
 export class Publisher {
   constructor(
     private readonly session: BusSession,
-    private readonly ledger: Ledger,
-    private readonly term: Term,
+    private readonly index: StreamIndex,
+    private readonly leadership: Leadership,
     private readonly telemetry: Telemetry,
   ) {}
 
@@ -21,7 +21,7 @@ export class Publisher {
     return {
       page: (objects) => this.each(objects, async (raw) => void listed.add(await this.upsert(kind, raw, 'list'))),
       listed: async () => {
-        const vanished = this.ledger
+        const vanished = this.index
           .living(kind)
           .filter(
             (subject) =>
@@ -45,7 +45,7 @@ export class Publisher {
   /** Drops what lies outside the watched namespaces. These tombstones carry no object, since none is known to be gone. */
   async forgetOutside(kind: Kind, namespaces: (string | undefined)[]): Promise<void> {
     if (namespaces.includes(undefined)) return;
-    const outside = this.ledger.living(kind).filter((subject) => !namespaces.includes(this.namespaceOf(kind, subject)));
+    const outside = this.index.living(kind).filter((subject) => !namespaces.includes(this.namespaceOf(kind, subject)));
     await this.each(outside, (subject) =>
       this.publish(
         subject,
@@ -75,7 +75,7 @@ export class Publisher {
   private async upsert(kind: Kind, raw: KubeObject, origin: Origin): Promise<string> {
     const event = eventFor(kind, raw);
     const subject = this.session.subjects.object(kind, event.key);
-    const entry = this.ledger.entry(subject);
+    const entry = this.index.entry(subject);
     const known = entry !== undefined && entry.deletedAt === undefined;
     if (known && entry.uid && entry.uid !== raw.metadata.uid && event.type === 'updated')
       await this.bury(kind, subject);
@@ -92,7 +92,7 @@ export class Publisher {
 
   private async bury(kind: Kind, subject: string): Promise<void> {
     // What an intruder published is no evidence that such an object ever was.
-    const object = this.ledger.entry(subject)?.digest ? await this.ledger.lastObject(kind, subject) : undefined;
+    const object = this.index.entry(subject)?.digest ? await this.index.lastObject(kind, subject) : undefined;
     await this.publish(
       subject,
       { type: 'deleted', kind, key: this.session.subjects.key(kind, subject), object },
@@ -103,13 +103,13 @@ export class Publisher {
 
   private async publish(subject: string, event: Event, origin: Origin, what: string): Promise<void> {
     const digest = contentDigest(event);
-    if (this.ledger.entry(subject)?.digest === digest) return;
-    if (!this.term.holds()) throw cancelled();
+    if (this.index.entry(subject)?.digest === digest) return;
+    if (!this.leadership.holds()) throw cancelled();
     const { kind } = event.kind;
     const attributes = { 'tenure.key': event.type === 'coverage' ? undefined : event.key, 'tenure.origin': origin };
     const name = event.type === 'coverage' ? `${kind} coverage changed` : `${kind} ${what}`;
     await this.telemetry.tracing.span(name, { causes: [], attributes }, () =>
-      this.ledger.publish(subject, { event, time: Date.now(), origin }, digest),
+      this.index.publish(subject, { event, time: Date.now(), origin }, digest),
     );
     this.telemetry.metrics.count('tenure_events_published', { kind });
   }

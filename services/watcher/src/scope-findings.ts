@@ -1,6 +1,8 @@
 import { Namespaces, type Scope } from '@tenure/events';
+import { findingId, refTo, uniqueBy, type Finding } from '@tenure/findings';
 import { qualifiedPlural } from '@tenure/kube';
-import { finding, findingId, refTo, someOf, uniqueBy, type Finding } from '@tenure/runtime';
+import { someOf } from '@tenure/text';
+import { finding } from './manifest';
 import type { ScopeWatch } from './scope-watch';
 
 /** Nothing while a scope's first list is still under way. */
@@ -16,9 +18,9 @@ export function coverageOf(scopes: ScopeWatch[]): Scope[] | undefined {
 /** One finding for a bad namespace, however many kinds it holds back; and one for a bad kind, in however many namespaces. */
 export function scopeFindings(scopes: ScopeWatch[]): Finding[] {
   const unavailable = scopes.flatMap(({ kind, namespace, state }) =>
-    typeof state === 'object' && state.state === 'unavailable' ? [{ kind, namespace, obstacle: state }] : [],
+    typeof state === 'object' && state.state === 'unavailable' ? [{ kind, namespace, unavailability: state }] : [],
   );
-  const findings = unavailable.map(({ kind, obstacle: { namespace, why, remedy = '' } }) => {
+  const findings = unavailable.map(({ kind, unavailability: { namespace, why, remedy = '' } }) => {
     if (namespace !== undefined) {
       return finding('WatchScopeUnavailable', refTo(Namespaces, { name: namespace }), {
         message: `Nothing in it is watched: ${why}`,
@@ -26,7 +28,7 @@ export function scopeFindings(scopes: ScopeWatch[]): Finding[] {
       });
     }
     const where = unavailable.flatMap((each) =>
-      each.kind === kind && each.obstacle.namespace === undefined ? (each.namespace ?? []) : [],
+      each.kind === kind && each.unavailability.namespace === undefined ? (each.namespace ?? []) : [],
     );
     const message = `This kind is not watched${where.length > 0 ? ` in ${someOf(where)}` : ''}: ${why}`;
     return finding('WatchScopeUnavailable', refTo(kind, { name: qualifiedPlural(kind) }), { message, remedy });

@@ -1,15 +1,16 @@
-import { backoffMs, Bell, childController, classify, pause, type TenureError } from '@tenure/errors';
+import { backoffMs, childController, Notifier, pause } from '@tenure/async';
+import { classify, type TenureError } from '@tenure/errors';
 import type { Kind } from '@tenure/events';
+import { remedyFor } from '@tenure/findings';
 import { listAndWatch, type KubeClient, type Sink } from '@tenure/kube';
-import { remedyFor } from '@tenure/runtime';
-import type { Gate, Obstacle } from './gate';
+import type { Precondition, Unavailability } from './precondition';
 
 /** A scope that was in sync rides out a passing fault this long before it is called unavailable. */
 const PATIENCE_MS = 30_000;
 
 export interface ScopeParts {
   client: KubeClient;
-  gates: Gate[];
+  preconditions: Precondition[];
   sink: () => Sink;
   relistMs: number;
   signal: AbortSignal;
@@ -19,10 +20,10 @@ export interface ScopeParts {
 
 /** Keeps one kind in sync in one namespace, or across the cluster. Whatever goes wrong here stays here. */
 export class ScopeWatch {
-  state: 'starting' | 'synced' | Obstacle = 'starting';
+  state: 'starting' | 'synced' | Unavailability = 'starting';
   /** Ring to have the list taken again. */
-  readonly relist = new Bell();
-  private readonly wake = new Bell();
+  readonly relist = new Notifier();
+  private readonly wake = new Notifier();
   private round: AbortController | undefined;
   private failing: { since: number; attempts: number } | undefined;
 
@@ -31,19 +32,21 @@ export class ScopeWatch {
     readonly namespace: string | undefined,
     private readonly parts: ScopeParts,
   ) {
-    for (const gate of parts.gates) {
-      gate.onChange(() => {
-        if (gate.obstacle) this.round?.abort();
-        this.wake.ring();
+    for (const precondition of parts.preconditions) {
+      precondition.onChange(() => {
+        if (precondition.unavailability) this.round?.abort();
+        this.wake.notify();
       });
     }
   }
 
   async run(): Promise<void> {
-    const { gates, signal } = this.parts;
+    const { preconditions, signal } = this.parts;
     while (!signal.aborted) {
       await this.wake.wait(0);
-      const shut = gates.map(({ obstacle }) => obstacle).filter((obstacle) => obstacle !== undefined);
+      const shut = preconditions
+        .map(({ unavailability }) => unavailability)
+        .filter((unavailability) => unavailability !== undefined);
       if (shut.length === 0) {
         await this.sync().catch((error: unknown) => this.recover(classify(error)));
         continue;
@@ -88,12 +91,13 @@ export class ScopeWatch {
   }
 
   private async recover(error: TenureError): Promise<void> {
-    const { gates, signal } = this.parts;
+    const { preconditions, signal } = this.parts;
     if (error.reason === 'Cancelled') return pause(100, signal);
     this.parts.onError(error);
-    // The fault may be the whole namespace's or the whole kind's. If so, one gate takes over from all these retries.
-    if (error.errorClass !== 'Transient') await Promise.all(gates.map((gate) => gate.recheck()));
-    if (gates.some(({ obstacle }) => obstacle)) return;
+    // The fault may be the whole namespace's or the whole kind's. If so, one precondition takes over from all these retries.
+    if (error.errorClass !== 'Transient')
+      await Promise.all(preconditions.map((precondition) => precondition.recheck()));
+    if (preconditions.some(({ unavailability }) => unavailability)) return;
     const failing = (this.failing ??= { since: Date.now(), attempts: 0 });
     const passing =
       error.errorClass === 'Transient' || error.errorClass === 'Pending' || error.reason === 'Unauthorized';
@@ -108,7 +112,7 @@ export class ScopeWatch {
     await this.wake.wait(backoffMs(++failing.attempts, error, pace), signal);
   }
 
-  private become(state: 'synced' | Obstacle): void {
+  private become(state: 'synced' | Unavailability): void {
     if (JSON.stringify(state) === JSON.stringify(this.state)) return;
     this.state = state;
     this.parts.onChange();

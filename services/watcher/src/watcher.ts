@@ -1,8 +1,11 @@
 import { Inject, Injectable } from '@nestjs/common';
 import type { BusSession } from '@tenure/bus';
+import { CONFIG, type Config } from '@tenure/config';
 import type { TenureError } from '@tenure/errors';
-import { Election, KubeClient, type Term } from '@tenure/kube';
-import { CONFIG, CONNECTION, FindingStore, Job, Service, type Config, type Connection } from '@tenure/runtime';
+import { FindingStore } from '@tenure/findings';
+import { Election, KubeClient, type Leadership } from '@tenure/kube';
+import { Registry } from '@tenure/manifest';
+import { CONNECTION, Job, Service, type Connection } from '@tenure/service';
 import { Telemetry } from '@tenure/telemetry';
 import { ClusterWatch } from './cluster-watch';
 
@@ -11,6 +14,7 @@ import { ClusterWatch } from './cluster-watch';
 export class Watcher implements Job {
   constructor(
     private readonly service: Service,
+    private readonly registry: Registry,
     private readonly client: KubeClient,
     private readonly telemetry: Telemetry,
     @Inject(CONFIG) private readonly config: Config,
@@ -22,14 +26,17 @@ export class Watcher implements Job {
     const { signal } = session;
     const store = await FindingStore.open(session, service.name, config, telemetry);
     telemetry.metrics.gauge('tenure_watcher_active', () => [[service.role === 'active' ? 1 : 0]], signal);
-    const lead = async (term: Term): Promise<void> => {
+    const lead = async (leadership: Leadership): Promise<void> => {
       service.report('lease', undefined);
       service.catchingUp('reading the stream');
       this.become('active');
       try {
-        await new ClusterWatch({ service, config, client, telemetry, session, store }, term).run();
+        await new ClusterWatch(
+          { service, config, plan: this.registry.watchPlan(config), client, telemetry, session, store },
+          leadership,
+        ).run();
       } catch (error) {
-        if (!term.signal.aborted) throw error;
+        if (!leadership.signal.aborted) throw error;
       } finally {
         service.role = undefined;
       }
@@ -55,7 +62,7 @@ export class Watcher implements Job {
   private become(role: 'active' | 'standby'): void {
     if (this.service.role === role) return;
     this.service.role = role;
-    this.service.changed.ring();
+    this.service.changed.notify();
     this.telemetry.log.info(
       { instance: this.service.instance },
       role === 'active' ? 'watcher active' : 'watcher standing by',

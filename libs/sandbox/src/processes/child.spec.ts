@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { appendFileSync, existsSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { fileURLToPath } from 'node:url';
-import { pause } from '@tenure/errors';
+import { pause } from '@tenure/async';
 import { build } from 'esbuild';
 import { Child } from './child';
 import { LogFile } from './log-file';

@@ -1,7 +1,8 @@
 import { spawn, type ChildProcess } from 'node:child_process';
 import { closeSync, openSync } from 'node:fs';
 import { join } from 'node:path';
-import { messageOf, pause } from '@tenure/errors';
+import { pause } from '@tenure/async';
+import { messageOf } from '@tenure/errors';
 import { LogFile } from './log-file';
 
 // The program takes over the shell's pid. A subshell waits on a pipe from us, and kills the whole process group when

@@ -1,4 +1,4 @@
-import { pause } from '@tenure/errors';
+import { pause } from '@tenure/async';
 import type { KubeClient, KubeObject } from '@tenure/kube';
 import type { Temporal } from '../servers/temporal';
 import type { ServiceName } from '../servers/tenure';

@@ -1,4 +1,5 @@
-import { classify, known, lookUp, pause } from '@tenure/errors';
+import { pause } from '@tenure/async';
+import { classify, known, lookUp } from '@tenure/errors';
 import {
   apiPath,
   type KubeClient,

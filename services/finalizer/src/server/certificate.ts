@@ -1,6 +1,6 @@
 import { createSecureContext } from 'node:tls';
 import type { V1Secret } from '@kubernetes/client-node';
-import { lookUp } from '@tenure/errors';
+import { lookUp, type ErrorReason } from '@tenure/errors';
 import { keyOf, resource, type KubeReader, type ObjectId, type OptionalRights, type Raw } from '@tenure/kube';
 import { Obstacle, unreadable } from '../obstacle';
 
@@ -14,7 +14,7 @@ export interface Certificate {
 
 /** Read for each connection, so a rotated one is used at once. No error quotes anything that the Secret holds. */
 export async function readCertificate(api: KubeReader, rights: OptionalRights, id: ObjectId): Promise<Certificate> {
-  const unusable = (reason: string, what: string): Obstacle =>
+  const unusable = (reason: ErrorReason, what: string): Obstacle =>
     new Obstacle(
       'Transient',
       reason,

@@ -1,12 +1,13 @@
 import { Inject, Injectable, type OnModuleDestroy } from '@nestjs/common';
-import { childController, onAbort } from '@tenure/errors';
+import { childController, onAbort } from '@tenure/async';
+import { CONFIG } from '@tenure/config';
 import { OptionalRights, type KubeReader } from '@tenure/kube';
-import { CONFIG, type Config } from '@tenure/runtime';
 import { Telemetry } from '@tenure/telemetry';
+import type { Config } from '../manifest';
+import { Bulkhead } from './bulkhead';
 import { readCertificate } from './certificate';
 import type { TemporalConnection } from './connection';
 import { describeFrontend, type Frontend } from './frontend-address';
-import { Turnstile } from './turnstile';
 
 /** Longer than any call and any backoff, so an outage is remembered for as long as someone waits on it. */
 const FORGET_AFTER_MS = 5 * 60_000;
@@ -20,7 +21,7 @@ const REFUSAL_MS = 1000;
 @Injectable()
 export class Frontends implements OnModuleDestroy {
   /** Least recently used first. */
-  private readonly turnstiles = new Map<string, { turnstile: Turnstile; usedAt: number }>();
+  private readonly bulkheads = new Map<string, { bulkhead: Bulkhead; usedAt: number }>();
   private readonly rights = new OptionalRights(REFUSAL_MS);
   private readonly stopping = childController();
 
@@ -36,7 +37,7 @@ export class Frontends implements OnModuleDestroy {
     work: (server: TemporalConnection) => Promise<T>,
   ): Promise<T> {
     const { TemporalConnection } = await import('./connection');
-    return this.turnstileOf(frontend).pass(async () => {
+    return this.bulkheadOf(frontend).pass(async () => {
       const certificate = frontend.tls && (await readCertificate(api, this.rights, frontend.tls.secret));
       const visit = childController(this.stopping.signal);
       const release = onAbort(signal, () => visit.abort());
@@ -57,17 +58,16 @@ export class Frontends implements OnModuleDestroy {
     this.stopping.abort();
   }
 
-  private turnstileOf(frontend: Frontend): Turnstile {
+  private bulkheadOf(frontend: Frontend): Bulkhead {
     const now = performance.now();
-    for (const [key, { usedAt }] of this.turnstiles) {
+    for (const [key, { usedAt }] of this.bulkheads) {
       if (now - usedAt < FORGET_AFTER_MS) break;
-      this.turnstiles.delete(key);
+      this.bulkheads.delete(key);
     }
     const key = describeFrontend(frontend);
-    const turnstile =
-      this.turnstiles.get(key)?.turnstile ?? new Turnstile(Math.ceil(this.config.limits.concurrency / 4));
-    this.turnstiles.delete(key);
-    this.turnstiles.set(key, { turnstile, usedAt: now });
-    return turnstile;
+    const bulkhead = this.bulkheads.get(key)?.bulkhead ?? new Bulkhead(Math.ceil(this.config.limits.concurrency / 4));
+    this.bulkheads.delete(key);
+    this.bulkheads.set(key, { bulkhead, usedAt: now });
+    return bulkhead;
   }
 }

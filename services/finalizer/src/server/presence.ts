@@ -1,13 +1,13 @@
+import type { Context } from '@tenure/controller';
 import { classify, known } from '@tenure/errors';
 import { TemporalClusters } from '@tenure/events';
 import { keyOf, type ObjectId } from '@tenure/kube';
-import type { Inspection } from '@tenure/runtime';
 import { namesAnObject, type Addresses } from '../home';
 import { HEAD_START_MS, operatorMayCall } from '../operator';
-import type { ServerResource } from '../subject';
+import type { ServerResource } from '../target';
+import { Crowded } from './bulkhead';
 import { frontendOf, type Frontend } from './frontend-address';
 import type { Frontends } from './frontends';
-import { Crowded } from './turnstile';
 
 /** What a Temporal server says of one resource. */
 export type Presence = {
@@ -26,13 +26,14 @@ export interface Question {
 /** Never throws. A TemporalCluster that is gone can still be asked if `temporal.addresses` has its address. */
 export async function presenceOf(
   { resource, cluster: id, goneAt }: Question,
-  { frontends, addresses, view }: { frontends: Frontends; addresses: Addresses; view: Inspection },
+  { frontends, addresses, context }: { frontends: Frontends; addresses: Addresses; context: Context },
 ): Promise<Presence> {
   let address = addresses[keyOf(id)];
   let unsettled = false;
   try {
-    const cluster = namesAnObject(id) ? known(await view.confirm(TemporalClusters, id)) : undefined;
-    unsettled = cluster !== undefined && operatorMayCall(cluster, view.now()) && view.now() - goneAt < HEAD_START_MS;
+    const cluster = namesAnObject(id) ? known(await context.confirm(TemporalClusters, id)) : undefined;
+    unsettled =
+      cluster !== undefined && operatorMayCall(cluster, context.now()) && context.now() - goneAt < HEAD_START_MS;
     const frontend: Frontend | undefined = cluster
       ? frontendOf(cluster, addresses)
       : address === undefined
@@ -40,7 +41,7 @@ export async function presenceOf(
         : { cluster: keyOf(id), address };
     if (!frontend) return { state: 'unknown', why: `TemporalCluster ${keyOf(id)} is gone`, unsettled };
     ({ address } = frontend);
-    const present = await frontends.visit(frontend, view, (server) => server.has(resource));
+    const present = await frontends.visit(frontend, context, (server) => server.has(resource));
     return { state: present ? 'present' : 'absent', address, unsettled };
   } catch (thrown) {
     const error = classify(thrown);

@@ -1,4 +1,4 @@
-import { classifyGrpc } from '@tenure/errors';
+import { classifyGrpc, type ErrorReason } from '@tenure/errors';
 import { Obstacle } from '../obstacle';
 import { describeFrontend, type Frontend } from './frontend-address';
 
@@ -6,7 +6,7 @@ const WORDS_LIMIT = 500;
 const RESTORE = 'Bring the frontend back. Tenure keeps trying.';
 
 /** grpc-js puts times and ports into its texts, so a failure to connect is told in fixed words. */
-const OUTAGES: [pattern: RegExp, reason: string, words: string, advice: string][] = [
+const OUTAGES: [pattern: RegExp, reason: ErrorReason, words: string, advice: string][] = [
   [
     /Name resolution failed/,
     'Unresolvable',
@@ -25,11 +25,11 @@ const OUTAGES: [pattern: RegExp, reason: string, words: string, advice: string][
 /** The frontend gave no answer, so this holds for every object on its cluster. */
 export class Outage extends Obstacle {}
 
-export const OUTAGE_REASONS = ['Timeout', ...OUTAGES.map(([, reason]) => reason)];
+export const OUTAGE_REASONS: string[] = ['Timeout', ...OUTAGES.map(([, reason]) => reason)];
 
 /** A server that does not know deletion by id sees a request that names no namespace. */
 export function refusedById(error: unknown): unknown {
-  if (!(error instanceof Obstacle) || !['InvalidArgument', 'ServerError'].includes(error.reason)) return error;
+  if (!(error instanceof Obstacle) || !error.is('InvalidArgument', 'ServerError')) return error;
   const advice = `Temporal servers before 1.23 cannot delete by id. There, make the cluster Ready, so that the operator deletes it. ${error.advice}`;
   return new Obstacle(error.errorClass, error.reason, error.message, advice, { code: error.code, cause: error });
 }
@@ -40,7 +40,7 @@ export function obstacleOf(frontend: Frontend, action: string, thrown: unknown):
   const sidecar = frontend.mesh
     ? `It is in the ${frontend.mesh} mesh, which may refuse Tenure's pod unless that has a sidecar. `
     : '';
-  const outage = (name: string, words: string, advice = RESTORE): Outage =>
+  const outage = (name: ErrorReason, words: string, advice = RESTORE): Outage =>
     new Outage('Transient', name, `${describeFrontend(frontend)} ${words}`, sidecar + advice, { code, cause: thrown });
   if (reason === 'Timeout') return outage(reason, 'does not answer in time');
   if (reason === 'Unreachable') {

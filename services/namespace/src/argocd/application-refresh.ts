@@ -1,3 +1,4 @@
+import type { Context, Repair, Verdict } from '@tenure/controller';
 import { classify } from '@tenure/errors';
 import {
   Applications,
@@ -7,8 +8,9 @@ import {
   type Application,
   type ClusterSecret,
 } from '@tenure/events';
+import { kubectl, refTo, remedyFor } from '@tenure/findings';
 import type { OptionalRights } from '@tenure/kube';
-import { finding, kubectl, refTo, remedyFor, type Inspection, type Repair, type Verdict } from '@tenure/runtime';
+import { finding } from '../manifest';
 import { lastEditAt, optedIn, suspendedNames, type Situation } from './list-edit';
 
 /** When to look, after an edit. A sync that began before the edit can fail well after it. */
@@ -42,6 +44,7 @@ function refreshRepair(app: Application, secret: ClusterSecret, mark: string): R
       // Without --overwrite, the command cannot replace a hard refresh that someone has asked for since.
       remedy: `Refresh it: ${kubectl('annotate', Applications, app, `${REFRESH_ANNOTATION}=normal`)}`,
     }),
+    id: 'application refreshed',
     done: 'application refreshed',
     evidence: { secret: secret.name, editedAt: secret.editedAt },
     change: {
@@ -57,52 +60,49 @@ function refreshRepair(app: Application, secret: ClusterSecret, mark: string): R
 export class ApplicationRefresh {
   /** The last look that left nothing to do. */
   private finished: string | undefined;
-  private readonly listed = new WeakMap<Inspection, Application[]>();
+  private readonly listed = new WeakMap<Context, Application[]>();
 
   constructor(private readonly rights: OptionalRights) {}
 
   /** Never throws, so it cannot get in the way of the list's own findings and repairs. */
-  async inspect(situation: Situation, cluster: Inspection): Promise<Verdict> {
+  async inspect(situation: Situation, context: Context): Promise<Verdict> {
     const { secret, now } = situation;
     const elapsed = Math.max(0, now - lastEditAt(secret, now));
-    if (!cluster.acting || !optedIn(secret) || secret.ignored || elapsed > LAST_CHANCE_MS) return {};
+    if (!context.acting || !optedIn(secret) || secret.ignored || elapsed > LAST_CHANCE_MS) return {};
     const look = LOOKS_MS.findLastIndex((ms) => ms <= elapsed);
     const next = LOOKS_MS[look + 1];
-    const recheckAfterMs = next && next - elapsed;
+    const requeueAfterMs = next && next - elapsed;
     const thisLook = `${secret.editedAt ?? ''} ${look}`;
-    if (this.finished === thisLook) return { recheckAfterMs };
+    if (this.finished === thisLook) return { requeueAfterMs };
     try {
       const removed = suspendedNames(situation);
-      const repairs = (await this.applications(secret, cluster)).flatMap((app) => {
+      const repairs = (await this.applications(secret, context)).flatMap((app) => {
         const mark = refreshMark(app, secret, removed, look);
         return mark === undefined ? [] : [refreshRepair(app, secret, mark)];
       });
       if (repairs.length === 0) this.finished = thisLook;
-      else await this.rights.require(cluster.api, 'patch', Applications, { namespace: secret.namespace });
-      return { repairs, recheckAfterMs: recheckAfterMs ?? (repairs.length > 0 ? RETRY_MS : undefined) };
+      else await this.rights.require(context.api, 'patch', Applications, { namespace: secret.namespace });
+      return { repairs, requeueAfterMs: requeueAfterMs ?? (repairs.length > 0 ? RETRY_MS : undefined) };
     } catch (thrown) {
       const error = classify(thrown);
       const blocked = finding('ApplicationRefreshBlocked', refTo(ClusterSecrets, secret), {
         message: `Its list was edited, but its Applications were not refreshed: ${error.message}. They recover at their next comparison, within minutes.`,
         remedy: `A refresh takes the rights to list and patch Applications. ${remedyFor(error)}`,
       });
-      return { findings: [blocked], recheckAfterMs: Math.min(recheckAfterMs ?? RETRY_MS, RETRY_MS) };
+      return { findings: [blocked], requeueAfterMs: Math.min(requeueAfterMs ?? RETRY_MS, RETRY_MS) };
     }
   }
 
   /** Listed once for each run, and then overlaid with what the run has written. */
-  private async applications({ namespace }: ClusterSecret, cluster: Inspection): Promise<Application[]> {
-    let apps = this.listed.get(cluster);
+  private async applications({ namespace }: ClusterSecret, context: Context): Promise<Application[]> {
+    let apps = this.listed.get(context);
     if (!apps) {
-      if (!(await cluster.api.serves(Applications))) return [];
-      await this.rights.require(cluster.api, 'list', Applications, { namespace });
-      const raws = await cluster.api.list(Applications, { namespace, pageSize: Applications.pageSize });
+      if (!(await context.api.serves(Applications))) return [];
+      await this.rights.require(context.api, 'list', Applications, { namespace });
+      const raws = await context.api.list(Applications, { namespace, pageSize: Applications.pageSize });
       apps = raws.map((raw) => Applications.project(raw));
-      this.listed.set(cluster, apps);
+      this.listed.set(context, apps);
     }
-    return apps.flatMap((app) => {
-      const newer = cluster.get(Applications, app);
-      return newer.state === 'absent' ? [] : [newer.state === 'found' ? newer.value : app];
-    });
+    return apps.flatMap((app) => context.latest(Applications, app) ?? []);
   }
 }

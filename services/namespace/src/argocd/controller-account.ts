@@ -1,7 +1,7 @@
 import { known, lookUp } from '@tenure/errors';
 import type { ClusterSecret } from '@tenure/events';
 import { resource, type KubeObject, type KubeReader, type OptionalRights } from '@tenure/kube';
-import { someOf } from '@tenure/runtime';
+import { someOf } from '@tenure/text';
 
 const ACCOUNTS = resource('v1', 'ServiceAccount', 'serviceaccounts', 'namespaced');
 const COMPONENT = 'argocd-application-controller';

@@ -1,7 +1,7 @@
 import type { V1ConfigMap } from '@kubernetes/client-node';
 import { known, lookUp, type Lookup } from '@tenure/errors';
+import type { Severity } from '@tenure/findings';
 import { resource, type KubeReader, type OptionalRights } from '@tenure/kube';
-import type { Severity } from '@tenure/runtime';
 import type { ClusterRights } from './access';
 
 const CONFIG_MAPS = resource('v1', 'ConfigMap', 'configmaps', 'namespaced');

@@ -1,6 +1,8 @@
 import { ClusterSecrets, MANAGED_BY_LABEL, PRUNE_ANNOTATION, type ClusterSecret } from '@tenure/events';
+import { refTo, type Finding, type Unchecked } from '@tenure/findings';
 import { isNamespaceName, keyOf } from '@tenure/kube';
-import { finding, refTo, someOf, type Finding, type Unchecked } from '@tenure/runtime';
+import { someOf } from '@tenure/text';
+import { finding } from '../manifest';
 import type { Impact } from './impact';
 import { listedNames, optedIn, type Situation } from './list-edit';
 import { MOST_NAMED, ownerWarning, removal, sentences } from './remedies';

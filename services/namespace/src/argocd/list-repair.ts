@@ -1,5 +1,5 @@
+import type { Repair } from '@tenure/controller';
 import { ClusterSecrets, EDITED_ANNOTATION, RETURNS_ANNOTATION } from '@tenure/events';
-import type { Repair } from '@tenure/runtime';
 import type { ListEdit, Situation } from './list-edit';
 import { troubleFinding, type Trouble } from './list-findings';
 import { suspendedFinding } from './suspended-finding';
@@ -19,9 +19,12 @@ export function listRepair(situation: Situation, { remove, restore, forget, list
   const editsList = remove.length + restore.length > 0;
   const returns = Number(/^\d{1,9}$/.exec(secret.returns ?? '')?.[0] ?? 0);
   const states = remove.map((name) => [name, standings.get(name)?.state as Trouble] as const);
+  const id =
+    remove.length > 0 ? 'namespace list pruned' : editsList ? 'namespace list restored' : 'suspensions forgotten';
   return {
     finding: (states[0] && troubleFinding(situation, states[0][1])) ?? suspendedFinding(situation),
-    done: remove.length > 0 ? 'namespace list pruned' : editsList ? 'namespace list restored' : 'suspensions forgotten',
+    id,
+    done: id,
     evidence: {
       prune: secret.prune,
       removed: Object.fromEntries(states),

@@ -1,5 +1,7 @@
 import { Inject, Injectable } from '@nestjs/common';
 import { indexOn } from '@tenure/bus';
+import { CONFIG } from '@tenure/config';
+import { on, type Context, type Reconciler, type Verdict } from '@tenure/controller';
 import { known, lookUp } from '@tenure/errors';
 import {
   ClusterSecrets,
@@ -12,7 +14,7 @@ import {
   type RawSecret,
 } from '@tenure/events';
 import { keyOf, OptionalRights, type ObjectId } from '@tenure/kube';
-import { CONFIG, on, type Config, type Inspection, type Reconciler, type Verdict } from '@tenure/runtime';
+import type { Config } from '../manifest';
 import { ApplicationRefresh } from './application-refresh';
 import { impactOf, readRespectRbac, type Impact } from './impact';
 import { nextEditAt, planEdit, removableAt, type Situation, type Timing } from './list-edit';
@@ -44,9 +46,9 @@ interface Memory {
 @Injectable()
 export class ManagedNamespaces implements Reconciler {
   readonly name = 'argocd';
-  readonly subject = ClusterSecrets;
-  readonly triggers = [on(Namespaces, ({ name }, view) => view.find(byNamespace, name))];
-  readonly gatherMs = 1000;
+  readonly kind = ClusterSecrets;
+  readonly triggers = [on(Namespaces, ({ name }, cache) => cache.find(byNamespace, name))];
+  readonly delayMs = 1000;
 
   private readonly memories = new Map<string, Memory>();
   private readonly timing: Timing;
@@ -61,46 +63,46 @@ export class ManagedNamespaces implements Reconciler {
     this.rights = new OptionalRights(this.checkIntervalMs);
   }
 
-  async inspect(id: ObjectId, cluster: Inspection): Promise<Verdict> {
-    const secret = known(cluster.get(ClusterSecrets, id));
+  async inspect(id: ObjectId, context: Context): Promise<Verdict> {
+    const secret = known(context.get(ClusterSecrets, id));
     if (!secret || secret.deletedAt) {
       this.memories.delete(keyOf(id));
       return {};
     }
-    const seen = await this.situationOf(secret, cluster);
+    const seen = await this.situationOf(secret, context);
     if (!seen) return outOfReach(secret);
-    const verdict = await this.verdict(seen, cluster);
+    const verdict = await this.verdict(seen, context);
     // A refresh of an Application depends on the Secret as much as an edit of the list does.
-    const writing = cluster.acting && !secret.ignored && (verdict.repairs ?? []).length > 0;
-    return writing ? this.confirm(seen, cluster) : verdict;
+    const writing = context.acting && !secret.ignored && (verdict.repairs ?? []).length > 0;
+    return writing ? this.confirm(seen, context) : verdict;
   }
 
   /** Decides again from nothing but the live Secret, and from checks that begin after it was read. */
-  private async confirm(seen: Situation, cluster: Inspection): Promise<Verdict> {
-    const lookup = await cluster.read<ClusterSecret, RawSecret>(ClusterSecrets, seen.secret);
+  private async confirm(seen: Situation, context: Context): Promise<Verdict> {
+    const lookup = await context.read<ClusterSecret, RawSecret>(ClusterSecrets, seen.secret);
     if (lookup.state === 'unknown') {
       const unchecked = [...doubts(seen), notChecked(seen.secret, 'the live list', lookup.error.message)];
-      return { findings: listFindings(seen), unchecked, recheckAfterMs: retryAfterMs(lookup.error) };
+      return { findings: listFindings(seen), unchecked, requeueAfterMs: retryAfterMs(lookup.error) };
     }
     const live = known(lookup);
     if (!live || !isClusterSecret(live.raw) || live.object.deletedAt) return {};
     // The projection cuts overlong entries short, and they must be written back whole.
     const secret = { ...live.object, namespaces: splitNamespaces(secretText(live.raw, 'namespaces')) };
-    const confirmed = await this.situationOf(secret, cluster, this.timing);
-    return confirmed ? this.verdict(confirmed, cluster) : outOfReach(secret);
+    const confirmed = await this.situationOf(secret, context, this.timing);
+    return confirmed ? this.verdict(confirmed, context) : outOfReach(secret);
   }
 
   /** Nothing if the Secret means a cluster that Tenure cannot ask. */
   private async situationOf(
     secret: ClusterSecret,
-    cluster: Inspection,
+    context: Context,
     confirming?: Timing,
   ): Promise<Situation | undefined> {
-    const destination = this.destinationOf(secret, cluster);
+    const destination = this.destinationOf(secret, context);
     if (!destination) return undefined;
     try {
-      const situation = await survey(secret, destination, cluster, confirming);
-      const impact = isTroubled(situation) ? await this.impact(situation, destination, cluster) : undefined;
+      const situation = await survey(secret, destination, context, confirming);
+      const impact = isTroubled(situation) ? await this.impact(situation, destination, context) : undefined;
       return { ...situation, impact, local: destination instanceof ThisCluster };
     } finally {
       destination.close?.();
@@ -108,50 +110,46 @@ export class ManagedNamespaces implements Reconciler {
   }
 
   /** Only findings depend on this, so its reads may be a little old. */
-  private async impact(
-    { secret, standings }: Situation,
-    destination: Destination,
-    cluster: Inspection,
-  ): Promise<Impact> {
+  private async impact({ secret, standings }: Situation, destination: Destination, context: Context): Promise<Impact> {
     const { namespace = '', namespaces } = secret;
     const shared = <T>(key: string, read: () => Promise<T>) =>
-      lookUp(cluster.lists.once(key, this.checkIntervalMs, read));
+      lookUp(context.lists.once(key, this.checkIntervalMs, read));
     const [rights, respectRbac] = await Promise.all([
       shared(`Argo CD's rights ${this.memoryOf(secret).about}`, () => destination.clusterRights()),
-      shared(`respectRBAC ${namespace}`, () => readRespectRbac(cluster.api, this.rights, namespace)),
+      shared(`respectRBAC ${namespace}`, () => readRespectRbac(context.api, this.rights, namespace)),
     ]);
     return impactOf(rights, respectRbac, standings.get(namespaces[0] ?? '')?.state === 'open');
   }
 
-  private async verdict(situation: Situation, cluster: Inspection): Promise<Verdict> {
+  private async verdict(situation: Situation, context: Context): Promise<Verdict> {
     const { secret, standings, now } = situation;
     const edit = planEdit(situation, this.timing);
     const repair = edit && listRepair(situation, edit);
     // Applications wait for an edit that is due, unless that has just failed or been held back.
-    const editFirst = repair && !cluster.failure(repair);
-    const refresh = editFirst ? {} : await this.memoryOf(secret).refresh.inspect(situation, cluster);
+    const editFirst = repair && !context.failure(repair);
+    const refresh = editFirst ? {} : await this.memoryOf(secret).refresh.inspect(situation, context);
 
     const moments = [...standings.values()].flatMap((standing) => [
       Math.max(standing.recheckAt ?? Infinity, now + 1),
       removableAt(secret, standing, this.timing),
     ]);
-    moments.push(nextEditAt(situation, this.timing), now + (refresh.recheckAfterMs ?? Infinity));
+    moments.push(nextEditAt(situation, this.timing), now + (refresh.requeueAfterMs ?? Infinity));
     const next = moments.reduce((soonest, at) => (at > now && at < soonest ? at : soonest), Infinity);
     return {
       findings: [...listFindings(situation), ...(refresh.findings ?? [])],
       repairs: [...(repair ? [repair] : []), ...(refresh.repairs ?? [])],
       unchecked: doubts(situation),
-      recheckAfterMs: next < Infinity ? next - cluster.now() : undefined,
+      requeueAfterMs: next < Infinity ? next - context.now() : undefined,
     };
   }
 
-  private destinationOf(secret: ClusterSecret, cluster: Inspection): Destination | undefined {
+  private destinationOf(secret: ClusterSecret, context: Context): Destination | undefined {
     const { serviceAccount, useClusterCredentials } = this.config.argocd;
     const { checks } = this.memoryOf(secret);
-    checks.forgetOld(cluster);
-    if (meansThisCluster(secret, cluster.api.server))
-      return new ThisCluster(secret, cluster, checks, this.rights, serviceAccount);
-    return useClusterCredentials && secret.server ? new RemoteCluster(secret, cluster, checks) : undefined;
+    checks.forgetOld(context);
+    if (meansThisCluster(secret, context.api.server))
+      return new ThisCluster(secret, context, checks, this.rights, serviceAccount);
+    return useClusterCredentials && secret.server ? new RemoteCluster(secret, context, checks) : undefined;
   }
 
   private memoryOf(secret: ClusterSecret): Memory {

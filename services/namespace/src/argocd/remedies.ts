@@ -1,6 +1,7 @@
 import { ClusterSecrets, LONGEST_SECRET_TEXT, MANAGED_BY_LABEL, type ClusterSecret } from '@tenure/events';
+import { kubectl } from '@tenure/findings';
 import { isNamespaceName } from '@tenure/kube';
-import { command, kubectl } from '@tenure/runtime';
+import { command } from '@tenure/text';
 
 export const MOST_NAMED = 100;
 const LONGEST_COMMAND = 64_000;

@@ -1,3 +1,4 @@
+import type { Context } from '@tenure/controller';
 import { classify, known, lookUp, TenureError } from '@tenure/errors';
 import {
   clusterConfig,
@@ -8,7 +9,6 @@ import {
   type RawSecret,
 } from '@tenure/events';
 import { KubeClient, KubeConfig, KubeReader } from '@tenure/kube';
-import type { Inspection } from '@tenure/runtime';
 import { clusterRights, hasAccess, type ClusterRights } from './access';
 import { standingOf, type Destination, type Question, type Standing } from './standing';
 import type { TimedChecks } from './timed-checks';
@@ -48,12 +48,12 @@ export class RemoteCluster implements Destination {
 
   constructor(
     private readonly secret: ClusterSecret,
-    private readonly cluster: Inspection,
+    private readonly context: Context,
     private readonly checks: TimedChecks,
   ) {}
 
   standing(question: Question): Promise<Standing> {
-    return this.checks.ask(this.cluster, question.name, question.afresh, async () => {
+    return this.checks.ask(this.context, question.name, question.afresh, async () => {
       const api = await (this.connection ??= this.connect());
       return this.probe(api, question).catch((error: unknown) => Promise.reject(this.withoutAnswer(error)));
     });
@@ -71,13 +71,13 @@ export class RemoteCluster implements Destination {
   }
 
   private async connect(): Promise<KubeReader> {
-    const live = known(await this.cluster.read<ClusterSecret, RawSecret>(ClusterSecrets, this.secret));
+    const live = known(await this.context.read<ClusterSecret, RawSecret>(ClusterSecrets, this.secret));
     // Otherwise a new server's credential would go to the old one.
     if (!live || !isClusterSecret(live.raw) || live.object.server !== this.secret.server)
       throw new TenureError('Pending', 'SecretChanged', 'the Secret has just changed');
     const kubeConfig = kubeConfigFor(live.object.server, live.raw);
     this.client = new KubeClient(() => kubeConfig, { timeoutMs: TIMEOUT_MS, concurrency: 8, requestsPerSecond: 50 });
-    const api = new KubeReader(this.client, this.cluster.signal);
+    const api = new KubeReader(this.client, this.context.signal);
     // A cluster that is down, or rejects the credential, costs this one request and not one for each namespace.
     await api.path('/api').catch((error: unknown) => {
       if (!isRefusal(error)) throw this.withoutAnswer(error);
@@ -91,7 +91,7 @@ export class RemoteCluster implements Destination {
     const hidden = lookup.state === 'unknown' && isRefusal(lookup.error);
     const standing: Standing = hidden ? { state: 'open' } : standingOf(known(lookup));
     // The other cluster stamped the deletion by its own clock.
-    if (standing.since !== undefined) return { ...standing, since: standing.since - api.now() + this.cluster.now() };
+    if (standing.since !== undefined) return { ...standing, since: standing.since - api.now() + this.context.now() };
     if (standing.state !== 'open') return standing;
     const open = await hasAccess((attributes) => api.accessReview(attributes), question).catch((error: unknown) => {
       if (hidden && isRefusal(error)) return false;

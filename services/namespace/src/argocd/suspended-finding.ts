@@ -5,7 +5,9 @@ import {
   PRUNE_ANNOTATION,
   SUSPENDED_ANNOTATION,
 } from '@tenure/events';
-import { finding, refTo, someOf, type Finding } from '@tenure/runtime';
+import { refTo, type Finding } from '@tenure/findings';
+import { someOf } from '@tenure/text';
+import { finding } from '../manifest';
 import { optedIn, suspendedNames, type Situation } from './list-edit';
 import { annotationRemoval, MOST_NAMED, ownerWarning, sentences } from './remedies';
 

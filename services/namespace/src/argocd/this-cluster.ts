@@ -1,7 +1,7 @@
+import type { Context } from '@tenure/controller';
 import { known, TenureError } from '@tenure/errors';
 import { Namespaces, type ClusterSecret } from '@tenure/events';
 import type { OptionalRights } from '@tenure/kube';
-import type { Inspection } from '@tenure/runtime';
 import { clusterRights, hasAccess, type ClusterRights, type Review } from './access';
 import { controllerAccount } from './controller-account';
 import { standingOf, type Destination, type Question, type Standing } from './standing';
@@ -16,13 +16,13 @@ export const retryAfterMs = ({ errorClass }: TenureError): number =>
 /** Reviews Argo CD's access, or says why its account was not found. */
 type Reviewer = { review: Review } | { missing: string };
 
-/** The cluster that Tenure watches. The view tells what exists, and reviews tell what Argo CD may read. */
+/** The cluster that Tenure watches. The cache tells what exists, and reviews tell what Argo CD may read. */
 export class ThisCluster implements Destination {
   private reviewer: Promise<Reviewer> | undefined;
 
   constructor(
     private readonly secret: ClusterSecret,
-    private readonly cluster: Inspection,
+    private readonly context: Context,
     private readonly checks: TimedChecks,
     private readonly rights: OptionalRights,
     private readonly configuredAccount: string,
@@ -30,16 +30,16 @@ export class ThisCluster implements Destination {
 
   async standing(question: Question): Promise<Standing> {
     const { name, afresh } = question;
-    const seen = this.cluster.get(Namespaces, { name });
-    const lookup = afresh ? await this.cluster.confirm(Namespaces, { name }) : seen;
+    const seen = this.context.get(Namespaces, { name });
+    const lookup = afresh ? await this.context.confirm(Namespaces, { name }) : seen;
     if (lookup.state === 'unknown') {
       const before: Standing = seen.state === 'unknown' ? { state: 'unknown' } : standingOf(known(seen));
-      return { ...before, doubt: lookup.error, recheckAt: this.cluster.now() + retryAfterMs(lookup.error) };
+      return { ...before, doubt: lookup.error, recheckAt: this.context.now() + retryAfterMs(lookup.error) };
     }
     const namespace = known(lookup);
     const standing = standingOf(namespace);
     if (!namespace || standing.state !== 'open') return standing;
-    const access = await this.checks.ask(this.cluster, namespace.uid, afresh, async () => {
+    const access = await this.checks.ask(this.context, namespace.uid, afresh, async () => {
       const reviewer = await (this.reviewer ??= this.findReviewer());
       if ('missing' in reviewer) return { state: 'open', unreviewed: reviewer.missing };
       return { state: (await hasAccess(reviewer.review, question)) ? 'open' : 'forbidden' };
@@ -54,7 +54,7 @@ export class ThisCluster implements Destination {
   }
 
   private async findReviewer(): Promise<Reviewer> {
-    const { api } = this.cluster;
+    const { api } = this.context;
     const { ownLogin, namespace = '' } = this.secret;
     let account = ownLogin?.account;
     if (account === undefined) {

@@ -1,7 +1,9 @@
 import type { V1Namespace, V1Pod } from '@kubernetes/client-node';
 import { indexOn } from '@tenure/bus';
+import { unlisted, type Context } from '@tenure/controller';
 import { known, type TenureError } from '@tenure/errors';
 import { Namespaces, type Namespace } from '@tenure/events';
+import type { Unchecked } from '@tenure/findings';
 import {
   claimsOf,
   discover,
@@ -12,7 +14,7 @@ import {
   type Resource,
   type Served,
 } from '@tenure/kube';
-import { someOf, unlisted, type Inspection, type Unchecked } from '@tenure/runtime';
+import { someOf } from '@tenure/text';
 import type { Evidence } from './evidence';
 
 export type RawNamespace = Raw<V1Namespace>;
@@ -35,7 +37,7 @@ export interface Contents {
 
 const byPhase = indexOn(Namespaces, ({ deletedAt }) => [deletedAt && 'Terminating']);
 
-export const terminating = (view: Pick<Inspection, 'find'>): Namespace[] => view.find(byPhase, 'Terminating');
+export const terminating = (cache: Pick<Context, 'find'>): Namespace[] => cache.find(byPhase, 'Terminating');
 
 export const terminatingMs = ({ deletedAt }: Namespace, now: number): number =>
   deletedAt === undefined ? -Infinity : Math.max(0, now - Date.parse(deletedAt));
@@ -67,7 +69,7 @@ function gaps({ failures }: Contents, namespace: string | undefined, inCommand: 
 }
 
 async function listContents(evidence: Evidence, namespace: string | undefined, wholePods: boolean): Promise<Contents> {
-  const { api, lists, survey } = evidence.cluster;
+  const { api, lists, survey } = evidence.context;
   const discovery = await lists.once('discovery', evidence.maxAgeMs, () => discover(api));
   const kinds = preferredResources(discovery).filter(isContent);
   const contents: Contents = { byNamespace: new Map(), kinds, read: new Set(), failures: [], unchecked: [] };
@@ -105,20 +107,20 @@ async function listContents(evidence: Evidence, namespace: string | undefined, w
 /** Up to this many stuck namespaces, listing inside each costs less than listing the whole cluster. */
 const FEW = 3;
 
-const overdue = (cluster: Inspection, stuckAfter: number): Namespace[] =>
-  terminating(cluster).filter((each) => cluster.survey?.explaining ?? terminatingMs(each, cluster.now()) >= stuckAfter);
+const overdue = (context: Context, stuckAfter: number): Namespace[] =>
+  terminating(context).filter((each) => context.survey?.explaining ?? terminatingMs(each, context.now()) >= stuckAfter);
 
 /** Whether the namespaces that are stuck now are read one by one, rather than by lists that they share. */
-const readsOneByOne = (cluster: Inspection, stuckAfter: number): boolean =>
-  !cluster.survey && overdue(cluster, stuckAfter).length <= FEW;
+const readsOneByOne = (context: Context, stuckAfter: number): boolean =>
+  !context.survey && overdue(context, stuckAfter).length <= FEW;
 
-/** Conditions are not in the view: they change during every deletion, and only a stuck one needs them. */
+/** Conditions are not in the cache: they change during every deletion, and only a stuck one needs them. */
 export async function wholeNamespace(
   evidence: Evidence,
   stuckAfter: number,
   name: string,
 ): Promise<RawNamespace | undefined> {
-  if (!readsOneByOne(evidence.cluster, stuckAfter) && !evidence.cluster.gap(Namespaces)) {
+  if (!readsOneByOne(evidence.context, stuckAfter) && !evidence.context.gap(Namespaces)) {
     const listed = await evidence.tryList(Namespaces, { fieldSelector: 'status.phase=Terminating' });
     if ('objects' in listed) return listed.objects.find(({ metadata }) => metadata.name === name);
   }
@@ -127,10 +129,10 @@ export async function wholeNamespace(
 
 /** A command lists each kind once, in the namespace that it was asked about or else everywhere, for all of its rules. */
 export async function contentsOf(evidence: Evidence, stuckAfter: number, name?: string): Promise<Contents> {
-  const { cluster, maxAgeMs } = evidence;
-  const namespace = readsOneByOne(cluster, stuckAfter) ? name : cluster.survey?.namespace;
-  const contents = await cluster.lists.once(`contents ${namespace ?? ''}`, maxAgeMs, () =>
-    listContents(evidence, namespace, namespace !== undefined || overdue(cluster, stuckAfter).length > 0),
+  const { context, maxAgeMs } = evidence;
+  const namespace = readsOneByOne(context, stuckAfter) ? name : context.survey?.namespace;
+  const contents = await context.lists.once(`contents ${namespace ?? ''}`, maxAgeMs, () =>
+    listContents(evidence, namespace, namespace !== undefined || overdue(context, stuckAfter).length > 0),
   );
   evidence.unchecked.push(...contents.unchecked);
   return contents;

@@ -1,6 +1,7 @@
+import { unlisted, type Context, type SharedListOptions } from '@tenure/controller';
 import { classify, lookUp, TenureError, type Lookup } from '@tenure/errors';
+import type { Unchecked } from '@tenure/findings';
 import { groupOf, keyOf, permits, qualifiedPlural, type KubeObject, type ObjectId, type Resource } from '@tenure/kube';
-import { unlisted, type Inspection, type SharedListOptions, type Unchecked } from '@tenure/runtime';
 
 /** No namespace can have this name, so a review of it shows the cluster-wide rights alone. */
 const NOWHERE = 'tenure.nowhere';
@@ -13,12 +14,12 @@ export class Evidence {
   readonly unchecked: Unchecked[] = [];
 
   constructor(
-    readonly cluster: Inspection,
+    readonly context: Context,
     readonly maxAgeMs = 0,
   ) {}
 
   async get<T = KubeObject>(target: Resource, id: ObjectId): Promise<Lookup<T>> {
-    const { api, lists } = this.cluster;
+    const { api, lists } = this.context;
     const what = `${qualifiedPlural(target)}/${keyOf(id)}`;
     const read = async (): Promise<T> => {
       await this.require('get', target, id.namespace);
@@ -41,7 +42,7 @@ export class Evidence {
   async tryList(target: Resource, options: Omit<SharedListOptions, 'maxAgeMs'>): Promise<Listed> {
     try {
       await this.require('list', target, options.namespace);
-      return { objects: await this.cluster.lists.list(target, { ...options, maxAgeMs: this.maxAgeMs }) };
+      return { objects: await this.context.lists.list(target, { ...options, maxAgeMs: this.maxAgeMs }) };
     } catch (error) {
       return { error: classify(error) };
     }
@@ -49,7 +50,7 @@ export class Evidence {
 
   /** These rights are optional, so a service asks first: doing without them must not fill the audit log with 403s. */
   private async require(verb: string, target: Resource, namespace: string | undefined): Promise<void> {
-    const { api, lists, survey } = this.cluster;
+    const { api, lists, survey } = this.context;
     if (survey) return;
     let incomplete = false;
     for (const scope of new Set([NOWHERE, namespace ?? NOWHERE])) {

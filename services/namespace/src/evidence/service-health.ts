@@ -1,7 +1,7 @@
 import type { V1EndpointSlice, V1Service } from '@kubernetes/client-node';
 import { Namespaces, type ServiceRef } from '@tenure/events';
 import { keyOf, resource, type Raw } from '@tenure/kube';
-import { command } from '@tenure/runtime';
+import { command } from '@tenure/text';
 import type { Evidence } from './evidence';
 
 const SERVICES = resource('v1', 'Service', 'services', 'namespaced');
@@ -11,7 +11,7 @@ const SERVICE_LABEL = 'kubernetes.io/service-name';
 export type ServiceHealth = 'gone' | 'down' | 'up' | 'unknown';
 
 export async function serviceHealth(evidence: Evidence, ref: ServiceRef): Promise<ServiceHealth> {
-  if (evidence.cluster.get(Namespaces, { name: ref.namespace }).state === 'absent') return 'gone';
+  if (evidence.context.get(Namespaces, { name: ref.namespace }).state === 'absent') return 'gone';
   const service = await evidence.get<Raw<V1Service>>(SERVICES, ref);
   if (service.state !== 'found') return service.state === 'absent' ? 'gone' : 'unknown';
   if (service.value.spec?.type === 'ExternalName') return 'unknown';

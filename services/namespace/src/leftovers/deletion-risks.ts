@@ -1,3 +1,4 @@
+import type { Check, Context } from '@tenure/controller';
 import {
   ClusterSecrets,
   meansThisCluster,
@@ -8,22 +9,9 @@ import {
   type ClusterSecret,
   type Identity,
 } from '@tenure/events';
+import { describeRef, kubectl, refTo, type Cause, type Finding, type ObjectRef, type Severity } from '@tenure/findings';
 import { keyOf, qualifiedPlural } from '@tenure/kube';
-import {
-  command,
-  describeRef,
-  finding,
-  kubectl,
-  refTo,
-  someOf,
-  type Cause,
-  type Check,
-  type Config,
-  type Finding,
-  type Inspection,
-  type ObjectRef,
-  type Severity,
-} from '@tenure/runtime';
+import { command, someOf } from '@tenure/text';
 import { listRemoval, ownerWarning } from '../argocd/remedies';
 import {
   contentsOf,
@@ -36,6 +24,7 @@ import {
   type RawNamespace,
 } from '../evidence/contents';
 import { Evidence } from '../evidence/evidence';
+import { finding, type Config } from '../manifest';
 import { conversionCauses, deadWebhooks } from '../stuck/admission';
 import { apiServiceCauses } from '../stuck/api-services';
 import { capsuleRefusal } from '../stuck/capsule';
@@ -56,9 +45,9 @@ interface Risk {
   causes?: Cause[] | undefined;
 }
 
-function references(cluster: Inspection, name: string): Risk[] {
+function references(context: Context, name: string): Risk[] {
   return REFERRERS.flatMap((referrer) =>
-    cluster.find(referrer.byNamespace, name).map((object) => ({
+    context.find(referrer.byNamespace, name).map((object) => ({
       object: refTo(referrer.kind, object),
       severity: referrer.severity,
       message: describeReferences(
@@ -80,10 +69,10 @@ function listWithout(secret: ClusterSecret, name: string): string {
   );
 }
 
-function argoLists(cluster: Inspection, name: string): Risk[] {
-  return cluster
+function argoLists(context: Context, name: string): Risk[] {
+  return context
     .list(ClusterSecrets)
-    .filter((secret) => secret.namespaces.includes(name) && meansThisCluster(secret, cluster.api.server))
+    .filter((secret) => secret.namespaces.includes(name) && meansThisCluster(secret, context.api.server))
     .map((secret) => {
       const last = secret.namespaces.every((each) => each === name);
       const pruned = !last && !secret.ignored && ['missing', 'inaccessible'].includes(secret.prune ?? '');
@@ -98,18 +87,18 @@ function argoLists(cluster: Inspection, name: string): Risk[] {
     });
 }
 
-function temporalUsers(cluster: Inspection, name: string): Risk[] {
+function temporalUsers(context: Context, name: string): Risk[] {
   const links = [
     [TemporalClusters, TemporalNamespaces],
     [TemporalNamespaces, TemporalSchedules],
   ] as const;
   return links.flatMap(([kind, userKind]) => {
-    const users = cluster
+    const users = context
       .list(userKind)
       .filter(({ namespace, parent }) => namespace !== name && parent.namespace === name);
     return [...new Set(users.map(({ parent }) => parent.name))].flatMap((parentName) => {
       const id = { namespace: name, name: parentName };
-      if (cluster.get<Identity>(kind, id).state === 'absent') return [];
+      if (context.get<Identity>(kind, id).state === 'absent') return [];
       const own = users.filter(({ parent }) => parent.name === parentName);
       return {
         object: refTo(kind, id),
@@ -127,7 +116,7 @@ async function hangs(evidence: Evidence, live: RawNamespace, contents: Contents,
   const items = contents.byNamespace.get(name) ?? [];
   const withFinalizers = [itself, ...items].filter((item) => finalizersOf(item).length > 0);
   const overdue = items.filter(
-    ({ object }) => evidence.cluster.now() - Date.parse(object.metadata.deletionTimestamp ?? '') >= stuckAfter,
+    ({ object }) => evidence.context.now() - Date.parse(object.metadata.deletionTimestamp ?? '') >= stuckAfter,
   );
   // A protected claim goes once the deletion has removed its Pods, so only a Pod that does not go is a risk.
   const holding = (item: Item): Promise<Explained>[] =>
@@ -141,7 +130,7 @@ async function hangs(evidence: Evidence, live: RawNamespace, contents: Contents,
     .flatMap((each) => (each.type === 'conversion' ? conversionCauses(evidence, each, contents) : []));
   const causes: Explained[] = [
     ...(await deadWebhooks(evidence, 'UPDATE', [itself], labels, 'finalize')),
-    ...apiServiceCauses(evidence.cluster),
+    ...apiServiceCauses(evidence.context),
     ...(await deadWebhooks(evidence, 'DELETE', [itself, ...items], labels)),
     ...(await deadWebhooks(evidence, 'UPDATE', withFinalizers, labels)),
     ...(await Promise.all(conversions)).flat(),
@@ -156,17 +145,17 @@ async function hangs(evidence: Evidence, live: RawNamespace, contents: Contents,
 
 /** Reading cannot show that these webhooks answer. Another deletion that hangs behind one is a sign that it does not. */
 async function webhooksInDoubt(evidence: Evidence, live: RawNamespace, stuckAfter: number): Promise<Risk[]> {
-  const { cluster } = evidence;
-  const needed = namespaceWebhooks(cluster, live).filter(({ covers }) => covers.includes('finalize'));
+  const { context } = evidence;
+  const needed = namespaceWebhooks(context, live).filter(({ covers }) => covers.includes('finalize'));
   if (needed.length === 0) return [];
-  const overdue = terminating(cluster).filter((each) => terminatingMs(each, cluster.now()) >= stuckAfter);
+  const overdue = terminating(context).filter((each) => terminatingMs(each, context.now()) >= stuckAfter);
   const silent = (await Promise.all(overdue.map(({ name }) => wholeNamespace(evidence, stuckAfter, name)))).flatMap(
     (each) => (each && !each.status?.conditions?.length ? each : []),
   );
   const risks: Risk[] = [];
   for (const each of needed) {
     const behind = silent
-      .filter((other) => namespaceWebhooks(cluster, other).some(({ webhook }) => webhook === each.webhook))
+      .filter((other) => namespaceWebhooks(context, other).some(({ webhook }) => webhook === each.webhook))
       .map(({ metadata }) => metadata.name);
     if (behind.length > 0) {
       const sign = `Deleting ${live.metadata.name} may hang, as ${someOf(behind)} did, with no condition written.`;
@@ -199,19 +188,19 @@ function guesses(name: string, { byNamespace }: Contents): Risk[] {
 /** What deleting a live namespace would hang, break or leave behind. Only `explain` asks. */
 export const deletionRisks =
   ({ stuckAfter }: Config, name: string): Check =>
-  async (cluster) => {
-    const namespace = cluster.get(Namespaces, { name });
+  async (context) => {
+    const namespace = context.get(Namespaces, { name });
     if (namespace.state !== 'found' || namespace.value.deletedAt) return {};
-    const evidence = new Evidence(cluster);
+    const evidence = new Evidence(context);
     const contents = await contentsOf(evidence, stuckAfter, name);
     const live = await wholeNamespace(evidence, stuckAfter, name);
     if (!live) return {};
     const risks = [
       ...(await hangs(evidence, live, contents, stuckAfter)),
-      ...references(cluster, name),
+      ...references(context, name),
       ...(await webhooksInDoubt(evidence, live, stuckAfter)),
-      ...argoLists(cluster, name),
-      ...temporalUsers(cluster, name),
+      ...argoLists(context, name),
+      ...temporalUsers(context, name),
       ...guesses(name, contents),
     ];
     const findings = risks.map(({ object, ...rest }): Finding =>

@@ -1,7 +1,10 @@
+import type { Check } from '@tenure/controller';
 import { Namespaces } from '@tenure/events';
-import { command, finding, refTo, someOf, type Check, type Config, type Finding } from '@tenure/runtime';
+import { refTo, type Finding } from '@tenure/findings';
+import { command, someOf } from '@tenure/text';
 import { contentsOf, type Item } from '../evidence/contents';
 import { Evidence } from '../evidence/evidence';
+import { finding, type Config } from '../manifest';
 import { sentences } from '../stuck/cause';
 import { finalizersOf } from '../stuck/finalizers';
 
@@ -22,10 +25,10 @@ function orphan(item: Item, namespace: string): Finding {
 /** Finds objects whose namespace is gone. It lists every kind, so only a command runs it. */
 export const orphanedObjects =
   ({ stuckAfter }: Config): Check =>
-  async (cluster) => {
-    const evidence = new Evidence(cluster);
+  async (context) => {
+    const evidence = new Evidence(context);
     const { byNamespace } = await contentsOf(evidence, stuckAfter);
-    const suspects = [...byNamespace].filter(([name]) => cluster.get(Namespaces, { name }).state === 'absent');
+    const suspects = [...byNamespace].filter(([name]) => context.get(Namespaces, { name }).state === 'absent');
     // Namespaces were listed before their contents, so one of these may simply be new.
     const live = await Promise.all(suspects.map(([name]) => evidence.get(Namespaces, { name })));
     const findings = suspects

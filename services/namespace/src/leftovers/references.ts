@@ -10,8 +10,8 @@ import {
   type Identity,
   type Kind,
 } from '@tenure/events';
+import { kubectl, type Severity } from '@tenure/findings';
 import { keyOf } from '@tenure/kube';
-import { kubectl, type Severity } from '@tenure/runtime';
 import { dropConversion, removeSubjects, removeWebhooks, unregisterApi } from '../stuck/removals';
 
 /** One way in which an object points into a namespace. */

@@ -1,6 +1,7 @@
 import { Definitions } from '@tenure/events';
+import { kubectl, refTo, type Cause, type ObjectRef } from '@tenure/findings';
 import { groupOf, keyOf, qualifiedPlural, resource } from '@tenure/kube';
-import { command, kubectl, refTo, type Cause, type ObjectRef } from '@tenure/runtime';
+import { command } from '@tenure/text';
 import type { Contents, Item } from '../evidence/contents';
 import type { Evidence } from '../evidence/evidence';
 import { describeService, isDead, serviceHealth, serviceRemedy, type ServiceHealth } from '../evidence/service-health';
@@ -38,8 +39,8 @@ export async function webhookCause(
   namespace: ObjectRef,
   labels: Labels,
 ): Promise<Cause> {
-  const { cluster } = evidence;
-  const namesakes = allWebhooks(cluster).filter(({ webhook }) => webhook.name === failure.webhook);
+  const { context } = evidence;
+  const namesakes = allWebhooks(context).filter(({ webhook }) => webhook.name === failure.webhook);
   const registered = namesakes.find(({ webhook }) => selects(webhook.namespaceSelector, labels)) ?? namesakes[0];
   const source = webhookSource(failure.webhook);
   const what =
@@ -47,7 +48,7 @@ export async function webhookCause(
       ? `Webhook ${failure.webhook} refuses a deletion: "${failure.words}".`
       : `Webhook ${failure.webhook} is in an outage, and fails closed: ${failure.words}.`;
   if (!registered) {
-    const removed = WEBHOOK_KINDS.every((kind) => !cluster.gap(kind));
+    const removed = WEBHOOK_KINDS.every((kind) => !context.gap(kind));
     const find = command('kubectl', 'get', WEBHOOK_KINDS.map(({ plural }) => plural).join(','), '-o', 'yaml');
     const remedy = removed ? `It has since been removed. ${RETRIES}` : `Find its configuration: ${find}`;
     return cause('AdmissionBlocking', namespace, { source, message: what, remedy });
@@ -91,7 +92,7 @@ export async function deadWebhooks(
   subresource?: 'finalize',
 ): Promise<Explained[]> {
   const causes: Explained[] = [];
-  for (const registered of allWebhooks(evidence.cluster)) {
+  for (const registered of allWebhooks(evidence.context)) {
     const { webhook } = registered;
     const { name, service, failsClosed, conditional } = webhook;
     const called = (item: Item): boolean => intercepts(webhook, operation, item, labels, subresource);
@@ -122,7 +123,7 @@ export async function conversionCauses(
   const type = kinds.find((each) => each.kind === kind && groupOf(each.apiVersion) === groupOf(apiVersion));
   const id = { name: qualifiedPlural(type ?? { apiVersion, plural: kind.toLowerCase() }) };
   if (read.has(id.name)) return [];
-  const definition = evidence.cluster.get(Definitions, id);
+  const definition = evidence.context.get(Definitions, id);
   const service = definition.state === 'found' ? definition.value.conversionService : undefined;
   const health = service ? await serviceHealth(evidence, service) : 'unknown';
   const failing = cause('ConversionWebhookFailing', refTo(Definitions, id), {

@@ -1,10 +1,12 @@
 import { Injectable } from '@nestjs/common';
-import type { Snapshot } from '@tenure/bus';
+import type { CacheReader } from '@tenure/bus';
+import type { Context, Reconciler, Verdict } from '@tenure/controller';
 import { known } from '@tenure/errors';
 import { ApiServices, type ApiService } from '@tenure/events';
+import { kubectl, refTo } from '@tenure/findings';
 import type { ObjectId } from '@tenure/kube';
-import { finding, kubectl, refTo, type Inspection, type Reconciler, type Verdict } from '@tenure/runtime';
 import { describeService, serviceRemedy, type ServiceHealth } from '../evidence/service-health';
+import { finding } from '../manifest';
 import { cause, RETRIES, sentences, type Explained } from './cause';
 import { unregisterApi } from './removals';
 
@@ -35,8 +37,8 @@ function outageCause(apiService: ApiService): Explained {
 }
 
 /** Those that are unavailable now, and those that the namespace's conditions still blame. */
-export function apiServiceCauses(view: Snapshot, undiscovered: string[] = []): Explained[] {
-  const down = view.list(ApiServices).filter(({ outage }) => outage);
+export function apiServiceCauses(cache: CacheReader, undiscovered: string[] = []): Explained[] {
+  const down = cache.list(ApiServices).filter(({ outage }) => outage);
   const blamed = undiscovered.flatMap((apiVersion) => {
     const id = { name: apiVersion.split('/').reverse().join('.') };
     if (down.some(({ name }) => name === id.name)) return [];
@@ -47,7 +49,7 @@ export function apiServiceCauses(view: Snapshot, undiscovered: string[] = []): E
     };
     return cause('ApiServiceUnavailable', refTo(ApiServices, id), {
       message: `It did not answer the namespace controller, which cannot finish until it has seen ${apiVersion}.`,
-      remedy: now[view.get(ApiServices, id).state],
+      remedy: now[cache.get(ApiServices, id).state],
     });
   });
   return [...down.map(outageCause), ...blamed];
@@ -57,14 +59,14 @@ export function apiServiceCauses(view: Snapshot, undiscovered: string[] = []): E
 @Injectable()
 export class ApiServiceOutages implements Reconciler {
   readonly name = 'apiservice';
-  readonly subject = ApiServices;
+  readonly kind = ApiServices;
   readonly triggers = [];
 
-  inspect(id: ObjectId, cluster: Inspection): Verdict {
-    const apiService = known(cluster.get(ApiServices, id));
+  inspect(id: ObjectId, context: Context): Verdict {
+    const apiService = known(context.get(ApiServices, id));
     if (!apiService?.outage) return {};
-    const settlesInMs = Date.parse(apiService.outage.since ?? apiService.createdAt) + SETTLE_MS - cluster.now();
-    if (!cluster.survey && settlesInMs > 0) return { recheckAfterMs: settlesInMs };
+    const settlesInMs = Date.parse(apiService.outage.since ?? apiService.createdAt) + SETTLE_MS - context.now();
+    if (!context.survey && settlesInMs > 0) return { requeueAfterMs: settlesInMs };
     const { object, message, remedy } = outageCause(apiService);
     return { findings: [finding('ApiServiceUnavailable', object, { message, remedy })] };
   }

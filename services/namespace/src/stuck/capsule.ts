@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { CAPSULE_GROUP, Namespaces, Tenants, type Namespace } from '@tenure/events';
+import { describeRef, refTo } from '@tenure/findings';
 import { resource, type KubeObject } from '@tenure/kube';
-import { command, describeRef, refTo, someOf } from '@tenure/runtime';
+import { command, someOf } from '@tenure/text';
 import type { Evidence } from '../evidence/evidence';
 import { cause, sentences, type Explained } from './cause';
 import { namespaceWebhooks } from './namespace-webhooks';
@@ -74,8 +75,8 @@ async function withoutTenant(
   namespace: Namespace,
   tenant: string,
 ): Promise<string> {
-  const { cluster } = evidence;
-  const live = cluster
+  const { context } = evidence;
+  const live = context
     .list(Namespaces)
     .filter(({ deletedAt, tenantOwners }) => !deletedAt && tenantOwners.some(({ name }) => name === tenant))
     .map(({ name }) => name);
@@ -88,13 +89,13 @@ async function withoutTenant(
 
 /** A running Capsule refuses writes to a namespace whose Tenant it cannot find. The namespace's own marks show that. */
 export async function capsuleRefusal(evidence: Evidence, raw: KubeObject): Promise<Explained | undefined> {
-  const { cluster } = evidence;
-  const capsule = namespaceWebhooks(cluster, raw).find(({ webhook }) => webhook.name === CAPSULE_WEBHOOKS.namespaces);
+  const { context } = evidence;
+  const capsule = namespaceWebhooks(context, raw).find(({ webhook }) => webhook.name === CAPSULE_WEBHOOKS.namespaces);
   if (!capsule) return undefined;
   const namespace = Namespaces.project(raw);
   const tenant = namespace.tenantOwners[0]?.name;
   const fault = disagreement(namespace);
-  if (!fault && (!tenant || cluster.get(Tenants, { name: tenant }).state !== 'absent')) return undefined;
+  if (!fault && (!tenant || context.get(Tenants, { name: tenant }).state !== 'absent')) return undefined;
 
   const subject = `${describeRef(refTo(Namespaces, namespace))} ${fault ?? `is owned by Tenant ${tenant}, which is gone`}.`;
   const effect = namespace.deletedAt

@@ -1,4 +1,5 @@
-import type { Cause, ObjectRef, Reason } from '@tenure/runtime';
+import type { Cause, ObjectRef } from '@tenure/findings';
+import type { Reason } from '../manifest';
 
 export const RETRIES = 'The namespace controller tries again within about a minute.';
 

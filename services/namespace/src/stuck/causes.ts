@@ -1,6 +1,7 @@
 import { Namespaces } from '@tenure/events';
+import { describeRef, kubectl, refTo, uniqueBy, type Cause } from '@tenure/findings';
 import { qualifiedPlural } from '@tenure/kube';
-import { describeRef, kubectl, refTo, someOf, uniqueBy, type Cause } from '@tenure/runtime';
+import { someOf } from '@tenure/text';
 import { isPod, type Contents, type Item, type RawNamespace } from '../evidence/contents';
 import type { Evidence } from '../evidence/evidence';
 import { conversionCauses, deadWebhooks, policyCause, webhookCause } from './admission';
@@ -73,7 +74,7 @@ export class Diagnosis {
     const lingering = said.failures.flatMap((each) => (each.type === 'lingering' ? each.plural : []));
     const causes = [
       ...(await deadWebhooks(evidence, 'UPDATE', [this.itself], labels, 'finalize')),
-      ...apiServiceCauses(evidence.cluster, said.undiscovered),
+      ...apiServiceCauses(evidence.context, said.undiscovered),
       ...(await Promise.all(said.failures.map((failure) => this.failureCauses(failure)))).flat(),
       ...(await this.heldObjects()),
       ...unseenFinalizerCauses(name, said, contents, items),
@@ -94,7 +95,7 @@ export class Diagnosis {
       namespace,
       'The namespace controller has not looked at it: it has no conditions. That should take 5 s.',
     );
-    const writers = namespaceWebhooks(evidence.cluster, namespace);
+    const writers = namespaceWebhooks(evidence.context, namespace);
     if (!writers.some(({ covers }) => covers.includes('status')) || (await hasLapsed(evidence))) return [stalled];
 
     // The controller's first try deletes the Pods, or if there are none, all the rest and the default account with it.
@@ -102,14 +103,14 @@ export class Diagnosis {
     const pods = items.filter(({ type }) => isPod(type));
     const first = pods.length > 0 ? pods : items.filter(isDefaultAccount);
     const untouched = first.length > 0 && first.every((item) => waiting.includes(item));
-    const guarded = allWebhooks(evidence.cluster).some(({ webhook }) =>
+    const guarded = allWebhooks(evidence.context).some(({ webhook }) =>
       first.some((item) => intercepts(webhook, 'DELETE', item, labels)),
     );
     const dead = await deadWebhooks(evidence, 'UPDATE', [this.itself], labels, 'finalize');
     if (untouched && !guarded) return [...dead, stalled];
     return [
       ...(dead.length > 0 ? dead : await this.webhookCauses('status')),
-      ...apiServiceCauses(evidence.cluster),
+      ...apiServiceCauses(evidence.context),
       ...(await this.heldObjects()),
       ...(await deadWebhooks(evidence, 'DELETE', waiting, labels)),
       ...(untouched || (dead.length === 0 && !this.contents.read.has('serviceaccounts')) ? [stalled] : []),
@@ -137,7 +138,7 @@ export class Diagnosis {
     const { evidence, namespace } = this;
     const refusal = await capsuleRefusal(evidence, namespace);
     if (refusal) return [refusal];
-    const suspects = namespaceWebhooks(evidence.cluster, namespace).filter(({ covers }) => covers.includes(write));
+    const suspects = namespaceWebhooks(evidence.context, namespace).filter(({ covers }) => covers.includes(write));
     const symptom = write === 'status' ? 'No condition has been written.' : 'Nothing in the namespace holds it.';
     return Promise.all(suspects.map((each) => suspectCause(evidence, each, namespace, symptom)));
   }

@@ -1,6 +1,7 @@
 import { Namespaces } from '@tenure/events';
+import { finalizerSource, kubectl, refTo, type Cause } from '@tenure/findings';
 import { qualifiedPlural, type KubeObject } from '@tenure/kube';
-import { command, finalizerSource, kubectl, refTo, someOf, type Cause } from '@tenure/runtime';
+import { command, someOf } from '@tenure/text';
 import type { Contents, Item } from '../evidence/contents';
 import type { Evidence } from '../evidence/evidence';
 import { deadWebhooks } from './admission';

@@ -1,7 +1,8 @@
 import type { V1Lease } from '@kubernetes/client-node';
 import { Namespaces } from '@tenure/events';
+import { refTo } from '@tenure/findings';
 import { LEASES, type KubeObject, type Raw } from '@tenure/kube';
-import { command, refTo } from '@tenure/runtime';
+import { command } from '@tenure/text';
 import type { Evidence } from '../evidence/evidence';
 import { cause, type Explained } from './cause';
 
@@ -16,7 +17,7 @@ export async function hasLapsed(evidence: Evidence): Promise<boolean> {
   const leases = 'objects' in listed ? (listed.objects as Raw<V1Lease>[]) : [];
   return leases.some(
     ({ metadata, spec }) =>
-      metadata.name === LEASE.name && evidence.cluster.now() - Date.parse(spec?.renewTime ?? '') > LAPSED_MS,
+      metadata.name === LEASE.name && evidence.context.now() - Date.parse(spec?.renewTime ?? '') > LAPSED_MS,
   );
 }
 

@@ -1,7 +1,7 @@
-import type { Snapshot } from '@tenure/bus';
+import type { CacheReader } from '@tenure/bus';
 import { Namespaces } from '@tenure/events';
+import { kubectl } from '@tenure/findings';
 import { keyOf, type KubeObject } from '@tenure/kube';
-import { kubectl } from '@tenure/runtime';
 import type { Evidence } from '../evidence/evidence';
 import { describeService, isDead, serviceHealth } from '../evidence/service-health';
 import { outageRemedy } from './admission';
@@ -16,8 +16,8 @@ export interface NamespaceWebhook extends Registered {
 }
 
 /** The webhooks that the namespace controller's writes to this Namespace must pass. No condition ever names one. */
-export function namespaceWebhooks(view: Snapshot, object: KubeObject): NamespaceWebhook[] {
-  return allWebhooks(view).flatMap((registered) => {
+export function namespaceWebhooks(cache: CacheReader, object: KubeObject): NamespaceWebhook[] {
+  return allWebhooks(cache).flatMap((registered) => {
     const covers = SUBRESOURCES.filter((subresource) =>
       intercepts(registered.webhook, 'UPDATE', { type: Namespaces, object }, object.metadata.labels, subresource),
     );

@@ -1,7 +1,8 @@
 import type { V1Node } from '@kubernetes/client-node';
 import { Namespaces } from '@tenure/events';
+import { kubectl, refTo, type Cause } from '@tenure/findings';
 import { PODS, resource, type Raw } from '@tenure/kube';
-import { command, kubectl, refTo, someOf, type Cause } from '@tenure/runtime';
+import { command, someOf } from '@tenure/text';
 import type { Item } from '../evidence/contents';
 import type { Evidence } from '../evidence/evidence';
 import { cause, sentences, type Explained } from './cause';
@@ -29,7 +30,7 @@ export async function podCause(evidence: Evidence, pod: Item, labels: Labels): P
   const look = kubectl('describe', PODS, metadata);
   const say = (rest: Parameters<typeof cause>[2]): Explained => cause('PodNotTerminating', refTo(PODS, metadata), rest);
 
-  if (graceLeftMs(pod, evidence.cluster.now()) > 0) {
+  if (graceLeftMs(pod, evidence.context.now()) > 0) {
     return say({
       message: sentences(`It is within its grace period, until ${metadata.deletionTimestamp ?? ''}.`, mounts),
       remedy: `Wait for it: ${command('tenure', 'explain', metadata.namespace ?? '', '--wait')}`,

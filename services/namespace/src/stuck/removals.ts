@@ -9,8 +9,9 @@ import {
   type ServiceRef,
   type WebhookConfiguration,
 } from '@tenure/events';
+import { kubectl } from '@tenure/findings';
 import { pathOf, type ObjectId, type Resource } from '@tenure/kube';
-import { command, kubectl, shellQuote } from '@tenure/runtime';
+import { command, shellQuote } from '@tenure/text';
 
 export const jsonPatch = (target: Resource, id: ObjectId, operations: object[]): string =>
   kubectl('patch', target, id, '--type=json', '-p', JSON.stringify(operations));

@@ -1,22 +1,14 @@
 import { Inject, Injectable } from '@nestjs/common';
+import { CONFIG } from '@tenure/config';
+import { on, type Context, type Reconciler, type Verdict } from '@tenure/controller';
 import { known } from '@tenure/errors';
 import { ApiServices, Definitions, Namespaces, Tenants, type Identity, type Namespace } from '@tenure/events';
+import { refTo, uniqueBy } from '@tenure/findings';
 import type { ObjectId } from '@tenure/kube';
-import {
-  command,
-  CONFIG,
-  finding,
-  on,
-  refTo,
-  someOf,
-  uniqueBy,
-  type Config,
-  type Inspection,
-  type Reconciler,
-  type Verdict,
-} from '@tenure/runtime';
+import { command, someOf } from '@tenure/text';
 import { contentsOf, isPod, terminating, terminatingMs, wholeNamespace } from '../evidence/contents';
 import { Evidence } from '../evidence/evidence';
+import { finding, type Config } from '../manifest';
 import { RETRIES, sentences } from './cause';
 import { Diagnosis } from './causes';
 import { namespaceWebhooks } from './namespace-webhooks';
@@ -29,13 +21,13 @@ const RECHECK_MS = { least: 4000, most: 60_000 };
 @Injectable()
 export class StuckNamespaces implements Reconciler {
   readonly name = 'stuck';
-  readonly subject = Namespaces;
+  readonly kind = Namespaces;
   readonly triggers = [
-    ...[ApiServices, Definitions, ...WEBHOOK_KINDS].map((kind) => on<Identity>(kind, (_, view) => terminating(view))),
+    ...[ApiServices, Definitions, ...WEBHOOK_KINDS].map((kind) => on<Identity>(kind, (_, cache) => terminating(cache))),
     // Only a Tenant's absence is read, so a write to its status wakes nothing. The timer finds one that is made again.
-    on(Tenants, ({ name }, view) =>
-      view.get(Tenants, { name }).state === 'absent'
-        ? terminating(view).filter(({ tenantOwners }) => tenantOwners.some((owner) => owner.name === name))
+    on(Tenants, ({ name }, cache) =>
+      cache.get(Tenants, { name }).state === 'absent'
+        ? terminating(cache).filter(({ tenantOwners }) => tenantOwners.some((owner) => owner.name === name))
         : [],
     ),
   ];
@@ -44,38 +36,38 @@ export class StuckNamespaces implements Reconciler {
 
   constructor(@Inject(CONFIG) private readonly config: Config) {}
 
-  isPlainlyHealthy({ deletedAt }: Identity): boolean {
+  isHealthy({ deletedAt }: Identity): boolean {
     return deletedAt === undefined;
   }
 
-  async inspect(id: ObjectId, cluster: Inspection): Promise<Verdict> {
-    const namespace = known(cluster.get(Namespaces, id));
+  async inspect(id: ObjectId, context: Context): Promise<Verdict> {
+    const namespace = known(context.get(Namespaces, id));
     if (!namespace?.deletedAt) return {};
     const { stuckAfter } = this.config;
-    const patient = !cluster.survey?.explaining;
-    const age = terminatingMs(namespace, cluster.now());
-    if (patient && age < stuckAfter) return { recheckAfterMs: stuckAfter - age };
+    const patient = !context.survey?.explaining;
+    const age = terminatingMs(namespace, context.now());
+    if (patient && age < stuckAfter) return { requeueAfterMs: stuckAfter - age };
 
     // What remains in a namespace has no event, so it is looked at again, less often the longer it has been stuck.
-    const recheckAfterMs = Math.min(Math.max(age / 2, RECHECK_MS.least), RECHECK_MS.most);
-    const evidence = new Evidence(cluster, recheckAfterMs / 2);
+    const requeueAfterMs = Math.min(Math.max(age / 2, RECHECK_MS.least), RECHECK_MS.most);
+    const evidence = new Evidence(context, requeueAfterMs / 2);
     const live = await wholeNamespace(evidence, stuckAfter, namespace.name);
-    if (live?.metadata.uid !== namespace.uid || !live.metadata.deletionTimestamp) return { recheckAfterMs };
+    if (live?.metadata.uid !== namespace.uid || !live.metadata.deletionTimestamp) return { requeueAfterMs };
 
     const contents = await contentsOf(evidence, stuckAfter, namespace.name);
     const pods = contents.byNamespace.get(namespace.name)?.filter(({ type }) => isPod(type)) ?? [];
-    const graceMs = pods.reduce((longest, pod) => Math.max(longest, graceLeftMs(pod, cluster.now())), 0);
-    if (patient && graceMs > 0) return { recheckAfterMs: Math.min(graceMs, RECHECK_MS.most) };
+    const graceMs = pods.reduce((longest, pod) => Math.max(longest, graceLeftMs(pod, context.now())), 0);
+    if (patient && graceMs > 0) return { requeueAfterMs: Math.min(graceMs, RECHECK_MS.most) };
 
     const freedAt = this.freedAt.get(namespace) ?? performance.now();
-    const retryOverdue = !cluster.survey && performance.now() - freedAt >= stuckAfter;
+    const retryOverdue = !context.survey && performance.now() - freedAt >= stuckAfter;
     const diagnosis = new Diagnosis(evidence, live, contents, retryOverdue);
     const causes = await diagnosis.causes();
     if (diagnosis.awaitsRetry) this.freedAt.set(namespace, freedAt);
     else this.freedAt.delete(namespace);
 
     const freed = diagnosis.awaitsRetry && causes.length === 0;
-    const ahead = namespaceWebhooks(cluster, live).flatMap(({ webhook, covers }) =>
+    const ahead = namespaceWebhooks(context, live).flatMap(({ webhook, covers }) =>
       covers.includes('finalize') ? webhook.name : [],
     );
     const wait = command('tenure', 'explain', namespace.name, '--wait');
@@ -94,6 +86,6 @@ export class StuckNamespaces implements Reconciler {
         `If it does not go, check kube-controller-manager and any webhook on namespaces/finalize. Wait for it: ${wait}`,
       causes,
     });
-    return { findings: [stuck], unchecked: uniqueBy(evidence.unchecked, ({ what }) => what), recheckAfterMs };
+    return { findings: [stuck], unchecked: uniqueBy(evidence.unchecked, ({ what }) => what), requeueAfterMs };
   }
 }

@@ -1,4 +1,4 @@
-import type { Snapshot } from '@tenure/bus';
+import type { CacheReader } from '@tenure/bus';
 import {
   MutatingWebhooks,
   ValidatingWebhooks,
@@ -7,8 +7,8 @@ import {
   type Webhook,
   type WebhookConfiguration,
 } from '@tenure/events';
+import { refTo, type Cause } from '@tenure/findings';
 import { groupOf } from '@tenure/kube';
-import { refTo, type Cause } from '@tenure/runtime';
 import type { Item } from '../evidence/contents';
 
 export const WEBHOOK_KINDS = [ValidatingWebhooks, MutatingWebhooks];
@@ -21,9 +21,9 @@ export interface Registered {
 
 export type Labels = Record<string, string> | undefined;
 
-export const allWebhooks = (view: Snapshot): Registered[] =>
+export const allWebhooks = (cache: CacheReader): Registered[] =>
   WEBHOOK_KINDS.flatMap((kind) =>
-    view
+    cache
       .list(kind)
       .flatMap((configuration) => configuration.webhooks.map((webhook) => ({ kind, configuration, webhook }))),
   );

@@ -1,0 +1,18 @@
+import { readFileSync } from 'node:fs';
+import { registry } from '@tenure/cli/registry';
+
+const manual = readFileSync(new URL('../docs/findings.md', import.meta.url), 'utf8');
+const sections = new Map(
+  [...manual.matchAll(/^### (\w+)\n([^]*?)(?=^#|(?![^]))/gm)].map(([, reason, text]) => [reason, text]),
+);
+
+it('docs/findings.md has a section for every reason, and for no other', () => {
+  expect([...sections.keys()].sort()).toEqual(registry.reasons.toSorted());
+});
+
+it('each section says what it means, what Tenure does, and what the user should do', () => {
+  const incomplete = [...sections].filter(
+    ([, text]) => !/\*\*Means:\*\*[^]+\*\*Tenure:\*\*[^]+\*\*You:\*\*/.test(text),
+  );
+  expect(incomplete).toEqual([]);
+});

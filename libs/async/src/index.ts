@@ -1,0 +1,3 @@
+export * from './notifier';
+export * from './rate-limiter';
+export * from './waiting';

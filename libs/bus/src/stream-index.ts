@@ -1,0 +1,165 @@
+import type { JsMsg } from '@nats-io/jetstream';
+import { classify } from '@tenure/errors';
+import {
+  contentDigest,
+  decodeEvent,
+  encodeEvent,
+  type Event,
+  type Identity,
+  type Kind,
+  type Received,
+} from '@tenure/events';
+import { traceparentOf, type Tracing } from '@tenure/telemetry';
+import { Follower } from './follower';
+import type { BusSession } from './session';
+
+const DIGEST = 'Tenure-Digest';
+const UID = 'Tenure-Uid';
+
+/** Long enough for a service that was restarting to see the deletion. */
+const TOMBSTONE_AGE_MS = 5 * 60_000;
+
+export interface Entry {
+  sequence: number;
+  digest: string;
+  uid: string;
+  /** Only for a tombstone. */
+  deletedAt?: number;
+}
+
+export interface StreamIndexOptions {
+  signal: AbortSignal;
+  tracing: Tracing;
+  /** Someone else published on this subject, so what it holds may be wrong. */
+  onIntrusion(subject: string): void;
+}
+
+/** The publisher's record of what the events stream holds. It is read from the stream, and follows it. */
+export class StreamIndex {
+  private readonly entries = new Map<string, Entry>();
+  /** Subjects being published, each with the last sequence that the stream showed for it meanwhile. */
+  private readonly publishing = new Map<string, number>();
+  private loaded = false;
+
+  private constructor(
+    private readonly session: BusSession,
+    private readonly options: StreamIndexOptions,
+  ) {}
+
+  static async open(session: BusSession, options: StreamIndexOptions): Promise<StreamIndex> {
+    const index = new StreamIndex(session, options);
+    await Follower.start(session, 'events', session.subjects.all, (message) => index.receive(message), {
+      headersOnly: true,
+      signal: options.signal,
+    });
+    index.loaded = true;
+    return index;
+  }
+
+  entry(subject: string): Entry | undefined {
+    return this.entries.get(subject);
+  }
+
+  /** The subjects of a kind that hold anything but a tombstone or its coverage. */
+  living(kind: Kind): string[] {
+    const { subjects } = this.session;
+    const [root, coverage] = [subjects.ofKind(kind).slice(0, -1), subjects.coverage(kind)];
+    const living: string[] = [];
+    for (const [subject, { deletedAt }] of this.entries)
+      if (deletedAt === undefined && subject.startsWith(root) && subject !== coverage) living.push(subject);
+    return living;
+  }
+
+  async lastObject(kind: Kind, subject: string): Promise<Identity | undefined> {
+    const message = await this.session.lastMessage('events', subject);
+    const event = message && decodeEvent(this.session.subjects, kind, subject, message.data).event;
+    return event?.type === 'updated' ? event.object : undefined;
+  }
+
+  /** One publish per subject at a time. An object whose event is too large is published as malformed. */
+  async publish(subject: string, received: Received, digest = contentDigest(received.event)): Promise<void> {
+    const { event } = received;
+    try {
+      await this.send(subject, encodeEvent(received), event, digest);
+    } catch (thrown) {
+      const error = classify(thrown);
+      if (error.reason !== 'MessageTooLarge' || event.type === 'coverage') throw error;
+      const { kind, key } = event;
+      const small: Event =
+        event.type === 'deleted'
+          ? { ...event, object: undefined }
+          : { type: 'malformed', kind, key, what: 'object', why: error.message };
+      await this.send(subject, encodeEvent({ ...received, event: small }), event, digest);
+    }
+  }
+
+  async deleteOldTombstones(): Promise<void> {
+    for (const [subject, entry] of this.entries) {
+      if (
+        entry.deletedAt === undefined ||
+        entry.deletedAt > this.session.now() - TOMBSTONE_AGE_MS ||
+        this.options.signal.aborted
+      )
+        continue;
+      await this.session.deleteMessage('events', entry.sequence);
+      if (this.entries.get(subject) === entry) this.entries.delete(subject);
+    }
+  }
+
+  private send(subject: string, payload: Uint8Array, event: Event, digest: string): Promise<void> {
+    const { session } = this;
+    const object = 'object' in event ? event.object : undefined;
+    const uid = object?.uid ?? '';
+    const attributes = {
+      'messaging.system': 'nats',
+      'messaging.operation.name': 'publish',
+      'messaging.operation.type': 'send',
+      'messaging.destination.name': subject,
+      'messaging.destination.template': session.subjects.ofKind(event.kind),
+    };
+    return this.options.tracing.span(`publish ${event.kind.kind}`, { kind: 'producer', attributes }, async (span) => {
+      this.publishing.set(subject, 0);
+      try {
+        const sequence = await session.publish(subject, payload, {
+          'Content-Type': 'application/cloudevents+json',
+          traceparent: traceparentOf(span),
+          [DIGEST]: digest,
+          [UID]: uid,
+          'Tenure-Resource-Version': object?.resourceVersion,
+        });
+        this.entries.set(subject, {
+          sequence,
+          digest,
+          uid,
+          deletedAt: event.type === 'deleted' ? this.session.now() : undefined,
+        });
+        const latest = this.publishing.get(subject) ?? 0;
+        if (latest > sequence) this.intruded(subject, latest);
+      } finally {
+        this.publishing.delete(subject);
+      }
+    });
+  }
+
+  private receive({ subject, seq: sequence, headers, time }: JsMsg): void {
+    if (!this.loaded) {
+      const digest = headers?.get(DIGEST) ?? '';
+      this.entries.set(subject, {
+        sequence,
+        digest,
+        uid: headers?.get(UID) ?? '',
+        deletedAt: digest === 'deleted' ? time.getTime() : undefined,
+      });
+    } else if (this.publishing.has(subject)) {
+      this.publishing.set(subject, sequence);
+    } else if (sequence > (this.entries.get(subject)?.sequence ?? 0)) {
+      this.intruded(subject, sequence);
+    }
+  }
+
+  /** A former watcher that woke up, or a publish that timed out and was stored later. Its headers are not trusted. */
+  private intruded(subject: string, sequence: number): void {
+    this.entries.set(subject, { sequence, digest: '', uid: '' });
+    this.options.onIntrusion(subject);
+  }
+}

@@ -1,0 +1,57 @@
+import { Cache } from '@tenure/bus';
+import { eventFor, Namespaces, Tenants, Volumes } from '@tenure/events';
+import { ReconcileContext } from './context';
+import { SharedReads } from './shared-reads';
+
+const raw = (name) => ({
+  metadata: { name, uid: 'u', resourceVersion: '1', creationTimestamp: '2026-01-01T00:00:00Z' },
+});
+const home = { name: 'home' };
+
+function replica() {
+  const cache = new Cache([Namespaces, Volumes]);
+  const reads = [];
+  const api = { get: async (kind, { name }) => (reads.push(name), raw(name)) };
+  const readers = { cache, api, reads: new SharedReads(api) };
+  cache.apply(eventFor(Namespaces, raw('home')));
+  const arrive = (name) => cache.apply(eventFor(Volumes, raw(name)));
+  const inspect = (acting = true) => new ReconcileContext(readers, { acting, since: 0 });
+  async function confirmFor(name) {
+    const context = inspect();
+    context.get(Volumes, { name });
+    await context.confirm(Namespaces, home);
+  }
+  return { reads, arrive, inspect, confirmFor };
+}
+
+it('serves the volumes that were waiting with one read, and a volume that came after it with another', async () => {
+  const { reads, arrive, confirmFor } = replica();
+  ['a', 'b'].forEach(arrive);
+  await confirmFor('a');
+  await confirmFor('b');
+  expect(reads).toEqual(['home']);
+  arrive('c');
+  await confirmFor('c');
+  expect(reads).toEqual(['home', 'home']);
+});
+
+it('never confirms with a read that began before the target was read', async () => {
+  const { reads, inspect } = replica();
+  await inspect().confirm(Namespaces, home);
+  const context = inspect();
+  await context.read(Volumes, { name: 'target' });
+  await context.confirm(Namespaces, home);
+  expect(reads).toEqual(['home', 'target', 'home']);
+});
+
+it('makes no call to confirm when nothing will be written', async () => {
+  const { reads, inspect } = replica();
+  expect(await inspect(false).confirm(Namespaces, home)).toMatchObject({ state: 'found' });
+  expect(reads).toEqual([]);
+});
+
+it('fails loudly when a rule reads an undeclared kind from the cache, but can confirm one', async () => {
+  const context = replica().inspect(false);
+  expect(() => context.get(Tenants, home)).toThrow(/tenants.capsule.clastix.io.*manifest/);
+  expect(await context.confirm(Tenants, home)).toMatchObject({ state: 'found' });
+});

@@ -1,0 +1,88 @@
+import { hostname } from 'node:os';
+import { RateLimiter } from '@tenure/async';
+import { classify } from '@tenure/errors';
+import type { Finding, ObjectRef } from '@tenure/findings';
+import { resource, type KubeClient } from '@tenure/kube';
+import { untraced, type Log } from '@tenure/telemetry';
+import { printable } from '@tenure/text';
+import { LEFT_BEHIND } from './repair';
+
+const EVENTS = resource('events.k8s.io/v1', 'Event', 'events', 'namespaced');
+const NOTE_BYTES = 1000;
+const QUIET_AFTER_REFUSAL_MS = 10 * 60_000;
+
+export interface Notice {
+  type: 'Normal' | 'Warning';
+  action: 'Repair' | 'Report';
+  reason: string;
+  note: string;
+  /** `kubectl describe` shows only the Events that carry the object's UID. */
+  object: ObjectRef & { uid?: string | undefined };
+}
+
+/** Kubernetes Events. Nothing waits for them, and those over the rate are dropped: the audit records are complete. */
+export class ClusterEvents {
+  private readonly rateLimiter = new RateLimiter(1, 25);
+  private quietUntil = 0;
+
+  constructor(
+    private readonly client: KubeClient,
+    private readonly service: string,
+    private readonly log: Log,
+    private readonly signal: AbortSignal,
+  ) {}
+
+  reportFinding({ reason, severity, message: note, object }: Finding, uid: string | undefined): void {
+    // The Event for data that is left is emitted with its audit record.
+    if (reason === LEFT_BEHIND) return;
+    this.emit({
+      type: severity === 'info' ? 'Normal' : 'Warning',
+      action: 'Report',
+      reason,
+      note,
+      object: { ...object, uid },
+    });
+  }
+
+  emit(notice: Notice): void {
+    if (this.rateLimiter.tryTake()) this.emitAlways(notice);
+  }
+
+  /** Not rate-limited. It is for news that cannot be worked out from the cluster again if NATS is lost. */
+  emitAlways(notice: Notice): void {
+    if (Date.now() < this.quietUntil) return;
+    untraced(() => setImmediate(() => void this.deliver(notice)));
+  }
+
+  private async deliver(notice: Notice): Promise<void> {
+    try {
+      await this.create(notice, notice.object.namespace ?? 'default').catch((error: unknown) => {
+        // A Terminating namespace takes no new Events, but `default` takes one about any object.
+        if (classify(error).errorClass !== 'Gone') throw error;
+        return this.create(notice, 'default');
+      });
+    } catch (thrown) {
+      const error = classify(thrown);
+      if (error.reason !== 'Forbidden' || Date.now() < this.quietUntil) return;
+      if (this.quietUntil === 0) this.log.warn({ why: error.message }, 'cannot emit Kubernetes Events');
+      this.quietUntil = Date.now() + QUIET_AFTER_REFUSAL_MS;
+    }
+  }
+
+  private async create({ type, action, reason, note, object }: Notice, namespace: string): Promise<void> {
+    const event = {
+      apiVersion: EVENTS.apiVersion,
+      kind: EVENTS.kind,
+      metadata: { generateName: 'tenure-', namespace },
+      eventTime: new Date().toISOString().replace('Z', '000Z'),
+      reportingController: `tenure.dev/${this.service}`,
+      reportingInstance: hostname().slice(0, 128),
+      regarding: object,
+      note: Buffer.from(printable(note)).subarray(0, NOTE_BYTES).toString(),
+      type,
+      action,
+      reason,
+    };
+    await this.client.create(EVENTS, event, { signal: this.signal });
+  }
+}

@@ -1,0 +1,76 @@
+import { TenureError } from '@tenure/errors';
+import { Volumes } from '@tenure/events';
+import { Held } from './guards';
+import { Repairer } from './repairer';
+
+const finding = { reason: 'VolumeUnlabelled', message: 'm' };
+const object = { name: 'data', uid: 'u', resourceVersion: '7' };
+const repair = {
+  id: 'labelled',
+  done: 'labelled',
+  finding,
+  evidence: {},
+  change: { verb: 'patch', kind: Volumes, object, patch: {} },
+};
+const timeout = new TenureError('Transient', 'Timeout', 'no answer');
+
+/** `steps` has each audit record's outcome and each write, in order. */
+function setUp({ contested = false, writeError = undefined, auditError = undefined } = {}) {
+  const [steps, ids] = [[], new Set()];
+  const repairer = new Repairer({
+    client: {
+      clock: { now: Date.now },
+      async patch(_kind, _id, { metadata }) {
+        steps.push(`write at ${metadata.resourceVersion}`);
+        if (writeError) throw writeError;
+        return { metadata: {} };
+      },
+    },
+    audit: {
+      async record({ id, outcome }) {
+        if (auditError && outcome === 'intended') throw auditError;
+        steps.push(outcome);
+        ids.add(id);
+      },
+    },
+    guards: {
+      checkContest: async () =>
+        contested && Promise.reject(new Held('RepairContested', { reason: 'RepairContested', message: 'm' }, 1)),
+      countMade: async () => undefined,
+    },
+    telemetry: { tracing: { span: (_name, _options, work) => work({ setAttribute() {} }) }, metrics: { count() {} } },
+  });
+  return { apply: (attempt = {}, change = repair) => repairer.apply(change, attempt), steps, ids };
+}
+
+it('records its intent before the write and the outcome after it, under one id', async () => {
+  const { apply, steps, ids } = setUp();
+  await apply();
+  expect([steps, ids.size]).toEqual([['intended', 'write at 7', 'applied'], 1]);
+});
+
+it('writes nothing if the intent cannot be recorded, or the external step fails', async () => {
+  const unrecorded = setUp({ auditError: timeout });
+  expect(await unrecorded.apply()).toEqual({ outcome: 'failed', error: timeout });
+  const external = setUp();
+  await external.apply({}, { ...repair, first: { run: () => Promise.reject(timeout) } });
+  expect([unrecorded.steps, external.steps]).toEqual([['failed'], ['intended', 'failed']]);
+});
+
+it('records a repeated failure once, and the success under the id of the first intent', async () => {
+  const failing = setUp({ writeError: timeout });
+  const { intentId } = await failing.apply();
+  await failing.apply({ failedAs: 'Timeout', intentId });
+  expect(failing.steps).toEqual(['intended', 'write at 7', 'failed', 'write at 7']);
+  const recovered = setUp();
+  await recovered.apply({ failedAs: 'Timeout', intentId });
+  expect([recovered.steps, recovered.ids]).toEqual([['write at 7', 'applied'], failing.ids]);
+});
+
+it('records an intent when a contested repair resumes', async () => {
+  const paused = setUp({ contested: true });
+  const { intentId } = await paused.apply();
+  const resumed = setUp();
+  await resumed.apply({ failedAs: 'RepairContested', intentId });
+  expect([paused.steps, resumed.steps]).toEqual([['held'], ['intended', 'write at 7', 'applied']]);
+});

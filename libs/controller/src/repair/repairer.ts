@@ -1,0 +1,123 @@
+import { randomUUID } from 'node:crypto';
+import { classify, TenureError } from '@tenure/errors';
+import { describeRef } from '@tenure/findings';
+import type { KubeClient, KubeObject } from '@tenure/kube';
+import type { Telemetry } from '@tenure/telemetry';
+import type { Audit } from './audit';
+import type { ClusterEvents } from './cluster-events';
+import { guardedWrite } from './guarded-write';
+import { Held, type Guards } from './guards';
+import { describeChange, LEFT_BEHIND, targetOf, type LeftBehind, type Repair } from './repair';
+
+export interface RepairerParts {
+  client: KubeClient;
+  audit: Audit;
+  guards: Guards;
+  telemetry: Telemetry;
+  events?: ClusterEvents | undefined;
+  signal: AbortSignal;
+}
+
+export type RepairResult =
+  | { outcome: 'applied'; written: KubeObject | undefined }
+  | { outcome: 'conflict' | 'gone' | 'held' | 'failed'; error: TenureError; intentId?: string | undefined };
+
+export interface Attempt {
+  /** When the inspection that returned the repair began, by `performance.now()`. */
+  decidedAt: number;
+  /** Why this very change failed last time. The same failure is not recorded again. */
+  failedAs?: string | undefined;
+  /** The id of the `intended` record of that earlier attempt. A retry continues that record. */
+  intentId?: string | undefined;
+}
+
+function resultOf(repair: Repair, error: TenureError): RepairResult {
+  if (error instanceof Held) return { outcome: 'held', error };
+  if (error.reason === 'NamespaceMissing' && repair.change.verb !== 'create') {
+    // The object outlived a namespace that was forced away. It is not gone, and no write can reach it.
+    return { outcome: 'failed', error: new TenureError('Terminal', error.reason, error.message, { cause: error }) };
+  }
+  return {
+    outcome: error.errorClass === 'Gone' ? 'gone' : error.errorClass === 'Conflict' ? 'conflict' : 'failed',
+    error,
+  };
+}
+
+/** Makes one repair: guards, the record of intent, the external step, the write, and the record of what came of it. */
+export class Repairer {
+  constructor(private readonly parts: RepairerParts) {}
+
+  apply(repair: Repair, { decidedAt, failedAs, intentId }: Attempt): Promise<RepairResult> {
+    const { audit, guards, telemetry } = this.parts;
+    const { reason } = repair.finding;
+    const object = targetOf(repair);
+    const record = { id: intentId ?? randomUUID(), reason, object };
+    const { evidence, change: write } = repair;
+    const intent = {
+      evidence,
+      change: describeChange(repair),
+      resourceVersion: write.verb === 'create' ? undefined : write.object.resourceVersion,
+    };
+
+    return telemetry.tracing.span(
+      `repair ${reason}`,
+      { attributes: { 'tenure.object': describeRef(object) } },
+      async (span) => {
+        let result: RepairResult;
+        let intended = intentId !== undefined;
+        try {
+          await guards.checkContest(repair);
+          if (!intended)
+            await audit.record({ ...record, ...intent, outcome: 'intended', message: repair.finding.message });
+          intended = true;
+          result = { outcome: 'applied', written: await this.perform(repair, decidedAt) };
+        } catch (error) {
+          result = resultOf(repair, classify(error));
+        }
+        span.setAttribute('tenure.outcome', result.outcome);
+        telemetry.metrics.count('tenure_repairs', { reason, outcome: result.outcome });
+        const outcome = { ...record, ...(intentId !== undefined && intent), outcome: result.outcome };
+        if (result.outcome === 'applied')
+          await Promise.all([
+            audit.record({ ...outcome, message: repair.done }),
+            this.afterSuccess(repair, result.written),
+          ]);
+        else if (result.error.reason !== failedAs || (intended && intentId === undefined))
+          await audit.record({ ...outcome, message: result.error.message });
+        return result.outcome === 'applied' || !intended ? result : { ...result, intentId: record.id };
+      },
+    );
+  }
+
+  async recordLeftBehind(leftovers: LeftBehind[] = []): Promise<void> {
+    const { telemetry, audit, events } = this.parts;
+    for (const left of leftovers) {
+      const { object, message, remedy } = left;
+      telemetry.metrics.count('tenure_external_resources_left', { kind: object.kind });
+      await audit.record({ id: randomUUID(), outcome: 'left', reason: LEFT_BEHIND, ...left });
+      events?.emitAlways({
+        type: 'Warning',
+        action: 'Report',
+        reason: LEFT_BEHIND,
+        note: `${message} ${remedy}`,
+        object,
+      });
+    }
+  }
+
+  private async perform(repair: Repair, decidedAt: number): Promise<KubeObject | undefined> {
+    const { client, guards, signal } = this.parts;
+    await repair.first?.run({ signal, reserve: () => guards.reserveDeletion(repair) });
+    return guardedWrite(client, repair.change, { signal, decidedAt });
+  }
+
+  private async afterSuccess(repair: Repair, written: KubeObject | undefined): Promise<void> {
+    const { reason, message } = repair.finding;
+    const object = { ...targetOf(repair), uid: written?.metadata.uid };
+    this.parts.events?.emit({ type: 'Normal', action: 'Repair', reason, note: `${repair.done}: ${message}`, object });
+    await Promise.all([
+      repair.leftBehind && this.recordLeftBehind([repair.leftBehind]),
+      this.parts.guards.countMade(repair),
+    ]);
+  }
+}

@@ -1,0 +1,93 @@
+import { Cache } from '@tenure/bus';
+import { classify, lookUp, type TenureError } from '@tenure/errors';
+import { eventFor, Namespaces, type Kind, type Scope } from '@tenure/events';
+import type { Unchecked } from '@tenure/findings';
+import { qualifiedPlural, type Discovery, type KubeObject, type KubeReader, type Resource } from '@tenure/kube';
+import type { WatchedKind } from '@tenure/manifest';
+import { withoutAnnotations, type SharedLists } from '../shared-lists';
+
+/** The same words wherever a list fails, so that a kind which several rules read is reported once. */
+export function unlisted(target: Resource, namespace: string | undefined, error: TenureError): Unchecked {
+  const plural = qualifiedPlural(target);
+  const where = namespace === undefined ? 'across the cluster' : `in namespace ${namespace}`;
+  return {
+    what: namespace === undefined ? plural : `${plural} in ${namespace}`,
+    why: error.reason === 'Forbidden' ? `forbidden: it needs the right to list ${plural} ${where}` : error.message,
+  };
+}
+
+interface Parts {
+  api: KubeReader;
+  lists: SharedLists;
+  discovery: Discovery;
+  /** Read by name if namespaces cannot be listed, as its own users may. */
+  namespace: string | undefined;
+}
+
+/** A cache that is filled by one list of each kind, in place of the watcher and the bus. */
+export class Listing {
+  readonly cache: Cache;
+  readonly unchecked: Unchecked[] = [];
+
+  constructor(
+    private readonly plan: WatchedKind[],
+    private readonly parts: Parts,
+  ) {
+    this.cache = new Cache(plan.map(({ kind }) => kind));
+  }
+
+  async fill(): Promise<void> {
+    const { plan } = this;
+    const namespaces = plan.find(({ kind }) => kind === Namespaces);
+    const namespacesListed = namespaces && this.fillKind(namespaces);
+    await Promise.all([
+      namespacesListed,
+      ...plan.filter((each) => each !== namespaces).map((each) => this.fillKind(each, namespacesListed)),
+    ]);
+    const { api, namespace: name } = this.parts;
+    if (name === undefined || !this.cache.gap(Namespaces)) return;
+    const live = await lookUp(api.get(Namespaces, { name }));
+    if (live.state === 'found') this.cache.apply(eventFor(Namespaces, live.value));
+  }
+
+  private async fillKind({ kind, namespaces, optional }: WatchedKind, namespacesListed?: Promise<void>): Promise<void> {
+    const scopeOf = async (namespace: string | undefined): Promise<Scope> => {
+      if (!this.mayBeServed(kind)) return { namespace, state: 'absent' };
+      if (optional && namespace !== undefined) {
+        await namespacesListed;
+        if (this.cache.get(Namespaces, { name: namespace }).state === 'absent') return { namespace, state: 'absent' };
+      }
+      try {
+        await this.list(kind, namespace);
+        return { namespace, state: 'synced' };
+      } catch (error) {
+        const entry = unlisted(kind, namespace, classify(error));
+        this.unchecked.push(entry);
+        return { namespace, state: 'unavailable', why: entry.why };
+      }
+    };
+    this.cache.apply({ type: 'coverage', kind, scopes: await Promise.all(namespaces.map(scopeOf)) });
+  }
+
+  /** A list could not tell: RBAC refuses it before the kind is looked up. */
+  private mayBeServed({ custom, apiVersion, plural }: Kind): boolean {
+    const { resources, unavailable } = this.parts.discovery;
+    if (!custom || unavailable.includes(apiVersion)) return true;
+    return resources.some((each) => each.apiVersion === apiVersion && each.plural === plural);
+  }
+
+  private async list(kind: Kind, namespace: string | undefined): Promise<void> {
+    const { api, lists } = this.parts;
+    const { labelSelector, fieldSelector, pageSize } = kind;
+    const lent =
+      namespace === undefined && !labelSelector && !fieldSelector && (kind.namespaced || kind === Namespaces);
+    const kept: KubeObject[] = [];
+    for await (const { items } of api.pages(kind, { namespace, labelSelector, fieldSelector, pageSize })) {
+      for (const raw of items) {
+        this.cache.apply(eventFor(kind, raw));
+        if (lent) kept.push(withoutAnnotations(kind.namespaced ? { metadata: raw.metadata } : raw));
+      }
+    }
+    if (lent) lists.offer(kind, kept);
+  }
+}

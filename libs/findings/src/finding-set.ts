@@ -1,0 +1,38 @@
+import { Notifier } from '@tenure/async';
+import { classify } from '@tenure/errors';
+import { findingId, type Finding } from './finding';
+import type { FindingStore } from './store';
+
+const RECHECK_MS = 30_000;
+
+/** Findings that come from a process's own state and not from a reconciler's keys, kept equal to that state. */
+export class FindingSet {
+  /** Ring when the state has changed. */
+  readonly notifier = new Notifier();
+
+  constructor(
+    private readonly store: FindingStore,
+    private readonly name: string,
+    /** Nothing while the state is not yet known. */
+    private readonly current: () => Finding[] | undefined,
+  ) {}
+
+  async run(signal: AbortSignal): Promise<void> {
+    while (!signal.aborted) {
+      await this.storeDifferences().catch((error: unknown) => {
+        if (classify(error).errorClass !== 'Conflict') throw error;
+        this.notifier.notify();
+      });
+      await this.notifier.wait(RECHECK_MS, signal);
+    }
+  }
+
+  private async storeDifferences(): Promise<void> {
+    const findings = this.current();
+    if (!findings) return;
+    const wanted = new Map(findings.map((each) => [`${this.name} ${findingId(each)}`, [each]]));
+    const stored = this.store.keys().filter((key) => key.startsWith(`${this.name} `));
+    for (const key of new Set([...wanted.keys(), ...stored]))
+      await this.store.put(key, { findings: wanted.get(key) ?? [], unchecked: [] });
+  }
+}

@@ -1,0 +1,105 @@
+import { keyOf, type ObjectId, type Resource } from '@tenure/kube';
+import * as z from 'zod';
+import { COMMON_REASONS, SEVERITIES, type Severity } from './reasons';
+
+const TEXT_LIMIT = 8000;
+
+export const objectRefSchema = z.object({
+  apiVersion: z.string().optional(),
+  kind: z.string(),
+  namespace: z.string().optional(),
+  name: z.string(),
+});
+export type ObjectRef = z.infer<typeof objectRefSchema>;
+
+const causeSchema = z.object({
+  reason: z.string(),
+  message: z.string(),
+  object: objectRefSchema,
+  remedy: z.string().optional(),
+  /** What lies behind it, when that is not `object`. Causes with one source are shown to people as one. */
+  source: z.string().optional(),
+  get causes() {
+    return z.array(causeSchema).optional();
+  },
+});
+export type Cause = z.infer<typeof causeSchema>;
+
+// `reason` is any text here, so that a finding stored by a later version still opens.
+export const findingSchema = z.object({
+  reason: z.string(),
+  severity: z.enum(SEVERITIES),
+  message: z.string(),
+  remedy: z.string(),
+  object: objectRefSchema,
+  causes: z.array(causeSchema),
+  /** The namespaces that it is about, other than its object's own. `explain` and `doctor -n` select by them. */
+  namespaces: z.array(z.string()).optional(),
+  /** The writes that are due and have not been made. */
+  changes: z.array(z.record(z.string(), z.unknown())).optional(),
+  since: z.string().optional(),
+  traceId: z.string().optional(),
+});
+export type Finding = z.infer<typeof findingSchema>;
+
+export const uncheckedSchema = z.object({ what: z.string(), why: z.string() });
+export type Unchecked = z.infer<typeof uncheckedSchema>;
+
+/** What `doctor`, `explain` and `status` share. */
+export interface Report {
+  findings: Finding[];
+  unchecked: Unchecked[];
+}
+
+export function refTo(
+  { apiVersion, kind }: Pick<Resource, 'apiVersion' | 'kind'>,
+  { namespace, name }: ObjectId,
+): ObjectRef {
+  return { apiVersion, kind, ...(namespace !== undefined && { namespace }), name };
+}
+
+export const describeRef = (object: ObjectRef): string => `${object.kind} ${keyOf(object)}`;
+
+const clip = (text: string): string => (text.length > TEXT_LIMIT ? `${text.slice(0, TEXT_LIMIT)}…` : text);
+
+type Details = Pick<Finding, 'message' | 'remedy'> & Partial<Pick<Finding, 'severity' | 'causes' | 'namespaces'>>;
+
+/**
+ * Gives the function that makes a finding of one of these reasons. Keep clock times and running counts out of its text,
+ * because a finding is stored again whenever it differs.
+ */
+export const findingsFor =
+  <Reason extends string>(reasons: Record<Reason, Severity>) =>
+  (reason: Reason, object: ObjectRef, details: Details): Finding => {
+    const { message, remedy, severity = reasons[reason], causes = [], namespaces } = details;
+    return { reason, severity, message: clip(message), remedy, object, causes, ...(namespaces && { namespaces }) };
+  };
+
+export const finding = findingsFor(COMMON_REASONS);
+
+/** An object has at most one finding of a reason. */
+export const findingId = ({ reason, object }: Pick<Finding, 'reason' | 'object'>): string =>
+  `${reason} ${describeRef(object)}`;
+
+export function uniqueBy<T>(items: Iterable<T>, id: (item: T) => string): T[] {
+  const unique = new Map<string, T>();
+  for (const item of items) if (!unique.has(id(item))) unique.set(id(item), item);
+  return [...unique.values()];
+}
+
+/** One report from many, worst first, with nothing in it twice. */
+export function mergeReports(reports: Report[]): Report {
+  const findings = uniqueBy(
+    reports.flatMap((report) => report.findings),
+    findingId,
+  );
+  const rank = ({ severity }: Finding): number => SEVERITIES.indexOf(severity);
+  findings.sort((a, b) => rank(a) - rank(b) || (findingId(a) < findingId(b) ? -1 : 1));
+  return {
+    findings,
+    unchecked: uniqueBy(
+      reports.flatMap((report) => report.unchecked),
+      ({ what, why }) => what + why,
+    ),
+  };
+}

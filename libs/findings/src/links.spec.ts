@@ -1,0 +1,11 @@
+import { finding } from './finding';
+import { concerns } from './links';
+
+const tenant = { kind: 'Tenant', name: 'oil' };
+const about = (message: string, rest = {}) => finding('RepairFailed', tenant, { message, remedy: '', ...rest });
+const concerned = (each) => ['oil', 'ci', 'ci-1', 'ci-2', 'gone'].filter((name) => concerns(each, name));
+
+it('takes a finding to be about the namespaces that it sets and those of its causes, whatever its message says', () => {
+  const causes = [{ reason: 'QuotaSyncFailed', message: '', object: { kind: 'Namespace', name: 'ci' } }];
+  expect(concerned(about('It lists: ci-1.', { namespaces: ['ci-2'], causes }))).toEqual(['ci', 'ci-2']);
+});

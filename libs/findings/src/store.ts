@@ -1,0 +1,133 @@
+import { Table, type BusSession } from '@tenure/bus';
+import { MODES, type Config } from '@tenure/config';
+import { classify } from '@tenure/errors';
+import { digestOf } from '@tenure/events';
+import { currentTraceId, type Telemetry } from '@tenure/telemetry';
+import * as z from 'zod';
+import { findingId, findingSchema, uncheckedSchema, type Finding, type Report } from './finding';
+import { isSilenced } from './silence';
+
+const recordSchema = z.object({
+  findings: z.array(findingSchema),
+  unchecked: z.array(uncheckedSchema),
+  /** What the reconciler asked to have kept for the key's next inspection. */
+  memory: z.unknown().optional(),
+  /** Tells every replica's resync to leave the key until then, unless it runs in another mode. */
+  wait: z.object({ until: z.number(), mode: z.enum(MODES), parked: z.boolean().optional() }).optional(),
+  failing: z
+    .object({
+      since: z.number(),
+      attempts: z.number(),
+      /** It was refused, or has failed for a while, so its retries wait their turn behind all other work. */
+      blocked: z.boolean().optional(),
+      /** The reason why each change failed, by its digest, so that trying it again is not recorded again. */
+      changes: z.record(z.string(), z.string()),
+      /** The id of each such change's `intended` audit record, which its later records share. */
+      intents: z.record(z.string(), z.string()).optional(),
+    })
+    .optional(),
+});
+
+/** What is kept about one key between inspections. A healthy key has none. */
+export type KeyRecord = z.infer<typeof recordSchema>;
+
+const contentSchema = findingSchema.omit({ since: true, traceId: true });
+const content = (each: Finding): unknown => contentSchema.parse(each);
+
+/** One service's open findings, shared by its replicas. */
+export class FindingStore {
+  /** Hears of each finding that this replica opens. */
+  onOpened: ((finding: Finding) => void) | undefined;
+
+  private constructor(
+    private readonly table: Table<KeyRecord>,
+    private readonly config: Config,
+    private readonly telemetry: Telemetry,
+  ) {}
+
+  static async open(session: BusSession, service: string, config: Config, telemetry: Telemetry): Promise<FindingStore> {
+    const table = await Table.open(session, `findings.${service}`, recordSchema);
+    telemetry.metrics.gauge(
+      'tenure_findings_open',
+      () =>
+        table
+          .entries()
+          .flatMap(([, record]) =>
+            record.findings.map(({ reason, severity }): [number, Record<string, string>] => [1, { reason, severity }]),
+          ),
+      session.signal,
+    );
+    return new FindingStore(table, config, telemetry);
+  }
+
+  static async read(session: BusSession, service: string): Promise<Report[]> {
+    const table = await Table.open(session, `findings.${service}`, recordSchema, { readOnly: true });
+    return table.entries().map(([, record]) => record);
+  }
+
+  /** Forgets each key that has such a finding, with its memory. Resolves to the findings that this closed. */
+  static async dismiss(
+    session: BusSession,
+    service: string,
+    wanted: (finding: Finding) => boolean,
+  ): Promise<Finding[]> {
+    const table = await Table.open(session, `findings.${service}`, recordSchema, { readOnly: true });
+    const records = table.entries().filter(([, { findings }]) => findings.some(wanted));
+    for (const [key] of records) await table.put(key, undefined);
+    return records.flatMap(([, { findings }]) => findings);
+  }
+
+  get(key: string): KeyRecord | undefined {
+    return this.table.get(key);
+  }
+
+  version(key: string): number {
+    return this.table.version(key);
+  }
+
+  keys(): string[] {
+    return this.table.entries().map(([key]) => key);
+  }
+
+  /** Whether storing this report would tell nobody anything new. */
+  holds(key: string, { findings, unchecked }: Report): boolean {
+    const shown = findings.filter((each) => !isSilenced(each, this.config.silence));
+    const stored = this.get(key);
+    if (!stored) return shown.length + unchecked.length === 0;
+    return digestOf([shown.map(content), unchecked]) === digestOf([stored.findings.map(content), stored.unchecked]);
+  }
+
+  /** Writes and logs only what differs. Throws a Conflict if the key is no longer at `version`. */
+  async put(key: string, next: KeyRecord, version = this.version(key)): Promise<void> {
+    const previous = this.get(key);
+    const sameMemory = JSON.stringify(next.memory) === JSON.stringify(previous?.memory);
+    const scheduled = next.wait ?? next.failing ?? previous?.wait ?? previous?.failing;
+    if (sameMemory && !scheduled && this.holds(key, next)) return;
+    const before = new Map(previous?.findings.map((each) => [findingId(each), each]));
+    const findings = next.findings
+      .filter((each) => !isSilenced(each, this.config.silence))
+      .map((each) => {
+        const { since = new Date().toISOString(), traceId = currentTraceId() } = before.get(findingId(each)) ?? {};
+        return { ...each, since, traceId };
+      });
+    const empty = findings.length + next.unchecked.length === 0 && !next.wait && !next.failing && !next.memory;
+    try {
+      await this.table.put(key, empty ? undefined : { ...next, findings }, { version });
+    } catch (thrown) {
+      const error = classify(thrown);
+      if (error.reason !== 'MessageTooLarge') throw error;
+      return this.telemetry.log.error({ key, why: error.message }, 'findings too large to store');
+    }
+    for (const each of findings) if (!before.delete(findingId(each))) this.opened(each);
+    for (const { reason, object } of before.values()) this.telemetry.log.info({ reason, object }, 'finding closed');
+  }
+
+  private opened(each: Finding): void {
+    const { reason, severity, object, message, remedy } = each;
+    this.telemetry.log[severity === 'info' ? 'info' : 'warn'](
+      { reason, severity, object, message, remedy },
+      'finding opened',
+    );
+    this.onOpened?.(each);
+  }
+}

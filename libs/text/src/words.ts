@@ -1,0 +1,16 @@
+import { printable } from './printable';
+
+/** One shell word, whatever it holds. */
+export function shellQuote(word: string): string {
+  if (/^[\w@%+:,./-][\w@%+=:,./-]*$/.test(word)) return word;
+  if (printable(word) === word) return `'${word.replaceAll("'", `'\\''`)}'`;
+  return `$'${printable(word.replace(/['\\]/g, '\\$&'))}'`;
+}
+
+/** A command that is safe to paste. */
+export const command = (...words: string[]): string => words.map(shellQuote).join(' ');
+
+/** `a, b, c and 4 more`. */
+export function someOf(names: readonly string[], most = 10): string {
+  return names.slice(0, most).join(', ') + (names.length > most ? ` and ${names.length - most} more` : '');
+}

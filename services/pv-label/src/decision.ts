@@ -1,0 +1,36 @@
+import { belongsTo, type Namespace, type Tenant, type Volume } from '@tenure/events';
+
+/** A volume, the namespace of its claim, and the Tenant that this namespace names as its owner. */
+export interface Facts {
+  volume: Volume;
+  namespace: Namespace | undefined;
+  tenant: Tenant | undefined;
+}
+
+export interface Decision {
+  /** `report` is for a volume that has another Tenant's label, and must keep it. */
+  action: 'label' | 'report';
+  volume: Volume;
+  namespace: Namespace;
+  tenant: string;
+  /** The volume may have been made for an earlier namespace of the same name, so it counts only if its claim is live. */
+  needsLiveClaim: boolean;
+}
+
+/** Nothing if the volume is to be left alone. The Tenant's status is never asked, because its lag is the whole problem. */
+export function decide({ volume, namespace, tenant }: Facts, overwrite: boolean): Decision | undefined {
+  // A Released or Failed volume still names its old claim, and that name may now be someone else's.
+  if (volume.phase || !namespace || volume.claim?.namespace !== namespace.name) return undefined;
+  if (!tenant || !belongsTo(namespace, tenant) || volume.tenantLabel === tenant.name) return undefined;
+  const action = volume.tenantLabel === undefined || overwrite ? 'label' : 'report';
+  return { action, volume, namespace, tenant: tenant.name, needsLiveClaim: mayPredate(volume, namespace) };
+}
+
+/**
+ * Creation times have whole seconds. A volume of the same second as its namespace counts as the newer only if its claim
+ * may still be to come, because Capsule refuses that claim until the volume is labelled.
+ */
+function mayPredate({ createdAt, claim }: Volume, namespace: Namespace): boolean {
+  const olderByMs = Date.parse(namespace.createdAt) - Date.parse(createdAt);
+  return olderByMs > 0 || (olderByMs === 0 && (claim?.uid !== undefined || namespace.deletedAt !== undefined));
+}

@@ -1,0 +1,50 @@
+import type { Context } from '@tenure/controller';
+import { known } from '@tenure/errors';
+import { Claims, Namespaces, soleTenantOwner, Tenants, Volumes, type Volume } from '@tenure/events';
+import * as z from 'zod';
+import type { Decision, Facts } from './decision';
+
+/** Kubernetes' volume binder writes to a volume just after it is made. Creation times have whole seconds. */
+const BINDING_MS = 2000;
+
+const claimCheck = z.object({ claimUid: z.string(), live: z.boolean() });
+export type ClaimCheck = z.infer<typeof claimCheck>;
+
+export function cachedFacts(volume: Volume, context: Context): Facts {
+  const namespace = volume.claim && known(context.get(Namespaces, { name: volume.claim.namespace }));
+  const owner = namespace && soleTenantOwner(namespace);
+  return { volume, namespace, tenant: owner && known(context.get(Tenants, owner)) };
+}
+
+/** The facts behind a decision, as the API server has them now. Nothing if the volume has gone. */
+export async function confirmedFacts(expected: Decision, context: Context): Promise<Facts | undefined> {
+  // The write itself confirms the volume. But a new one is read too, or the write would nearly always lose to the binder.
+  const isNew = context.acting && context.now() - Date.parse(expected.volume.createdAt) < BINDING_MS;
+  const [liveNamespace, liveTenant, liveVolume] = await Promise.all([
+    context.confirm(Namespaces, expected.namespace),
+    context.confirm(Tenants, { name: expected.tenant }),
+    isNew && context.read(Volumes, expected.volume),
+  ]);
+  const volume = liveVolume ? known(liveVolume)?.object : expected.volume;
+  const namespace = known(liveNamespace);
+  const owner = namespace && soleTenantOwner(namespace);
+  const tenant = owner && known(owner.name === expected.tenant ? liveTenant : await context.confirm(Tenants, owner));
+  return volume && { volume, namespace, tenant };
+}
+
+/**
+ * Whether the volume's own claim exists. The answer is remembered, so that a resync costs no request: a claim's UID never
+ * comes back, and a volume changes once its claim has gone. Only a write needs a fresh answer.
+ */
+export async function checkClaim(
+  { volume: { claim }, action }: Decision,
+  context: Context,
+): Promise<ClaimCheck | undefined> {
+  if (!claim?.uid || !claim.name) return undefined;
+  const last = context.recall(claimCheck);
+  if (last?.claimUid === claim.uid && !(last.live && action === 'label' && context.acting)) return last;
+  return { claimUid: claim.uid, live: known(await context.confirm(Claims, claim))?.uid === claim.uid };
+}
+
+export const isProven = ({ needsLiveClaim, volume }: Decision, check: ClaimCheck | undefined): boolean =>
+  !needsLiveClaim || (check?.live === true && check.claimUid === volume.claim?.uid);

@@ -1,0 +1,15 @@
+import { Definitions, Namespaces } from '@tenure/events';
+import { findingsFor } from '@tenure/findings';
+import { defineManifest } from '@tenure/manifest';
+
+/** Lists and watches the kinds that the other services read, and publishes their changes. */
+export const manifest = defineManifest({
+  name: 'watcher',
+  reconciles: false,
+  settings: {},
+  reasons: { WatchScopeUnavailable: 'warning' },
+  // Their events say when a kind or a namespace can be watched.
+  kinds: () => [Definitions, Namespaces],
+});
+
+export const finding = findingsFor(manifest.reasons);
