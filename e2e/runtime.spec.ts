@@ -264,7 +264,7 @@ it('decides again after a conflict, and so keeps a label that someone set meanwh
     reports(tenure, data, ['VolumeTenantConflict']),
   );
   expect(await labelOf(data)).toBe('rival');
-  expect(sandbox.writes({ name: data.metadata.name, verb: 'patch' }).map(({ code }) => code)).toEqual([409]);
+  expect(sandbox.writes({ name: data.metadata.name, verb: 'patch' }).map(({ code }) => code)).toEqual([422]);
 });
 
 it('takes an index into a list that has shrunk for a conflict, and a patch that is simply wrong for an error', async () => {
