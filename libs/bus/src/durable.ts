@@ -1,9 +1,9 @@
 import { AckPolicy, DeliverPolicy, type Consumer, type JsMsg } from '@nats-io/jetstream';
 import { nanos } from '@nats-io/transport-node';
 import { Notifier, onAbort, pause } from '@tenure/async';
-import { classifyNats, messageOf } from '@tenure/errors';
 import type { Kind } from '@tenure/events';
 import { batchOf, PULL } from './follower';
+import { classifyNats, hasNoResponders } from './nats-errors';
 import type { BusSession } from './session';
 
 const ACK_WAIT_MS = 15_000;
@@ -77,7 +77,7 @@ export class Durable {
     const startedAt = performance.now();
     // In a NATS cluster, a consumer that another replica has just made answers no one until it has elected a leader.
     const awaitLeader = async (error: unknown): Promise<void> => {
-      if (performance.now() - startedAt > ELECTION_MS || !/no responders/i.test(messageOf(error))) throw error;
+      if (performance.now() - startedAt > ELECTION_MS || !hasNoResponders(error)) throw error;
       await pause(100, session.signal);
     };
     session.spawn(async () => {

@@ -9,7 +9,7 @@ import {
 } from '@nats-io/jetstream';
 import { nanos } from '@nats-io/transport-node';
 import { abortable, childController, onAbort, pause } from '@tenure/async';
-import { classifyNats } from '@tenure/errors';
+import { classifyNats } from './nats-errors';
 import type { BusSession, StreamRole } from './session';
 
 export const PULL = { expires: 30_000, idle_heartbeat: 2000 };

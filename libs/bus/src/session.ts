@@ -8,9 +8,10 @@ import {
 } from '@nats-io/jetstream';
 import { connect, headers, type NatsConnection } from '@nats-io/transport-node';
 import { abortable, childController, pause } from '@tenure/async';
-import { classify, classifyNats, TenureError, type ErrorReason } from '@tenure/errors';
+import { classify, TenureError, type ErrorReason } from '@tenure/errors';
 import { Subjects } from '@tenure/events';
 import type { BusAddress } from './address';
+import { classifyNats } from './nats-errors';
 
 const CALL_TIMEOUT_MS = 5000;
 

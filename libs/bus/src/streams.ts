@@ -1,6 +1,7 @@
 import { DiscardPolicy, StorageType, type AccountLimits, type StreamConfig } from '@nats-io/jetstream';
 import { nanos } from '@nats-io/transport-node';
-import { classifyNats, known, lookUp, UsageError } from '@tenure/errors';
+import { known, lookUp, UsageError } from '@tenure/errors';
+import { classifyNats } from './nats-errors';
 import type { BusSession, StreamRole } from './session';
 
 const MIB = 1024 * 1024;

@@ -1,13 +1,4 @@
-import {
-  classify,
-  classifyGrpc,
-  classifyKubernetes,
-  classifyNats,
-  classifySocket,
-  known,
-  lookUp,
-  TenureError,
-} from '.';
+import { classify, classifyGrpc, classifyKubernetes, classifySocket, isBug, known, lookUp, TenureError } from '.';
 
 const verdict = ({ errorClass, reason }) => `${errorClass} ${reason}`;
 const status = (message, details?) => JSON.stringify({ kind: 'Status', message, details });
@@ -107,15 +98,30 @@ it.each([
   expect(verdict(classifyGrpc('delete it', { code, details: 'why' }))).toBe(expected);
 });
 
-it.each([
-  [{ code: 10059, message: 'stream not found' }, 'Gone StreamMissing'],
-  [{ code: 10071, message: 'wrong last sequence: 4' }, 'Conflict WrongSequence'],
-  [{ code: 10054, message: 'message size exceeds maximum allowed' }, 'Terminal MessageTooLarge'],
-  [{ message: "'payload' max_payload size exceeded" }, 'Terminal MessageTooLarge'],
-  [{ message: 'Authorization Violation' }, 'Denied BusRefused'],
-  [{ code: 'ECONNREFUSED', message: 'connection refused' }, 'Transient BusUnavailable'],
-])('NATS error %j is %s', (error, expected) => {
-  expect(verdict(classifyNats('publish', error))).toBe(expected);
+describe.each([
+  ['classify', classify],
+  ['classifySocket', (error) => classifySocket('the server', error)],
+  ['classifyGrpc', (error) => classifyGrpc('delete it', error)],
+])('%s', (_, classifier) => {
+  it.each([
+    new TypeError('oops'),
+    new RangeError('oops'),
+    new ReferenceError('oops'),
+    Object.assign(new TypeError('oops'), { code: 'ERR_INVALID_ARG_TYPE' }),
+  ])('reports %s as an internal error, and keeps it for its stack', (cause) => {
+    const error = classifier(cause);
+    expect(error).toMatchObject({ reason: 'Unexpected', message: 'internal error in Tenure: oops', cause });
+    expect(isBug(error)).toBe(true);
+  });
+
+  it.each([
+    Object.assign(new TypeError('Invalid character in header content'), { code: 'ERR_INVALID_CHAR' }),
+    Object.assign(new RangeError('Port should be >= 0 and < 65536'), { code: 'ERR_SOCKET_BAD_PORT' }),
+    new Error('socket hang up'),
+  ])('does not take %s for a bug', (cause) => {
+    expect(isBug(classifier(cause))).toBe(false);
+    expect(classifier(cause).message).not.toContain('internal error');
+  });
 });
 
 it('puts a socket error in plain words, and keeps its cause', () => {
@@ -129,8 +135,7 @@ it('puts a socket error in plain words, and keeps its cause', () => {
 
 it('classifies an error once, and an unknown one as Transient', () => {
   const error = new TenureError('Denied', 'Forbidden', 'no');
-  for (const again of [classify(error), classifyGrpc('', error), classifyNats('', error), classifySocket('', error)])
-    expect(again).toBe(error);
+  for (const again of [classify(error), classifyGrpc('', error), classifySocket('', error)]) expect(again).toBe(error);
   expect([null, 'text', new TypeError('bug')].map((thrown) => classify(thrown).errorClass)).toEqual(
     Array(3).fill('Transient'),
   );

@@ -1,5 +1,5 @@
 import type { ErrorReason } from './reasons';
-import { messageOf, TenureError, type ErrorClass } from './taxonomy';
+import { classify, isBug, messageOf, TenureError, type ErrorClass } from './taxonomy';
 
 const BY_CODE: Record<number, [ErrorClass, ErrorReason]> = {
   3: ['Terminal', 'InvalidArgument'],
@@ -16,7 +16,7 @@ const BY_CODE: Record<number, [ErrorClass, ErrorReason]> = {
 
 /** `action` says what was tried, such as `delete Temporal namespace orders`. */
 export function classifyGrpc(action: string, error: unknown): TenureError {
-  if (error instanceof TenureError) return error;
+  if (error instanceof TenureError || isBug(error)) return classify(error);
   const { code, details } = Object(error) as { code?: unknown; details?: unknown };
   const status = typeof code === 'number' ? code : undefined;
   const [errorClass, reason] = BY_CODE[status ?? -1] ?? ['Transient', 'ServerError'];

@@ -1,4 +1,4 @@
-import { messageOf, TenureError } from './taxonomy';
+import { classify, isBug, messageOf, TenureError } from './taxonomy';
 
 const PLAIN_WORDS: Record<string, string> = {
   ECONNREFUSED: 'connection refused',
@@ -17,7 +17,7 @@ export function systemCode(error: unknown): string | undefined {
 
 /** A failure below the protocol: `peer` never answered. */
 export function classifySocket(peer: string, error: unknown): TenureError {
-  if (error instanceof TenureError) return error;
+  if (error instanceof TenureError || isBug(error)) return classify(error);
   const words = PLAIN_WORDS[systemCode(error) ?? ''] ?? messageOf(error);
   return new TenureError('Transient', 'Unreachable', `cannot reach ${peer}: ${words}`, { cause: error });
 }

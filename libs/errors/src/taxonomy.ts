@@ -50,9 +50,21 @@ export function messageOf(error: unknown): string {
   return typeof error === 'object' && error !== null && 'message' in error ? String(error.message) : String(error);
 }
 
-/** An error that its edge did not recognise is Transient: retrying is the one safe guess. */
+const BUG_NAMES = ['TypeError', 'RangeError', 'ReferenceError'];
+
+/**
+ * Whether an error, classified or not, comes from a mistake in Tenure's own code. Node and libraries raise the same
+ * classes for real faults, such as a token that is not a valid header value, but give those a `code`.
+ */
+export function isBug(error: unknown): boolean {
+  if (error instanceof TenureError) return error.is('Unexpected') && isBug(error.cause);
+  const { name = '', code } = Object(error) as { name?: string; code?: unknown };
+  return BUG_NAMES.includes(name) && (code === undefined || code === 'ERR_INVALID_ARG_TYPE');
+}
+
+/** An error that no other classifier has recognised is Transient, because retrying is the only safe guess. */
 export function classify(error: unknown): TenureError {
-  return error instanceof TenureError
-    ? error
-    : new TenureError('Transient', 'Unexpected', messageOf(error), { cause: error });
+  if (error instanceof TenureError) return error;
+  const message = isBug(error) ? `internal error in Tenure: ${messageOf(error)}` : messageOf(error);
+  return new TenureError('Transient', 'Unexpected', message, { cause: error });
 }

@@ -1,16 +1,10 @@
 import type { Config } from '@tenure/config';
 import { keyOf } from '@tenure/kube';
+import { isMatch } from 'matcher';
 import type { Finding } from './finding';
 
-/** `*` stands for any text. */
-function matches(pattern: string, text: string): boolean {
-  const [first = '', ...rest] = pattern.toLowerCase().split('*');
-  const [lower, last] = [text.toLowerCase(), rest.pop()];
-  if (last === undefined) return lower === first;
-  let at = lower.startsWith(first) ? first.length : -1;
-  for (const part of rest) if (at >= 0) at = lower.includes(part, at) ? lower.indexOf(part, at) + part.length : -1;
-  return at >= 0 && lower.slice(at).endsWith(last);
-}
+/** Only `*` is special, and case is ignored. The library would also read `!` and `\`, so those are escaped. */
+const matches = (pattern: string, text: string): boolean => isMatch(text, pattern.replace(/[!\\]/g, '\\$&'));
 
 /** An `object` pattern may be a name, `NAMESPACE/NAME`, or either of them after `KIND/`. Repairs still happen. */
 export function isSilenced({ reason, object }: Finding, silence: Config['silence']): boolean {

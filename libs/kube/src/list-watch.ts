@@ -1,5 +1,5 @@
 import { backoffMs, childController, Notifier, pause } from '@tenure/async';
-import { classify, type TenureError } from '@tenure/errors';
+import { classify, isBug, type TenureError } from '@tenure/errors';
 import type { KubeClient, ListOptions, WatchEvent } from './client';
 import { Pipeline } from './pipeline';
 import { keyOf, type KubeObject, type Resource } from './resources';
@@ -85,7 +85,7 @@ export async function listAndWatch(
         await pause(setbacks > 0 ? backoffMs(3) : 0, signal);
         return;
       }
-      if (error && (error.errorClass !== 'Transient' || setbacks >= RESUME_ATTEMPTS)) throw error;
+      if (error && (error.errorClass !== 'Transient' || isBug(error) || setbacks >= RESUME_ATTEMPTS)) throw error;
       if (setbacks > 0) await pause(backoffMs(setbacks, error, { baseMs: 100 }), signal);
     }
   } finally {

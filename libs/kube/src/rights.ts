@@ -1,4 +1,5 @@
 import { TenureError } from '@tenure/errors';
+import { LRUCache } from 'lru-cache';
 import type { KubeReader } from './reader';
 import { groupOf, qualifiedPlural, type ObjectId, type Resource } from './resources';
 
@@ -6,9 +7,9 @@ const GRANTED_MS = 5 * 60_000;
 
 /** Asks before a right that an installation may withhold is used, so that doing without it causes no 403. */
 export class OptionalRights {
-  private readonly answers = new Map<string, { allowed: boolean; until: number }>();
+  private readonly answers = new LRUCache<string, boolean>({ max: 10_000, ttl: GRANTED_MS });
 
-  /** A refusal is remembered for `refusedMs`. */
+  /** A refusal is remembered for `refusedMs`, which must be above 0. */
   constructor(private readonly refusedMs: number) {}
 
   /** Throws a Denied error that names the right, unless Tenure has it. */
@@ -19,13 +20,12 @@ export class OptionalRights {
     { namespace, name }: Partial<ObjectId> = {},
   ): Promise<void> {
     const right = [verb, qualifiedPlural(target), name, namespace && `in ${namespace}`].filter(Boolean).join(' ');
-    let answer = this.answers.get(right);
-    if (!answer || answer.until <= Date.now()) {
+    let allowed = this.answers.get(right);
+    if (allowed === undefined) {
       const asked = { verb, group: groupOf(target.apiVersion), resource: target.plural, namespace, name };
-      const { allowed } = await api.accessReview(asked);
-      answer = { allowed, until: Date.now() + (allowed ? GRANTED_MS : this.refusedMs) };
-      this.answers.set(right, answer);
+      ({ allowed } = await api.accessReview(asked));
+      this.answers.set(right, allowed, { ttl: allowed ? GRANTED_MS : this.refusedMs });
     }
-    if (!answer.allowed) throw new TenureError('Denied', 'Forbidden', `Tenure lacks the right to ${right}`);
+    if (!allowed) throw new TenureError('Denied', 'Forbidden', `Tenure lacks the right to ${right}`);
   }
 }

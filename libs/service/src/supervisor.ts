@@ -2,7 +2,7 @@ import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy }
 import { abortable, backoffMs, childController, pause } from '@tenure/async';
 import { bindToCluster, BusSession, endOnPurge, ensureStreams } from '@tenure/bus';
 import { CONFIG, type Config } from '@tenure/config';
-import { classify, UsageError, type TenureError, type ErrorReason } from '@tenure/errors';
+import { classify, isBug, UsageError, type TenureError, type ErrorReason } from '@tenure/errors';
 import { Telemetry } from '@tenure/telemetry';
 import { ApiLink } from './api-link';
 import { announce } from './presence';
@@ -46,9 +46,15 @@ export class Supervisor implements OnApplicationBootstrap, OnModuleDestroy {
       if (signal.aborted) return;
       this.telemetry.metrics.count('tenure_errors', { class: error.errorClass, reason: error.reason });
       const limited = LASTING.has(error.reason);
-      this.service.report(limited ? 'busLimit' : 'bus', error.message);
+      const bug = isBug(error);
+      if (bug) {
+        this.telemetry.bug(error);
+        this.service.catchingUp(error.message);
+      } else {
+        this.service.report(limited ? 'busLimit' : 'bus', error.message);
+      }
       if (Date.now() - startedAt > 10_000) failures = 1;
-      await pause(backoffMs(failures, undefined, { baseMs: 100, maxMs: limited ? 10_000 : 2000 }), signal);
+      await pause(backoffMs(failures, undefined, { baseMs: 100, maxMs: limited || bug ? 10_000 : 2000 }), signal);
     }
   }
 

@@ -1,5 +1,7 @@
 import {
   context,
+  defaultTextMapGetter,
+  defaultTextMapSetter,
   ROOT_CONTEXT,
   SpanKind,
   SpanStatusCode,
@@ -9,7 +11,7 @@ import {
   type SpanContext,
   type Tracer,
 } from '@opentelemetry/api';
-import { parseTraceParent } from '@opentelemetry/core';
+import { W3CTraceContextPropagator } from '@opentelemetry/core';
 import { classify } from '@tenure/errors';
 
 export type { Attributes, Span };
@@ -29,16 +31,20 @@ export interface SpanOptions {
   startTime?: number;
 }
 
+const propagator = new W3CTraceContextPropagator();
+
 export function traceparentOf(span: Span): string {
-  const { traceId, spanId, traceFlags } = span.spanContext();
-  return `00-${traceId}-${spanId}-0${traceFlags & 1}`;
+  const headers = { traceparent: '' };
+  propagator.inject(trace.setSpan(ROOT_CONTEXT, span), headers, defaultTextMapSetter);
+  return headers.traceparent;
 }
 
+/** A value that is not a valid `traceparent` is left out. */
 function remoteContexts(traceparents: readonly string[]): SpanContext[] {
-  return traceparents.flatMap((value) => {
-    const parsed = parseTraceParent(value);
-    return parsed ? [{ ...parsed, isRemote: true }] : [];
-  });
+  return traceparents.flatMap(
+    (traceparent) =>
+      trace.getSpanContext(propagator.extract(ROOT_CONTEXT, { traceparent }, defaultTextMapGetter)) ?? [],
+  );
 }
 
 export class Tracing {

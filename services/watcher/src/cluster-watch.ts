@@ -1,7 +1,7 @@
 import { childController, Notifier, pause } from '@tenure/async';
 import { StreamIndex, type BusSession } from '@tenure/bus';
 import type { Config } from '@tenure/config';
-import { classify } from '@tenure/errors';
+import { classify, isBug } from '@tenure/errors';
 import type { Kind } from '@tenure/events';
 import { FindingSet, type FindingStore } from '@tenure/findings';
 import { KubeReader, qualifiedPlural, type KubeClient, type Leadership } from '@tenure/kube';
@@ -103,8 +103,10 @@ export class ClusterWatch {
             this.changed.notify();
             this.preconditions.distrust(kind);
           },
-          onError: (error) =>
-            telemetry.metrics.count('tenure_errors', { class: error.errorClass, reason: error.reason }),
+          onError: (error) => {
+            telemetry.metrics.count('tenure_errors', { class: error.errorClass, reason: error.reason });
+            if (isBug(error)) telemetry.bug(error, { kind: kind.kind, namespace });
+          },
         }),
     );
   }

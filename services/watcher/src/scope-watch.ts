@@ -1,5 +1,5 @@
 import { backoffMs, childController, Notifier, pause } from '@tenure/async';
-import { classify, type TenureError } from '@tenure/errors';
+import { classify, isBug, type TenureError } from '@tenure/errors';
 import type { Kind } from '@tenure/events';
 import { remedyFor } from '@tenure/findings';
 import { listAndWatch, type KubeClient, type Sink } from '@tenure/kube';
@@ -25,6 +25,10 @@ export class ScopeWatch {
   readonly relist = new Notifier();
   private readonly wake = new Notifier();
   private round: AbortController | undefined;
+  /** How far the latest round of list and watch came. */
+  private phase: 'list' | 'watch' = 'list';
+  /** The scope is unavailable because the API server fails its watch, although it answers the list. */
+  private watchFails = false;
   private failing: { since: number; attempts: number } | undefined;
 
   constructor(
@@ -60,12 +64,14 @@ export class ScopeWatch {
   private async sync(): Promise<void> {
     const { kind, namespace } = this;
     const round = (this.round = childController(this.parts.signal));
+    this.phase = 'list';
     const sink = this.parts.sink();
     const listed = async (): Promise<void> => {
       await sink.listed();
+      this.phase = 'watch';
       // If it was the watch that was refused, a good list does not show that the scope is well again.
-      if (typeof this.state !== 'object' || !this.state.why.startsWith('cannot watch')) this.become('synced');
-      else recovered = setTimeout(() => this.become('synced'), 2000);
+      if (this.watchFails) recovered = setTimeout(() => this.become('synced'), 2000);
+      else this.become('synced');
     };
     let recovered: NodeJS.Timeout | undefined;
     // The jitter keeps fifty scopes from all listing in the same second.
@@ -100,19 +106,21 @@ export class ScopeWatch {
     if (preconditions.some(({ unavailability }) => unavailability)) return;
     const failing = (this.failing ??= { since: Date.now(), attempts: 0 });
     const passing =
-      error.errorClass === 'Transient' || error.errorClass === 'Pending' || error.reason === 'Unauthorized';
+      !isBug(error) && (error.errorClass === 'Transient' || error.errorClass === 'Pending' || error.is('Unauthorized'));
     if (
       !passing ||
       Date.now() - failing.since > PATIENCE_MS ||
       (this.state === 'starting' && (failing.attempts >= 2 || error.reason === 'Timeout'))
     ) {
       this.become({ state: 'unavailable', why: error.message, remedy: remedyFor(error) });
+      this.watchFails = this.phase === 'watch' && !error.is('Unreachable');
     }
     const pace = passing ? { maxMs: error.reason === 'Unreachable' ? 3000 : 15_000 } : { baseMs: 2000 };
     await this.wake.wait(backoffMs(++failing.attempts, error, pace), signal);
   }
 
   private become(state: 'synced' | Unavailability): void {
+    this.watchFails = false;
     if (JSON.stringify(state) === JSON.stringify(this.state)) return;
     this.state = state;
     this.parts.onChange();

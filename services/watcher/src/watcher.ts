@@ -1,7 +1,7 @@
 import { Inject, Injectable } from '@nestjs/common';
 import type { BusSession } from '@tenure/bus';
 import { CONFIG, type Config } from '@tenure/config';
-import type { TenureError } from '@tenure/errors';
+import { isBug, type TenureError } from '@tenure/errors';
 import { FindingStore } from '@tenure/findings';
 import { Election, KubeClient, type Leadership } from '@tenure/kube';
 import { Registry } from '@tenure/manifest';
@@ -49,9 +49,10 @@ export class Watcher implements Job {
   }
 
   private standBy(error: TenureError | undefined): void {
+    // A bug ends the session, and the supervisor logs its stack.
+    if (error && isBug(error)) throw error;
     // An API server that is away is already reported as that.
-    if (error?.reason === 'Unreachable' || error?.reason === 'Unauthorized')
-      return this.service.catchingUp(error.message);
+    if (error?.is('Unreachable', 'Unauthorized')) return this.service.catchingUp(error.message);
     const hint = error?.errorClass === 'Transient' ? '' : ' (the "namespace" setting says where the Lease is kept)';
     this.service.report('lease', error && error.message + hint);
     if (error) return;
