@@ -35,7 +35,7 @@ export class RateLimiter {
       await pause(this.heldUntil - performance.now(), signal);
   }
 
-  /** Lets no `take` through for `ms`. */
+  /** Blocks every `take` for `ms`. */
   hold(ms: number): void {
     this.heldUntil = Math.max(this.heldUntil, performance.now() + ms);
   }

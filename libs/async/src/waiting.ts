@@ -15,22 +15,22 @@ export async function pause(ms: number, signal?: AbortSignal): Promise<void> {
 
 export const cancelled = (): TenureError => new TenureError('Transient', 'Cancelled', 'cancelled');
 
-/** Calls `listener` when `signal` aborts, at once if it already has. Returns the way to stop listening. */
+/** Calls `listener` when `signal` aborts, at once if it already has. Returns a function that removes the listener. */
 export function onAbort(signal: AbortSignal | undefined, listener: () => void): () => void {
   if (signal?.aborted) listener();
   else signal?.addEventListener('abort', listener, { once: true });
   return () => signal?.removeEventListener('abort', listener);
 }
 
-/** Stops waiting for `work` when `signal` aborts. The work itself is not stopped. */
-export function abortable<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
+/** Stops waiting for `promise` when `signal` aborts. The operation behind it is not cancelled. */
+export function abortable<T>(promise: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
   return new Promise<T>((resolve, reject) => {
     const release = onAbort(signal, () => reject(cancelled()));
-    void work.then(resolve, reject).finally(release);
+    void promise.then(resolve, reject).finally(release);
   });
 }
 
-/** A controller that also aborts with `parent`. Abort it when done, so that the parent lets go of it. */
+/** An AbortController that also aborts with `parent`. Abort it when done, to remove its listener from the parent. */
 export function childController(parent?: AbortSignal): AbortController {
   const child = new AbortController();
   setMaxListeners(0, child.signal);

@@ -10,20 +10,22 @@ export interface Index<T extends Identity = Identity> {
 
 export const indexOn = <T extends Identity>(kind: Kind<T>, values: Index<T>['values']): Index<T> => ({ kind, values });
 
-/** Reads that cost nothing, and may be out of date. */
+/** Reads from memory. They make no request, and may be out of date. */
 export interface CacheReader {
   get<T extends Identity>(kind: Kind<T>, id: ObjectId): Lookup<T>;
-  /** What is known. `gap` says whether that is everything. */
+  /** The cached objects. `gap` says whether any may be missing. */
   list<T extends Identity>(kind: Kind<T>): T[];
   find<T extends Identity>(index: Index<T>, value: string): T[];
-  /** Why objects of this kind may be missing here, in `namespace` or else anywhere. Nothing when all are known. */
+  /**
+   * Why objects of this kind may be missing from the cache, in `namespace` or else anywhere. `undefined` if none are.
+   */
   gap(kind: Kind, namespace?: string): TenureError | undefined;
 }
 
 export type Malformed = Extract<ObjectEvent, { type: 'malformed' }>;
 
-/** The message that brought an event. */
-export interface Carrier {
+/** Details of the NATS message that delivered an event. */
+export interface MessageInfo {
   subject: string;
   sequence: number;
   /** When the watcher saw the change, in epoch milliseconds. */
@@ -31,21 +33,29 @@ export interface Carrier {
   traceparent?: string | undefined;
 }
 
+/** The name under which `libs/controller` imports `MessageInfo`. */
+export type Carrier = MessageInfo;
+
 /** How one version of an object came into the cache. `at` is on the clock of `performance.now()`. */
-export interface Arrival extends Omit<Carrier, 'subject'> {
+export interface Arrival extends Omit<MessageInfo, 'subject'> {
   at: number;
 }
 
-const NO_CARRIER: Carrier = { subject: '', sequence: 0, time: 0 };
+const NO_MESSAGE: MessageInfo = { subject: '', sequence: 0, time: 0 };
 
-interface Shelf {
+interface KindStore {
   objects: Map<string, Identity>;
   malformed: Map<string, Malformed>;
   indexes: Map<Index, Map<string, Set<Identity>>>;
   scopes?: Scope[];
 }
 
-function file(entries: Map<string, Set<Identity>>, index: Index, object: Identity, action: 'add' | 'delete'): void {
+function updateIndex(
+  entries: Map<string, Set<Identity>>,
+  index: Index,
+  object: Identity,
+  action: 'add' | 'delete',
+): void {
   for (const value of index.values(object)) {
     if (value === undefined) continue;
     const objects = entries.get(value) ?? new Set();
@@ -58,44 +68,44 @@ function file(entries: Map<string, Set<Identity>>, index: Index, object: Identit
 /** The latest projection of every object of some kinds, in memory. */
 export class Cache implements CacheReader {
   readonly kinds: Kind[];
-  private readonly shelves: Map<Kind, Shelf>;
+  private readonly stores: Map<Kind, KindStore>;
   private readonly arrivals = new WeakMap<Identity, Arrival>();
 
   constructor(kinds: Kind[]) {
     this.kinds = [...new Set(kinds)];
-    this.shelves = new Map(
+    this.stores = new Map(
       kinds.map((kind) => [kind, { objects: new Map(), malformed: new Map(), indexes: new Map() }]),
     );
   }
 
   holds(kind: Kind): boolean {
-    return this.shelves.has(kind);
+    return this.stores.has(kind);
   }
 
-  apply(event: Event, { subject, sequence, time, traceparent } = NO_CARRIER): void {
-    const shelf = this.shelf(event.kind);
+  apply(event: Event, { subject, sequence, time, traceparent } = NO_MESSAGE): void {
+    const store = this.storeOf(event.kind);
     if (event.type === 'coverage') {
-      shelf.scopes = event.scopes;
-      shelf.malformed.delete(subject);
+      store.scopes = event.scopes;
+      store.malformed.delete(subject);
       return;
     }
-    const previous = shelf.objects.get(event.key);
-    if (previous) for (const [index, entries] of shelf.indexes) file(entries, index, previous, 'delete');
-    shelf.objects.delete(event.key);
-    shelf.malformed.delete(event.key);
-    if (event.type === 'malformed') shelf.malformed.set(event.key, event);
+    const previous = store.objects.get(event.key);
+    if (previous) for (const [index, entries] of store.indexes) updateIndex(entries, index, previous, 'delete');
+    store.objects.delete(event.key);
+    store.malformed.delete(event.key);
+    if (event.type === 'malformed') store.malformed.set(event.key, event);
     if (event.type !== 'updated') return;
-    shelf.objects.set(event.key, event.object);
+    store.objects.set(event.key, event.object);
     this.arrivals.set(event.object, { at: performance.now(), sequence, time, traceparent });
-    for (const [index, entries] of shelf.indexes) file(entries, index, event.object, 'add');
+    for (const [index, entries] of store.indexes) updateIndex(entries, index, event.object, 'add');
   }
 
   get<T extends Identity>(kind: Kind<T>, id: ObjectId): Lookup<T> {
-    const shelf = this.shelf(kind);
+    const store = this.storeOf(kind);
     const key = keyOf(id);
-    const object = shelf.objects.get(key);
-    if (object && this.counts(shelf, object)) return found(object as T);
-    const malformed = shelf.malformed.get(key);
+    const object = store.objects.get(key);
+    if (object && this.isInScope(store, object)) return found(object as T);
+    const malformed = store.malformed.get(key);
     const error = malformed
       ? new TenureError('Pending', 'Malformed', `cannot read ${kind.kind} ${key}: ${malformed.why}`)
       : this.gap(kind, id.namespace);
@@ -103,22 +113,22 @@ export class Cache implements CacheReader {
   }
 
   list<T extends Identity>(kind: Kind<T>): T[] {
-    const shelf = this.shelf(kind);
-    return [...shelf.objects.values()].filter((object) => this.counts(shelf, object)) as T[];
+    const store = this.storeOf(kind);
+    return [...store.objects.values()].filter((object) => this.isInScope(store, object)) as T[];
   }
 
   find<T extends Identity>(index: Index<T>, value: string): T[] {
-    const shelf = this.shelf(index.kind);
-    let entries = shelf.indexes.get(index);
+    const store = this.storeOf(index.kind);
+    let entries = store.indexes.get(index);
     if (!entries) {
-      shelf.indexes.set(index, (entries = new Map<string, Set<Identity>>()));
-      for (const object of shelf.objects.values()) file(entries, index, object, 'add');
+      store.indexes.set(index, (entries = new Map<string, Set<Identity>>()));
+      for (const object of store.objects.values()) updateIndex(entries, index, object, 'add');
     }
-    return [...(entries.get(value) ?? [])].filter((object) => this.counts(shelf, object)) as T[];
+    return [...(entries.get(value) ?? [])].filter((object) => this.isInScope(store, object)) as T[];
   }
 
   gap(kind: Kind, namespace?: string): TenureError | undefined {
-    const { scopes } = this.shelf(kind);
+    const { scopes } = this.storeOf(kind);
     const plural = qualifiedPlural(kind);
     if (!scopes) return new TenureError('Pending', 'ViewUnavailable', `${plural} have not been listed yet`);
     const scope = scopeOf(scopes, namespace);
@@ -135,32 +145,32 @@ export class Cache implements CacheReader {
       : undefined;
   }
 
-  /** Nothing until the kind's first list has ended, well or badly. */
+  /** `undefined` until the watcher's first list of the kind has succeeded or failed. */
   scopes(kind: Kind): Scope[] | undefined {
-    return this.shelf(kind).scopes;
+    return this.storeOf(kind).scopes;
   }
 
   malformed(kind: Kind): ReadonlyMap<string, Malformed> {
-    return this.shelf(kind).malformed;
+    return this.storeOf(kind).malformed;
   }
 
   arrivalOf(object: Identity): Arrival | undefined {
     return this.arrivals.get(object);
   }
 
-  /** An object left over from a CRD that has gone, or from a namespace that is no longer watched, does not count. */
-  private counts({ scopes }: Shelf, { namespace }: Identity): boolean {
+  /** False for an object left over from a deleted CRD, or from a namespace that is no longer watched. */
+  private isInScope({ scopes }: KindStore, { namespace }: Identity): boolean {
     return !scopes || (scopeOf(scopes, namespace)?.state ?? 'absent') !== 'absent';
   }
 
-  private shelf(kind: Kind): Shelf {
-    const shelf = this.shelves.get(kind);
+  private storeOf(kind: Kind): KindStore {
+    const store = this.stores.get(kind);
     // Answering "not listed yet" would leave the rule waiting for ever.
-    if (!shelf)
+    if (!store)
       throw new TypeError(
         `a rule read ${qualifiedPlural(kind)} from the cache, but its service's manifest does not list that kind`,
       );
-    return shelf;
+    return store;
   }
 }
 

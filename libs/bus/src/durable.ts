@@ -16,15 +16,15 @@ export interface Delivery {
   payload: Uint8Array;
   sequence: number;
   traceparent: string | undefined;
-  /** Call once the work is done. Without it, the message goes to another replica when this session ends. */
+  /** Call this once the event is handled. Otherwise the message goes to another replica when this session ends. */
   ack: () => void;
 }
 
-/** A service's place in one kind's events, shared by its replicas. */
+/** A service's durable consumer of one kind's events, shared by its replicas. */
 export class Durable {
   /** How many messages were waiting, as of the last one received or the last call to `lag`. */
   pending = 0;
-  /** Ring when there may be room for more. */
+  /** Notify this when the `capacity` of `consume` may have grown. */
   readonly room = new Notifier();
   private readonly held = new Set<JsMsg>();
 
@@ -46,9 +46,10 @@ export class Durable {
         deliver_policy: DeliverPolicy.All,
         ack_policy: AckPolicy.Explicit,
         ack_wait: nanos(ACK_WAIT_MS),
-        // The server's count sticks after a crash and then starves the consumer, so the client bounds the work.
+        // The server's count of unacknowledged messages sticks after a crash and then starves the consumer, so the
+        // client limits them itself.
         max_ack_pending: -1,
-        // One that nobody reads any more would show as lag for ever. A new one starts from the whole stream.
+        // A consumer that nobody reads any more would show as lag for ever. A new one reads the whole stream.
         inactive_threshold: nanos(UNUSED_MS),
       }),
     );

@@ -32,7 +32,7 @@ export interface FollowOptions {
   signal?: AbortSignal;
 }
 
-async function doubtOnTrouble(
+async function endSessionOnTrouble(
   session: BusSession,
   messages: ConsumerMessages,
   what: string,
@@ -48,7 +48,7 @@ async function doubtOnTrouble(
  * not used: when a stream is re-created it keeps its old cursor, and silently skips the new contents.
  */
 export class Follower {
-  /** Of the last message that it has seen. */
+  /** The stream sequence of the last message received. */
   sequence = 0;
   private delivered = 0;
   private waiters: { reached: () => boolean; resolve: () => void }[] = [];
@@ -112,18 +112,21 @@ export class Follower {
     }
   }
 
-  /** Waits until this has seen `sequence` or something later. That message may be gone by now, hence the fallback. */
+  /**
+   * Waits for `sequence` or a later one. That message may have been deleted, so after a second this waits for `catchUp`
+   * instead.
+   */
   async reach(sequence: number): Promise<void> {
     if (this.sequence >= sequence) return;
-    const patience = childController(this.life.signal);
-    const timer = setTimeout(() => patience.abort(), 1000);
+    const timeout = childController(this.life.signal);
+    const timer = setTimeout(() => timeout.abort(), 1000);
     try {
-      await this.until(() => this.sequence >= sequence, patience.signal);
+      await this.until(() => this.sequence >= sequence, timeout.signal);
     } catch {
       await this.catchUp();
     } finally {
       clearTimeout(timer);
-      patience.abort();
+      timeout.abort();
     }
   }
 
@@ -147,7 +150,7 @@ export class Follower {
       this.consumer.consume({ ...PULL, max_messages: batch, abort_on_missing_resource: true, callback }),
     );
     onAbort(this.life.signal, () => messages.stop());
-    void doubtOnTrouble(this.session, messages, what, this.life.signal).catch(() => undefined);
+    void endSessionOnTrouble(this.session, messages, what, this.life.signal).catch(() => undefined);
     void messages.closed().then((error) => {
       if (!this.life.signal.aborted) this.session.doubt(classifyNats(what, error ?? 'the connection was lost'));
     });

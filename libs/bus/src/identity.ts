@@ -4,7 +4,10 @@ import type { BusSession } from './session';
 
 const schema = z.object({ version: z.literal(1), uid: z.string().optional(), authority: z.string().optional() });
 
-/** The UID of `kube-system`; and a digest of the certificate authority, for identities that may not read that. */
+/**
+ * Identifies a cluster by the UID of `kube-system` or, if Tenure may not read that, by a digest of its certificate
+ * authority.
+ */
 export type ClusterIdentity = Omit<z.infer<typeof schema>, 'version'>;
 
 function differ(a: ClusterIdentity, b: ClusterIdentity): boolean {
@@ -21,7 +24,7 @@ export async function bindToCluster(session: BusSession, identity: ClusterIdenti
     try {
       bound = schema.parse(message?.json());
     } catch {
-      // Not bound yet.
+      // The streams are not bound to a cluster yet.
     }
     if (bound && differ(bound, identity)) {
       throw new UsageError(

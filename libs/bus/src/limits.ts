@@ -6,8 +6,8 @@ import type { BusSession } from './session';
 const HEADROOM_BYTES = 64 * 1024;
 
 /**
- * Why NATS stores no more, if that is so. NATS tells a client nothing of its disk, so this stores one message and
- * deletes it again. The session may end by it.
+ * Says why NATS is full, if it is. NATS tells a client nothing about its disk, so this stores a test message and
+ * deletes it. A failed test ends the session.
  */
 export async function whyFull(session: BusSession): Promise<string | undefined> {
   try {
@@ -20,6 +20,6 @@ export async function whyFull(session: BusSession): Promise<string | undefined> 
     return undefined;
   } catch (thrown) {
     const error = classify(thrown);
-    return error.reason === 'BusFull' ? error.message : undefined;
+    return error.is('BusFull') ? error.message : undefined;
   }
 }

@@ -7,7 +7,15 @@ import {
   ProtocolError,
   UserAuthenticationExpiredError,
 } from '@nats-io/transport-node';
-import { classify, isBug, messageOf, TenureError, type ErrorClass, type ErrorReason } from '@tenure/errors';
+import {
+  classify,
+  isBug,
+  messageOf,
+  NATS_LIMIT_ADVICE,
+  TenureError,
+  type ErrorClass,
+  type ErrorReason,
+} from '@tenure/errors';
 
 const BY_JETSTREAM_CODE: Record<number, [ErrorClass, ErrorReason]> = {
   10002: ['Denied', 'BusFull'],
@@ -23,16 +31,6 @@ const BY_JETSTREAM_CODE: Record<number, [ErrorClass, ErrorReason]> = {
   10059: ['Gone', 'StreamMissing'],
   10071: ['Conflict', 'WrongSequence'],
   10164: ['Conflict', 'WrongSequence'],
-};
-
-/** Enough consumers for any one stream, with one replica of each service and one `tenure status`. */
-export const CONSUMERS_NEEDED = 30;
-
-/** NATS says that a limit was met, but not which setting that is. */
-const ADVICE: Partial<Record<ErrorReason, string>> = {
-  BusFull: "NATS is full: make room in its account, on its disk or in the stream's max_bytes",
-  ConsumerLimit: `the NATS account's max_consumers is too low: Tenure needs ${CONSUMERS_NEEDED}, and 3 more for each further replica`,
-  StreamLimit: "the NATS account's max_streams is too low: Tenure needs 3 streams",
 };
 
 /** The client wraps the errors of a request, so a test must also look at their causes. */
@@ -68,14 +66,17 @@ function judge(error: unknown, code: number | undefined): [ErrorClass, ErrorReas
   return ['Transient', 'BusUnavailable'];
 }
 
-/** `action` says what was tried, such as `reach NATS at 127.0.0.1:4222`. */
+/**
+ * `action` says what was tried, such as `reach NATS at 127.0.0.1:4222`. This is not in `libs/errors`, because every
+ * command loads that library and few need the NATS client.
+ */
 export function classifyNats(action: string, error: unknown): TenureError {
   if (error instanceof TenureError || isBug(error)) return classify(error);
   const { code } = Object(error) as { code?: unknown };
   const status = typeof code === 'number' ? code : undefined;
   const message = messageOf(error);
   const [errorClass, reason] = judge(error, status);
-  const advice = ADVICE[reason];
+  const advice = NATS_LIMIT_ADVICE[reason];
   const words = `cannot ${action}: ${message}`;
   return new TenureError(errorClass, reason, advice ? `${advice} (${words})` : words, { code: status, cause: error });
 }

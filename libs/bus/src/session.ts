@@ -17,7 +17,7 @@ const CALL_TIMEOUT_MS = 5000;
 
 export type StreamRole = 'events' | 'state' | 'audit';
 
-/** Answers that say something about one message, and nothing about the session. */
+/** Errors that concern one message only, and so do not end the session. */
 const ORDINARY = new Set<ErrorReason>([
   'WrongSequence',
   'MessageMissing',
@@ -33,7 +33,7 @@ const ORDINARY = new Set<ErrorReason>([
 export class BusSession {
   readonly subjects: Subjects;
   readonly signal: AbortSignal;
-  /** Why the session ended, unless it was asked to. */
+  /** The error that ended the session. It is not set after an orderly shutdown. */
   failure: TenureError | undefined;
   private readonly life: AbortController;
   private readonly tasks = new Set<Promise<void>>();
@@ -101,7 +101,7 @@ export class BusSession {
     return Math.round(performance.now() + this.clockOffsetMs);
   }
 
-  /** `time` is what the server has just stamped on something. */
+  /** Sets the clock of `now` from a timestamp that the server has just made. */
   observeTime(time: string): void {
     this.clockOffsetMs = Date.parse(time) - performance.now();
   }
@@ -110,31 +110,32 @@ export class BusSession {
     return `${this.prefix}_${role}`;
   }
 
+  /** Ends the session because of `error`. */
   doubt(error: TenureError): void {
     if (!this.signal.aborted) this.failure = error;
     this.life.abort();
   }
 
-  /** Runs `work` for the length of the session, which ends if it fails, and waits for it when it closes. */
-  spawn(work: () => Promise<void>): void {
-    const task = work()
+  /** Runs `operation` in the background. If it fails, the session ends. `close` waits for it. */
+  spawn(operation: () => Promise<void>): void {
+    const task = operation()
       .catch((error: unknown) => this.doubt(classify(error)))
       .finally(() => this.tasks.delete(task));
     this.tasks.add(task);
   }
 
-  /** Repeats `work` for the length of the session. */
-  every(ms: number, work: () => Promise<void> | void): void {
+  /** Repeats `operation` for the length of the session. */
+  every(ms: number, operation: () => Promise<void> | void): void {
     this.spawn(async () => {
-      while ((await pause(ms, this.signal), !this.signal.aborted)) await work();
+      while ((await pause(ms, this.signal), !this.signal.aborted)) await operation();
     });
   }
 
   /** A call to NATS, with its error classified. A call that timed out may still take effect, so it ends the session. */
-  async call<T>(action: string, work: () => Promise<T>, alsoOrdinary?: ErrorReason): Promise<T> {
+  async call<T>(action: string, operation: () => Promise<T>, alsoOrdinary?: ErrorReason): Promise<T> {
     try {
       this.signal.throwIfAborted();
-      return await abortable(work(), this.signal);
+      return await abortable(operation(), this.signal);
     } catch (thrown) {
       const error = this.failure ?? classifyNats(action, thrown);
       if (!ORDINARY.has(error.reason) && error.reason !== alsoOrdinary) this.doubt(error);
@@ -142,7 +143,10 @@ export class BusSession {
     }
   }
 
-  /** The client makes a system call for each message sent alone. All who wait here send together, and in order. */
+  /**
+   * The client makes a system call for each message that is sent alone. Callers that await this send together, in
+   * order.
+   */
   nextBatch(): Promise<void> {
     return (this.batch ??= setImmediate().then(() => (this.batch = undefined)));
   }
@@ -169,7 +173,10 @@ export class BusSession {
     );
   }
 
-  /** By sequence, never by purge: on NATS 2.9 a purge makes consumers skip their backlog. Failure leaves only litter. */
+  /**
+   * Deletes by sequence, because on NATS 2.9 a purge makes consumers skip their backlog. A failure only leaves an old
+   * message behind.
+   */
   async deleteMessage(role: StreamRole, sequence: number): Promise<void> {
     if (this.signal.aborted) return;
     await abortable(this.manager.streams.deleteMessage(this.stream(role), sequence, false), this.signal).catch(

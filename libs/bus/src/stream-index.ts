@@ -23,14 +23,14 @@ export interface Entry {
   sequence: number;
   digest: string;
   uid: string;
-  /** Only for a tombstone. */
+  /** Set only for a tombstone. */
   deletedAt?: number;
 }
 
 export interface StreamIndexOptions {
   signal: AbortSignal;
   tracing: Tracing;
-  /** Someone else published on this subject, so what it holds may be wrong. */
+  /** Called when another publisher has written to a subject, whose message may therefore be wrong. */
   onIntrusion(subject: string): void;
 }
 
@@ -60,7 +60,7 @@ export class StreamIndex {
     return this.entries.get(subject);
   }
 
-  /** The subjects of a kind that hold anything but a tombstone or its coverage. */
+  /** The subjects of a kind's objects, without those that hold a tombstone. */
   living(kind: Kind): string[] {
     const { subjects } = this.session;
     const [root, coverage] = [subjects.ofKind(kind).slice(0, -1), subjects.coverage(kind)];
@@ -83,7 +83,7 @@ export class StreamIndex {
       await this.send(subject, encodeEvent(received), event, digest);
     } catch (thrown) {
       const error = classify(thrown);
-      if (error.reason !== 'MessageTooLarge' || event.type === 'coverage') throw error;
+      if (!error.is('MessageTooLarge') || event.type === 'coverage') throw error;
       const { kind, key } = event;
       const small: Event =
         event.type === 'deleted'
@@ -157,7 +157,10 @@ export class StreamIndex {
     }
   }
 
-  /** A former watcher that woke up, or a publish that timed out and was stored later. Its headers are not trusted. */
+  /**
+   * Records a message that this watcher did not expect: from a former leader, or from a publish that timed out and was
+   * stored later. Its headers are not trusted.
+   */
   private intruded(subject: string, sequence: number): void {
     this.entries.set(subject, { sequence, digest: '', uid: '' });
     this.options.onIntrusion(subject);

@@ -8,7 +8,10 @@ const MIB = 1024 * 1024;
 const DAY_MS = 86_400_000;
 const PURGE_CHECK_MS = 5000;
 
-/** With this many messages, a stream has some that hardly ever change: each kind's coverage, or the cluster's identity. */
+/**
+ * A stream with at least this many messages has some that hardly ever change: each kind's coverage, or the cluster's
+ * identity.
+ */
 const SETTLED = [
   ['events', 10],
   ['state', 1],
@@ -85,7 +88,7 @@ async function create(session: BusSession, role: StreamRole, replicas: number): 
   });
 }
 
-/** It depends only on the account's limits, so replicas that create a stream at once agree on it. */
+/** The size depends only on the limits of the account, so replicas that create a stream at once agree on it. */
 function sizeWithin(limits: AccountLimits, role: StreamRole, replicas: number): number {
   const { bytes, share } = SIZES[role];
   const ceilings = [bytes, (limits.max_storage / replicas) * share, limits.storage_max_stream_bytes];
@@ -93,8 +96,8 @@ function sizeWithin(limits: AccountLimits, role: StreamRole, replicas: number): 
 }
 
 /**
- * Ends the session if someone purges a stream. NATS tells no reader of that, so the watcher would never publish again
- * what it believes to be there. Only a purge takes away every message of a settled stream at once.
+ * Ends the session if someone purges a stream. NATS does not tell readers of a purge, so the watcher would never
+ * publish the lost messages again. A purge is recognised by every message having been replaced between two checks.
  */
 export async function endOnPurge(session: BusSession, everyMs = PURGE_CHECK_MS): Promise<void> {
   for (const [role, least] of SETTLED) {

@@ -4,7 +4,7 @@ import * as z from 'zod';
 import { Follower } from './follower';
 import type { BusSession } from './session';
 
-const LITTER_AGE_MS = 60_000;
+const KEEP_REMOVED_MS = 60_000;
 const UPDATE_ATTEMPTS = 50;
 
 const stored = z.object({ version: z.literal(1), expiresAt: z.number().optional(), value: z.unknown().optional() });
@@ -12,7 +12,7 @@ const stored = z.object({ version: z.literal(1), expiresAt: z.number().optional(
 interface Row<T> {
   sequence: number;
   value: T | undefined;
-  /** When the row stops counting, or stopped, on the NATS server's clock. NATS' own expiry is too loose to build on. */
+  /** When the row expires or was removed, on the NATS server's clock. NATS' own expiry is not exact enough. */
   expiresAt: number;
 }
 
@@ -50,7 +50,7 @@ export class Table<T> implements Counters<T> {
   ): Promise<Table<T>> {
     const table = new Table(session, name, schema);
     await Follower.start(session, 'state', `${table.root}>`, (message) => table.receive(message));
-    if (!readOnly) session.every(LITTER_AGE_MS / 2, () => table.collectLitter());
+    if (!readOnly) session.every(KEEP_REMOVED_MS / 2, () => table.deleteOldRows());
     return table;
   }
 
@@ -118,7 +118,8 @@ export class Table<T> implements Counters<T> {
       const { value, expiresAt } = stored.parse(JSON.parse(Buffer.from(data).toString()));
       this.keep(key, seq, this.schema.parse(value), expiresAt);
     } catch {
-      // A removed row, or an unreadable one. All that is kept here is worked out again from the cluster.
+      // The row was removed, or is unreadable. Either counts as no value, and its owner derives it again from the
+      // cluster.
       this.keep(key, seq, undefined);
     }
   }
@@ -128,10 +129,10 @@ export class Table<T> implements Counters<T> {
       this.rows.set(key, { sequence, value, expiresAt: value === undefined ? this.session.now() : expiresAt });
   }
 
-  /** A removal is kept for a while, so that every mirror has seen it before it goes. */
-  private async collectLitter(): Promise<void> {
+  /** A removed row is kept for a while, so that every replica sees the removal. */
+  private async deleteOldRows(): Promise<void> {
     for (const [key, row] of this.rows) {
-      if (row.expiresAt > this.session.now() - LITTER_AGE_MS) continue;
+      if (row.expiresAt > this.session.now() - KEEP_REMOVED_MS) continue;
       await this.session.deleteMessage('state', row.sequence);
       if (this.rows.get(key) === row) this.rows.delete(key);
     }

@@ -121,11 +121,14 @@ function explain(issue: $ZodIssue, configSchema: z.ZodType): string {
 export interface ConfigSources {
   file?: string | undefined;
   env?: NodeJS.ProcessEnv;
-  /** By dotted path. */
+  /** Values from the command line, by the dotted path of their setting. */
   flags?: Record<string, unknown>;
 }
 
-/** The file, then `TENURE_*` variables, then flags. Other `TENURE_*` names are left alone: Kubernetes sets some. */
+/**
+ * Flags override `TENURE_*` variables, which override the file. Unknown `TENURE_*` variables are ignored, because
+ * Kubernetes sets some.
+ */
 export function loadConfig<Config>(
   configSchema: z.ZodType<Config>,
   { env = process.env, file = env.TENURE_CONFIG || undefined, flags = {} }: ConfigSources = {},

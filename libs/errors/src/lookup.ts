@@ -13,7 +13,7 @@ export function known<T>(lookup: Lookup<T>): T | undefined {
   return lookup.state === 'found' ? lookup.value : undefined;
 }
 
-/** Turns a read into a lookup. Only a Gone error means absent. */
+/** Converts a read into a lookup. Only a Gone error means absent. */
 export async function lookUp<T>(read: Promise<T>): Promise<Lookup<T>> {
   try {
     return found(await read);

@@ -35,13 +35,13 @@ export class TenureError extends Error {
     this.retryAfterMs = details.retryAfterMs;
   }
 
-  /** Whether it has one of these reasons. */
+  /** Whether the error has one of these reasons. */
   is(...reasons: ErrorReason[]): boolean {
     return reasons.includes(this.reason);
   }
 }
 
-/** A mistake that only the user can mend. It ends the command with one line, and is never retried. */
+/** A mistake that only the user can correct. It ends the command with one line, and is never retried. */
 export class UsageError extends Error {
   override readonly name = 'UsageError';
 }

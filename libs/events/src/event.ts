@@ -24,7 +24,7 @@ export type ObjectEvent<T extends Identity = Identity> = { kind: Kind<T>; key: s
   | { type: 'malformed'; what: 'object' | 'message'; why: string }
 );
 
-/** How much of a kind the stream can vouch for. It follows that kind's objects. */
+/** Says in which scopes the stream has all objects of a kind. It is published after those objects. */
 export interface CoverageEvent {
   type: 'coverage';
   kind: Kind;
@@ -57,8 +57,8 @@ export function eventFor<T extends Identity>(
 }
 
 /**
- * Equal for two projections that tell a rule the same thing. It leaves out the resourceVersion, which every write moves,
- * and `layout`, which only words a write at that version.
+ * A digest that is equal for two projections that tell a rule the same thing. It leaves out the resourceVersion, which
+ * every write changes, and `layout`, which is only used to build a patch.
  */
 export const projectionDigest = (object: Identity): string =>
   digestOf({ ...object, resourceVersion: undefined, layout: undefined });

@@ -5,10 +5,9 @@ import { finding, refTo, type Finding, type ObjectRef } from './finding';
 import { kubectl } from './wording';
 
 export function remedyFor(error: TenureError): string {
-  if (error.reason === 'Unexpected')
-    return 'This is a bug in Tenure. Please report it, with the stack trace from the log.';
-  if (error.reason === 'Forbidden') return 'Grant Tenure the right that the message names. It tries again by itself.';
-  if (error.reason === 'Unauthorized') return "Renew Tenure's credential. It tries again by itself.";
+  if (error.is('Unexpected')) return 'This is a bug in Tenure. Please report it, with the stack trace from the log.';
+  if (error.is('Forbidden')) return 'Grant Tenure the right that the message names. It tries again by itself.';
+  if (error.is('Unauthorized')) return "Renew Tenure's credential. It tries again by itself.";
   if (error.errorClass === 'Denied') return 'Have whatever refused the request allow it. Tenure tries again by itself.';
   if (error.errorClass === 'Terminal')
     return 'Mend what the message names. Tenure tries again when the object changes, or when it restarts.';

@@ -5,15 +5,15 @@ import type { FindingStore } from './store';
 
 const RECHECK_MS = 30_000;
 
-/** Findings that come from a process's own state and not from a reconciler's keys, kept equal to that state. */
+/** Keeps the stored findings equal to those that `current` gives. It is for findings that no reconciler owns. */
 export class FindingSet {
-  /** Ring when the state has changed. */
+  /** Notify this when the result of `current` may have changed. */
   readonly notifier = new Notifier();
 
   constructor(
     private readonly store: FindingStore,
     private readonly name: string,
-    /** Nothing while the state is not yet known. */
+    /** Returns `undefined` while the findings are not yet known. */
     private readonly current: () => Finding[] | undefined,
   ) {}
 

@@ -17,7 +17,7 @@ const causeSchema = z.object({
   message: z.string(),
   object: objectRefSchema,
   remedy: z.string().optional(),
-  /** What lies behind it, when that is not `object`. Causes with one source are shown to people as one. */
+  /** The origin of the cause, when that is not `object`. Causes with the same source are shown as one. */
   source: z.string().optional(),
   get causes() {
     return z.array(causeSchema).optional();
@@ -45,7 +45,7 @@ export type Finding = z.infer<typeof findingSchema>;
 export const uncheckedSchema = z.object({ what: z.string(), why: z.string() });
 export type Unchecked = z.infer<typeof uncheckedSchema>;
 
-/** What `doctor`, `explain` and `status` share. */
+/** The result of `doctor`, `explain` and `status`. */
 export interface Report {
   findings: Finding[];
   unchecked: Unchecked[];
@@ -87,7 +87,7 @@ export function uniqueBy<T>(items: Iterable<T>, id: (item: T) => string): T[] {
   return [...unique.values()];
 }
 
-/** One report from many, worst first, with nothing in it twice. */
+/** Merges reports, drops duplicates, and sorts the findings by severity. */
 export function mergeReports(reports: Report[]): Report {
   const findings = uniqueBy(
     reports.flatMap((report) => report.findings),

@@ -12,13 +12,13 @@ const recordSchema = z.object({
   unchecked: z.array(uncheckedSchema),
   /** What the reconciler asked to have kept for the key's next inspection. */
   memory: z.unknown().optional(),
-  /** Tells every replica's resync to leave the key until then, unless it runs in another mode. */
+  /** Tells every replica's resync to skip the key until that time, unless the replica runs in another mode. */
   wait: z.object({ until: z.number(), mode: z.enum(MODES), parked: z.boolean().optional() }).optional(),
   failing: z
     .object({
       since: z.number(),
       attempts: z.number(),
-      /** It was refused, or has failed for a while, so its retries wait their turn behind all other work. */
+      /** The repair was refused, or has failed for a while, so its retries have the lowest priority. */
       blocked: z.boolean().optional(),
       /** The reason why each change failed, by its digest, so that trying it again is not recorded again. */
       changes: z.record(z.string(), z.string()),
@@ -36,7 +36,7 @@ const content = (each: Finding): unknown => contentSchema.parse(each);
 
 /** One service's open findings, shared by its replicas. */
 export class FindingStore {
-  /** Hears of each finding that this replica opens. */
+  /** Called for each finding that this replica opens. */
   onOpened: ((finding: Finding) => void) | undefined;
 
   private constructor(
@@ -65,7 +65,7 @@ export class FindingStore {
     return table.entries().map(([, record]) => record);
   }
 
-  /** Forgets each key that has such a finding, with its memory. Resolves to the findings that this closed. */
+  /** Removes the record of each key that has a `wanted` finding. Resolves to the findings that this closed. */
   static async dismiss(
     session: BusSession,
     service: string,
@@ -89,7 +89,7 @@ export class FindingStore {
     return this.table.entries().map(([key]) => key);
   }
 
-  /** Whether storing this report would tell nobody anything new. */
+  /** Whether the stored findings of this key already equal the report. */
   holds(key: string, { findings, unchecked }: Report): boolean {
     const shown = findings.filter((each) => !isSilenced(each, this.config.silence));
     const stored = this.get(key);
@@ -115,7 +115,7 @@ export class FindingStore {
       await this.table.put(key, empty ? undefined : { ...next, findings }, { version });
     } catch (thrown) {
       const error = classify(thrown);
-      if (error.reason !== 'MessageTooLarge') throw error;
+      if (!error.is('MessageTooLarge')) throw error;
       return this.telemetry.log.error({ key, why: error.message }, 'findings too large to store');
     }
     for (const each of findings) if (!before.delete(findingId(each))) this.opened(each);

@@ -5,7 +5,7 @@ import { HttpProxyAgent, HttpsProxyAgent } from 'hpagent';
 import { SocksProxyAgent } from 'socks-proxy-agent';
 import { hostOf } from './proxy';
 
-/** All that decides how a connection is made. */
+/** The settings that decide how a connection is made. */
 export interface Route {
   proxy: string | undefined;
   ca: string | undefined;

@@ -1,33 +1,12 @@
-import { text } from 'node:stream/consumers';
-import { abortable, RateLimiter } from '@tenure/async';
-import { classify, classifyKubernetes, TenureError } from '@tenure/errors';
-import type { Telemetry } from '@tenure/telemetry';
-import pLimit from 'p-limit';
-import { Credentials, type Access } from './credentials';
-import type { KubeConfig } from './kubeconfig';
+import { classifyKubernetes, TenureError } from '@tenure/errors';
+import { FIELD_MANAGER, parse, Requester } from './requester';
 import { keyOf, pathOf, qualifiedPlural, type KubeObject, type ObjectId, type Resource } from './resources';
-import { ServerClock } from './server-clock';
-import { exchange, readAtMost, type Call } from './transport';
+import { readAtMost, type Call } from './transport';
 import { splitLines } from './watch-lines';
 
-export const FIELD_MANAGER = 'tenure';
 const PAGE_SIZE = 500;
-/** The API server counts a page in objects, and whoever creates those chooses their size. */
+/** A limit on the size of one page. The API server limits only the number of objects, and those can be large. */
 export const PAGE_BYTES = 4 * 1024 * 1024;
-const LONGEST_HOLD_MS = 30_000;
-/** The usual Retry-After is one second. A write may wait that out, or a busy server would starve every write. */
-const TOLERATED_HOLD_MS = 2000;
-
-export interface ClientOptions {
-  userAgent?: string;
-  requestsPerSecond?: number;
-  concurrency?: number;
-  timeoutMs?: number;
-  /** How long a call waits for a credential plugin. By default it waits for as long as the plugin may run. */
-  credentialTimeoutMs?: number;
-  telemetry?: Telemetry;
-}
-
 export interface CallOptions {
   signal?: AbortSignal | undefined;
   timeoutMs?: number;
@@ -65,29 +44,10 @@ export interface JsonPatchOperation {
   value?: unknown;
 }
 
-type Consume<T> = (body: AsyncIterable<Buffer>) => Promise<T>;
-
 const metadataAs = (kind: string): string => `application/json;as=${kind};g=meta.k8s.io;v=v1,application/json`;
 
-/** JSON in and out, over kept-alive connections, with a deadline on every call and every failure classified. */
-export class KubeClient {
-  /** Hears of every finished call: its error, or nothing when the server answered well. */
-  onOutcome: ((error?: TenureError) => void) | undefined;
-  readonly credentials: Credentials;
-  readonly clock = new ServerClock();
-  private readonly rateLimiter: RateLimiter;
-  private readonly slots;
-
-  /** `load` is called again from time to time, to pick up a rotated credential. */
-  constructor(
-    load: (() => KubeConfig) | Credentials,
-    private readonly options: ClientOptions = {},
-  ) {
-    this.credentials = load instanceof Credentials ? load : new Credentials(load);
-    this.rateLimiter = new RateLimiter(options.requestsPerSecond ?? 1000);
-    this.slots = pLimit(options.concurrency ?? 32);
-  }
-
+/** The verbs of the Kubernetes API, on objects as plain JSON. */
+export class KubeClient extends Requester {
   get<T = KubeObject>(resource: Resource, id: ObjectId, options: CallOptions = {}): Promise<T> {
     return this.act('get', 'GET', resource, id, options);
   }
@@ -164,7 +124,7 @@ export class KubeClient {
 
   /**
    * Delivers events in order until the server ends the watch after `seconds`, and reads no further while `deliver` is
-   * busy. A connection that has gone silent is told from a quiet one by its failure to end on time.
+   * busy. A watch that does not end on time has lost its connection, and throws a Timeout.
    */
   async watch(
     resource: Resource,
@@ -198,59 +158,16 @@ export class KubeClient {
     });
   }
 
-  /** Any other call, such as discovery. `verb` labels its metric and names its span. */
-  async request<T>(verb: string, call: Call, spanName = call.action): Promise<T> {
-    return (await this.fetch(verb, call, spanName, async (body) => parse(call, await text(body)))) as T;
-  }
-
-  private fetch<T>(verb: string, call: Call, spanName: string, consume: Consume<T>): Promise<T> {
-    const attempt = (): Promise<T> =>
-      abortable(
-        this.slots(() => this.send(verb, call, consume)),
-        call.signal,
-      );
-    const patiently = async (tries: number): Promise<T> => {
-      try {
-        return await attempt();
-      } catch (thrown) {
-        const error = classify(thrown);
-        if (error.reason !== 'Throttled') throw error;
-        // The server asked this client to slow down, so every request waits, not only the one that was refused.
-        this.rateLimiter.hold(Math.min(error.retryAfterMs ?? 1000, LONGEST_HOLD_MS));
-        // A write is not sent again from here: after the wait, the reads behind it may be out of date.
-        if (call.method !== 'GET' || tries === 1) throw error;
-        return patiently(tries - 1);
-      }
-    };
-    const attributes = {
-      'http.request.method': call.method,
-      'url.path': call.path,
-      'server.address': this.credentials.server.hostname,
-    };
-    return this.options.telemetry?.tracing.call(spanName, attributes, () => patiently(3)) ?? patiently(3);
-  }
-
   /**
-   * Throws a Conflict if a 429 or a sign-in has held this client's requests since `decidedAt`, and so aged the reads behind a write.
-   * The caller then reads and decides again.
+   * A client with the same credential and connections, for a few calls that must not queue behind those of this one.
    */
-  assertFresh(decidedAt: number): void {
-    if (this.rateLimiter.heldUntil > decidedAt && performance.now() - decidedAt > TOLERATED_HOLD_MS)
-      throw new TenureError('Conflict', 'Conflict', 'requests had to wait after this change was decided');
-  }
-
-  /** The same credential and connections, for a few calls that must not wait behind this client's others. */
   withOwnLimits(): KubeClient {
     const sibling = new KubeClient(this.credentials, this.options);
     sibling.onOutcome = (error) => this.onOutcome?.(error);
     return sibling;
   }
 
-  close(): void {
-    this.credentials.close();
-  }
-
-  /** Nothing if the page is too large. A page of one object is never too large. */
+  /** Resolves to `undefined` if the page is too large. A page of one object is never too large. */
   private page<T>(
     resource: Resource,
     { namespace, labelSelector, fieldSelector, metadataOnly, signal, timeoutMs }: ListOptions,
@@ -276,24 +193,6 @@ export class KubeClient {
     });
   }
 
-  /** The wait for a credential is no part of a call's deadline, because a person may be signing in. */
-  private async access(signal: AbortSignal | undefined): Promise<Access> {
-    const { credentialTimeoutMs: ms } = this.options;
-    const askedAt = performance.now();
-    let timer: NodeJS.Timeout | undefined;
-    const access = new Promise<Access>((resolve, reject) => {
-      this.credentials.access().then(resolve, reject);
-      if (ms)
-        timer = setTimeout(() => reject(this.credentials.failure(`its plugin gave none within ${ms / 1000} s`)), ms);
-    });
-    try {
-      return await abortable(access, signal);
-    } finally {
-      clearTimeout(timer);
-      if (performance.now() - askedAt > TOLERATED_HOLD_MS) this.rateLimiter.hold(0);
-    }
-  }
-
   private async act<T>(
     verb: string,
     method: Call['method'],
@@ -304,28 +203,6 @@ export class KubeClient {
   ): Promise<T> {
     const call = { ...rest, ...describe(verb, resource, id), method, path: pathOf(resource, id, subresource) };
     return this.request(verb, call, [verb, resource.kind, subresource].filter(Boolean).join(' '));
-  }
-
-  private async send<T>(verb: string, call: Call, consume: Consume<T>): Promise<T> {
-    const { telemetry, userAgent = FIELD_MANAGER, timeoutMs = 15_000 } = this.options;
-    const record = (error?: TenureError): void => {
-      telemetry?.metrics.count('tenure_api_requests', { verb, outcome: error?.errorClass ?? 'OK' });
-      this.onOutcome?.(error);
-    };
-    const failed = (error: unknown): never => {
-      if (!call.signal?.aborted) record(classify(error));
-      throw error;
-    };
-    await this.rateLimiter.take(call.signal);
-    const access = await this.access(call.signal).catch(failed);
-    if (call.decidedAt !== undefined) this.assertFresh(call.decidedAt);
-    const sentAt = performance.now();
-    const timed = { ...call, timeoutMs: call.timeoutMs ?? timeoutMs };
-    return exchange(this.credentials, access, timed, userAgent, (body, headers) => {
-      this.clock.observe(headers.date, performance.now() - sentAt);
-      record();
-      return consume(body);
-    }).catch(failed);
   }
 }
 
@@ -346,15 +223,4 @@ function writeCall({
   fieldManager = FIELD_MANAGER,
 }: WriteOptions): Partial<Call> {
   return { signal, timeoutMs, decidedAt, query: { fieldManager, dryRun: dryRun ? 'All' : undefined } };
-}
-
-/** The parser's own message is not kept: it quotes the text, which may be a Secret. */
-function parse(call: Call, json: string): object {
-  try {
-    const value: unknown = JSON.parse(json);
-    if (typeof value === 'object' && value !== null) return value;
-  } catch {
-    // Reported below.
-  }
-  throw new TenureError('Transient', 'BadAnswer', `cannot ${call.action}: the answer is not a JSON object`);
 }

@@ -18,7 +18,7 @@ export interface Access {
   rejected: () => void;
 }
 
-/** Who the client is, to the API server. */
+/** What the client authenticates with. */
 interface Proof extends Partial<Pick<Route, 'cert' | 'key'>> {
   authorization?: string | undefined;
   expiresAt?: number;
@@ -113,7 +113,10 @@ export class Credentials {
     this.pool?.agent.destroy();
   }
 
-  /** A context switched meanwhile must not send its credential here, and a half-written file must not stop us. */
+  /**
+   * Reads the kubeconfig again. It is ignored if it is unreadable, or now names another context or server, whose
+   * credential must not be sent to this one.
+   */
   private reload(): void {
     const place = (config: KubeConfig): string =>
       JSON.stringify([config.getCurrentContext(), config.getCurrentCluster()?.server]);

@@ -5,6 +5,7 @@ export * from './lease';
 export * from './list-watch';
 export * from './pods';
 export * from './reader';
+export { FIELD_MANAGER, type ClientOptions } from './requester';
 export * from './resources';
 export * from './rights';
 export * from './watch-lines';

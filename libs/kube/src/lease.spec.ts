@@ -5,8 +5,12 @@ import { TenureError } from '@tenure/errors';
 jest.unstable_mockModule('node:timers/promises', () => ({
   setTimeout: (ms, _value, { signal }) =>
     new Promise((resolve) => {
-      setTimeout(resolve, signal?.aborted ? 0 : ms);
-      signal?.addEventListener('abort', resolve);
+      const end = () => {
+        signal.removeEventListener('abort', end);
+        resolve();
+      };
+      setTimeout(end, signal.aborted ? 0 : ms);
+      signal.addEventListener('abort', end);
     }),
 }));
 const { Election } = await import('./lease');

@@ -20,10 +20,13 @@ type Lease = Raw<V1Lease>;
 /** The API wants six digits of a second, and `Date` gives three. */
 const microTime = (): string => new Date().toISOString().replace('Z', '000Z');
 
-/** A time of leading. */
+/** One uninterrupted period in which this process holds the Lease. `signal` aborts when it ends. */
 export interface Leadership {
   signal: AbortSignal;
-  /** Reads the clock, so it is right at once in a process that was frozen and whose timers have yet to fire. */
+  /**
+   * Whether the Lease is still held. This reads the clock, so it is correct even in a process that was frozen and whose
+   * timers have yet to fire.
+   */
   holds(): boolean;
 }
 
@@ -31,7 +34,10 @@ export interface Leadership {
 export class Election {
   private seen: { resourceVersion: string; at: number } | undefined;
   private lease: Lease | undefined;
-  /** By `performance.now()`. It counts from when the last renewal was sent, which is before anyone could see it. */
+  /**
+   * When the leadership ends, by `performance.now()`. It counts from when the last renewal was sent, which is before
+   * any standby could see it.
+   */
   private heldUntil = 0;
   private stretch = 1;
   private readonly client: KubeClient;
@@ -45,18 +51,21 @@ export class Election {
     this.client = client.withOwnLimits();
   }
 
-  /** Waits for the Lease, runs `lead` while it is held, and gives it up. `standingBy` hears of each failed bid. */
+  /**
+   * Waits for the Lease, runs `lead` while it is held, and releases it. `onStandby` is called after each failed
+   * attempt.
+   */
   async serve(
     signal: AbortSignal,
-    standingBy: (error?: TenureError) => void,
+    onStandby: (error?: TenureError) => void,
     lead: (leadership: Leadership) => Promise<void>,
   ): Promise<void> {
     for (;;) {
-      const outcome = await this.bid(signal).catch(classify);
+      const outcome = await this.acquireOrRenew(signal).catch(classify);
       if (outcome === true) break;
       if (signal.aborted) return;
       const error = outcome === false || outcome.errorClass === 'Conflict' ? undefined : outcome;
-      standingBy(error);
+      onStandby(error);
       await pause(error ? 2 * POLL_MS : POLL_MS, signal);
     }
     const leadership = childController(signal);
@@ -67,7 +76,7 @@ export class Election {
     const renewing = (async () => {
       for (let wait = RENEW_MS; await pause(wait, leadership.signal), holds();) {
         const startedAt = performance.now();
-        const outcome = await this.bid(leadership.signal).catch(classify);
+        const outcome = await this.acquireOrRenew(leadership.signal).catch(classify);
         if (outcome === false) leadership.abort();
         wait = outcome === true ? Math.max(0, startedAt + RENEW_MS - performance.now()) : POLL_MS / 2;
       }
@@ -81,7 +90,10 @@ export class Election {
     }
   }
 
-  /** Saves the next holder its wait, also if a renewal was under way. If this fails, the Lease simply runs out. */
+  /**
+   * Clears the holder, so that a standby need not wait for the Lease to expire. If this fails, the Lease simply
+   * expires.
+   */
   private async release(): Promise<void> {
     this.lease = undefined;
     const path = '/spec/holderIdentity';
@@ -92,7 +104,7 @@ export class Election {
     await this.client.patch(LEASES, this.id, patch, { timeoutMs: 1000 }).catch(() => undefined);
   }
 
-  private async bid(signal: AbortSignal): Promise<boolean> {
+  private async acquireOrRenew(signal: AbortSignal): Promise<boolean> {
     const read = (options: CallOptions): Promise<Lease> => this.client.get<Lease>(LEASES, this.id, options);
     const lease = this.lease ?? known(await lookUp(this.timed(signal, read)));
     if (lease && lease.spec?.holderIdentity !== this.candidate && !this.isFree(lease)) return false;
@@ -108,7 +120,7 @@ export class Election {
     return true;
   }
 
-  /** Makes one call, and learns from it how long the next may take: twice as long as this one. */
+  /** Makes one call, and sets the timeout of the next to twice the time that this one took, within limits. */
   private async timed(signal: AbortSignal, call: (options: CallOptions) => Promise<Lease>): Promise<Lease> {
     const startedAt = performance.now();
     try {
@@ -118,7 +130,10 @@ export class Election {
     }
   }
 
-  /** RBAC can hold an apply to one name, and not a POST. Each candidate is its own manager, so of two one conflicts. */
+  /**
+   * Creates the Lease by server-side apply, because RBAC can limit that to one name and cannot limit a POST. Each
+   * candidate is its own field manager, so the second of two gets a Conflict.
+   */
   private create(spec: object, options: CallOptions): Promise<Lease> {
     const { apiVersion, kind } = LEASES;
     const manifest = { apiVersion, kind, metadata: this.id, spec };
@@ -133,7 +148,7 @@ export class Election {
   }
 
   private write(lease: Lease, spec: object, options: CallOptions): Promise<Lease> {
-    // Whatever comes of it, what we hold is no longer known to be the latest.
+    // Even if the write fails, the remembered Lease may no longer be the latest.
     this.lease = undefined;
     const metadata = { resourceVersion: lease.metadata.resourceVersion };
     return this.client.patch<Lease>(LEASES, this.id, { metadata, spec }, options);

@@ -19,7 +19,7 @@ export interface Sink {
 export interface ListWatchOptions extends ListOptions {
   signal: AbortSignal;
   relistMs: number;
-  /** Ring it to have the list taken again now. */
+  /** Notify this to end the watch, so that the caller lists again. */
   relist?: Notifier;
 }
 
@@ -40,7 +40,7 @@ async function wentBack(
 
 /**
  * One round: list, then watch from that list's version, resuming across disconnects. It returns when it is time to
- * list again (the interval, the notifier, or a version that the server no longer has), and throws what resuming cannot mend.
+ * list again (the interval, the notifier, or a version that the server no longer has), and throws if resuming does not help.
  */
 export async function listAndWatch(
   client: KubeClient,
@@ -59,7 +59,8 @@ export async function listAndWatch(
   const { signal } = round;
   const due = (options.relist ?? new Notifier()).wait(options.relistMs, signal).then(() => round.abort());
   const changes = new Pipeline(() => round.abort());
-  // A restore takes the API server down, so it makes a watch fail, end early, or behind a patient proxy end late.
+  // A restore of etcd takes the API server down. The watch then fails, ends early or, behind a proxy, ends late. Any of
+  // these makes the next watch check the resourceVersion first.
   let inDoubt = false;
   const deliver = async (event: WatchEvent): Promise<void> => {
     if (event.type !== 'BOOKMARK') await changes.add(keyOf(event.object.metadata), () => sink.changed(event));

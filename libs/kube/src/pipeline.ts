@@ -1,18 +1,18 @@
 const AT_ONCE = 64;
 
-/** Lets work on different keys overlap, and keeps each key's in order. After a failure it starts no more. */
+/** Runs tasks of different keys concurrently, and those of one key in order. After a failure it starts no more. */
 export class Pipeline {
   private readonly running = new Map<string, Promise<void>>();
   private failure: { error: unknown } | undefined;
 
   constructor(private readonly onFailure: () => void) {}
 
-  /** Resolves once `work` has begun. One caller at a time. */
-  async add(key: string, work: () => Promise<void> | void): Promise<void> {
+  /** Resolves once `task` has begun. One caller at a time. */
+  async add(key: string, task: () => Promise<void> | void): Promise<void> {
     await this.running.get(key);
     if (this.running.size >= AT_ONCE) await this.running.values().next().value;
     if (this.failure) return;
-    const run = (async () => work())().catch((error: unknown) => {
+    const run = (async () => task())().catch((error: unknown) => {
       this.failure ??= { error };
       this.onFailure();
     });

@@ -8,7 +8,7 @@ import type { PluginConfig } from './kubeconfig-file';
 
 const OUTPUT_LIMIT = 1024 * 1024;
 /** A person may be signing in, so a plugin gets far longer than a request does. */
-const PATIENCE_MS = { terminal: 10 * 60_000, unattended: 2 * 60_000 };
+const TIMEOUT_MS = { terminal: 10 * 60_000, unattended: 2 * 60_000 };
 
 const answerSchema = z.object({
   apiVersion: z.string().nullish(),
@@ -76,8 +76,8 @@ function execute(config: PluginConfig, cluster: object | undefined): Promise<str
       child.stdout.destroy();
       fail(what);
     };
-    const patienceMs = PATIENCE_MS[attended ? 'terminal' : 'unattended'];
-    timer = setTimeout(() => stop(`did not end within ${patienceMs / 60_000} minutes`), patienceMs);
+    const timeoutMs = TIMEOUT_MS[attended ? 'terminal' : 'unattended'];
+    timer = setTimeout(() => stop(`did not end within ${timeoutMs / 60_000} minutes`), timeoutMs);
     let output = '';
     child.stdout.setEncoding('utf8').on('data', (chunk: string) => {
       output += chunk;
@@ -102,7 +102,7 @@ export class Plugin {
   private held: PluginCredential | undefined;
   private rejected = false;
   private failures = 0;
-  private latest: { result: Promise<PluginCredential>; standsUntil: number } | undefined;
+  private latest: { result: Promise<PluginCredential>; reuseUntil: number } | undefined;
 
   private constructor(
     private readonly config: PluginConfig,
@@ -120,10 +120,10 @@ export class Plugin {
 
   credential(): Promise<PluginCredential> {
     if (this.held && !this.rejected && this.held.expiresAt > Date.now()) return Promise.resolve(this.held);
-    if (!this.latest || this.latest.standsUntil < performance.now()) {
-      const latest = (this.latest = { result: this.run(), standsUntil: Infinity });
+    if (!this.latest || this.latest.reuseUntil < performance.now()) {
+      const latest = (this.latest = { result: this.run(), reuseUntil: Infinity });
       const ended = (): void =>
-        void (latest.standsUntil = performance.now() + backoffMs(this.failures + 1, undefined, { baseMs: 1000 }));
+        void (latest.reuseUntil = performance.now() + backoffMs(this.failures + 1, undefined, { baseMs: 1000 }));
       latest.result.then(ended, ended);
     }
     return this.latest.result;

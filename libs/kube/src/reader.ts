@@ -28,7 +28,7 @@ export class KubeReader {
     return this.client.clock.now();
   }
 
-  /** Throws a Conflict if a 429 has aged the reads made since `decidedAt`. */
+  /** Throws a Conflict if a 429 or a sign-in has delayed requests since `decidedAt`. */
   assertFresh(decidedAt: number): void {
     this.client.assertFresh(decidedAt);
   }
@@ -57,18 +57,23 @@ export class KubeReader {
     });
   }
 
-  /** Asks discovery, which needs no right. A list could not tell: RBAC refuses it before the kind is looked up. */
+  /**
+   * Whether the API server serves a kind. This asks discovery, which needs no right. RBAC would refuse a list before
+   * the kind is looked up.
+   */
   async serves(target: Resource): Promise<boolean> {
     try {
       const { resources } = await this.path<V1APIResourceList>(apiPath(target.apiVersion));
       return resources.some(({ name }) => name === target.plural);
     } catch (error) {
-      if (classify(error).reason === 'KindMissing') return false;
+      if (classify(error).is('KindMissing')) return false;
       throw error;
     }
   }
 
-  /** May `subject`, or without one this client, do that? A review is a POST, but stores nothing. */
+  /**
+   * Whether the RBAC `subject`, or without one this client, may do something. A review is a POST, but stores nothing.
+   */
   accessReview(
     resourceAttributes: V1ResourceAttributes,
     subject?: { user: string; groups: string[] },

@@ -5,7 +5,7 @@ import { groupOf, qualifiedPlural, type ObjectId, type Resource } from './resour
 
 const GRANTED_MS = 5 * 60_000;
 
-/** Asks before a right that an installation may withhold is used, so that doing without it causes no 403. */
+/** Checks a right that an installation may withhold before it is used, so that lacking it causes no 403. */
 export class OptionalRights {
   private readonly answers = new LRUCache<string, boolean>({ max: 10_000, ttl: GRANTED_MS });
 

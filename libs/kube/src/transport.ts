@@ -24,7 +24,7 @@ export interface Call extends KubernetesRequest {
 
 const isRead = ({ method, query }: Call): boolean => method === 'GET' && !query?.watch;
 
-/** Nothing if there is more, and then the connection is closed. */
+/** Resolves to `undefined`, and closes the connection, if the body is longer than `maxBytes`. */
 export async function readAtMost(body: AsyncIterable<Buffer>, maxBytes: number): Promise<Buffer | undefined> {
   const chunks: Buffer[] = [];
   let size = 0;
@@ -114,10 +114,10 @@ export async function exchange<T>(
   const connection = new AbortController();
   const release = onAbort(call.signal, () => connection.abort());
   const deadline = setTimeout(() => connection.abort(), call.timeoutMs);
-  const patientUntil = isRead(call) ? performance.now() + LONGEST_READ_MS : 0;
+  const extendUntil = isRead(call) ? performance.now() + LONGEST_READ_MS : 0;
   try {
     const response = await open(server, access, call, userAgent, connection.signal);
-    const body = bodyOf(response, () => performance.now() < patientUntil && deadline.refresh());
+    const body = bodyOf(response, () => performance.now() < extendUntil && deadline.refresh());
     const code = response.statusCode ?? 0;
     if (code >= 200 && code < 300) return await consume(body, response.headers);
     if (code === 401) access.rejected();

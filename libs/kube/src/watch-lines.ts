@@ -5,7 +5,11 @@ export const WATCH_LINE_LIMIT = 8 * 1024 * 1024;
 
 const NEWLINE = 0x0a;
 
-/** Splits on bytes, so a character cut between two chunks is whole again before it is decoded. */
+/**
+ * Splits a watch into lines. It splits on bytes, so a character cut between two chunks is whole again before it is
+ * decoded. Node's `readline` cannot be used: it has no size limit, and gives an unfinished last line as if it were
+ * whole.
+ */
 export async function* splitLines(chunks: AsyncIterable<Buffer>, limit = WATCH_LINE_LIMIT): AsyncGenerator<string> {
   let held: Buffer[] = [];
   let size = 0;

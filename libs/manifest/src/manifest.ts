@@ -8,7 +8,7 @@ export interface WatchedKind {
   kind: Kind;
   /** `undefined` stands for the whole cluster. With no entry, the kind is not watched. */
   namespaces: (string | undefined)[];
-  /** A namespace here that does not exist is no fault. */
+  /** It is not a fault if one of these namespaces does not exist. */
   optional?: boolean;
 }
 

@@ -29,7 +29,7 @@ export class Registry<const Manifests extends readonly Manifest[] = readonly Man
     return loadConfig(this.schema, sources) as ConfigOfAll<Manifests>;
   }
 
-  /** Every kind that any service reads or, with a name, that this service reads. Each is listed once. */
+  /** The kinds that `service` reads, or without it those that any service reads. Each is listed once. */
   watchPlan(config: Config, service?: string): WatchedKind[] {
     const { namespaces } = config.watch;
     const plan = this.manifests

@@ -9,11 +9,11 @@ import { Service } from './service';
 const PROBE_MS = 10_000;
 const CUT_OFF = new Set<ErrorReason>(['Unreachable', 'Timeout', 'Unauthorized']);
 
-/** Keeps readiness true to whether the API server answers. It asks only after a call has failed, so never at rest. */
+/** Reports to readiness whether the API server answers. After start-up, it probes only when a request has failed. */
 @Injectable()
 export class ApiLink implements OnApplicationBootstrap, OnApplicationShutdown {
   private readonly life = childController();
-  private readonly suspicion = new Notifier();
+  private readonly requestFailed = new Notifier();
   private identified: Promise<ClusterIdentity> | undefined;
 
   constructor(
@@ -40,12 +40,12 @@ export class ApiLink implements OnApplicationBootstrap, OnApplicationShutdown {
       const system = await lookUp(
         this.client.get(Namespaces, { name: 'kube-system' }, { signal, timeoutMs: PROBE_MS }),
       );
-      if (system.state !== 'unknown' || system.error.reason === 'Forbidden') {
+      if (system.state !== 'unknown' || system.error.is('Forbidden')) {
         this.service.report('api', undefined);
         const { authority } = this.client.credentials;
         return { uid: system.state === 'found' ? system.value.metadata.uid : undefined, authority };
       }
-      if (system.error.reason !== 'Cancelled') this.service.report('api', system.error.message);
+      if (!system.error.is('Cancelled')) this.service.report('api', system.error.message);
       await pause(backoffMs(attempt, system.error, { maxMs: 3000 }), signal);
     }
     return {};
@@ -53,8 +53,8 @@ export class ApiLink implements OnApplicationBootstrap, OnApplicationShutdown {
 
   private async monitor(): Promise<void> {
     const { signal } = this.life;
-    this.client.onOutcome = (error) => error && CUT_OFF.has(error.reason) && this.suspicion.notify();
-    for (let failures = 0; await this.suspicion.wait(Infinity, signal);) {
+    this.client.onOutcome = (error) => error && CUT_OFF.has(error.reason) && this.requestFailed.notify();
+    for (let failures = 0; await this.requestFailed.wait(Infinity, signal);) {
       const probe = this.client.request('get', {
         action: 'use the API server',
         method: 'GET',

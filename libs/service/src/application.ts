@@ -44,7 +44,7 @@ class ApplicationModule {}
 
 /**
  * One service as a NestJS application. Any of its providers can inject `CONFIG`, `Registry`, `Service`, `Telemetry` and
- * `KubeClient`. With a connection it runs until closed. Without one it does nothing, and only lends its `RECONCILERS`.
+ * `KubeClient`. With a connection it runs until closed. Without one it does nothing, and only provides its `RECONCILERS`.
  */
 export async function createApplication(
   name: string,

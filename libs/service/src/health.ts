@@ -1,6 +1,6 @@
 import type { Log } from '@tenure/telemetry';
 
-/** What a service can be without, and the fixed log messages for losing and regaining it. */
+/** What a service depends on, with the log messages for losing and regaining each. */
 const TOPICS = {
   api: ['API server unavailable, retrying', 'API server available'],
   bus: ['NATS unavailable, retrying', 'NATS available'],
@@ -28,7 +28,7 @@ export class Health {
     else this.log.warn({ service, why }, messages[0]);
   }
 
-  /** Empty when ready. A service that is cut off is also not caught up, but only the cause is worth saying. */
+  /** Empty when ready. For a service that has lost a dependency, this leaves out that it is also not caught up. */
   reasons(service?: string): { service: string; why: string }[] {
     const problems = [...this.problems.values()];
     const cutOff = new Set(problems.filter(({ topic }) => topic !== 'progress').map((problem) => problem.service));

@@ -9,7 +9,7 @@ export interface Status extends Report {
   consumers: ConsumerLag[];
 }
 
-/** Reads a running installation from its bus, and creates nothing there that lasts. */
+/** Reads a running installation from its bus, and leaves nothing behind there. */
 export async function visitInstallation<T>(
   address: BusAddress,
   prefix: string,
@@ -41,7 +41,7 @@ export async function readStatus(session: BusSession, registry: Registry): Promi
       what: name === 'watcher' ? 'changes in the cluster' : `the rules of ${name}`,
       why: `no replica of ${name} is ${replicas.some(({ service }) => service === name) ? 'ready' : 'running'}`,
     }));
-  // A replica cannot store the news that NATS is full.
+  // A replica cannot report through NATS that NATS is full, so that is checked here.
   const full = unchecked.length > 0 ? await whyFull(session) : undefined;
   if (full !== undefined) unchecked.unshift({ what: 'anything new', why: full });
   const report = mergeReports([...reports.flat(), { findings: [], unchecked }]);

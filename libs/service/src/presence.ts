@@ -18,7 +18,7 @@ const replicaSchema = z.object({
 
 export type Replica = z.infer<typeof replicaSchema>;
 
-/** Tells `tenure status` that this replica is there, and how it is, for the length of the session. */
+/** Publishes this replica's state for `tenure status`, until the session ends. */
 export async function announce(session: BusSession, service: Service, version: string): Promise<void> {
   const table = await Table.open(session, 'replicas', replicaSchema);
   const { name, instance, mode } = service;

@@ -16,7 +16,7 @@ export interface Connection {
   /** The bus is this process's own, so no other watcher can share it and no Lease is needed. */
   privateBus: boolean;
   version: string;
-  /** Ends the process, for a fault that no retry can mend. */
+  /** Ends the process, for a fault that no retry can fix. */
   fatal(error: Error): void;
 }
 
@@ -25,7 +25,7 @@ export class Service {
   /** The watcher's role, for `tenure status`. */
   role: 'active' | 'standby' | undefined;
   caughtUp = false;
-  /** Rung when the role or the readiness changes. */
+  /** Notified when the role or the readiness changes. */
   readonly changed = new Notifier();
 
   constructor(

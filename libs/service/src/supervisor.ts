@@ -8,7 +8,7 @@ import { ApiLink } from './api-link';
 import { announce } from './presence';
 import { CONNECTION, Job, Service, type Connection } from './service';
 
-/** A server that is full or at a limit still takes connections, so a new session does not show that it is well. */
+/** A NATS server that is full or at a limit still accepts connections, so a new session does not prove a recovery. */
 const LASTING = new Set<ErrorReason>(['BusFull', 'ConsumerLimit', 'StreamLimit']);
 const PROVEN_MS = 5000;
 
@@ -58,7 +58,7 @@ export class Supervisor implements OnApplicationBootstrap, OnModuleDestroy {
     }
   }
 
-  /** Resolves to what ended it. */
+  /** Runs one session, and resolves to the error that ended it. */
   private async session(): Promise<TenureError> {
     const { service, config, connection } = this;
     let session: BusSession | undefined;

@@ -7,8 +7,8 @@ const BACKLOG_BYTES = 32 * 1024 * 1024;
 const PLAIN_WORDS: Record<string, string> = { EPIPE: 'its reader has gone', ENOSPC: 'no space is left on its device' };
 
 /**
- * Where log lines go. It never blocks the process, as pino's own destination does on a full pipe. It fails once and
- * for good: at a write error, or when its reader stops reading or falls too far behind.
+ * The destination of log lines. Unlike pino's own, it never blocks the process on a full pipe. It fails permanently at
+ * a write error, or when its reader stops reading or falls too far behind.
  */
 export class LogOutput {
   private failure: TenureError | undefined;

@@ -16,7 +16,7 @@ export function flushLog(log: Log): Promise<void> {
   return new Promise((resolve, reject) => log.flush((error) => (error ? reject(error) : resolve())));
 }
 
-/** One JSON line per entry. `onFailure` hears once if the log cannot be written. */
+/** One JSON line per entry. `onFailure` is called once if the log cannot be written. */
 export function createLog(level: LogLevel, fd: 1 | 2 = 1, onFailure: (error: Error) => void = () => undefined): Log {
   return pino(
     {

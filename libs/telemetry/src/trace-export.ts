@@ -11,7 +11,7 @@ import {
 } from '@opentelemetry/sdk-trace';
 import { messageOf } from '@tenure/errors';
 
-/** Hears of a setting that is ignored. As the specification asks, no `OTEL_*` value stops the process. */
+/** Called for a setting that is ignored. As the specification asks, no `OTEL_*` value stops the process. */
 export type Warn = (why: string) => void;
 
 /** The first of `variables` that is set. */

@@ -50,8 +50,8 @@ function remoteContexts(traceparents: readonly string[]): SpanContext[] {
 export class Tracing {
   constructor(private readonly tracer: Tracer) {}
 
-  /** Runs `work` in a span, which is the parent of every span that `work` starts. */
-  async span<T>(name: string, options: SpanOptions, work: (span: Span) => Promise<T>): Promise<T> {
+  /** Runs `operation` in a span, which is the parent of every span that `operation` starts. */
+  async span<T>(name: string, options: SpanOptions, operation: (span: Span) => Promise<T>): Promise<T> {
     const [parent, ...merged] = remoteContexts(options.causes ?? []);
     const outer = parent
       ? trace.setSpanContext(ROOT_CONTEXT, parent)
@@ -69,7 +69,7 @@ export class Tracing {
       outer,
     );
     try {
-      return await context.with(trace.setSpan(outer, span), work, undefined, span);
+      return await context.with(trace.setSpan(outer, span), operation, undefined, span);
     } catch (thrown) {
       const error = classify(thrown);
       span.setAttribute('error.type', error.reason);
@@ -81,18 +81,18 @@ export class Tracing {
     }
   }
 
-  /** A span that is made only inside a trace. */
-  child<T>(name: string, work: () => Promise<T>): Promise<T> {
-    return trace.getActiveSpan() ? this.span(name, {}, work) : work();
+  /** Runs `operation` in a span if a trace is active, and otherwise without one. */
+  child<T>(name: string, operation: () => Promise<T>): Promise<T> {
+    return trace.getActiveSpan() ? this.span(name, {}, operation) : operation();
   }
 
   /** A client span, made only inside a trace: Lease renewals and relists would bury the traces that matter. */
-  call<T>(name: string, attributes: Attributes, work: () => Promise<T>): Promise<T> {
-    return trace.getActiveSpan() ? this.span(name, { kind: 'client', attributes }, work) : work();
+  call<T>(name: string, attributes: Attributes, operation: () => Promise<T>): Promise<T> {
+    return trace.getActiveSpan() ? this.span(name, { kind: 'client', attributes }, operation) : operation();
   }
 }
 
-/** Runs `work` outside the current trace, for timers and loops that outlive it. */
-export function untraced<T>(work: () => T): T {
-  return context.with(ROOT_CONTEXT, work);
+/** Runs `operation` outside the current trace, for timers and loops that outlive it. */
+export function untraced<T>(operation: () => T): T {
+  return context.with(ROOT_CONTEXT, operation);
 }

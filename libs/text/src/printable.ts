@@ -2,7 +2,7 @@ const CONTROLS = /[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu;
 
 const hexBytes = (character: string): string => Buffer.from(character).toString('hex').replace(/../g, '\\x$&');
 
-/** Text from the cluster, made safe for a terminal: control characters are shown, not sent. */
+/** Makes text safe for a terminal, by writing its control characters as escapes. */
 export const printable = (text: string): string =>
   text.replace(CONTROLS, (character) => (character === '\n' ? '\\n' : hexBytes(character)));
 

@@ -1,6 +1,6 @@
 import { printable } from './printable';
 
-/** One shell word, whatever it holds. */
+/** Quotes any text as one shell word. */
 export function shellQuote(word: string): string {
   if (/^[\w@%+:,./-][\w@%+=:,./-]*$/.test(word)) return word;
   if (printable(word) === word) return `'${word.replaceAll("'", `'\\''`)}'`;

@@ -13,7 +13,7 @@ import { Publisher } from './publisher';
 import { coverageOf, scopeFindings } from './scope-findings';
 import { ScopeWatch } from './scope-watch';
 
-/** However much an intruder publishes, it causes no more than one list of a scope in this time. */
+/** Messages from another publisher cause at most one list of a scope in this time. */
 const CORRECTION_DELAY_MS = 5000;
 
 export interface WatchParts {
@@ -26,7 +26,7 @@ export interface WatchParts {
   store: FindingStore;
 }
 
-/** All the watches of one leadership as the active watcher. */
+/** All the watches of the active watcher. They last as long as its leadership. */
 export class ClusterWatch {
   private readonly plan: WatchedKind[];
   private readonly life: AbortController;
@@ -48,7 +48,7 @@ export class ClusterWatch {
       plan: this.plan,
       relistMs: parts.config.watch.relistInterval,
       signal,
-      isWatched: (cue) => typeof this.scopes.get(cue)?.[0]?.state !== 'object',
+      isWatched: (kind) => typeof this.scopes.get(kind)?.[0]?.state !== 'object',
     });
   }
 
@@ -101,7 +101,7 @@ export class ClusterWatch {
           sink: () => this.preconditions.listeningTo(kind, publisher.sink(kind, namespace)),
           onChange: () => {
             this.changed.notify();
-            this.preconditions.distrust(kind);
+            this.preconditions.recheckWaiting(kind);
           },
           onError: (error) => {
             telemetry.metrics.count('tenure_errors', { class: error.errorClass, reason: error.reason });

@@ -8,7 +8,7 @@ export const manifest = defineManifest({
   reconciles: false,
   settings: {},
   reasons: { WatchScopeUnavailable: 'warning' },
-  // Their events say when a kind or a namespace can be watched.
+  // Events of these kinds tell the watcher when another kind, or a namespace, can be watched.
   kinds: () => [Definitions, Namespaces],
 });
 

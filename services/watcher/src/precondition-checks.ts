@@ -7,13 +7,23 @@ import type { PreconditionCheck, Unavailability } from './precondition';
 const POLL_MS = 3000;
 const LONGEST_RETRY_MS = 30_000;
 
-/** When an event will tell of the change, the timer is only a net. A few quick tries cover discovery's lag behind it. */
-function untilEvent(attempt: number, netMs: number): number {
-  return attempt <= 5 ? backoffMs(attempt, undefined, { baseMs: 100 }) : netMs;
+/**
+ * An event will announce the change, so the timer is only a fallback. The first retries are quick, because discovery
+ * lags behind the event.
+ */
+function untilEvent(attempt: number, fallbackMs: number): number {
+  return attempt <= 5 ? backoffMs(attempt, undefined, { baseMs: 100 }) : fallbackMs;
 }
 
-/** `told` says whether CRDs are being watched. If they cannot be, discovery is polled. */
-export function kindServed(api: KubeReader, kind: Kind, told: () => boolean, netMs: number): PreconditionCheck {
+/**
+ * Checks that the API server serves a kind. `getsEvents` says whether CRDs are watched. If not, discovery is polled.
+ */
+export function kindServed(
+  api: KubeReader,
+  kind: Kind,
+  getsEvents: () => boolean,
+  fallbackMs: number,
+): PreconditionCheck {
   return {
     async check() {
       try {
@@ -25,7 +35,7 @@ export function kindServed(api: KubeReader, kind: Kind, told: () => boolean, net
         return undefined;
       }
     },
-    retryMs: (attempt) => (told() ? untilEvent(attempt, netMs) : POLL_MS),
+    retryMs: (attempt) => (getsEvents() ? untilEvent(attempt, fallbackMs) : POLL_MS),
   };
 }
 
@@ -33,18 +43,27 @@ async function isGone(api: KubeReader, name: string): Promise<boolean> {
   return (await lookUp(api.get(Namespaces, { name }))).state === 'absent';
 }
 
-/** For a namespace that need not exist, such as Argo CD's. */
-export function namespaceExists(api: KubeReader, name: string, told: () => boolean, netMs: number): PreconditionCheck {
+/** Checks for a namespace that need not exist, such as Argo CD's. */
+export function namespaceExists(
+  api: KubeReader,
+  name: string,
+  getsEvents: () => boolean,
+  fallbackMs: number,
+): PreconditionCheck {
   return {
     check: async () =>
       (await isGone(api, name)) ? { state: 'absent', why: `namespace ${name} does not exist` } : undefined,
-    retryMs: (attempt) => (told() ? netMs : backoffMs(attempt, undefined, { baseMs: 1000, maxMs: LONGEST_RETRY_MS })),
+    retryMs: (attempt) =>
+      getsEvents() ? fallbackMs : backoffMs(attempt, undefined, { baseMs: 1000, maxMs: LONGEST_RETRY_MS }),
   };
 }
 
-/** One review answers for every kind. An identity with only RoleBindings cannot tell a deleted namespace from a closed one. */
+/**
+ * Checks that Tenure may list something in a namespace, with one rules review for all kinds. With only RoleBindings,
+ * Tenure cannot tell a deleted namespace from one in which it has no rights.
+ */
 export function namespaceReadable(api: KubeReader, name: string, kinds: Kind[]): PreconditionCheck {
-  const shut = (why: string): Unavailability => ({
+  const unavailable = (why: string): Unavailability => ({
     state: 'unavailable',
     namespace: name,
     why,
@@ -56,10 +75,10 @@ export function namespaceReadable(api: KubeReader, name: string, kinds: Kind[]):
         const review = await api.rulesReview(name);
         // An incomplete review, as with a webhook authorizer, cannot show that a right is missing.
         if (!review.incomplete && !kinds.some((kind) => permits(review, 'list', kind))) {
-          return shut(`namespace ${name} is deleted, or Tenure may list none of the watched kinds in it`);
+          return unavailable(`namespace ${name} is deleted, or Tenure may list none of the watched kinds in it`);
         }
         const mayAsk = review.incomplete || permits(review, 'get', Namespaces, name);
-        return mayAsk && (await isGone(api, name)) ? shut(`namespace ${name} does not exist`) : undefined;
+        return mayAsk && (await isGone(api, name)) ? unavailable(`namespace ${name} does not exist`) : undefined;
       } catch {
         // A check that failed says nothing against the namespace. The lists will say what is wrong.
         return undefined;

@@ -5,29 +5,32 @@ import type { Scope } from '@tenure/events';
 export interface Unavailability {
   state: Exclude<Scope['state'], 'synced'>;
   why: string;
-  /** Set when the fault is the namespace's, whatever the kind. */
+  /** Set when the fault lies with this namespace, and so affects every kind in it. */
   namespace?: string;
   remedy?: string;
 }
 
 export interface PreconditionCheck {
-  /** Resolves to nothing when the way is open. Must not reject. */
+  /** Resolves to `undefined` when the precondition is met. Must not reject. */
   check(): Promise<Unavailability | undefined>;
-  /** How long to wait after the `attempt`th check in a row, since the last poke, that found this unavailability. */
+  /** The wait before the next check, after `attempt` failed checks in a row. `invalidate` resets the count. */
   retryMs(attempt: number, unavailability: Unavailability): number;
 }
 
-/** One check that many watches wait behind: whether a kind is served, or a namespace can be read. */
+/**
+ * A condition that many watches wait for, and that is checked once for all of them: a kind is served, or a namespace
+ * can be read.
+ */
 export class Precondition {
-  /** `unchecked` until the first check has ended. */
+  /** `undefined` while the precondition is met, and `unchecked` until the first check has ended. */
   unavailability: Unavailability | 'unchecked' | undefined = 'unchecked';
   private readonly notifier = new Notifier();
   private readonly listeners: (() => void)[] = [];
-  private readonly askers: (() => void)[] = [];
+  private readonly waiters: (() => void)[] = [];
   private attempt = 0;
 
   constructor(
-    private readonly rules: PreconditionCheck,
+    private readonly condition: PreconditionCheck,
     private readonly signal: AbortSignal,
   ) {}
 
@@ -35,37 +38,40 @@ export class Precondition {
     this.listeners.push(listener);
   }
 
-  /** Something has happened that may change the answer. */
-  poke(): void {
+  /** Checks again at once, because something has happened that may change the result. */
+  invalidate(): void {
     this.attempt = 0;
     this.notifier.notify();
   }
 
-  /** Waits for a check that begins after this call. All who ask meanwhile share it, and a shut precondition keeps its pace. */
+  /**
+   * Waits for a check that begins after this call. Concurrent callers share that check. If the precondition is already
+   * unmet, this returns at once and leaves its retries as they are.
+   */
   async recheck(): Promise<void> {
     if (this.unavailability) return;
     this.notifier.notify();
-    await abortable(new Promise<void>((resolve) => this.askers.push(resolve)), this.signal).catch(() => undefined);
+    await abortable(new Promise<void>((resolve) => this.waiters.push(resolve)), this.signal).catch(() => undefined);
   }
 
   async run(): Promise<void> {
     while (!this.signal.aborted) {
-      const askers = this.askers.splice(0);
-      const unavailability = await this.rules.check();
+      const waiters = this.waiters.splice(0);
+      const unavailability = await this.condition.check();
       if (this.signal.aborted as boolean) return;
       const changed = JSON.stringify(unavailability) !== JSON.stringify(this.unavailability);
       this.unavailability = unavailability;
       if (changed) for (const listener of this.listeners) listener();
       if (unavailability) {
-        // Those who asked during this check need no other: the precondition is shut either way.
-        const late = this.askers.splice(0);
+        // The precondition is unmet, so callers that arrived during this check need no further one.
+        const late = this.waiters.splice(0);
         if (late.length > 0) await this.notifier.wait(0);
-        askers.push(...late);
+        waiters.push(...late);
       }
-      for (const resolve of askers) resolve();
+      for (const resolve of waiters) resolve();
       this.attempt = unavailability ? this.attempt + 1 : 0;
       await this.notifier.wait(
-        unavailability ? this.rules.retryMs(this.attempt, unavailability) : Infinity,
+        unavailability ? this.condition.retryMs(this.attempt, unavailability) : Infinity,
         this.signal,
       );
     }

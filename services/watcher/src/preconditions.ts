@@ -9,26 +9,29 @@ export interface PreconditionsOptions {
   plan: WatchedKind[];
   relistMs: number;
   signal: AbortSignal;
-  /** Whether events of this kind can be counted on. */
-  isWatched: (cue: Kind) => boolean;
+  /** Whether this kind is being watched, so that its events will arrive. */
+  isWatched: (eventKind: Kind) => boolean;
 }
 
 interface Entry {
   precondition: Precondition;
-  /** The CRD or the Namespace whose events concern the precondition. */
-  cue: Kind;
+  /** With `name`, the CRD or the Namespace whose events can change the precondition. */
+  eventKind: Kind;
   name: string;
-  /** While shut it waits for such an event, and does not retry by itself. */
+  /** While it is unmet, the precondition relies on such an event instead of polling. */
   waitsForEvent: boolean;
 }
 
-/** The preconditions that the scopes share. Events about CRDs and Namespaces open and shut them without polling. */
+/** The preconditions that the scopes share. Each is checked again at an event about its CRD or Namespace. */
 export class Preconditions {
   private readonly entries = new Map<string, Entry>();
 
   constructor(private readonly parts: PreconditionsOptions) {}
 
-  /** A bad namespace comes first, so that it is reported even while the kind is not installed. */
+  /**
+   * The preconditions of one scope. That of the namespace comes first, so that it is reported even while the kind is
+   * not installed.
+   */
   before({ kind, optional }: WatchedKind, namespace: string | undefined): Precondition[] {
     const served = kind.custom ? [this.served(kind)] : [];
     return namespace === undefined ? served : [optional ? this.exists(namespace) : this.readable(namespace), ...served];
@@ -38,25 +41,26 @@ export class Preconditions {
     return [...this.entries.values()].map(({ precondition }) => precondition.run());
   }
 
-  /** Events of this kind may have been missed, so the preconditions that are waiting for one look again. */
-  distrust(kind: Kind, names?: Set<string>): void {
-    for (const { precondition, cue, name, waitsForEvent } of this.entries.values()) {
-      if (cue === kind && waitsForEvent && precondition.unavailability && (names?.has(name) ?? true))
-        precondition.poke();
+  /** Checks again the unmet preconditions that wait for an event of this kind, because one may have been missed. */
+  recheckWaiting(kind: Kind, names?: Set<string>): void {
+    for (const { precondition, eventKind, name, waitsForEvent } of this.entries.values()) {
+      if (eventKind === kind && waitsForEvent && precondition.unavailability && (names?.has(name) ?? true))
+        precondition.invalidate();
     }
   }
 
+  /** Wraps a sink, so that its CRDs and Namespaces also reach the preconditions. */
   listeningTo(kind: Kind, sink: Sink): Sink {
     if (kind !== Definitions && kind !== Namespaces) return sink;
     return {
       page: (objects) => {
-        this.distrust(kind, new Set(objects.map(({ metadata }) => metadata.name)));
+        this.recheckWaiting(kind, new Set(objects.map(({ metadata }) => metadata.name)));
         return sink.page(objects);
       },
       listed: () => sink.listed(),
       changed: (event) => {
-        for (const { precondition, cue, name } of this.entries.values())
-          if (cue === kind && name === event.object.metadata.name) precondition.poke();
+        for (const { precondition, eventKind, name } of this.entries.values())
+          if (eventKind === kind && name === event.object.metadata.name) precondition.invalidate();
         return sink.changed(event);
       },
     };
@@ -89,11 +93,11 @@ export class Preconditions {
     return this.shared(Namespaces, namespace, false, namespaceReadable(api, namespace, kinds));
   }
 
-  private shared(cue: Kind, name: string, waitsForEvent: boolean, rules: PreconditionCheck): Precondition {
-    const key = JSON.stringify([cue.token, name, waitsForEvent]);
+  private shared(eventKind: Kind, name: string, waitsForEvent: boolean, condition: PreconditionCheck): Precondition {
+    const key = JSON.stringify([eventKind.token, name, waitsForEvent]);
     const entry = this.entries.get(key) ?? {
-      precondition: new Precondition(rules, this.parts.signal),
-      cue,
+      precondition: new Precondition(condition, this.parts.signal),
+      eventKind,
       name,
       waitsForEvent,
     };

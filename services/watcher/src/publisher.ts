@@ -6,7 +6,7 @@ import type { Telemetry } from '@tenure/telemetry';
 
 const PUBLISHES_AT_ONCE = 64;
 
-/** Makes the stream say what the cluster says, by publishing only where the two differ. */
+/** Keeps the events stream equal to the cluster, by publishing only where the two differ. */
 export class Publisher {
   constructor(
     private readonly session: BusSession,
@@ -15,7 +15,7 @@ export class Publisher {
     private readonly telemetry: Telemetry,
   ) {}
 
-  /** For one list of one scope, and the watch that follows it. */
+  /** Receives one list of one scope, and the watch that follows it. */
   sink(kind: Kind, namespace: string | undefined): Sink {
     const listed = new Set<string>();
     return {
@@ -64,10 +64,10 @@ export class Publisher {
     return idOf(this.session.subjects.key(kind, subject)).namespace;
   }
 
-  /** Waits for all, also after one fails: the next list must not begin while a publish of this one is under way. */
-  private async each<T>(items: T[], work: (item: T) => Promise<void>): Promise<void> {
+  /** Waits for every publish that has begun, even after one fails, so that none overlaps with the next list. */
+  private async each<T>(items: T[], action: (item: T) => Promise<void>): Promise<void> {
     for (let at = 0; at < items.length; at += PUBLISHES_AT_ONCE) {
-      const results = await Promise.allSettled(items.slice(at, at + PUBLISHES_AT_ONCE).map(work));
+      const results = await Promise.allSettled(items.slice(at, at + PUBLISHES_AT_ONCE).map(action));
       for (const result of results) if (result.status === 'rejected') throw result.reason;
     }
   }
@@ -90,8 +90,10 @@ export class Publisher {
     return subject;
   }
 
+  /** Publishes a tombstone for an object that a list no longer has, or that has been replaced. */
   private async bury(kind: Kind, subject: string): Promise<void> {
-    // What an intruder published is no evidence that such an object ever was.
+    // Another publisher's message has no digest here. It is no evidence that the object existed, so the tombstone omits
+    // it.
     const object = this.index.entry(subject)?.digest ? await this.index.lastObject(kind, subject) : undefined;
     await this.publish(
       subject,

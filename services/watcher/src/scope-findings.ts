@@ -5,7 +5,7 @@ import { someOf } from '@tenure/text';
 import { finding } from './manifest';
 import type { ScopeWatch } from './scope-watch';
 
-/** Nothing while a scope's first list is still under way. */
+/** `undefined` while any scope's first list is still under way. */
 export function coverageOf(scopes: ScopeWatch[]): Scope[] | undefined {
   const coverage: Scope[] = [];
   for (const { namespace, state } of scopes) {
@@ -15,7 +15,10 @@ export function coverageOf(scopes: ScopeWatch[]): Scope[] | undefined {
   return coverage;
 }
 
-/** One finding for a bad namespace, however many kinds it holds back; and one for a bad kind, in however many namespaces. */
+/**
+ * Gives one finding for each unavailable namespace, whatever the number of kinds, and one for each unavailable kind,
+ * whatever the number of namespaces.
+ */
 export function scopeFindings(scopes: ScopeWatch[]): Finding[] {
   const unavailable = scopes.flatMap(({ kind, namespace, state }) =>
     typeof state === 'object' && state.state === 'unavailable' ? [{ kind, namespace, unavailability: state }] : [],

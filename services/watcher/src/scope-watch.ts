@@ -5,8 +5,8 @@ import { remedyFor } from '@tenure/findings';
 import { listAndWatch, type KubeClient, type Sink } from '@tenure/kube';
 import type { Precondition, Unavailability } from './precondition';
 
-/** A scope that was in sync rides out a passing fault this long before it is called unavailable. */
-const PATIENCE_MS = 30_000;
+/** A scope that was in sync is reported as unavailable only after a temporary fault has lasted this long. */
+const GRACE_MS = 30_000;
 
 export interface ScopeParts {
   client: KubeClient;
@@ -18,10 +18,10 @@ export interface ScopeParts {
   onError: (error: TenureError) => void;
 }
 
-/** Keeps one kind in sync in one namespace, or across the cluster. Whatever goes wrong here stays here. */
+/** Keeps one scope in sync: one kind, in one namespace or across the cluster. Its failures affect no other scope. */
 export class ScopeWatch {
   state: 'starting' | 'synced' | Unavailability = 'starting';
-  /** Ring to have the list taken again. */
+  /** Notify this to list the scope again. */
   readonly relist = new Notifier();
   private readonly wake = new Notifier();
   private round: AbortController | undefined;
@@ -48,14 +48,14 @@ export class ScopeWatch {
     const { preconditions, signal } = this.parts;
     while (!signal.aborted) {
       await this.wake.wait(0);
-      const shut = preconditions
+      const unmet = preconditions
         .map(({ unavailability }) => unavailability)
         .filter((unavailability) => unavailability !== undefined);
-      if (shut.length === 0) {
+      if (unmet.length === 0) {
         await this.sync().catch((error: unknown) => this.recover(classify(error)));
         continue;
       }
-      if (shut[0] !== undefined && shut[0] !== 'unchecked') this.become(shut[0]);
+      if (unmet[0] !== undefined && unmet[0] !== 'unchecked') this.become(unmet[0]);
       this.failing = undefined;
       await this.wake.wait(Infinity, signal);
     }
@@ -69,7 +69,7 @@ export class ScopeWatch {
     const listed = async (): Promise<void> => {
       await sink.listed();
       this.phase = 'watch';
-      // If it was the watch that was refused, a good list does not show that the scope is well again.
+      // If the watch was failing, a successful list proves no recovery. The new watch must first last for a while.
       if (this.watchFails) recovered = setTimeout(() => this.become('synced'), 2000);
       else this.become('synced');
     };
@@ -90,7 +90,7 @@ export class ScopeWatch {
       await listAndWatch(this.parts.client, kind, options, { ...sink, listed });
       this.failing = undefined;
     } finally {
-      if (this.state === 'synced' && Date.now() - startedAt > PATIENCE_MS) this.failing = undefined;
+      if (this.state === 'synced' && Date.now() - startedAt > GRACE_MS) this.failing = undefined;
       clearTimeout(recovered);
       round.abort();
     }
@@ -98,25 +98,25 @@ export class ScopeWatch {
 
   private async recover(error: TenureError): Promise<void> {
     const { preconditions, signal } = this.parts;
-    if (error.reason === 'Cancelled') return pause(100, signal);
+    if (error.is('Cancelled')) return pause(100, signal);
     this.parts.onError(error);
-    // The fault may be the whole namespace's or the whole kind's. If so, one precondition takes over from all these retries.
+    // The fault may affect the whole namespace or the whole kind. If so, one precondition retries for all their scopes.
     if (error.errorClass !== 'Transient')
       await Promise.all(preconditions.map((precondition) => precondition.recheck()));
     if (preconditions.some(({ unavailability }) => unavailability)) return;
     const failing = (this.failing ??= { since: Date.now(), attempts: 0 });
-    const passing =
+    const temporary =
       !isBug(error) && (error.errorClass === 'Transient' || error.errorClass === 'Pending' || error.is('Unauthorized'));
     if (
-      !passing ||
-      Date.now() - failing.since > PATIENCE_MS ||
-      (this.state === 'starting' && (failing.attempts >= 2 || error.reason === 'Timeout'))
+      !temporary ||
+      Date.now() - failing.since > GRACE_MS ||
+      (this.state === 'starting' && (failing.attempts >= 2 || error.is('Timeout')))
     ) {
       this.become({ state: 'unavailable', why: error.message, remedy: remedyFor(error) });
       this.watchFails = this.phase === 'watch' && !error.is('Unreachable');
     }
-    const pace = passing ? { maxMs: error.reason === 'Unreachable' ? 3000 : 15_000 } : { baseMs: 2000 };
-    await this.wake.wait(backoffMs(++failing.attempts, error, pace), signal);
+    const backoff = temporary ? { maxMs: error.is('Unreachable') ? 3000 : 15_000 } : { baseMs: 2000 };
+    await this.wake.wait(backoffMs(++failing.attempts, error, backoff), signal);
   }
 
   private become(state: 'synced' | Unavailability): void {

@@ -51,7 +51,7 @@ export class Watcher implements Job {
   private standBy(error: TenureError | undefined): void {
     // A bug ends the session, and the supervisor logs its stack.
     if (error && isBug(error)) throw error;
-    // An API server that is away is already reported as that.
+    // `ApiLink` already reports an API server that is unreachable or rejects the credential.
     if (error?.is('Unreachable', 'Unauthorized')) return this.service.catchingUp(error.message);
     const hint = error?.errorClass === 'Transient' ? '' : ' (the "namespace" setting says where the Lease is kept)';
     this.service.report('lease', error && error.message + hint);

@@ -17,7 +17,10 @@ function homeOf({ kind, name, namespace }: RbacV1Subject): string | undefined {
   )?.[1];
 }
 
-/** Whoever may bind a role in one namespace chooses the subjects, and every replica would keep them all. */
+/**
+ * A size limit on the subjects of a binding. Anyone who may create a RoleBinding chooses them, and every replica caches
+ * them.
+ */
 const GUEST_BYTES = { namespaced: 64 * 1024, cluster: Infinity };
 
 function atMost<T>(bytes: number, guests: T[]): T[] {

@@ -42,7 +42,10 @@ export function serverAddress(text: string): string {
   return url.origin + url.pathname.replace(/(?<!\/)\/+$/, '');
 }
 
-/** Whether a Secret means the cluster that it is in. `ownServer` is the address at which Tenure reaches that. */
+/**
+ * Whether a Secret refers to the cluster that it is stored in. `ownServer` is the address at which Tenure reaches that
+ * cluster.
+ */
 export const meansThisCluster = ({ server }: { server: string }, ownServer: URL): boolean =>
   [IN_CLUSTER, `${IN_CLUSTER}.cluster.local`, serverAddress(ownServer.href)].includes(server);
 
@@ -57,7 +60,10 @@ const configSchema = z.object({
   execProviderConfig: z.unknown().optional(),
 });
 
-/** Holds credentials. `undefined` if it is malformed, with no word of why: a parser's message quotes the text. */
+/**
+ * The Secret's `config`, which holds credentials. `undefined` if it is malformed. No reason is given, because a
+ * parser's message quotes the text.
+ */
 export function clusterConfig(raw: RawSecret): z.infer<typeof configSchema> | undefined {
   try {
     return configSchema.parse(JSON.parse(secretText(raw, 'config').trim() || '{}'));
@@ -89,7 +95,10 @@ const owner = z.object({
   name: z.string().optional(),
 });
 
-/** Whoever rewrites the Secret most eagerly comes first: Argo CD and Flux render charts, and keep Helm's label. */
+/**
+ * The tool that manages the Secret. Tools that rewrite it soonest are tested first, and Helm last, because Argo CD and
+ * Flux render charts and keep its label.
+ */
 function ownerOf({ metadata }: KubeObject): z.infer<typeof owner> | undefined {
   const { name, labels = {}, annotations = {}, ownerReferences = [] } = metadata;
   const reference = (kind: string, group: string): string | undefined =>

@@ -29,7 +29,10 @@ export function soleTenantOwner({ tenantOwners }: Namespace): { name: string; ui
   return tenantOwners.length === 1 ? tenantOwners[0] : undefined;
 }
 
-/** Labels and status lists prove nothing: only one ownerReference, with this Tenant's name and UID. */
+/**
+ * A namespace belongs to a Tenant only if its sole Tenant ownerReference has that name and UID. Labels and status lists
+ * do not count.
+ */
 export function belongsTo(namespace: Namespace, tenant: Pick<Tenant, 'name' | 'uid'>): boolean {
   const owner = soleTenantOwner(namespace);
   return owner?.name === tenant.name && owner.uid === tenant.uid;

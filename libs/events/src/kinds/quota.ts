@@ -13,7 +13,7 @@ export const Quotas = defineKind({
   ...resource('v1', 'ResourceQuota', 'resourcequotas', 'namespaced'),
   fields: {
     ...quotaSpecFields,
-    /** Whole, so that the list can be written back with nothing lost. */
+    /** The ownerReferences with all their fields, so that the list can be written back with nothing lost. */
     owners: z.array(
       z.looseObject({
         apiVersion: z.string(),
@@ -23,11 +23,14 @@ export const Quotas = defineKind({
         controller: z.boolean().optional(),
       }),
     ),
-    /** Only Capsule's. */
+    /** Only Capsule's labels and annotations are kept. */
     labels: texts,
     annotations: texts,
     used: texts,
-    /** `status.hard`. It follows each change of limits, and the next write would conflict if that went unseen. */
+    /**
+     * `status.hard`, which Kubernetes updates after each change of limits. It is projected so that the cache has the
+     * resourceVersion of that update, or the next write would conflict.
+     */
     enforced: texts,
   },
   normalize: ({ metadata, spec, status }: Raw<V1ResourceQuota>) => ({

@@ -25,7 +25,9 @@ interface RawCluster extends WithConditions {
   };
 }
 
-/** How to connect, and whether the operator will: it does nothing on a cluster that is not Ready. */
+/**
+ * How to connect to a Temporal cluster, and whether it is Ready. The operator does nothing on a cluster that is not.
+ */
 export const TemporalClusters = defineKind({
   ...resource(API_VERSION, 'TemporalCluster', 'temporalclusters', 'namespaced'),
   custom: true,
@@ -56,13 +58,16 @@ interface RawResource extends WithConditions {
   >;
 }
 
-/** The operator never clears `ReconcileError`, so only one of the present generation counts. Deleting raises that. */
+/**
+ * The operator never clears `ReconcileError`, so only one of the current generation counts. Deleting an object raises
+ * its generation.
+ */
 function hasFailed(raw: WithConditions): boolean {
   const error = conditionOf(raw, 'ReconcileError');
   return error?.status === 'True' && error.observedGeneration === raw.metadata.generation;
 }
 
-/** Tenure's own condition is left out, so that writing it is no event. */
+/** Tenure's own condition is not projected, so that writing it causes no event. */
 const temporalResource = (kind: string, reference: 'clusterRef' | 'namespaceRef') =>
   defineKind({
     ...resource(API_VERSION, kind, `${kind.toLowerCase()}s`, 'namespaced'),

@@ -34,7 +34,8 @@ export interface RawTenant extends KubeObject {
 
 /**
  * `Ready` and `Cordoned` in a few bytes, such as `True/Succeeded False/Active`. Messages and times are left out, so
- * that a Tenant of thousands fits in one event, and a refusal worded anew each time cannot wake the one who quoted it.
+ * that a Tenant with thousands of namespaces fits in one event, and a message that changes at every write cannot cause
+ * a reconcile loop.
  */
 export function summarizeConditions(conditions: readonly TenantCondition[] = []): string {
   return ['Ready', 'Cordoned']
