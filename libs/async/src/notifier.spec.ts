@@ -11,7 +11,7 @@ it('a wait without end outlasts the longest timer that Node can set', async () =
   expect(await waited).toBe(true);
 });
 
-it('keeps a ring that comes while nobody waits, for one wait', async () => {
+it('keeps a notification that comes while nobody waits, for one wait', async () => {
   const notifier = new Notifier();
   notifier.notify();
   expect([await notifier.wait(1), await notifier.wait(1)]).toEqual([true, false]);

@@ -1,7 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import { Pipeline } from './pipeline';
 
-it("overlaps different keys up to a bound, and keeps each key's work in order", async () => {
+it("overlaps different keys up to a bound, and keeps each key's tasks in order", async () => {
   const pipeline = new Pipeline(() => undefined);
   const [running, ended] = [new Set(), []];
   let most = 0;
