@@ -1,5 +1,5 @@
 import { pause } from '@tenure/async';
-import { messageOf } from '@tenure/errors';
+import { classify, isBug } from '@tenure/errors';
 import { printable } from '@tenure/text';
 
 export const COULD_NOT_RUN = 2;
@@ -19,12 +19,14 @@ export async function exit(code = process.exitCode): Promise<never> {
   process.exit(code);
 }
 
-/** Says why in one line, and only for the first failure: standard error may be the very thing that fails. */
+/** Prints one line, and for a bug its stack. Only the first failure is printed, because standard error may be what fails. */
 export function fail(error: unknown): void {
   if (failed) return;
   failed = true;
-  process.stderr.write(`tenure: ${printable(messageOf(error))}\n`);
+  const { message, cause } = classify(error);
+  process.stderr.write(`tenure: ${printable(message)}\n`);
   if (process.env.TENURE_DEBUG) console.error(error);
+  else if (isBug(error)) console.error(((cause as Error).stack ?? '').split('\n').map(printable).join('\n'));
   void exit(COULD_NOT_RUN);
 }
 
