@@ -10,9 +10,7 @@ it('docs/findings.md has a section for every reason, and for no other', () => {
   expect([...sections.keys()].sort()).toEqual(registry.reasons.toSorted());
 });
 
-it('each section says what it means, what Tenure does, and what the user should do', () => {
-  const incomplete = [...sections].filter(
-    ([, text]) => !/\*\*Means:\*\*[^]+\*\*Tenure:\*\*[^]+\*\*You:\*\*/.test(text),
-  );
+it('each section says what the reason means, and then what to do next', () => {
+  const incomplete = [...sections].filter(([, text]) => !/^\s*[^\s*].{20,}\n\*\*Next:\*\* \S/s.test(text));
   expect(incomplete).toEqual([]);
 });
