@@ -29,7 +29,7 @@ const nudgedAt = async (owner) => (await sandbox.read(owner)).metadata.annotatio
 const doctorEnv = (tenants: object) => ({
   TENURE_CONFIG: sandbox.cluster.scratch.write(uniqueName('config'), {
     tenants,
-    silence: [{ reason: 'TenantMembershipBroken' }, { reason: 'TenantStatusLagging' }],
+    silence: ['OrphanedObject', 'TenantMembershipBroken', 'TenantStatusLagging'].map((reason) => ({ reason })),
   }),
 });
 
