@@ -1,6 +1,6 @@
 import type { V1ResourceAttributes, V1SubjectAccessReviewStatus } from '@kubernetes/client-node';
 import { TenureError } from '@tenure/errors';
-import type { Question } from './standing';
+import type { HealthQuery } from './namespace-health';
 
 export type Review = (attributes: V1ResourceAttributes) => Promise<V1SubjectAccessReviewStatus>;
 
@@ -18,11 +18,11 @@ async function mayList(review: Review, namespace: string | undefined, what: obje
 }
 
 /**
- * One review of one kind that every workable role covers: a review of `*` would condemn roles that name their kinds.
- * That proves too little for a restore, which breaks the cache if the new role is narrower than the others. So there
- * the name also needs `*`, unless its peer does without.
+ * Asks whether Argo CD may list ConfigMaps, which every workable role allows. Asking about `*` would fail for roles
+ * that name their kinds. A restore needs more proof, because a role that is narrower than the others breaks Argo CD's
+ * cache. So a name that has a `peer` also needs `*`, unless the peer lacks it too.
  */
-export async function hasAccess(review: Review, { name, peer }: Question): Promise<boolean> {
+export async function hasAccess(review: Review, { name, peer }: HealthQuery): Promise<boolean> {
   if (!(await mayList(review, name, ANY_ROLE))) return false;
   return peer === undefined || (await mayList(review, name, EVERYTHING)) || !(await mayList(review, peer, EVERYTHING));
 }

@@ -11,30 +11,37 @@ import {
 import { kubectl, refTo, remedyFor } from '@tenure/findings';
 import type { OptionalRights } from '@tenure/kube';
 import { finding } from '../manifest';
-import { lastEditAt, optedIn, suspendedNames, type Situation } from './list-edit';
+import { lastEditAt, optedIn, suspendedNames, type ListFacts } from './list-edit';
 
-/** When to look, after an edit. A sync that began before the edit can fail well after it. */
-const LOOKS_MS = [0, 5000, 20_000, 60_000];
-/** By now Argo CD has compared every Application again by itself. */
-const LAST_CHANCE_MS = 5 * 60_000;
+/** When to check the Applications, counted from an edit. A sync that began before the edit can fail well after it. */
+const CHECKS_MS = [0, 5000, 20_000, 60_000];
+/** This long after an edit, Argo CD has compared every Application again by itself. */
+const GIVE_UP_MS = 5 * 60_000;
 const RETRY_MS = 20_000;
 
+/** What the inspections of one reconcile share. */
+export interface RefreshState {
+  /** The Applications in the Secret's namespace, once they have been listed. */
+  applications?: Application[];
+}
+
 /**
- * The mark to leave on an Application, if it is to be refreshed. The marks allow two refreshes for each edit: the first
- * can overtake the edit on its way into Argo CD, and then the error still names a namespace that was removed.
+ * The annotation value that records a refresh, or nothing if none is due. An Application is refreshed at most twice for
+ * each edit. The second is needed if Argo CD handles the first before the edit, so that the error still names a removed
+ * namespace.
  */
 export function refreshMark(
   app: Application,
   secret: ClusterSecret,
   removed: string[],
-  look: number,
+  check: number,
 ): string | undefined {
   const { editedAt = '', server, clusterName } = secret;
   const deploysThere = app.server === undefined ? app.clusterName === clusterName : app.server === server;
   if (!deploysThere || app.errors.length === 0 || app.refreshRequested || app.deletedAt) return undefined;
   if (!app.refreshedFor?.startsWith(editedAt)) return editedAt;
   const stale = app.errors.some((error) => removed.some((name) => error.includes(`namespace "${name}"`)));
-  return look > 0 && stale && app.refreshedFor === editedAt ? `${editedAt} again` : undefined;
+  return check > 0 && stale && app.refreshedFor === editedAt ? `${editedAt} again` : undefined;
 }
 
 function refreshRepair(app: Application, secret: ClusterSecret, mark: string): Repair {
@@ -56,31 +63,30 @@ function refreshRepair(app: Application, secret: ClusterSecret, mark: string): R
   };
 }
 
-/** After an edit of one Secret, spares its failing Applications the minutes until Argo CD would compare them again. */
+/** Refreshes the failing Applications of one Secret after an edit. Argo CD would take minutes to compare them again. */
 export class ApplicationRefresh {
-  /** The last look that left nothing to do. */
+  /** The edit time and number of the last check that found nothing to refresh. That check is not repeated. */
   private finished: string | undefined;
-  private readonly listed = new WeakMap<Context, Application[]>();
 
   constructor(private readonly rights: OptionalRights) {}
 
   /** Never throws, so it cannot get in the way of the list's own findings and repairs. */
-  async inspect(situation: Situation, context: Context): Promise<Verdict> {
-    const { secret, now } = situation;
+  async inspect(facts: ListFacts, context: Context, state: RefreshState): Promise<Verdict> {
+    const { secret, now } = facts;
     const elapsed = Math.max(0, now - lastEditAt(secret, now));
-    if (!context.acting || !optedIn(secret) || secret.ignored || elapsed > LAST_CHANCE_MS) return {};
-    const look = LOOKS_MS.findLastIndex((ms) => ms <= elapsed);
-    const next = LOOKS_MS[look + 1];
+    if (!context.acting || !optedIn(secret) || secret.ignored || elapsed > GIVE_UP_MS) return {};
+    const check = CHECKS_MS.findLastIndex((ms) => ms <= elapsed);
+    const next = CHECKS_MS[check + 1];
     const requeueAfterMs = next && next - elapsed;
-    const thisLook = `${secret.editedAt ?? ''} ${look}`;
-    if (this.finished === thisLook) return { requeueAfterMs };
+    const thisCheck = `${secret.editedAt ?? ''} ${check}`;
+    if (this.finished === thisCheck) return { requeueAfterMs };
     try {
-      const removed = suspendedNames(situation);
-      const repairs = (await this.applications(secret, context)).flatMap((app) => {
-        const mark = refreshMark(app, secret, removed, look);
+      const removed = suspendedNames(facts);
+      const repairs = (await this.applications(secret, context, state)).flatMap((app) => {
+        const mark = refreshMark(app, secret, removed, check);
         return mark === undefined ? [] : [refreshRepair(app, secret, mark)];
       });
-      if (repairs.length === 0) this.finished = thisLook;
+      if (repairs.length === 0) this.finished = thisCheck;
       else await this.rights.require(context.api, 'patch', Applications, { namespace: secret.namespace });
       return { repairs, requeueAfterMs: requeueAfterMs ?? (repairs.length > 0 ? RETRY_MS : undefined) };
     } catch (thrown) {
@@ -93,16 +99,18 @@ export class ApplicationRefresh {
     }
   }
 
-  /** Listed once for each run, and then overlaid with what the run has written. */
-  private async applications({ namespace }: ClusterSecret, context: Context): Promise<Application[]> {
-    let apps = this.listed.get(context);
-    if (!apps) {
+  /** Lists the Applications once in a reconcile, and overlays them with what that reconcile has written. */
+  private async applications(
+    { namespace }: ClusterSecret,
+    context: Context,
+    state: RefreshState,
+  ): Promise<Application[]> {
+    if (!state.applications) {
       if (!(await context.api.serves(Applications))) return [];
       await this.rights.require(context.api, 'list', Applications, { namespace });
       const raws = await context.api.list(Applications, { namespace, pageSize: Applications.pageSize });
-      apps = raws.map((raw) => Applications.project(raw));
-      this.listed.set(context, apps);
+      state.applications = raws.map((raw) => Applications.project(raw));
     }
-    return apps.flatMap((app) => context.latest(Applications, app) ?? []);
+    return state.applications.flatMap((app) => context.latest(Applications, app) ?? []);
   }
 }

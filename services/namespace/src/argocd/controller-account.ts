@@ -12,8 +12,8 @@ const isController = ({ metadata: { name, labels } }: KubeObject): boolean =>
 
 /**
  * The ServiceAccount of the application controller that reads this Secret, or why none was found. It is the account of
- * the argocd-operator instance that owns the Secret, else the configured one, else the only one that looks the part.
- * Throws if the API server fails, or if the configured account may not be read.
+ * the argocd-operator instance that owns the Secret, else the configured one, else the only one that is named or
+ * labelled as the controller. Throws if the API server fails, or if the configured account may not be read.
  */
 export async function controllerAccount(
   api: KubeReader,

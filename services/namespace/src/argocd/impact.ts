@@ -1,8 +1,11 @@
 import type { V1ConfigMap } from '@kubernetes/client-node';
+import type { Context } from '@tenure/controller';
 import { known, lookUp, type Lookup } from '@tenure/errors';
+import type { ClusterSecret } from '@tenure/events';
 import type { Severity } from '@tenure/findings';
 import { resource, type KubeReader, type OptionalRights } from '@tenure/kube';
 import type { ClusterRights } from './access';
+import { credentialKey, type Destination } from './namespace-health';
 
 const CONFIG_MAPS = resource('v1', 'ConfigMap', 'configmaps', 'namespaced');
 const FAILS = 'next full sync of this cluster fails on that, and then none of its Applications deploys.';
@@ -12,12 +15,12 @@ export interface Impact {
   /** Set when the sync is not expected to fail, so that nobody is paged. */
   severity?: Severity;
   consequence: string;
-  /** Why it could not be judged. */
+  /** Why the impact could not be judged with certainty. */
   unknown: string[];
 }
 
 /** The value of `resource.respectRBAC` for the Argo CD in `namespace`. */
-export async function readRespectRbac(api: KubeReader, rights: OptionalRights, namespace: string): Promise<string> {
+async function readRespectRbac(api: KubeReader, rights: OptionalRights, namespace: string): Promise<string> {
   const id = { namespace, name: 'argocd-cm' };
   await rights.require(api, 'get', CONFIG_MAPS, id);
   return known(await lookUp(api.get<V1ConfigMap>(CONFIG_MAPS, id)))?.data?.['resource.respectRBAC'] ?? '';
@@ -62,4 +65,27 @@ export function impactOf(rights: Lookup<ClusterRights>, respectRbac: Lookup<stri
     consequence: unless.length > 0 ? `Unless ${unless.join(', or ')}, Argo CD's ${FAILS}` : `Argo CD's ${FAILS}`,
     unknown,
   };
+}
+
+export interface ImpactSources {
+  context: Context;
+  destination: Destination;
+  rights: OptionalRights;
+  /** Only findings depend on the impact, so its reads may be this old. */
+  maxAgeMs: number;
+}
+
+/** Reads Argo CD's rights and settings, and judges what an unusable entry in this Secret's list does. Never throws. */
+export async function readImpact(
+  secret: ClusterSecret,
+  firstIsUsable: boolean,
+  { context, destination, rights, maxAgeMs }: ImpactSources,
+): Promise<Impact> {
+  const { namespace = '' } = secret;
+  const shared = <T>(key: string, read: () => Promise<T>) => lookUp(context.lists.once(key, maxAgeMs, read));
+  const [clusterRights, respectRbac] = await Promise.all([
+    shared(`Argo CD's rights ${credentialKey(secret)}`, () => destination.clusterRights()),
+    shared(`respectRBAC ${namespace}`, () => readRespectRbac(context.api, rights, namespace)),
+  ]);
+  return impactOf(clusterRights, respectRbac, firstIsUsable);
 }

@@ -4,9 +4,9 @@ import { planEdit } from './list-edit';
 
 const now = Date.parse('2030-01-01T00:00:00Z');
 const timing = { stuckAfter: 120_000, minEditInterval: 30_000 };
-const situation = (secret, standings, suspended = []) => ({
+const facts = (secret, healthByName, suspended = []) => ({
   secret: { prune: 'missing', ...secret },
-  standings: new Map(Object.entries(standings)),
+  healthByName: new Map(Object.entries(healthByName)),
   suspensions: { current: suspended.map((name) => ({ name })), expired: [] },
   now,
 });
@@ -14,20 +14,20 @@ const [open, missing] = [{ state: 'open' }, { state: 'missing' }];
 
 it('never empties or reorders a list, acts on doubt, or adds a name that it did not remove', () => {
   const names = ['a', 'b', 'c', 'd'];
-  const standing = fc.record({
+  const health = fc.record({
     state: fc.constantFrom('open', 'missing', 'terminating', 'forbidden', 'unknown'),
     since: fc.constantFrom(0, now),
     operatorManaged: fc.boolean(),
-    doubt: fc.constantFrom(undefined, undefined, new Error('timeout')),
+    checkError: fc.constantFrom(undefined, undefined, new Error('timeout')),
   });
   let edits = 0;
   const property = fc.property(
     fc.array(fc.constantFrom(...names, '*'), { maxLength: 6 }),
     fc.constantFrom(undefined, 'yes', 'missing', 'inaccessible'),
-    fc.record(Object.fromEntries(names.map((name) => [name, standing]))),
+    fc.record(Object.fromEntries(names.map((name) => [name, health]))),
     fc.subarray(names),
-    (namespaces, prune, standings, suspended) => {
-      const edit = planEdit(situation({ namespaces, prune }, standings, suspended), timing);
+    (namespaces, prune, healthByName, suspended) => {
+      const edit = planEdit(facts({ namespaces, prune }, healthByName, suspended), timing);
       if (!edit || edit.remove.length + edit.restore.length === 0) return;
       edits++;
       expect(['missing', 'inaccessible']).toContain(prune);
@@ -36,10 +36,10 @@ it('never empties or reorders a list, acts on doubt, or adds a name that it did 
       expect(edit.list).toEqual([...namespaces.filter((name) => !edit.remove.includes(name)), ...edit.restore]);
       for (const name of edit.restore) {
         expect(suspended).toContain(name);
-        expect(standings[name]).toMatchObject({ state: 'open', doubt: undefined });
+        expect(healthByName[name]).toMatchObject({ state: 'open', checkError: undefined });
       }
-      for (const { state, ...rest } of edit.remove.map((name) => standings[name])) {
-        expect(rest.doubt).toBeUndefined();
+      for (const { state, ...rest } of edit.remove.map((name) => healthByName[name])) {
+        expect(rest.checkError).toBeUndefined();
         if (state === 'missing') continue;
         expect(['terminating', 'forbidden']).toContain(state);
         expect({ prune, ...rest }).toMatchObject({ prune: 'inaccessible', since: 0, operatorManaged: false });
@@ -51,7 +51,7 @@ it('never empties or reorders a list, acts on doubt, or adds a name that it did 
 });
 
 it('swaps the last dead name for one that is back', () => {
-  expect(planEdit(situation({ namespaces: ['a'] }, { a: missing, b: open }, ['b']), timing).list).toEqual(['b']);
+  expect(planEdit(facts({ namespaces: ['a'] }, { a: missing, b: open }, ['b']), timing).list).toEqual(['b']);
 });
 
 it.each([
@@ -61,13 +61,13 @@ it.each([
   ['2999-01-01T00:00:00Z', true],
   ['yesterday', true],
 ])('after an edit at %s, edits: %s', (editedAt, due) => {
-  const edit = planEdit(situation({ namespaces: ['a', 'b'], editedAt }, { a: open, b: missing }), timing);
+  const edit = planEdit(facts({ namespaces: ['a', 'b'], editedAt }, { a: open, b: missing }), timing);
   expect(edit !== undefined).toBe(due);
 });
 
 it('forgets a name that its owner has listed again, but not one that is still dead', () => {
   const secret = { namespaces: ['a', 'b'], editedAt: new Date(now).toISOString() };
-  expect(planEdit(situation(secret, { a: open, b: missing }, ['a', 'b']), timing)).toMatchObject({
+  expect(planEdit(facts(secret, { a: open, b: missing }, ['a', 'b']), timing)).toMatchObject({
     forget: ['a'],
     remove: [],
   });

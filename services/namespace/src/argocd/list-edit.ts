@@ -1,22 +1,22 @@
 import type { ClusterSecret } from '@tenure/events';
 import { isNamespaceName } from '@tenure/kube';
 import type { Impact } from './impact';
-import type { Standing, Standings } from './standing';
+import type { NamespaceHealth, HealthByName } from './namespace-health';
 import type { Suspensions } from './suspensions';
 
-/** A time this far ahead is no replica's clock, and would hold edits back for as long as someone liked. */
+/** An edit time that is further ahead than this is ignored. Otherwise a wrong annotation could block edits for ever. */
 const CLOCK_SKEW_MS = 60_000;
 
-/** All that is known of one Secret, at one moment. */
-export interface Situation {
+/** What is known of one Secret and its namespaces, at one moment. */
+export interface ListFacts {
   secret: ClusterSecret;
   suspensions: Suspensions;
-  standings: Standings;
+  healthByName: HealthByName;
   /** The API server's time. */
   now: number;
-  /** Whether the Secret means the cluster that it is in. */
+  /** Whether the Secret points at the cluster in which it is stored. */
   local?: boolean;
-  /** Set when some entry is in trouble. */
+  /** Set when the list has an entry that Argo CD cannot use. */
   impact?: Impact | undefined;
 }
 
@@ -28,7 +28,7 @@ export interface Timing {
 export interface ListEdit {
   remove: string[];
   restore: string[];
-  /** Suspended names that the list's owner has taken back. */
+  /** Suspended names to drop from the record, because the list's owner has listed them again or emptied the list. */
   forget: string[];
   /** The list afterwards. */
   list: string[];
@@ -41,19 +41,23 @@ export const listedNames = ({ namespaces }: ClusterSecret): string[] => [
 ];
 
 /** The suspended names that are out of the list. A list that its owner has emptied means every namespace. */
-export function suspendedNames({ secret, suspensions }: Pick<Situation, 'secret' | 'suspensions'>): string[] {
+export function suspendedNames({ secret, suspensions }: Pick<ListFacts, 'secret' | 'suspensions'>): string[] {
   if (secret.namespaces.length === 0) return [];
   const listed = new Set(secret.namespaces);
   return suspensions.current.map(({ name }) => name).filter((name) => !listed.has(name));
 }
 
 /** When a listed namespace may be removed, if it stays as it is. */
-export function removableAt(secret: ClusterSecret, standing: Standing | undefined, { stuckAfter }: Timing): number {
-  if (!standing || standing.doubt || !optedIn(secret)) return Infinity;
-  if (standing.state === 'missing') return 0;
-  const inaccessible = standing.state === 'terminating' || standing.state === 'forbidden';
-  return inaccessible && secret.prune === 'inaccessible' && !standing.operatorManaged
-    ? (standing.since ?? Infinity) + stuckAfter
+export function removableAt(
+  secret: ClusterSecret,
+  health: NamespaceHealth | undefined,
+  { stuckAfter }: Timing,
+): number {
+  if (!health || health.checkError || !optedIn(secret)) return Infinity;
+  if (health.state === 'missing') return 0;
+  const inaccessible = health.state === 'terminating' || health.state === 'forbidden';
+  return inaccessible && secret.prune === 'inaccessible' && !health.operatorManaged
+    ? (health.since ?? Infinity) + stuckAfter
     : Infinity;
 }
 
@@ -62,37 +66,38 @@ export function lastEditAt({ editedAt }: ClusterSecret, now: number): number {
   return at <= now + CLOCK_SKEW_MS ? at : -Infinity;
 }
 
-export const nextEditAt = ({ secret, now }: Situation, { minEditInterval }: Timing): number =>
+export const nextEditAt = ({ secret, now }: ListFacts, { minEditInterval }: Timing): number =>
   lastEditAt(secret, now) + minEditInterval;
 
-/** The names whose standing calls for taking them out of the list, or putting them back. */
-export function candidates(situation: Situation, timing: Timing): Pick<ListEdit, 'remove' | 'restore'> {
-  const { secret, standings, now } = situation;
+/** The names that should be taken out of the list, or put back, going by their health. */
+export function candidates(facts: ListFacts, timing: Timing): Pick<ListEdit, 'remove' | 'restore'> {
+  const { secret, healthByName, now } = facts;
   return {
-    remove: listedNames(secret).filter((name) => removableAt(secret, standings.get(name), timing) <= now),
-    restore: suspendedNames(situation).filter((name) => {
-      const standing = standings.get(name);
-      return standing?.state === 'open' && !standing.doubt;
+    remove: listedNames(secret).filter((name) => removableAt(secret, healthByName.get(name), timing) <= now),
+    restore: suspendedNames(facts).filter((name) => {
+      const health = healthByName.get(name);
+      return health?.state === 'open' && !health.checkError;
     }),
   };
 }
 
 /** The edit that is due now, if any. */
-export function planEdit(situation: Situation, timing: Timing): ListEdit | undefined {
-  const { secret, suspensions, standings, now } = situation;
+export function planEdit(facts: ListFacts, timing: Timing): ListEdit | undefined {
+  const { secret, suspensions, healthByName, now } = facts;
   if (!optedIn(secret)) return undefined;
-  const wanted = candidates(situation, timing);
+  const wanted = candidates(facts, timing);
   const [listed, leaving] = [new Set(secret.namespaces), new Set(wanted.remove)];
   const list = [...secret.namespaces.filter((name) => !leaving.has(name)), ...wanted.restore];
-  // An empty list means the whole cluster. Removing all but one dead name would heal nothing, so then none goes.
-  const allowed = list.some(isNamespaceName) && nextEditAt(situation, timing) <= now;
+  // An empty list means the whole cluster. If every name is dead, keeping one would still fail the sync, so none is
+  // removed.
+  const allowed = list.some(isNamespaceName) && nextEditAt(facts, timing) <= now;
   const { remove, restore } = allowed ? wanted : { remove: [], restore: [] };
 
   // If such a name stayed on record, Tenure would add it again after its owner had removed it on purpose.
   const takenBack = (name: string): boolean => {
     if (!listed.has(name)) return secret.namespaces.length === 0;
-    const standing = standings.get(name);
-    return !standing?.doubt && removableAt(secret, standing, timing) === Infinity;
+    const health = healthByName.get(name);
+    return !health?.checkError && removableAt(secret, health, timing) === Infinity;
   };
   const forget = suspensions.current.map(({ name }) => name).filter(takenBack);
   if (remove.length + restore.length + forget.length === 0 && suspensions.expired.length === 0) return undefined;

@@ -4,7 +4,7 @@ import { isNamespaceName, keyOf } from '@tenure/kube';
 import { someOf } from '@tenure/text';
 import { finding } from '../manifest';
 import type { Impact } from './impact';
-import { listedNames, optedIn, type Situation } from './list-edit';
+import { listedNames, optedIn, type ListFacts } from './list-edit';
 import { MOST_NAMED, ownerWarning, removal, sentences } from './remedies';
 import { hasSuspensions, suspendedFinding } from './suspended-finding';
 
@@ -38,8 +38,8 @@ const TROUBLES = {
 export type Trouble = keyof typeof TROUBLES;
 
 /** Whether any entry of the list is one that Argo CD cannot use. */
-export const isTroubled = ({ secret, standings }: Situation): boolean =>
-  secret.namespaces.some((name) => !isNamespaceName(name) || (standings.get(name)?.state ?? '') in TROUBLES);
+export const isTroubled = ({ secret, healthByName }: ListFacts): boolean =>
+  secret.namespaces.some((name) => !isNamespaceName(name) || (healthByName.get(name)?.state ?? '') in TROUBLES);
 
 function optInHint(secret: ClusterSecret, level: string): string | false {
   if (secret.prune === level || secret.prune === 'inaccessible') return false;
@@ -50,14 +50,17 @@ function optInHint(secret: ClusterSecret, level: string): string | false {
   );
 }
 
-export function troubleFinding({ secret, standings, impact, local }: Situation, trouble: Trouble): Finding | undefined {
-  const names = listedNames(secret).filter((name) => standings.get(name)?.state === trouble);
+export function troubleFinding(
+  { secret, healthByName, impact, local }: ListFacts,
+  trouble: Trouble,
+): Finding | undefined {
+  const names = listedNames(secret).filter((name) => healthByName.get(name)?.state === trouble);
   if (names.length === 0) return undefined;
   const { reason, what, mend, still, prune } = TROUBLES[trouble];
-  const kept = names.filter((name) => standings.get(name)?.operatorManaged);
+  const kept = names.filter((name) => healthByName.get(name)?.operatorManaged);
   return finding(reason, refTo(ClusterSecrets, secret), {
     namespaces: names,
-    // Cluster-wide rights rule out a refusal, so one of the two answers is out of date, and the refusal counts.
+    // Cluster-wide rights and a refusal contradict each other, so one review is out of date. The refusal is believed.
     severity: trouble === 'forbidden' && impact?.severity === 'info' ? 'warning' : impact?.severity,
     message: sentences(`It lists namespaces ${what}: ${someOf(names, MOST_NAMED)}.`, impact?.consequence),
     // The command comes last, so that it can be copied to the end of the line.
@@ -82,11 +85,11 @@ export function invalidFinding(secret: ClusterSecret, impact?: Impact): Finding 
   });
 }
 
-export function listFindings(situation: Situation): Finding[] {
+export function listFindings(facts: ListFacts): Finding[] {
   return [
-    ...(Object.keys(TROUBLES) as Trouble[]).map((trouble) => troubleFinding(situation, trouble)),
-    invalidFinding(situation.secret, situation.impact),
-    hasSuspensions(situation) ? suspendedFinding(situation) : undefined,
+    ...(Object.keys(TROUBLES) as Trouble[]).map((trouble) => troubleFinding(facts, trouble)),
+    invalidFinding(facts.secret, facts.impact),
+    hasSuspensions(facts) ? suspendedFinding(facts) : undefined,
   ].filter((each) => each !== undefined);
 }
 
@@ -95,11 +98,13 @@ export const notChecked = (secret: ClusterSecret, what: string, why: string): Un
   why,
 });
 
-/** Names that failed alike share an entry. So do all those past the first hundred causes. */
-export function doubts({ secret, standings, impact }: Situation): Unchecked[] {
+/**
+ * What could not be checked. Names with the same cause share an entry, and so do all causes after the first hundred.
+ */
+export function uncheckedParts({ secret, healthByName, impact }: ListFacts): Unchecked[] {
   const namesByCause = new Map<string, string[]>();
-  for (const [name, { doubt, unreviewed }] of standings) {
-    const cause = doubt?.message ?? unreviewed;
+  for (const [name, { checkError, unreviewed }] of healthByName) {
+    const cause = checkError?.message ?? unreviewed;
     if (cause === undefined) continue;
     const why = namesByCause.has(cause) || namesByCause.size < MOST_NAMED ? cause : 'other causes, too many to list';
     namesByCause.set(why, [...(namesByCause.get(why) ?? []), name]);

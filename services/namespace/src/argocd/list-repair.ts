@@ -1,13 +1,13 @@
 import type { Repair } from '@tenure/controller';
 import { ClusterSecrets, EDITED_ANNOTATION, RETURNS_ANNOTATION } from '@tenure/events';
-import type { ListEdit, Situation } from './list-edit';
+import type { ListEdit, ListFacts } from './list-edit';
 import { troubleFinding, type Trouble } from './list-findings';
 import { suspendedFinding } from './suspended-finding';
 import { forgottenAfter, withoutRoom, writeSuspensions } from './suspensions';
 
-/** One write for the list, the record of what was removed, and the time that spaces edits across replicas. */
-export function listRepair(situation: Situation, { remove, restore, forget, list }: ListEdit): Repair {
-  const { secret, suspensions, standings } = situation;
+/** One patch changes the list, the record of removed names, and the edit time by which replicas space their edits. */
+export function listRepair(facts: ListFacts, { remove, restore, forget, list }: ListEdit): Repair {
+  const { secret, suspensions, healthByName } = facts;
   const returned = [...restore, ...forget];
   const moving = new Set([...returned, ...remove]);
   const kept = suspensions.current.filter(({ name }) => !moving.has(name));
@@ -18,11 +18,11 @@ export function listRepair(situation: Situation, { remove, restore, forget, list
   // Annotations alone do not make Argo CD rebuild its cache, so they do not count as an edit.
   const editsList = remove.length + restore.length > 0;
   const returns = Number(/^\d{1,9}$/.exec(secret.returns ?? '')?.[0] ?? 0);
-  const states = remove.map((name) => [name, standings.get(name)?.state as Trouble] as const);
+  const states = remove.map((name) => [name, healthByName.get(name)?.state as Trouble] as const);
   const id =
     remove.length > 0 ? 'namespace list pruned' : editsList ? 'namespace list restored' : 'suspensions forgotten';
   return {
-    finding: (states[0] && troubleFinding(situation, states[0][1])) ?? suspendedFinding(situation),
+    finding: (states[0] && troubleFinding(facts, states[0][1])) ?? suspendedFinding(facts),
     id,
     done: id,
     evidence: {
@@ -47,7 +47,8 @@ export function listRepair(situation: Situation, { remove, restore, forget, list
         ...(editsList && { stringData: { namespaces: list.join(',') } }),
       }),
     },
-    // Removing a name again is a contest only if no namespace has come back in between, which `returns` counts.
+    // `returns` counts restores. So a second removal of a name counts as contested only if nothing was restored in
+    // between.
     undoKey: JSON.stringify([returns, remove, returned]),
   };
 }

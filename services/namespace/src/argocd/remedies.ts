@@ -39,7 +39,7 @@ export const annotationRemoval = (secret: ClusterSecret, keys: string[]): string
  * argument of `kubectl wait --for`, it also fails unless each of those namespaces still meets that. There is no command
  * if it would leave no namespace in the list, or cannot carry the rest of the list whole.
  */
-export function listRemoval(secret: ClusterSecret, names: string[], condition?: string): string | undefined {
+function listRemoval(secret: ClusterSecret, names: string[], condition?: string): string | undefined {
   const rest = without(secret, names);
   if (!rest.some(isNamespaceName) || rest.some((entry) => entry.length >= LONGEST_SECRET_TEXT)) return undefined;
   const patch = { metadata: { resourceVersion: secret.resourceVersion }, stringData: { namespaces: rest.join(',') } };
@@ -50,12 +50,18 @@ export function listRemoval(secret: ClusterSecret, names: string[], condition?: 
   return line.length > LONGEST_COMMAND ? undefined : line;
 }
 
-/** Offers `mend`, or else the removal of `names`. */
-export function removal(secret: ClusterSecret, names: string[], mend: string, condition?: string): string {
+/** A remedy that offers the step `mend`, or else the removal of `names`. It refers to them by `pronoun`. */
+export function removal(
+  secret: ClusterSecret,
+  names: string[],
+  mend: string,
+  condition?: string,
+  pronoun = 'them',
+): string {
   if (!without(secret, names).some(isNamespaceName))
     return `${mend}, or list a namespace that Argo CD can use. Do not empty the list or delete the Secret: either gives Argo CD the whole cluster.`;
   const line = listRemoval(secret, names, condition);
   return line
-    ? `${mend}, or take them out of the list with this command, which fails if the Secret has changed since: ${line}`
-    : `${mend}, or take them out where the list is written. The list, or an entry of it, is too long for a command.`;
+    ? `${mend}, or take ${pronoun} out of the list with this command, which fails if the Secret has changed since: ${line}`
+    : `${mend}, or take ${pronoun} out where the list is written. The list, or an entry of it, is too long for a command.`;
 }

@@ -10,7 +10,7 @@ import {
 } from '@tenure/events';
 import { KubeClient, KubeConfig, KubeReader } from '@tenure/kube';
 import { clusterRights, hasAccess, type ClusterRights } from './access';
-import { standingOf, type Destination, type Question, type Standing } from './standing';
+import { healthOf, type Destination, type HealthQuery, type NamespaceHealth } from './namespace-health';
 import type { TimedChecks } from './timed-checks';
 
 const TIMEOUT_MS = 5000;
@@ -41,7 +41,7 @@ export function kubeConfigFor(server: string, raw: RawSecret): KubeConfig {
   return kubeConfig;
 }
 
-/** Another cluster, asked as Argo CD would ask it: with the Secret's credential. */
+/** Another cluster, which is queried with the Secret's credential, as Argo CD does. */
 export class RemoteCluster implements Destination {
   private client: KubeClient | undefined;
   private connection: Promise<KubeReader> | undefined;
@@ -52,17 +52,17 @@ export class RemoteCluster implements Destination {
     private readonly checks: TimedChecks,
   ) {}
 
-  standing(question: Question): Promise<Standing> {
-    return this.checks.ask(this.context, question.name, question.afresh, async () => {
+  check(query: HealthQuery): Promise<NamespaceHealth> {
+    return this.checks.ask(query.name, query.bypassCache, async () => {
       const api = await (this.connection ??= this.connect());
-      return this.probe(api, question).catch((error: unknown) => Promise.reject(this.withoutAnswer(error)));
+      return this.probe(api, query).catch((error: unknown) => Promise.reject(this.withoutResponseBody(error)));
     });
   }
 
   async clusterRights(): Promise<ClusterRights> {
     const api = await (this.connection ??= this.connect());
     return clusterRights((attributes) => api.accessReview(attributes)).catch((error: unknown) =>
-      Promise.reject(this.withoutAnswer(error)),
+      Promise.reject(this.withoutResponseBody(error)),
     );
   }
 
@@ -72,7 +72,7 @@ export class RemoteCluster implements Destination {
 
   private async connect(): Promise<KubeReader> {
     const live = known(await this.context.read<ClusterSecret, RawSecret>(ClusterSecrets, this.secret));
-    // Otherwise a new server's credential would go to the old one.
+    // The credential is read live. If the server has changed too, it must not be sent to the old one.
     if (!live || !isClusterSecret(live.raw) || live.object.server !== this.secret.server)
       throw new TenureError('Pending', 'SecretChanged', 'the Secret has just changed');
     const kubeConfig = kubeConfigFor(live.object.server, live.raw);
@@ -80,28 +80,28 @@ export class RemoteCluster implements Destination {
     const api = new KubeReader(this.client, this.context.signal);
     // A cluster that is down, or rejects the credential, costs this one request and not one for each namespace.
     await api.path('/api').catch((error: unknown) => {
-      if (!isRefusal(error)) throw this.withoutAnswer(error);
+      if (!isRefusal(error)) throw this.withoutResponseBody(error);
     });
     return api;
   }
 
   /** An identity with only RoleBindings gets 403 for a deleted namespace too, so only a 404 means missing. */
-  private async probe(api: KubeReader, question: Question): Promise<Standing> {
-    const lookup = await lookUp(api.get(Namespaces, { name: question.name }).then((raw) => Namespaces.project(raw)));
+  private async probe(api: KubeReader, query: HealthQuery): Promise<NamespaceHealth> {
+    const lookup = await lookUp(api.get(Namespaces, { name: query.name }).then((raw) => Namespaces.project(raw)));
     const hidden = lookup.state === 'unknown' && isRefusal(lookup.error);
-    const standing: Standing = hidden ? { state: 'open' } : standingOf(known(lookup));
+    const health: NamespaceHealth = hidden ? { state: 'open' } : healthOf(known(lookup));
     // The other cluster stamped the deletion by its own clock.
-    if (standing.since !== undefined) return { ...standing, since: standing.since - api.now() + this.context.now() };
-    if (standing.state !== 'open') return standing;
-    const open = await hasAccess((attributes) => api.accessReview(attributes), question).catch((error: unknown) => {
+    if (health.since !== undefined) return { ...health, since: health.since - api.now() + this.context.now() };
+    if (health.state !== 'open') return health;
+    const open = await hasAccess((attributes) => api.accessReview(attributes), query).catch((error: unknown) => {
       if (hidden && isRefusal(error)) return false;
       throw error;
     });
-    return open ? standing : { ...standing, state: 'forbidden' };
+    return open ? health : { ...health, state: 'forbidden' };
   }
 
-  /** Whatever answered was given the credential, and may quote it. */
-  private withoutAnswer(thrown: unknown): TenureError {
+  /** Drops the server's own words from an error, because the server was sent the credential and may quote it. */
+  private withoutResponseBody(thrown: unknown): TenureError {
     const { errorClass, reason, code, message } = classify(thrown);
     const rejected = code === 401 ? ": it rejects the Secret's credential" : '';
     return new TenureError(errorClass, reason, code ? `${this.secret.server} answered ${code}${rejected}` : message);

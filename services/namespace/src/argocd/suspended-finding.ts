@@ -8,26 +8,26 @@ import {
 import { refTo, type Finding } from '@tenure/findings';
 import { someOf } from '@tenure/text';
 import { finding } from '../manifest';
-import { optedIn, suspendedNames, type Situation } from './list-edit';
+import { optedIn, suspendedNames, type ListFacts } from './list-edit';
 import { annotationRemoval, MOST_NAMED, ownerWarning, sentences } from './remedies';
 
 /** The names that Tenure took out of the list and will not put back, the latest first. */
-function lostNames({ secret, suspensions: { forgotten, expired, current } }: Situation): string[] {
+function lostNames({ secret, suspensions: { forgotten, expired, current } }: ListFacts): string[] {
   const present = new Set([...secret.namespaces, ...current.map(({ name }) => name)]);
   return [...new Set([...forgotten.names, ...expired])].filter((name) => !present.has(name)).reverse();
 }
 
-/** Whether the list differs from its owner's because of Tenure, or the record of that is in doubt. */
-export function hasSuspensions(situation: Situation): boolean {
-  const { damaged, forgotten } = situation.suspensions;
-  const count = suspendedNames(situation).length + lostNames(situation).length + forgotten.more + damaged.length;
+/** Whether the list differs from its owner's because of Tenure, or Tenure's record of that is damaged. */
+export function hasSuspensions(facts: ListFacts): boolean {
+  const { damaged, forgotten } = facts.suspensions;
+  const count = suspendedNames(facts).length + lostNames(facts).length + forgotten.more + damaged.length;
   return count > 0 || forgotten.unreadable;
 }
 
-export function suspendedFinding(situation: Situation): Finding {
-  const { secret, suspensions } = situation;
+export function suspendedFinding(facts: ListFacts): Finding {
+  const { secret, suspensions } = facts;
   const { full, more, unreadable } = suspensions.forgotten;
-  const [names, lost] = [suspendedNames(situation), lostNames(situation)];
+  const [names, lost] = [suspendedNames(facts), lostNames(facts)];
   const anyLost = lost.length + more > 0;
   const unnamed = Math.max(0, lost.length - MOST_NAMED) + more;
   const named = [lost.slice(0, MOST_NAMED).join(', '), unnamed > 0 && `${unnamed} more that the audit log names`];
@@ -39,7 +39,7 @@ export function suspendedFinding(situation: Situation): Finding {
   return finding('ManagedNamespaceSuspended', refTo(ClusterSecrets, secret), {
     severity: full && anyLost ? 'warning' : undefined,
     namespaces: [...names, ...lost],
-    // What is lost comes first, because a long message is cut short.
+    // The names that will not be restored come first, because a long message is cut short.
     message:
       sentences(
         anyLost &&

@@ -51,7 +51,7 @@ describe('across edits', () => {
 
   /** Makes the edit that is due when just `dead` are missing, and gives the Secret and its findings afterwards. */
   function edit({ list, annotations = {} }, dead, time = now) {
-    const situationOf = (namespaces, stored) => {
+    const factsOf = (namespaces, stored) => {
       const identity = { ...secret, uid: 'u', resourceVersion: '1', creationTimestamp: at };
       const projected = ClusterSecrets.project({
         metadata: { ...identity, annotations: { ...stored, 'tenure.dev/prune': 'missing' } },
@@ -59,15 +59,15 @@ describe('across edits', () => {
       });
       const suspensions = readSuspensions(projected, time);
       const names = [...namespaces, ...suspensions.current.map(({ name }) => name)];
-      const standings = new Map(names.map((name) => [name, { state: dead.includes(name) ? 'missing' : 'open' }]));
-      return { secret: projected, suspensions, standings, now: time };
+      const healthByName = new Map(names.map((name) => [name, { state: dead.includes(name) ? 'missing' : 'open' }]));
+      return { secret: projected, suspensions, healthByName, now: time };
     };
-    const before = situationOf(list, annotations);
+    const before = factsOf(list, annotations);
     const plan = planEdit(before, { stuckAfter: 0, minEditInterval: 0 });
     const { change, evidence } = listRepair(before, plan);
     const patched = { ...annotations, ...change.patch(new Date(time).toISOString()).metadata.annotations };
     const stored = Object.fromEntries(Object.entries(patched).filter(([, value]) => value !== null));
-    return { list: plan.list, annotations: stored, evidence, findings: listFindings(situationOf(plan.list, stored)) };
+    return { list: plan.list, annotations: stored, evidence, findings: listFindings(factsOf(plan.list, stored)) };
   }
 
   it('restores all of 300 names, and keeps the newest 200 where an earlier release reads them', () => {

@@ -27,9 +27,9 @@ const forgottenSchema = z.object({
   version: z.literal(1),
   /** The latest names that left the record without being restored. */
   names: z.array(z.string().refine(isNamespaceName)),
-  /** How many more did. */
+  /** How many earlier names left the record, beyond those in `names`. */
   more: z.int().nonnegative(),
-  /** Some left early, for lack of room. */
+  /** Some names left the record before they expired, for lack of room. */
   full: z.boolean(),
   /** Text that could not be read was written over. */
   unreadable: z.boolean(),
@@ -57,8 +57,9 @@ const recordSchema = z.object({ version: z.literal(1), namespaces: z.array(z.unk
 const entrySchema = z.object({ name: z.string().refine(isNamespaceName), at: z.iso.datetime(), check: z.string() });
 
 /**
- * Fails for a name that was typed in, or copied from another Secret. It guards against accidents only: whoever can edit
- * the annotation can edit the list. The UID is left out, so that a Secret restored from a backup keeps its record.
+ * An entry's checksum, which does not match for a name that was typed in or copied from another Secret. It guards
+ * against accidents only: whoever can edit the annotation can edit the list. The UID is left out, so that a Secret
+ * restored from a backup keeps its record.
  */
 const checkOf = (secret: Holder, name: string): string => digestOf([keyOf(secret), secret.server, name]).slice(0, 8);
 
@@ -124,7 +125,9 @@ export function forgottenAfter(
   };
 }
 
-/** The annotations of a merge patch that stores all this. One that is neither there nor needed is left out. */
+/**
+ * The annotations of a merge patch that stores the records. An annotation that is absent and not needed is left out.
+ */
 export function writeSuspensions(
   secret: Holder,
   suspensions: Suspension[],

@@ -4,7 +4,7 @@ import { Namespaces, type ClusterSecret } from '@tenure/events';
 import type { OptionalRights } from '@tenure/kube';
 import { clusterRights, hasAccess, type ClusterRights, type Review } from './access';
 import { controllerAccount } from './controller-account';
-import { standingOf, type Destination, type Question, type Standing } from './standing';
+import { healthOf, type Destination, type HealthQuery, type NamespaceHealth } from './namespace-health';
 import type { TimedChecks } from './timed-checks';
 
 const REVIEWS = { apiVersion: 'authorization.k8s.io/v1', plural: 'subjectaccessreviews' };
@@ -28,23 +28,23 @@ export class ThisCluster implements Destination {
     private readonly configuredAccount: string,
   ) {}
 
-  async standing(question: Question): Promise<Standing> {
-    const { name, afresh } = question;
+  async check(query: HealthQuery): Promise<NamespaceHealth> {
+    const { name, bypassCache } = query;
     const seen = this.context.get(Namespaces, { name });
-    const lookup = afresh ? await this.context.confirm(Namespaces, { name }) : seen;
+    const lookup = bypassCache ? await this.context.confirm(Namespaces, { name }) : seen;
     if (lookup.state === 'unknown') {
-      const before: Standing = seen.state === 'unknown' ? { state: 'unknown' } : standingOf(known(seen));
-      return { ...before, doubt: lookup.error, recheckAt: this.context.now() + retryAfterMs(lookup.error) };
+      const before: NamespaceHealth = seen.state === 'unknown' ? { state: 'unknown' } : healthOf(known(seen));
+      return { ...before, checkError: lookup.error, recheckAt: this.context.now() + retryAfterMs(lookup.error) };
     }
     const namespace = known(lookup);
-    const standing = standingOf(namespace);
-    if (!namespace || standing.state !== 'open') return standing;
-    const access = await this.checks.ask(this.context, namespace.uid, afresh, async () => {
+    const health = healthOf(namespace);
+    if (!namespace || health.state !== 'open') return health;
+    const access = await this.checks.ask(namespace.uid, bypassCache, async () => {
       const reviewer = await (this.reviewer ??= this.findReviewer());
       if ('missing' in reviewer) return { state: 'open', unreviewed: reviewer.missing };
-      return { state: (await hasAccess(reviewer.review, question)) ? 'open' : 'forbidden' };
+      return { state: (await hasAccess(reviewer.review, query)) ? 'open' : 'forbidden' };
     });
-    return { ...standing, ...access };
+    return { ...health, ...access };
   }
 
   async clusterRights(): Promise<ClusterRights> {

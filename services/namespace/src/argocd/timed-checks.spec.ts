@@ -1,11 +1,11 @@
 import { TimedChecks } from './timed-checks';
 
 function checker() {
-  const checks = new TimedChecks(30_000);
-  return (time, state, afresh = false) => {
-    const clock = { now: () => time };
-    checks.forgetOld(clock);
-    return checks.ask(clock, 'a', afresh, async () =>
+  let now = 0;
+  const checks = new TimedChecks(30_000, { now: () => now });
+  return (time, state, bypassCache = false) => {
+    now = time;
+    return checks.ask('a', bypassCache, async () =>
       state === 'fails' ? Promise.reject(new Error('down')) : { state },
     );
   };
@@ -19,7 +19,7 @@ it('answers from memory until the check is due, or an edit depends on it', async
   expect((await ask(30_001, 'open', true)).state).toBe('open');
 });
 
-it('looks at fresh trouble soon, and then ever less often', async () => {
+it('checks a new problem again soon, and then ever less often', async () => {
   const ask = checker();
   const times = [0];
   while (times.length < 8) times.push((await ask(times.at(-1), 'forbidden')).recheckAt);
@@ -30,7 +30,7 @@ it('times a refusal anew after a failed check, or a long gap', async () => {
   const ask = checker();
   await ask(0, 'forbidden');
   expect(await ask(10_000, 'forbidden')).toMatchObject({ since: 0 });
-  expect(await ask(20_000, 'fails')).toMatchObject({ state: 'forbidden', doubt: { message: 'down' } });
+  expect(await ask(20_000, 'fails')).toMatchObject({ state: 'forbidden', checkError: { message: 'down' } });
   expect(await ask(30_000, 'forbidden')).toEqual({ state: 'forbidden', since: 30_000, recheckAt: 32_000 });
   expect(await ask(200_000, 'forbidden')).toMatchObject({ since: 200_000 });
 });

@@ -1,54 +1,57 @@
 import { classify } from '@tenure/errors';
-import type { Clock, Standing } from './standing';
+import { LRUCache } from 'lru-cache';
+import type { Clock, NamespaceHealth } from './namespace-health';
 
 export const SOONEST_RECHECK_MS = 2000;
-/** An answer this old says nothing of the present, and starts no run of refusals. */
-const FORGOTTEN_MS = 90_000;
-/** Checks that fall due together share one inspection, and a timer that fires early still finds its check due. */
+/** An answer expires this long after its recheck was due. A refusal that follows such a gap is timed from the start. */
+const EXPIRY_MS = 90_000;
+/** A check counts as due this early, so that checks which are due at about the same time share one inspection. */
 const EARLY_MS = 500;
 
 interface Answer {
-  standing: Standing;
-  /** When the check began to come out this way. */
+  health: NamespaceHealth;
+  /** Since when the check has had this result. */
   since: number;
   recheckAt: number;
 }
 
 /**
- * One Secret's checks for which there is no event. Only in memory: after a restart, a refusal is timed anew, which can
- * delay a removal and never hasten one.
+ * Caches one Secret's polled checks, such as access reviews. Nothing is stored, so after a restart a refusal is timed
+ * from the start. That can delay a removal, and never hastens one.
  */
 export class TimedChecks {
-  private readonly answers = new Map<string, Answer>();
+  /** One entry for each namespace that was checked in the last two minutes. */
+  private readonly answers: LRUCache<string, Answer>;
 
-  constructor(private readonly intervalMs: number) {}
-
-  forgetOld(clock: Clock): void {
-    for (const [key, { recheckAt }] of this.answers)
-      if (recheckAt + FORGOTTEN_MS < clock.now()) this.answers.delete(key);
+  constructor(
+    private readonly intervalMs: number,
+    private readonly clock: Clock,
+  ) {
+    this.answers = new LRUCache({ ttl: EXPIRY_MS, ttlAutopurge: true, ttlResolution: 0, perf: clock });
   }
 
-  /** The remembered answer, unless it is due or `afresh`. */
-  async ask(clock: Clock, key: string, afresh: boolean, check: () => Promise<Standing>): Promise<Standing> {
+  /** Returns the cached answer, and calls `check` only if that is due or `bypassCache` is set. */
+  async ask(key: string, bypassCache: boolean, check: () => Promise<NamespaceHealth>): Promise<NamespaceHealth> {
     const last = this.answers.get(key);
-    const answer =
-      last && !afresh && clock.now() < last.recheckAt - EARLY_MS ? last : await this.renew(clock, last, check);
-    this.answers.set(key, answer);
-    return { since: answer.since, ...answer.standing, recheckAt: answer.recheckAt };
+    const usable = last && !bypassCache && this.clock.now() < last.recheckAt - EARLY_MS;
+    const { since, health, recheckAt } = usable ? last : await this.renew(key, last, check);
+    return { since, ...health, recheckAt };
   }
 
-  private async renew(clock: Clock, last: Answer | undefined, check: () => Promise<Standing>): Promise<Answer> {
-    const standing = await check().catch((error: unknown): Standing => ({
+  private async renew(key: string, last: Answer | undefined, check: () => Promise<NamespaceHealth>): Promise<Answer> {
+    const health = await check().catch((error: unknown): NamespaceHealth => ({
       state: 'unknown',
-      ...last?.standing,
-      doubt: classify(error),
+      ...last?.health,
+      checkError: classify(error),
     }));
-    const now = clock.now();
-    const unchanged = last?.standing.state === standing.state && !last.standing.doubt === !standing.doubt;
+    const now = this.clock.now();
+    const unchanged = last?.health.state === health.state && !last.health.checkError === !health.checkError;
     const since = unchanged ? last.since : now;
-    // Fresh trouble often passes: a new namespace gets its RoleBinding a moment later.
-    const settled = standing.state === 'open' && !standing.doubt;
+    // A new problem is checked again soon, because it often passes: a new namespace gets its RoleBinding a moment later.
+    const settled = health.state === 'open' && !health.checkError;
     const waitMs = settled ? this.intervalMs : Math.min(Math.max(now - since, SOONEST_RECHECK_MS), this.intervalMs);
-    return { standing, since, recheckAt: now + waitMs };
+    const answer = { health, since, recheckAt: now + waitMs };
+    this.answers.set(key, answer, { ttl: Math.ceil(waitMs) + EXPIRY_MS });
+    return answer;
   }
 }

@@ -21,7 +21,7 @@ export type RawNamespace = Raw<V1Namespace>;
 
 export interface Item {
   type: Resource;
-  /** Its metadata without annotations, and for a Pod perhaps `placement`. */
+  /** The object's metadata, without annotations. A Pod that was listed whole also has `placement`. */
   object: KubeObject & { placement?: { node: string | undefined; claims: string[] } };
 }
 
@@ -54,7 +54,10 @@ function placed(raw: KubeObject): Item['object'] {
 const isContent = ({ namespaced, verbs, plural, kind }: Served): boolean =>
   namespaced && verbs.includes('list') && verbs.includes('delete') && !(plural === 'events' && kind === 'Event');
 
-/** One entry for each kind in a command. A service stores this with every stuck namespace, so it says it in one. */
+/**
+ * What could not be listed. A command reports each kind. A service stores this with every stuck namespace, so it sums
+ * up the forbidden kinds in one entry.
+ */
 function gaps({ failures }: Contents, namespace: string | undefined, inCommand: boolean): Unchecked[] {
   if (inCommand) return failures.map(({ type, error }) => unlisted(type, namespace, error));
   const refused = failures.filter(({ error }) => error.reason === 'Forbidden').map(({ type }) => qualifiedPlural(type));

@@ -9,7 +9,10 @@ const RIGHTS_MS = 60_000;
 
 export type Listed = { objects: KubeObject[] } | { error: TenureError };
 
-/** The live reads behind one verdict. They are shared with other keys, and one that fails is noted, never thrown. */
+/**
+ * Makes the live reads for one verdict. Reconciles of other objects share them. A failed read is added to `unchecked`,
+ * and never thrown.
+ */
 export class Evidence {
   readonly unchecked: Unchecked[] = [];
 
@@ -30,7 +33,7 @@ export class Evidence {
     return lookup;
   }
 
-  /** Nothing if it could not be read. */
+  /** Returns nothing if the list failed. */
   async list(target: Resource, options: Omit<SharedListOptions, 'maxAgeMs'>): Promise<KubeObject[] | undefined> {
     const listed = await this.tryList(target, options);
     if ('objects' in listed) return listed.objects;
@@ -38,7 +41,7 @@ export class Evidence {
     return undefined;
   }
 
-  /** Leaves it to the caller to note a failure. */
+  /** Like `list`, but returns a failure and does not add it to `unchecked`. */
   async tryList(target: Resource, options: Omit<SharedListOptions, 'maxAgeMs'>): Promise<Listed> {
     try {
       await this.require('list', target, options.namespace);
@@ -48,7 +51,10 @@ export class Evidence {
     }
   }
 
-  /** These rights are optional, so a service asks first: doing without them must not fill the audit log with 403s. */
+  /**
+   * The rights for these reads are optional. A service reviews them first, so that it does not fill the audit log with
+   * 403s.
+   */
   private async require(verb: string, target: Resource, namespace: string | undefined): Promise<void> {
     const { api, lists, survey } = this.context;
     if (survey) return;

@@ -32,13 +32,13 @@ const HEALTH_WORDS: Record<ServiceHealth, string> = {
   unknown: 'does not answer',
 };
 
-/** For a Service that is known to have failed a call. */
+/** Describes a Service to which a call is known to have failed. */
 export const describeService = (ref: ServiceRef, health: ServiceHealth): string =>
   `Its Service ${keyOf(ref)} ${HEALTH_WORDS[health]}.`;
 
 export const isDead = (health: ServiceHealth): boolean => health === 'gone' || health === 'down';
 
-/** `ifGone` is the way out that destroys something, so it is offered only once there is nothing left to restart. */
+/** `ifGone` is a destructive remedy, so it is offered only if the Service is gone and cannot be restarted. */
 export function serviceRemedy(ref: ServiceRef, health: ServiceHealth, ifGone: string): string {
   return health === 'gone'
     ? `Install what served it again. If that was removed for good, ${ifGone}`

@@ -3,8 +3,9 @@ import { on, type Context, type Reconciler, type Verdict } from '@tenure/control
 import { known, TenureError } from '@tenure/errors';
 import { Namespaces, type Identity } from '@tenure/events';
 import { refTo } from '@tenure/findings';
-import { isNamespaceName, type ObjectId } from '@tenure/kube';
+import { isNamespaceName, keyOf, type ObjectId } from '@tenure/kube';
 import { someOf } from '@tenure/text';
+import { LRUCache } from 'lru-cache';
 import { Evidence } from '../evidence/evidence';
 import { finding } from '../manifest';
 import { describeReferences, REFERRERS, type Referrer } from './references';
@@ -12,9 +13,14 @@ import { describeReferences, REFERRERS, type Referrer } from './references';
 /** Time for one kind's watch to catch up with another's, and for an installer to get to its next manifest. */
 const SETTLE_MS = 5000;
 
-interface Suspicion {
-  names: string;
+const MOST_TRACKED = 100_000;
+
+/** Since when the namespaces that one object points into have been missing from the cache. */
+interface Absence {
+  /** The object's version and the missing names. The wait begins again if either changes. */
+  about: string;
   since: number;
+  /** The API server has confirmed that they do not exist. */
   confirmed?: boolean;
 }
 
@@ -23,7 +29,11 @@ export class DanglingReferences implements Reconciler {
   readonly name;
   readonly kind;
   readonly triggers;
-  private readonly suspicions = new WeakMap<Identity, Suspicion>();
+  /**
+   * By object. `Verdict.memory` cannot hold this, because `areGone` waits by throwing. The bound is a `maxSize`,
+   * because a `max` would be allocated at once.
+   */
+  private readonly absences = new LRUCache<string, Absence>({ maxSize: MOST_TRACKED, sizeCalculation: () => 1 });
 
   constructor(private readonly referrer: Referrer) {
     this.name = `references-${referrer.kind.token}`;
@@ -38,13 +48,16 @@ export class DanglingReferences implements Reconciler {
   async inspect(id: ObjectId, context: Context): Promise<Verdict> {
     const { referrer, kind } = this;
     const object = known(context.get(kind, id));
-    if (!object || object.deletedAt) return {};
+    if (!object || object.deletedAt) {
+      this.absences.delete(keyOf(id));
+      return {};
+    }
     const dangling = referrer
       .references(object)
       .filter(({ namespace: name, onlyAsRisk }) => !onlyAsRisk && !known(context.get(Namespaces, { name })));
     const namespaces = [...new Set(dangling.map(({ namespace }) => namespace))];
     if (namespaces.length === 0) {
-      this.suspicions.delete(object);
+      this.absences.delete(keyOf(id));
       return {};
     }
     if (!(await this.areGone(object, namespaces, context))) return { requeueAfterMs: SETTLE_MS };
@@ -57,27 +70,32 @@ export class DanglingReferences implements Reconciler {
     return { findings: [found] };
   }
 
-  /** The cache may hold an object and not yet its new namespace, so absence must last, and is then read live, once. */
+  /**
+   * The cache may get an object before its new namespace. So the namespace must stay absent for a while, and is then
+   * read live, once.
+   */
   private async areGone(object: Identity, namespaces: string[], context: Context): Promise<boolean> {
     const names = namespaces.join();
-    const earlier = this.suspicions.get(object);
-    const suspicion = earlier?.names === names ? earlier : { names, since: performance.now() };
-    this.suspicions.set(object, suspicion);
-    const retryAfterMs = suspicion.since + SETTLE_MS - performance.now();
+    const about = `${object.uid} ${object.resourceVersion} ${names}`;
+    const earlier = this.absences.get(keyOf(object));
+    const absence = earlier?.about === about ? earlier : { about, since: performance.now() };
+    this.absences.set(keyOf(object), absence);
+    const retryAfterMs = absence.since + SETTLE_MS - performance.now();
     // An error, unlike an empty verdict, leaves open a finding that another replica has stored.
     if (!context.survey && retryAfterMs > 0)
       throw new TenureError('Pending', 'Settling', `waiting to see whether ${names} stays absent`, { retryAfterMs });
-    // Released volumes can be as many as the namespaces that ever were, and are not worth a request each.
-    if (suspicion.confirmed || this.referrer.severity === 'info') return true;
+    // There can be a Released volume for every namespace that ever existed, so these are not confirmed by a request
+    // each.
+    if (absence.confirmed || this.referrer.severity === 'info') return true;
     const evidence = new Evidence(context, SETTLE_MS);
     const live = await Promise.all(
       namespaces.filter(isNamespaceName).map((name) => evidence.get(Namespaces, { name })),
     );
-    return (suspicion.confirmed = !live.map(known).some(Boolean));
+    return (absence.confirmed = !live.map(known).some(Boolean));
   }
 }
 
-/** One reconciler for each kind, since a reconciler has one subject. */
+/** A reconciler handles one kind, so each kind gets its own. */
 export const DANGLING_REFERENCES: Type<Reconciler>[] = REFERRERS.map(
   (referrer) =>
     class extends DanglingReferences {

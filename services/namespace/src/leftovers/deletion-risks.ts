@@ -10,9 +10,13 @@ import {
   type Identity,
 } from '@tenure/events';
 import { describeRef, kubectl, refTo, type Cause, type Finding, type ObjectRef, type Severity } from '@tenure/findings';
-import { keyOf, qualifiedPlural } from '@tenure/kube';
+import { keyOf, OptionalRights, qualifiedPlural } from '@tenure/kube';
 import { command, someOf } from '@tenure/text';
-import { listRemoval, ownerWarning } from '../argocd/remedies';
+import { readImpact } from '../argocd/impact';
+import { optedIn } from '../argocd/list-edit';
+import { ownerWarning, removal } from '../argocd/remedies';
+import { ThisCluster } from '../argocd/this-cluster';
+import { TimedChecks } from '../argocd/timed-checks';
 import {
   contentsOf,
   isPod,
@@ -59,34 +63,33 @@ function references(context: Context, name: string): Risk[] {
   );
 }
 
-function listWithout(secret: ClusterSecret, name: string): string {
-  const removal = listRemoval(secret, [name]);
-  return sentences(
-    ownerWarning(secret),
-    removal
-      ? `Take it out of the list first: ${removal}`
-      : 'Take it out of the list first, and leave a namespace there that Argo CD can use. An empty list gives Argo CD the whole cluster.',
-  );
+/** Judges the list as the `argocd` reconciler would after the deletion: by Argo CD's rights and settings. */
+async function argoListRisk(context: Context, config: Config, secret: ClusterSecret, name: string): Promise<Risk> {
+  const rights = new OptionalRights(0);
+  const checks = new TimedChecks(0, context);
+  const destination = new ThisCluster(secret, context, checks, rights, config.argocd.serviceAccount);
+  const impact = await readImpact(secret, secret.namespaces[0] !== name, { context, destination, rights, maxAgeMs: 0 });
+  const pruned = optedIn(secret) && !secret.ignored && secret.namespaces.some((each) => each !== name);
+  return {
+    object: refTo(ClusterSecrets, secret),
+    severity: pruned ? 'info' : impact.severity,
+    message: sentences(
+      `Argo CD's list of namespaces has ${name}, which would no longer exist.`,
+      impact.consequence,
+      pruned && 'Tenure, in enforce mode, then prunes the list.',
+    ),
+    remedy: sentences(ownerWarning(secret), removal(secret, [name], `Keep ${name}`, undefined, 'it')),
+  };
 }
 
-function argoLists(context: Context, name: string): Risk[] {
-  return context
+function argoLists(context: Context, config: Config, name: string): Promise<Risk[]> {
+  const secrets = context
     .list(ClusterSecrets)
-    .filter((secret) => secret.namespaces.includes(name) && meansThisCluster(secret, context.api.server))
-    .map((secret) => {
-      const last = secret.namespaces.every((each) => each === name);
-      const pruned = !last && !secret.ignored && ['missing', 'inaccessible'].includes(secret.prune ?? '');
-      return {
-        object: refTo(ClusterSecrets, secret),
-        severity: pruned ? 'info' : undefined,
-        message:
-          `Argo CD's list of namespaces has ${name}. If Argo CD's rights come from a RoleBinding there, its sync of this cluster fails once that is gone, and none of its Applications deploys` +
-          (pruned ? ', until Tenure, in enforce mode, prunes the list.' : '.'),
-        remedy: listWithout(secret, name),
-      };
-    });
+    .filter((secret) => secret.namespaces.includes(name) && meansThisCluster(secret, context.api.server));
+  return Promise.all(secrets.map((secret) => argoListRisk(context, config, secret, name)));
 }
 
+/** The Temporal kinds are in the finalizer's manifest. A command's cache has the kinds of every service. */
 function temporalUsers(context: Context, name: string): Risk[] {
   const links = [
     [TemporalClusters, TemporalNamespaces],
@@ -143,8 +146,10 @@ async function hangs(evidence: Evidence, live: RawNamespace, contents: Contents,
   ];
 }
 
-/** Reading cannot show that these webhooks answer. Another deletion that hangs behind one is a sign that it does not. */
-async function webhooksInDoubt(evidence: Evidence, live: RawNamespace, stuckAfter: number): Promise<Risk[]> {
+/**
+ * Tenure cannot tell by reading whether a webhook answers. It suspects one behind which another deletion already hangs.
+ */
+async function suspectWebhooks(evidence: Evidence, live: RawNamespace, stuckAfter: number): Promise<Risk[]> {
   const { context } = evidence;
   const needed = namespaceWebhooks(context, live).filter(({ covers }) => covers.includes('finalize'));
   if (needed.length === 0) return [];
@@ -158,17 +163,17 @@ async function webhooksInDoubt(evidence: Evidence, live: RawNamespace, stuckAfte
       .filter((other) => namespaceWebhooks(context, other).some(({ webhook }) => webhook === each.webhook))
       .map(({ metadata }) => metadata.name);
     if (behind.length > 0) {
-      const sign = `Deleting ${live.metadata.name} may hang, as ${someOf(behind)} did, with no condition written.`;
-      risks.unshift(await suspectCause(evidence, each, live, sign));
+      const symptom = `Deleting ${live.metadata.name} may hang, as ${someOf(behind)} did, with no condition written.`;
+      risks.unshift(await suspectCause(evidence, each, live, symptom));
     } else if (!each.webhook.service && each.webhook.failsClosed) {
-      const sign = `Nothing shows that deleting ${live.metadata.name} would hang.`;
-      risks.push({ ...(await suspectCause(evidence, each, live, sign)), severity: 'info' });
+      const symptom = `Nothing shows that deleting ${live.metadata.name} would hang.`;
+      risks.push({ ...(await suspectCause(evidence, each, live, symptom)), severity: 'info' });
     }
   }
   return risks;
 }
 
-function guesses(name: string, { byNamespace }: Contents): Risk[] {
+function controllersInside(name: string, { byNamespace }: Contents): Risk[] {
   const items = byNamespace.get(name) ?? [];
   const controllerOf = controllerInside(items);
   return items.flatMap((item) =>
@@ -187,8 +192,9 @@ function guesses(name: string, { byNamespace }: Contents): Risk[] {
 
 /** What deleting a live namespace would hang, break or leave behind. Only `explain` asks. */
 export const deletionRisks =
-  ({ stuckAfter }: Config, name: string): Check =>
+  (config: Config, name: string): Check =>
   async (context) => {
+    const { stuckAfter } = config;
     const namespace = context.get(Namespaces, { name });
     if (namespace.state !== 'found' || namespace.value.deletedAt) return {};
     const evidence = new Evidence(context);
@@ -198,10 +204,10 @@ export const deletionRisks =
     const risks = [
       ...(await hangs(evidence, live, contents, stuckAfter)),
       ...references(context, name),
-      ...(await webhooksInDoubt(evidence, live, stuckAfter)),
-      ...argoLists(context, name),
+      ...(await suspectWebhooks(evidence, live, stuckAfter)),
+      ...(await argoLists(context, config, name)),
       ...temporalUsers(context, name),
-      ...guesses(name, contents),
+      ...controllersInside(name, contents),
     ];
     const findings = risks.map(({ object, ...rest }): Finding =>
       finding('DeletionRisk', object, { ...rest, namespaces: [name] }),

@@ -19,9 +19,9 @@ export interface Reference {
   namespace: string;
   /** Such as `Webhook a.example.com calls Service ci-42/hook`. */
   what: string;
-  /** What holds while that namespace does not exist. */
+  /** What happens while that namespace does not exist. */
   consequence: string;
-  /** It matters before the namespace is deleted, and not yet afterwards. */
+  /** The reference is reported only by `explain`, as a risk of deleting the namespace. */
   onlyAsRisk?: boolean;
 }
 
@@ -107,7 +107,7 @@ export const REFERRERS: Referrer[] = [
 const MOST_SAID = 10;
 const distinct = (texts: string[]): string[] => [...new Set(texts)].slice(0, MOST_SAID);
 
-/** What points where, then `state`, then what comes of it. */
+/** A finding's message: the references, then the sentence `state`, then their consequences. */
 export const describeReferences = (references: Reference[], state: string): string =>
   [
     ...distinct(references.map(({ what }) => `${what}.`)),

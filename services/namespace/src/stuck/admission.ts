@@ -83,7 +83,10 @@ const REFUSED = {
   finalize: "the last step of a namespace's deletion, which writes to namespaces/finalize",
 };
 
-/** Webhooks that would be called for these objects, fail closed, and have no Service to answer. No condition tells. */
+/**
+ * Webhooks that would be called for these objects, fail closed, and have no Service to answer. No condition reports
+ * these.
+ */
 export async function deadWebhooks(
   evidence: Evidence,
   operation: 'UPDATE' | 'DELETE',
@@ -114,7 +117,9 @@ export async function deadWebhooks(
   return causes;
 }
 
-/** Nothing if the objects can be listed now: the condition that blamed the webhook is then out of date. */
+/**
+ * Returns no cause if the objects can be listed now, because the condition that blamed the webhook is then out of date.
+ */
 export async function conversionCauses(
   evidence: Evidence,
   { apiVersion, kind, words }: Extract<Failure, { type: 'conversion' }>,

@@ -13,7 +13,7 @@ import { unregisterApi } from './removals';
 /** An APIService is unavailable for a moment whenever it is new. */
 const SETTLE_MS = 5000;
 
-/** The aggregator's own reasons. */
+/** By the reason that the API aggregator gives in the Available condition. */
 const HEALTH: Record<string, ServiceHealth> = {
   ServiceNotFound: 'gone',
   EndpointsNotFound: 'down',
@@ -36,7 +36,7 @@ function outageCause(apiService: ApiService): Explained {
   });
 }
 
-/** Those that are unavailable now, and those that the namespace's conditions still blame. */
+/** The APIServices that are unavailable now, and those that the namespace's conditions still blame. */
 export function apiServiceCauses(cache: CacheReader, undiscovered: string[] = []): Explained[] {
   const down = cache.list(ApiServices).filter(({ outage }) => outage);
   const blamed = undiscovered.flatMap((apiVersion) => {

@@ -23,7 +23,7 @@ interface RawConfiguration extends KubeObject {
   spec?: { admission?: { validating?: { name?: string; webhooks?: { name: string; matchConditions?: object[] }[] } } };
 }
 
-/** How a namespace's marks of membership disagree, so that Capsule cannot tell its Tenant. */
+/** How a namespace's tenant label and ownerReferences disagree, so that Capsule cannot tell its Tenant. */
 function disagreement({ tenantLabel, tenantOwners: [owner, ...more] }: Namespace): string | undefined {
   if (!owner)
     return tenantLabel ? `is labelled for Tenant ${tenantLabel}, but has no Tenant ownerReference` : undefined;
@@ -80,14 +80,17 @@ async function withoutTenant(
     .list(Namespaces)
     .filter(({ deletedAt, tenantOwners }) => !deletedAt && tenantOwners.some(({ name }) => name === tenant))
     .map(({ name }) => name);
-  // The garbage collector is already trying to delete those, and only the same refusal stops it.
+  // The garbage collector is already trying to delete these live namespaces, and only Capsule's refusal stops it.
   if (live.length > 0)
     return `Do not make Tenant ${tenant} again: the garbage collector could then delete live namespace ${someOf(live)}. ${await exemption(evidence, capsule, namespace)}`;
   const manifest = { apiVersion: Tenants.apiVersion, kind: Tenants.kind, metadata: { name: tenant }, spec: {} };
   return `Clear any other cause in its namespaces first, since Capsule can refuse updates in them once the Tenant has a new UID. Then, as a cluster administrator, make the Tenant again, and delete it only once its namespaces have gone: ${kubectlWith(manifest, 'create')}`;
 }
 
-/** A running Capsule refuses writes to a namespace whose Tenant it cannot find. The namespace's own marks show that. */
+/**
+ * A running Capsule refuses writes to a namespace whose Tenant it cannot find. The namespace's label and
+ * ownerReferences show whether that applies.
+ */
 export async function capsuleRefusal(evidence: Evidence, raw: KubeObject): Promise<Explained | undefined> {
   const { context } = evidence;
   const capsule = namespaceWebhooks(context, raw).find(({ webhook }) => webhook.name === CAPSULE_WEBHOOKS.namespaces);

@@ -8,7 +8,7 @@ import { conversionCauses, deadWebhooks, policyCause, webhookCause } from './adm
 import { apiServiceCauses } from './api-services';
 import { capsuleRefusal } from './capsule';
 import { cause, RETRIES } from './cause';
-import { readConditions, type Failure, type Testimony } from './conditions';
+import { readConditions, type Failure, type ConditionReport } from './conditions';
 import { finalizerCause, finalizersOf, specFinalizerCause, unseenFinalizerCauses } from './finalizers';
 import { CLAIM_PROTECTION } from './known-finalizers';
 import { hasLapsed, stalledCause } from './namespace-controller';
@@ -18,20 +18,23 @@ import { allWebhooks, intercepts } from './webhooks';
 
 /** The namespace controller's own entry in `spec.finalizers`. It removes that once the namespace is empty. */
 const CONTROLLER = 'kubernetes';
-/** Of Pods, and of the objects that one finalizer holds. */
+/** The most Pods to name, and the most objects to name for one finalizer. */
 const MOST_NAMED = 10;
 const MOST_CAUSES = 50;
 
 const isDefaultAccount = ({ type, object }: Item): boolean =>
   qualifiedPlural(type) === 'serviceaccounts' && object.metadata.name === 'default';
 
-/** Why one Terminating namespace is still there, from its conditions and from what remains: each alone can mislead. */
+/**
+ * Works out why one Terminating namespace is still there. It uses both the conditions and the remaining objects,
+ * because either alone can mislead.
+ */
 export class Diagnosis {
-  /** Objects that hold it too, and are not named. */
+  /** How many more objects hold the namespace than the causes name. */
   omitted = 0;
   /** What held the namespace at the controller's last try has gone since. */
   awaitsRetry = false;
-  private readonly said: Testimony;
+  private readonly reported: ConditionReport;
   private readonly items: Item[];
   private readonly itself: Item;
 
@@ -43,7 +46,7 @@ export class Diagnosis {
     private readonly retryOverdue: boolean,
   ) {
     this.itself = { type: Namespaces, object: namespace };
-    this.said = readConditions(namespace.status?.conditions ?? []);
+    this.reported = readConditions(namespace.status?.conditions ?? []);
     this.items = contents.byNamespace.get(namespace.metadata.name) ?? [];
   }
 
@@ -51,7 +54,7 @@ export class Diagnosis {
     const { evidence, namespace } = this;
     const { finalizers = [], labels } = namespace.metadata;
     const inSpec = namespace.spec?.finalizers ?? [];
-    // Once it has been emptied, only a write that removes its own finalizers is left for Capsule to refuse.
+    // Once the namespace is empty, Capsule can still refuse the write that removes the namespace's own finalizers.
     const refusal = inSpec.includes(CONTROLLER) ? undefined : await capsuleRefusal(evidence, namespace);
     const all = uniqueBy(
       [
@@ -66,28 +69,30 @@ export class Diagnosis {
   }
 
   private async whyNotEmptied(): Promise<Cause[]> {
-    const { evidence, namespace, contents, said, items } = this;
+    const { evidence, namespace, contents, reported, items } = this;
     const { name, labels } = namespace.metadata;
     if (!namespace.status?.conditions?.length) return this.whyNoConditions();
 
     const podsUnseen = !contents.read.has('pods');
-    const lingering = said.failures.flatMap((each) => (each.type === 'lingering' ? each.plural : []));
+    const lingering = reported.failures.flatMap((each) => (each.type === 'lingering' ? each.plural : []));
     const causes = [
       ...(await deadWebhooks(evidence, 'UPDATE', [this.itself], labels, 'finalize')),
-      ...apiServiceCauses(evidence.context, said.undiscovered),
-      ...(await Promise.all(said.failures.map((failure) => this.failureCauses(failure)))).flat(),
+      ...apiServiceCauses(evidence.context, reported.undiscovered),
+      ...(await Promise.all(reported.failures.map((failure) => this.failureCauses(failure)))).flat(),
       ...(await this.heldObjects()),
-      ...unseenFinalizerCauses(name, said, contents, items),
-      ...(podsUnseen && [...lingering, ...said.remaining.keys()].includes('pods') ? [unseenPodCause(name, true)] : []),
+      ...unseenFinalizerCauses(name, reported, contents, items),
+      ...(podsUnseen && [...lingering, ...reported.remaining.keys()].includes('pods')
+        ? [unseenPodCause(name, true)]
+        : []),
     ];
     if (causes.length > 0) return causes;
-    const unread = [...lingering, ...said.remaining.keys()].filter((plural) => !contents.read.has(plural));
+    const unread = [...lingering, ...reported.remaining.keys()].filter((plural) => !contents.read.has(plural));
     if (unread.length > 0) return [this.unexplained(`Some ${someOf(unread)} remain, and were not listed.`)];
     if (podsUnseen) return [unseenPodCause(name, false)];
     return this.whyNotFinished();
   }
 
-  /** Either the controller has not come, or a webhook turns away the write of what it found. */
+  /** Either the namespace controller has not tried yet, or a webhook rejects its write of the conditions. */
   private async whyNoConditions(): Promise<Cause[]> {
     const { evidence, namespace, items } = this;
     const { labels } = namespace.metadata;
@@ -98,7 +103,8 @@ export class Diagnosis {
     const writers = namespaceWebhooks(evidence.context, namespace);
     if (!writers.some(({ covers }) => covers.includes('status')) || (await hasLapsed(evidence))) return [stalled];
 
-    // The controller's first try deletes the Pods, or if there are none, all the rest and the default account with it.
+    // The controller's first try deletes the Pods. If there are none, it deletes everything, the default ServiceAccount
+    // included.
     const waiting = items.filter(({ object }) => !object.metadata.deletionTimestamp);
     const pods = items.filter(({ type }) => isPod(type));
     const first = pods.length > 0 ? pods : items.filter(isDefaultAccount);
@@ -117,9 +123,12 @@ export class Diagnosis {
     ];
   }
 
-  /** Nothing in the namespace holds it. That is no fault between the removal of a cause and the controller's next try. */
+  /**
+   * For a namespace that none of its contents holds. That is normal between the removal of a cause and the controller's
+   * next try.
+   */
   private async whyNotFinished(): Promise<Cause[]> {
-    const { evidence, namespace, said, items } = this;
+    const { evidence, namespace, reported, items } = this;
     const stalled = stalledCause(
       namespace,
       `Nothing that was read holds it, yet the namespace controller has not finished. ${RETRIES}`,
@@ -127,13 +136,16 @@ export class Diagnosis {
     if (await hasLapsed(evidence)) return [stalled];
     const refusal = await capsuleRefusal(evidence, namespace);
     if (refusal) return [refusal];
-    this.awaitsRetry = items.length + said.remaining.size + said.failures.length + said.undiscovered.length > 0;
+    this.awaitsRetry =
+      items.length + reported.remaining.size + reported.failures.length + reported.undiscovered.length > 0;
     if (this.awaitsRetry && !this.retryOverdue) return [];
     const suspects = await this.webhookCauses('finalize');
     return suspects.length > 0 && !this.awaitsRetry ? suspects : [...suspects, stalled];
   }
 
-  /** The webhooks that may be turning away a write that has not happened. A refusal by Capsule can be told by reading. */
+  /**
+   * The webhooks that may be rejecting the controller's write. If Capsule is known to refuse it, only Capsule is named.
+   */
   private async webhookCauses(write: 'status' | 'finalize'): Promise<Cause[]> {
     const { evidence, namespace } = this;
     const refusal = await capsuleRefusal(evidence, namespace);
@@ -161,7 +173,9 @@ export class Diagnosis {
     }
   }
 
-  /** An object that has no deletionTimestamp has not been asked to go yet: it only waits, whatever finalizers it has. */
+  /**
+   * Only objects with a deletionTimestamp count. Any other has not been deleted yet, so its finalizers hold nothing.
+   */
   private async heldObjects(): Promise<Cause[]> {
     const { evidence, items } = this;
     const { labels } = this.namespace.metadata;
@@ -177,7 +191,7 @@ export class Diagnosis {
     const held = new Map<string, Item[]>();
     for (const item of deleting.filter(({ type }) => !isPod(type))) {
       for (const finalizer of finalizersOf(item)) {
-        // Its dependents are what holds it, and they are named.
+        // An owner in foreground deletion waits for its dependents, which are named instead.
         if (finalizer === 'foregroundDeletion' && owners.has(item.object.metadata.uid)) continue;
         const users = finalizer === CLAIM_PROTECTION ? this.usersOf(item) : [];
         const theirs = (): Cause[] => podCauses.filter((_, at) => users.includes(pods[at] as Item));

@@ -14,12 +14,15 @@ export type Failure =
   | { type: 'lingering'; plural: string }
   | { type: 'other'; words: string };
 
-/** What the namespace controller said after its last try. It can be a minute old, and is silent about much. */
-export interface Testimony {
-  /** Group versions that it could not discover. */
+/**
+ * What the namespace controller wrote into the conditions at its last try. It can be a minute old, and omits many
+ * causes.
+ */
+export interface ConditionReport {
+  /** The group versions that the controller could not discover. */
   undiscovered: string[];
   failures: Failure[];
-  /** By qualified plural. */
+  /** How many objects remain, by qualified plural. */
   remaining: Map<string, number>;
   finalizers: Map<string, number>;
 }
@@ -72,22 +75,22 @@ function counts(message: string, link: 'has' | 'in'): Map<string, number> {
   return new Map([...message.matchAll(pattern)].map(([, name = '', count]) => [name, Number(count)]));
 }
 
-export function readConditions(conditions: Condition[]): Testimony {
-  const said = (type: string): string =>
+export function readConditions(conditions: Condition[]): ConditionReport {
+  const messageOf = (type: string): string =>
     conditions.find((each) => each.type === type && each.status === 'True')?.message?.slice(0, LONGEST_MESSAGE) ?? '';
-  const discovery = said('NamespaceDeletionDiscoveryFailure');
+  const discovery = messageOf('NamespaceDeletionDiscoveryFailure');
   const undiscovered = [...new Set(discovery.match(/(?<= )[a-z0-9.-]+\/v[a-z0-9]+(?=:|,|$)/g))];
   const failures = [
-    ...said('NamespaceDeletionContentFailure')
+    ...messageOf('NamespaceDeletionContentFailure')
       .replace(/^Failed to delete all resource types, \d+ remaining: /, '')
       .split(NEXT_FAILURE),
-    said('NamespaceDeletionGroupVersionParsingFailure'),
+    messageOf('NamespaceDeletionGroupVersionParsingFailure'),
     undiscovered.length === 0 ? discovery : '',
   ];
   return {
     undiscovered,
     failures: failures.filter(Boolean).map(parseFailure),
-    remaining: counts(said('NamespaceContentRemaining'), 'has'),
-    finalizers: counts(said('NamespaceFinalizersRemaining'), 'in'),
+    remaining: counts(messageOf('NamespaceContentRemaining'), 'has'),
+    finalizers: counts(messageOf('NamespaceFinalizersRemaining'), 'in'),
   };
 }

@@ -6,13 +6,15 @@ import type { Contents, Item } from '../evidence/contents';
 import type { Evidence } from '../evidence/evidence';
 import { deadWebhooks } from './admission';
 import { cause, sentences, type Explained } from './cause';
-import type { Testimony } from './conditions';
+import type { ConditionReport } from './conditions';
 import { CLAIM_PROTECTION, consequenceOf, managerOf } from './known-finalizers';
 import type { Labels } from './webhooks';
 
 export const finalizersOf = ({ object }: Item): string[] => [...new Set(object.metadata.finalizers)];
 
-/** `tenure release` is offered only where nothing that was read shows that it would refuse, or be refused. */
+/**
+ * `tenure release` is offered only if there is no sign that it would refuse, or that a webhook would reject its write.
+ */
 function finalizerRemedy({ type, object: { metadata } }: Item, finalizer: string, [deadWebhook]: Explained[]): string {
   if (deadWebhook) return `Nothing can remove the finalizer while that webhook is out. ${deadWebhook.remedy}`;
   if (finalizer === CLAIM_PROTECTION)
@@ -43,7 +45,9 @@ export async function finalizerCause(
   });
 }
 
-/** One in `spec.finalizers` can be removed only by the call that forces a namespace, so no command is offered for it. */
+/**
+ * A finalizer in `spec.finalizers` can be removed only by the call that forces a namespace, so no command is offered.
+ */
 export function specFinalizerCause({ metadata }: KubeObject, finalizer: string): Cause {
   return cause('FinalizerPending', refTo(Namespaces, metadata), {
     source: finalizerSource(finalizer),
@@ -53,10 +57,15 @@ export function specFinalizerCause({ metadata }: KubeObject, finalizer: string):
 }
 
 /** For objects that could not be listed, the conditions give kinds, finalizers and counts, but no names. */
-export function unseenFinalizerCauses(name: string, said: Testimony, { read }: Contents, seen: Item[]): Cause[] {
-  const unread = [...said.remaining.keys()].filter((plural) => !read.has(plural));
+export function unseenFinalizerCauses(
+  name: string,
+  reported: ConditionReport,
+  { read }: Contents,
+  seen: Item[],
+): Cause[] {
+  const unread = [...reported.remaining.keys()].filter((plural) => !read.has(plural));
   if (unread.length === 0) return [];
-  return [...said.finalizers].flatMap(([finalizer, count]) => {
+  return [...reported.finalizers].flatMap(([finalizer, count]) => {
     const unseen = count - seen.filter((item) => finalizersOf(item).includes(finalizer)).length;
     if (unseen <= 0) return [];
     return cause('FinalizerPending', refTo(Namespaces, { name }), {

@@ -42,7 +42,7 @@ export function consequenceOf(finalizer: string): string | undefined {
   return words && `Removing it by hand ${words}.`;
 }
 
-/** Removed by the control plane, which no namespace's deletion takes away. */
+/** Whether the control plane removes this finalizer. Deleting a namespace cannot stop the control plane. */
 export const isBuiltIn = (finalizer: string): boolean =>
   /^(foregroundDeletion|orphan|([a-z.]+\.)?(kubernetes|k8s)\.io\/.*)$/.test(finalizer);
 

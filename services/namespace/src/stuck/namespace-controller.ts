@@ -8,10 +8,10 @@ import { cause, type Explained } from './cause';
 
 const LEASE = { namespace: 'kube-system', name: 'kube-controller-manager' };
 const ONLY_THAT = `metadata.name=${LEASE.name}`;
-/** Well past a change of leader, and past the age of a shared read. */
+/** Longer than a change of leader takes, and than the age of a shared read. */
 const LAPSED_MS = 60_000;
 
-/** Whether kube-controller-manager has stopped renewing its Lease. One that is missing or unreadable shows nothing. */
+/** Whether kube-controller-manager has stopped renewing its Lease. False if the Lease is missing or unreadable. */
 export async function hasLapsed(evidence: Evidence): Promise<boolean> {
   const listed = await evidence.tryList(LEASES, { namespace: LEASE.namespace, fieldSelector: ONLY_THAT });
   const leases = 'objects' in listed ? (listed.objects as Raw<V1Lease>[]) : [];

@@ -25,16 +25,19 @@ export function namespaceWebhooks(cache: CacheReader, object: KubeObject): Names
   });
 }
 
-/** A dry run changes nothing, and fails with the webhook's own words. Only a person makes it: it needs a write's rights. */
+/**
+ * A dry run changes nothing, and fails with the webhook's own message. Tenure only prints it, because it needs the
+ * right to patch.
+ */
 const askWebhook = ({ metadata }: KubeObject): string =>
   kubectl('patch', Namespaces, metadata, '--subresource=status', '--type=merge', '-p', '{}', '--dry-run=server');
 
-/** Names a webhook that may be down or may refuse. `sign` is the sentence that says what points to it. */
+/** Names a webhook that may be down or may refuse. `symptom` is a sentence that says why it is suspected. */
 export async function suspectCause(
   evidence: Evidence,
   suspect: NamespaceWebhook,
   namespace: KubeObject,
-  sign: string,
+  symptom: string,
 ): Promise<Explained> {
   const { kind, configuration, webhook, covers } = suspect;
   const { name, service, failsClosed, conditional } = webhook;
@@ -47,7 +50,7 @@ export async function suspectCause(
   return cause('AdmissionBlocking', configurationRef(suspect), {
     source: webhookSource(name),
     message: sentences(
-      sign,
+      symptom,
       `The namespace controller's writes to ${covers.map((each) => `namespaces/${each}`).join(' and ')} must pass webhook ${name}${conditional ? ', if its matchConditions hold' : ''}.`,
       out
         ? describeService(service, health)

@@ -1,5 +1,5 @@
-// The ways out for a reference that leads nowhere. Each continues a sentence that says when it is right, and ends in a
-// command that fails if what it removes has changed since it was read.
+// Remedies that remove a reference to something that is gone. Each continues a sentence that says when it is right, and
+// ends in a command that fails if what it removes has changed since it was read.
 import {
   ApiServices,
   Definitions,

@@ -2,10 +2,11 @@ import { Inject, Injectable } from '@nestjs/common';
 import { CONFIG } from '@tenure/config';
 import { on, type Context, type Reconciler, type Verdict } from '@tenure/controller';
 import { known } from '@tenure/errors';
-import { ApiServices, Definitions, Namespaces, Tenants, type Identity, type Namespace } from '@tenure/events';
+import { ApiServices, Definitions, Namespaces, Tenants, type Identity } from '@tenure/events';
 import { refTo, uniqueBy } from '@tenure/findings';
 import type { ObjectId } from '@tenure/kube';
 import { command, someOf } from '@tenure/text';
+import { LRUCache } from 'lru-cache';
 import { contentsOf, isPod, terminating, terminatingMs, wholeNamespace } from '../evidence/contents';
 import { Evidence } from '../evidence/evidence';
 import { finding, type Config } from '../manifest';
@@ -16,6 +17,7 @@ import { graceLeftMs } from './pods';
 import { WEBHOOK_KINDS } from './webhooks';
 
 const RECHECK_MS = { least: 4000, most: 60_000 };
+const MOST_TIMED = 10_000;
 
 /** Says why a namespace does not finish deleting. It never repairs. */
 @Injectable()
@@ -24,15 +26,19 @@ export class StuckNamespaces implements Reconciler {
   readonly kind = Namespaces;
   readonly triggers = [
     ...[ApiServices, Definitions, ...WEBHOOK_KINDS].map((kind) => on<Identity>(kind, (_, cache) => terminating(cache))),
-    // Only a Tenant's absence is read, so a write to its status wakes nothing. The timer finds one that is made again.
+    // The diagnosis only asks whether a Tenant is absent, so only its deletion triggers. A requeue notices one that is
+    // made again.
     on(Tenants, ({ name }, cache) =>
       cache.get(Tenants, { name }).state === 'absent'
         ? terminating(cache).filter(({ tenantOwners }) => tenantOwners.some((owner) => owner.name === name))
         : [],
     ),
   ];
-  /** When this replica first saw that a namespace only waits for the controller's next try. The cluster has no such time. */
-  private readonly freedAt = new WeakMap<Namespace, number>();
+  /**
+   * When this replica first saw that a namespace only waits for the controller's next try, by UID and version. The
+   * cluster stores no such time. An eviction only delays the report that the try is overdue.
+   */
+  private readonly freedAt = new LRUCache<string, number>({ max: MOST_TIMED });
 
   constructor(@Inject(CONFIG) private readonly config: Config) {}
 
@@ -44,11 +50,11 @@ export class StuckNamespaces implements Reconciler {
     const namespace = known(context.get(Namespaces, id));
     if (!namespace?.deletedAt) return {};
     const { stuckAfter } = this.config;
-    const patient = !context.survey?.explaining;
+    const waits = !context.survey?.explaining;
     const age = terminatingMs(namespace, context.now());
-    if (patient && age < stuckAfter) return { requeueAfterMs: stuckAfter - age };
+    if (waits && age < stuckAfter) return { requeueAfterMs: stuckAfter - age };
 
-    // What remains in a namespace has no event, so it is looked at again, less often the longer it has been stuck.
+    // No event reports a change in a namespace's contents, so they are polled, less often the longer it has been stuck.
     const requeueAfterMs = Math.min(Math.max(age / 2, RECHECK_MS.least), RECHECK_MS.most);
     const evidence = new Evidence(context, requeueAfterMs / 2);
     const live = await wholeNamespace(evidence, stuckAfter, namespace.name);
@@ -57,14 +63,15 @@ export class StuckNamespaces implements Reconciler {
     const contents = await contentsOf(evidence, stuckAfter, namespace.name);
     const pods = contents.byNamespace.get(namespace.name)?.filter(({ type }) => isPod(type)) ?? [];
     const graceMs = pods.reduce((longest, pod) => Math.max(longest, graceLeftMs(pod, context.now())), 0);
-    if (patient && graceMs > 0) return { requeueAfterMs: Math.min(graceMs, RECHECK_MS.most) };
+    if (waits && graceMs > 0) return { requeueAfterMs: Math.min(graceMs, RECHECK_MS.most) };
 
-    const freedAt = this.freedAt.get(namespace) ?? performance.now();
+    const version = `${namespace.uid} ${namespace.resourceVersion}`;
+    const freedAt = this.freedAt.get(version) ?? performance.now();
     const retryOverdue = !context.survey && performance.now() - freedAt >= stuckAfter;
     const diagnosis = new Diagnosis(evidence, live, contents, retryOverdue);
     const causes = await diagnosis.causes();
-    if (diagnosis.awaitsRetry) this.freedAt.set(namespace, freedAt);
-    else this.freedAt.delete(namespace);
+    if (diagnosis.awaitsRetry) this.freedAt.set(version, freedAt);
+    else this.freedAt.delete(version);
 
     const freed = diagnosis.awaitsRetry && causes.length === 0;
     const ahead = namespaceWebhooks(context, live).flatMap(({ webhook, covers }) =>
