@@ -12,6 +12,7 @@ import {
 import { clusterSecretsIn, doctorOn, findingOn, newNamespace, reasonsOn, uncheckedOn } from './support/argocd';
 import { readRemedy } from './support/remedies';
 import { openEvents } from './support/stream';
+import { report } from './support/stuck';
 
 const sandbox = useSandbox();
 const gone = () => uniqueName('gone');
@@ -41,7 +42,7 @@ it.concurrent('edits number two at most when 30 listed namespaces are deleted at
   expect(secrets.editsOf(secret).length).toBeLessThanOrEqual(2);
 });
 
-it.concurrent('edits keep their distance when another replica takes over', async () => {
+it.concurrent('edits stay minEditInterval apart when another replica takes over', async () => {
   const { secrets, tenure } = await install({ oneProcess: false, argocd: { minEditInterval: '12s' } });
   const secret = await secrets.add(['default', gone()], { prune: 'missing' });
   const editedAt = async () => Date.parse(await secrets.annotationOf(secret, 'tenure.dev/edited-at'));
@@ -141,7 +142,7 @@ it.concurrent('a forged message leads to no edit of a list and no refresh', asyn
   const destination = { name: neverEdited.metadata.name };
   await sandbox.apply(application(secrets.home, 'shop', { destination, error: 'no such chart' }));
   await secrets.sentinel();
-  // The watcher would put each message right.
+  // The watcher would correct each forged message.
   await tenure.service('watcher').stop();
 
   const events = await openEvents(sandbox, tenure.prefix);
@@ -188,6 +189,18 @@ describe("Argo CD's access", () => {
     expect(severities(await doctorOn(sandbox, home))).toEqual(['info ManagedNamespaceMissing']);
   });
 
+  it.concurrent('decides whether deleting a listed namespace passes explain', async () => {
+    const { home, open, account, secrets } = await argoCd('argocd-application-controller');
+    await secrets.add([open, await newNamespace(sandbox)]);
+    const risk = async () => {
+      const { code, findings } = await report(sandbox, ['explain', open], { TENURE_ARGOCD_NAMESPACES: home });
+      return { code, severity: findings.find(({ reason }) => reason === 'DeletionRisk').severity };
+    };
+    expect(await risk()).toEqual({ code: 1, severity: 'warning' });
+    await sandbox.apply(clusterWideAccess(account));
+    expect(await risk()).toEqual({ code: 0, severity: 'info' });
+  });
+
   it.concurrent(
     "is that of the argocd-operator instance's account, or unchecked for a role that cannot find it",
     async () => {
@@ -196,8 +209,8 @@ describe("Argo CD's access", () => {
         clusterSecret(home, 'prod-default-cluster-config', { namespaces: [open, 'default', gone()] }),
       );
       await sandbox.serviceAccount([], { namespace: home, name: 'old-argocd-application-controller' });
-      const report = await doctorOn(sandbox, home);
-      expect(report).toMatchObject({ findings: [{ namespaces: ['default'] }, {}], unchecked: [] });
+      const full = await doctorOn(sandbox, home);
+      expect(full).toMatchObject({ findings: [{ namespaces: ['default'] }, {}], unchecked: [] });
 
       const { kubeconfig, user } = await sandbox.serviceAccount([
         { resources: ['namespaces', 'secrets'], verbs: ['get', 'list'] },
@@ -300,7 +313,7 @@ describe('behind a proxy', () => {
   });
 
   /** Makes `change` just before Tenure's first write reaches the API server. */
-  async function overtaken(change) {
+  async function editedMeanwhile(change) {
     const names = [await open(), gone()];
     const secret = await secrets.add(names);
     const { name } = secret.metadata;
@@ -314,7 +327,7 @@ describe('behind a proxy', () => {
   }
 
   it.concurrent("keeps a name that the list's owner adds during the edit", async () => {
-    const { secret, names } = await overtaken((listed) => ({ stringData: { namespaces: `default,${listed}` } }));
+    const { secret, names } = await editedMeanwhile((listed) => ({ stringData: { namespaces: `default,${listed}` } }));
     await secrets.lists(secret, 'default', names[0]);
   });
 
@@ -323,12 +336,12 @@ describe('behind a proxy', () => {
     ['stops being a cluster Secret', { metadata: { labels: null } }],
     ['comes to mean another cluster', { stringData: { server: 'https://127.0.0.1:1' } }],
   ])('does not edit a Secret that %s during the edit', async (_, change) => {
-    const { secret, names } = await overtaken(() => change);
+    const { secret, names } = await editedMeanwhile(() => change);
     await secrets.sentinel();
     expect(await secrets.listOf(secret)).toBe(names.join(','));
   });
 
-  // Last and alone, and the best of a few tries, so that it times Tenure and not a busy machine.
+  // This test is not concurrent, and takes the best of a few tries, so that it times Tenure and not a busy machine.
   it('makes the first edit within 3 s', () =>
     eventually(async () => {
       const startedAt = Date.now();

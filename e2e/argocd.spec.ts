@@ -19,7 +19,7 @@ async function openNamespace(account = controller, extras = {}) {
   return name;
 }
 
-/** Quicker than the namespace controller, which waits five seconds. */
+/** Deletes a namespace without the five seconds that the namespace controller waits. */
 async function deleteNow(name) {
   await sandbox.remove(namespace(name));
   await eventually(async () => {
@@ -187,7 +187,7 @@ it.concurrent('Applications are refreshed after an edit if they fail on that clu
   const broken = await add({ destination: byName, error: 'no such chart' });
   const bystanders = [await add({ destination: byName }), await add({ destination: { name: 'other' }, error })];
   const refreshes = (app) => sandbox.writes({ resource: 'applications', name: app.metadata.name, code: 200 }).length;
-  /** As Argo CD does, though the error stays. */
+  /** Takes up a refresh request as Argo CD does, but leaves the Application's error in place. */
   async function serve(app) {
     await eventually(async () => expect(await reviewed.annotationOf(app, REFRESH)).toBe('normal'));
     await sandbox.patch(app, { metadata: { annotations: { [REFRESH]: null } } });

@@ -51,13 +51,184 @@ beforeAll(async () => {
     deployment('harmless', 'web'),
   );
   await deleteNamespaces(sandbox, 'ci-42', 'ci-43', 'ci-44');
-  for (const name of ['ci-42', 'ci-43', 'ci-44']) await conditionsSay(sandbox, name, /SomeFinalizersRemain/);
 });
+
+const untilHeld = (name: string) => conditionsSay(sandbox, name, /SomeFinalizersRemain/);
 
 const explain = (...args: string[]) =>
   sandbox.cli(['explain', ...args], { env: { TENURE_TEMPORAL_ADDRESSES: JSON.stringify(addresses) } });
 
+// These tests are about webhooks on the namespace controller's own writes. They are in no `describe`, because Jest runs
+// one block after another, and their waits should overlap with those of the other tests.
+const WRITES = ['namespaces/status', 'namespaces/finalize'];
+const within = (...values: string[]) => ({
+  matchExpressions: [{ key: 'kubernetes.io/metadata.name', operator: 'In', values }],
+});
+const startOnWrites = (names: string[], review, rest = {}) =>
+  sandbox.startWebhook({
+    resources: WRITES,
+    operations: ['UPDATE'],
+    namespaceSelector: within(...names),
+    review,
+    ...rest,
+  });
+const stuckCauses = async (name: string) => causesOf(await report(sandbox, ['explain', name]), name);
+const untilAsked = (webhook, name: string) => eventually(() => webhook.requests.some((each) => each.name === name));
+
+it.concurrent.each([
+  ['refuses', () => 'not today', /denied the request: not today/],
+  ['is down', () => Promise.reject(new Error('broken')), /failed calling webhook/],
+])('a webhook is named when it is called by URL and %s', async (how, fail, answer) => {
+  const [first, next] = ['first', 'next'].map((each) => `${each}-${how.replace(' ', '-')}`);
+  let mended = false;
+  await createNamespaces(sandbox, first, next);
+  const webhook = await startOnWrites([first, next], () => (mended ? undefined : fail()));
+  expect(await report(sandbox, ['explain', next])).toMatchObject({
+    code: 0,
+    findings: [{ severity: 'info', object: { name: webhook.name } }],
+  });
+
+  await deleteNamespaces(sandbox, first);
+  await untilAsked(webhook, first);
+  const causes = await stuckCauses(first);
+  expect(causes.map(label)).toEqual([`AdmissionBlocking ValidatingWebhookConfiguration ${webhook.name}`]);
+  expect((await paste(sandbox, commandsIn(causes[0].remedy)[0])).stderr).toMatch(answer);
+  expect(await report(sandbox, ['explain', next])).toMatchObject({
+    code: 1,
+    findings: [{ reason: 'DeletionRisk', message: expect.stringContaining(`may hang, as ${first} did`) }],
+  });
+  expect(sandbox.writes({ service: 'explain' })).toEqual([]);
+
+  mended = true;
+  await goesAtNextTry(sandbox, first);
+});
+
+it.concurrent(
+  'a webhook is named before and after the deletion when its Service is gone, and can be taken out',
+  async () => {
+    await createNamespaces(sandbox, 'guarded', 'unreported');
+    const service = { namespace: 'default', name: 'uninstalled' };
+    await sandbox.apply(
+      serviceWebhook('guarded', 'UPDATE', service, WRITES),
+      serviceWebhook('unreported', 'UPDATE', service, ['namespaces/status']),
+    );
+    expect((await report(sandbox, ['explain', 'guarded'])).findings).toMatchObject([
+      {
+        severity: 'warning',
+        message: expect.stringMatching(/would hang.*guarded\.example\.com.*namespaces\/finalize/),
+      },
+    ]);
+    await deleteNamespaces(sandbox, 'guarded', 'unreported');
+    // A webhook on the status alone hides the conditions, and holds nothing.
+    await untilGone(sandbox, 'unreported');
+    await eventually(
+      async () => !(await sandbox.read(object('v1', 'ServiceAccount', { namespace: 'guarded', name: 'default' }))),
+    );
+    const causes = await stuckCauses('guarded');
+    expect(causes.map(label)).toEqual(['AdmissionBlocking ValidatingWebhookConfiguration guard-guarded']);
+    await followRemedy(sandbox, 'AdmissionBlocking', causes[0]);
+    await goesAtNextTry(sandbox, 'guarded');
+  },
+);
+
+it.concurrent('a webhook is named when it covers only the last write', async () => {
+  await createNamespaces(sandbox, 'emptied');
+  const webhook = await startOnWrites(['emptied'], () => 'never', { resources: ['*/finalize'] });
+  await deleteNamespaces(sandbox, 'emptied');
+  await untilAsked(webhook, 'emptied');
+  expect((await stuckCauses('emptied')).map(label)).toEqual([
+    `AdmissionBlocking ValidatingWebhookConfiguration ${webhook.name}`,
+  ]);
+});
+
+it.concurrent(
+  'a webhook is not blamed straight after --fix, and is blamed by the service once the next try is overdue',
+  async () => {
+    await createNamespaces(sandbox, 'fixed');
+    await sandbox.apply(temporalNamespace('fixed', 'orders', { cluster: 'removed' }));
+    await deleteNamespaces(sandbox, 'fixed');
+    await untilHeld('fixed');
+    // The webhook keeps the namespace just as the repair leaves it, however slow the command is.
+    const webhook = await startOnWrites(['fixed'], () => 'not yet');
+    expect(await report(sandbox, ['doctor', '-n', 'fixed', '--fix', '--yes'])).toMatchObject({
+      code: 0,
+      applied: [expect.anything()],
+      findings: [
+        { reason: 'NamespaceStuck', severity: 'info', message: expect.stringContaining(webhook.name), causes: [] },
+      ],
+    });
+    const options = {
+      services: ['watcher', 'namespace'],
+      mode: 'observe',
+      oneProcess: true,
+      config: { stuckAfter: '1s' },
+    };
+    await sandbox.withTenure(options, (tenure) =>
+      eventually(async () =>
+        expect(causesOf(await tenure.status(), 'fixed').map(label)).toEqual([
+          `AdmissionBlocking ValidatingWebhookConfiguration ${webhook.name}`,
+          'NamespaceControllerStalled Namespace fixed',
+        ]),
+      ),
+    );
+  },
+);
+
+const webhookName = 'namespaces.validating.projectcapsule.dev';
+
+it.concurrent(
+  "Capsule's webhook is named for a namespace whose Tenant is gone, and making that again frees it",
+  async () => {
+    const [owner] = await sandbox.apply(tenant('left'));
+    await sandbox.apply(namespace('left-web', { tenant: owner }));
+    const review = async () => ((await sandbox.read(owner)) ? undefined : 'no such Tenant');
+    const webhook = await startOnWrites(['left-web'], review, { webhookName });
+    await sandbox.remove(owner);
+    await untilAsked(webhook, 'left-web');
+
+    // Another owner and a webhook keep this one as it is, as Capsule's refusal would.
+    const { apiVersion, kind, metadata } = await sandbox.read(namespace('default'));
+    const ownerReferences = [{ apiVersion, kind, name: 'default', uid: metadata.uid }];
+    const guard = await startOnWrites(['left-live'], () => 'no such Tenant', { resources: ['namespaces'] });
+    await sandbox.apply(namespace('left-live', { tenant: owner, ownerReferences }));
+    const [risky] = await stuckCauses('left-web');
+    expect(risky.remedy).toMatch(/Do not make Tenant left again.*live namespace left-live/);
+    expect(risky.remedy).not.toContain('kubectl create');
+    await guard.stop();
+    await deleteNamespaces(sandbox, 'left-live');
+
+    const [gone] = await stuckCauses('left-web');
+    expect(gone.message).toMatch(/owned by Tenant left, which is gone.*namespaces\.validating/);
+    await followRemedy(sandbox, 'AdmissionBlocking', gone);
+    await goesAtNextTry(sandbox, 'left-web');
+  },
+);
+
+it.concurrent(
+  "Capsule's webhook is named for a namespace with the label and no owner, before deletion too",
+  async () => {
+    await sandbox.apply(namespace('half', { labels: { [TENANT_LABEL]: 'nobody' } }));
+    const webhook = await startOnWrites(['half'], () => 'no owner', { webhookName });
+    expect((await report(sandbox, ['explain', 'half'])).findings).toContainEqual(
+      expect.objectContaining({
+        reason: 'DeletionRisk',
+        severity: 'warning',
+        message: expect.stringContaining('refuses its deletion'),
+      }),
+    );
+    await deleteNamespaces(sandbox, 'half');
+    await untilAsked(webhook, 'half');
+    expect(await stuckCauses('half')).toMatchObject([
+      {
+        object: { name: webhook.name },
+        message: expect.stringContaining('labelled for Tenant nobody, but has no Tenant ownerReference'),
+      },
+    ]);
+  },
+);
+
 it.concurrent("draws the chain from Argo CD's list down to the Temporal frontend", async () => {
+  await untilHeld('ci-42');
   const { code, stdout } = await explain('ci-42');
   expect(code).toBe(1);
   expect(stdout.split('\n').filter((line) => /^warning|^error|because \w+ {2}/.test(line))).toEqual([
@@ -70,6 +241,7 @@ it.concurrent("draws the chain from Argo CD's list down to the Temporal frontend
 });
 
 it.concurrent("joins the running services' findings in the same way for status", async () => {
+  await untilHeld('ci-42');
   const config = { stuckAfter: '1s', temporal: { addresses } };
   await sandbox.withTenure({ mode: 'observe', oneProcess: true, config }, async (tenure) => {
     await eventually(async () => {
@@ -117,6 +289,7 @@ it.concurrent('says what deleting a live namespace would hang, break or leave be
 });
 
 it.concurrent('warns that its suggestions need the same --context', async () => {
+  await untilHeld('ci-43');
   expect((await explain('ci-43', '--context', 'sandbox')).stdout).toMatch(
     /Add --context sandbox to the commands above\.\n$/,
   );
@@ -127,12 +300,14 @@ it.concurrent('passes a live namespace that nothing depends on', async () => {
 });
 
 it.concurrent('says what holds a deletion when the wait runs out', async () => {
+  await untilHeld('ci-43');
   const { code, stdout } = await explain('ci-43', '--wait', '--timeout', '1s');
   expect(code).toBe(1);
   expect(stdout).toMatch(/did not go within 1s[^]*FinalizerPending {2}ConfigMap ci-43\/settings/);
 });
 
 it.concurrent('follows a deletion until the namespace is gone, and accepts one that has gone already', async () => {
+  await untilHeld('ci-44');
   const waiting = explain('ci-44', '--wait', '--timeout', '90s');
   await eventually(() => sandbox.requests({ service: 'explain', verb: 'get', name: 'ci-44' }).length > 1);
   await sandbox.patch(configMap('ci-44', 'settings'), { metadata: { finalizers: null } });
@@ -173,163 +348,4 @@ it.concurrent('prints steps that clear the risks, and passes a namespace that is
   await sandbox.patch(list, { stringData: { namespaces: 'default,kube-public' } });
   const [stale] = commandsIn(risks.find(({ object }) => object.name === 'retiring').remedy);
   expect(await paste(sandbox, stale)).toMatchObject({ code: 1, stderr: expect.stringContaining('Conflict') });
-});
-
-describe("a webhook on the namespace controller's own writes", () => {
-  const WRITES = ['namespaces/status', 'namespaces/finalize'];
-  const within = (...values: string[]) => ({
-    matchExpressions: [{ key: 'kubernetes.io/metadata.name', operator: 'In', values }],
-  });
-  const startGate = (names: string[], review, rest = {}) =>
-    sandbox.startWebhook({
-      resources: WRITES,
-      operations: ['UPDATE'],
-      namespaceSelector: within(...names),
-      review,
-      ...rest,
-    });
-  const stuckCauses = async (name: string) => causesOf(await report(sandbox, ['explain', name]), name);
-  const untilAsked = (gate, name: string) => eventually(() => gate.requests.some((each) => each.name === name));
-
-  it.concurrent.each([
-    ['refuses', () => 'not today', /denied the request: not today/],
-    ['is down', () => Promise.reject(new Error('broken')), /failed calling webhook/],
-  ])('is named when it is called by URL and %s', async (how, fail, answer) => {
-    const [first, next] = ['first', 'next'].map((each) => `${each}-${how.replace(' ', '-')}`);
-    let mended = false;
-    await createNamespaces(sandbox, first, next);
-    const gate = await startGate([first, next], () => (mended ? undefined : fail()));
-    expect(await report(sandbox, ['explain', next])).toMatchObject({
-      code: 0,
-      findings: [{ severity: 'info', object: { name: gate.name } }],
-    });
-
-    await deleteNamespaces(sandbox, first);
-    await untilAsked(gate, first);
-    const causes = await stuckCauses(first);
-    expect(causes.map(label)).toEqual([`AdmissionBlocking ValidatingWebhookConfiguration ${gate.name}`]);
-    expect((await paste(sandbox, commandsIn(causes[0].remedy)[0])).stderr).toMatch(answer);
-    expect(await report(sandbox, ['explain', next])).toMatchObject({
-      code: 1,
-      findings: [{ reason: 'DeletionRisk', message: expect.stringContaining(`may hang, as ${first} did`) }],
-    });
-    expect(sandbox.writes({ service: 'explain' })).toEqual([]);
-
-    mended = true;
-    await goesAtNextTry(sandbox, first);
-  });
-
-  it.concurrent('is named before and after the deletion when its Service is gone, and can be taken out', async () => {
-    await createNamespaces(sandbox, 'gated', 'unreported');
-    const service = { namespace: 'default', name: 'uninstalled' };
-    await sandbox.apply(
-      serviceWebhook('gated', 'UPDATE', service, WRITES),
-      serviceWebhook('unreported', 'UPDATE', service, ['namespaces/status']),
-    );
-    expect((await report(sandbox, ['explain', 'gated'])).findings).toMatchObject([
-      { severity: 'warning', message: expect.stringMatching(/would hang.*gated\.example\.com.*namespaces\/finalize/) },
-    ]);
-    await deleteNamespaces(sandbox, 'gated', 'unreported');
-    // A webhook on the status alone hides the conditions, and holds nothing.
-    await untilGone(sandbox, 'unreported');
-    await eventually(
-      async () => !(await sandbox.read(object('v1', 'ServiceAccount', { namespace: 'gated', name: 'default' }))),
-    );
-    const causes = await stuckCauses('gated');
-    expect(causes.map(label)).toEqual(['AdmissionBlocking ValidatingWebhookConfiguration guard-gated']);
-    await followRemedy(sandbox, 'AdmissionBlocking', causes[0]);
-    await goesAtNextTry(sandbox, 'gated');
-  });
-
-  it.concurrent('is named when it covers only the last write', async () => {
-    await createNamespaces(sandbox, 'emptied');
-    const gate = await startGate(['emptied'], () => 'never', { resources: ['*/finalize'] });
-    await deleteNamespaces(sandbox, 'emptied');
-    await untilAsked(gate, 'emptied');
-    expect((await stuckCauses('emptied')).map(label)).toEqual([
-      `AdmissionBlocking ValidatingWebhookConfiguration ${gate.name}`,
-    ]);
-  });
-
-  it.concurrent(
-    'is not blamed straight after --fix, and is blamed by the service once the next try is overdue',
-    async () => {
-      await createNamespaces(sandbox, 'fixed');
-      await sandbox.apply(temporalNamespace('fixed', 'orders', { cluster: 'removed' }));
-      await deleteNamespaces(sandbox, 'fixed');
-      await conditionsSay(sandbox, 'fixed', /SomeFinalizersRemain/);
-      // The webhook keeps the namespace just as the repair leaves it, however slow the command is.
-      const gate = await startGate(['fixed'], () => 'not yet');
-      expect(await report(sandbox, ['doctor', '-n', 'fixed', '--fix', '--yes'])).toMatchObject({
-        code: 0,
-        applied: [expect.anything()],
-        findings: [
-          { reason: 'NamespaceStuck', severity: 'info', message: expect.stringContaining(gate.name), causes: [] },
-        ],
-      });
-      const options = {
-        services: ['watcher', 'namespace'],
-        mode: 'observe',
-        oneProcess: true,
-        config: { stuckAfter: '1s' },
-      };
-      await sandbox.withTenure(options, (tenure) =>
-        eventually(async () =>
-          expect(causesOf(await tenure.status(), 'fixed').map(label)).toEqual([
-            `AdmissionBlocking ValidatingWebhookConfiguration ${gate.name}`,
-            'NamespaceControllerStalled Namespace fixed',
-          ]),
-        ),
-      );
-    },
-  );
-
-  describe("that is Capsule's", () => {
-    const webhookName = 'namespaces.validating.projectcapsule.dev';
-
-    it.concurrent('is told to refuse a namespace whose Tenant is gone, which making that again frees', async () => {
-      const [owner] = await sandbox.apply(tenant('left'));
-      await sandbox.apply(namespace('left-web', { tenant: owner }));
-      const review = async () => ((await sandbox.read(owner)) ? undefined : 'no such Tenant');
-      const gate = await startGate(['left-web'], review, { webhookName });
-      await sandbox.remove(owner);
-      await untilAsked(gate, 'left-web');
-
-      // Another owner and a webhook keep this one as it is, as Capsule's refusal would.
-      const { apiVersion, kind, metadata } = await sandbox.read(namespace('default'));
-      const ownerReferences = [{ apiVersion, kind, name: 'default', uid: metadata.uid }];
-      const guard = await startGate(['left-live'], () => 'no such Tenant', { resources: ['namespaces'] });
-      await sandbox.apply(namespace('left-live', { tenant: owner, ownerReferences }));
-      const [risky] = await stuckCauses('left-web');
-      expect(risky.remedy).toMatch(/Do not make Tenant left again.*live namespace left-live/);
-      expect(risky.remedy).not.toContain('kubectl create');
-      await guard.stop();
-      await deleteNamespaces(sandbox, 'left-live');
-
-      const [gone] = await stuckCauses('left-web');
-      expect(gone.message).toMatch(/owned by Tenant left, which is gone.*namespaces\.validating/);
-      await followRemedy(sandbox, 'AdmissionBlocking', gone);
-      await goesAtNextTry(sandbox, 'left-web');
-    });
-
-    it.concurrent('is told to refuse a namespace with the label and no owner, before the deletion too', async () => {
-      await sandbox.apply(namespace('half', { labels: { [TENANT_LABEL]: 'nobody' } }));
-      const gate = await startGate(['half'], () => 'no owner', { webhookName });
-      expect((await report(sandbox, ['explain', 'half'])).findings).toContainEqual(
-        expect.objectContaining({
-          reason: 'DeletionRisk',
-          severity: 'warning',
-          message: expect.stringContaining('refuses its deletion'),
-        }),
-      );
-      await deleteNamespaces(sandbox, 'half');
-      await untilAsked(gate, 'half');
-      expect(await stuckCauses('half')).toMatchObject([
-        {
-          object: { name: gate.name },
-          message: expect.stringContaining('labelled for Tenant nobody, but has no Tenant ownerReference'),
-        },
-      ]);
-    });
-  });
 });

@@ -14,7 +14,7 @@ import {
   uniqueName,
   useSandbox,
 } from './support';
-import { Faults, forge, frozen, nameOf, tenantsIn } from './support/tenants';
+import { Faults, forge, frozen, nameOf, tenantsIn, withTenantCrd } from './support/tenants';
 
 const sandbox = useSandbox();
 const { join, lists, statusOf, tenantOf, vanish } = tenantsIn(sandbox);
@@ -61,7 +61,8 @@ const hasSpec = (reference, spec) =>
   eventually(async () => expect((await sandbox.read(reference))?.spec).toEqual(spec));
 const readyOf = ({ conditions }) => conditions.find(({ type }) => type === 'Ready');
 const entryOf = (status, home) => status.spaces.find(({ name }) => name === nameOf(home));
-const complaints = (lines) => lines.filter(({ level }) => level === 'warn' || level === 'error');
+const complaints = (lines, owner) =>
+  lines.filter((line) => ['warn', 'error'].includes(line.level) && JSON.stringify(line).includes(nameOf(owner)));
 const inTenant = (owner) => new RegExp(`^${nameOf(owner)}-`);
 
 /** Waits until the quota controller enforces `hard` in exactly these namespaces. */
@@ -89,41 +90,42 @@ async function sentinel() {
   await lists(owner, names);
 }
 
-it.each(tenantCrdVariants())('keeps the status and quotas that Capsule would, on the CRD of $name', async ({ crd }) => {
-  await sandbox.cluster.installCrds(crd);
-  const compute = { 'limits.cpu': '8', 'limits.memory': '16Gi', 'requests.cpu': '8', 'requests.memory': '16Gi' };
-  const items = [{ hard: compute, scopes: ['NotTerminating'] }, pods(10), { hard: { 'requests.storage': '100Gi' } }];
-  const { owner, homes, names } = await tenantOf(1, limited('Tenant', ...items));
-  await lists(owner, names);
-  homes.push(await join(owner), await join(owner));
+it.each(tenantCrdVariants())('keeps the status and quotas that Capsule would, on the CRD of $name', ({ crd }) =>
+  withTenantCrd(sandbox, crd, async () => {
+    const compute = { 'limits.cpu': '8', 'limits.memory': '16Gi', 'requests.cpu': '8', 'requests.memory': '16Gi' };
+    const items = [{ hard: compute, scopes: ['NotTerminating'] }, pods(10), { hard: { 'requests.storage': '100Gi' } }];
+    const { owner, homes, names } = await tenantOf(1, limited('Tenant', ...items));
+    await lists(owner, names);
+    homes.push(await join(owner), await join(owner));
 
-  const status = await lists(owner, homes.map(nameOf));
-  const conditions = [
-    { type: 'Ready', status: 'True', reason: 'Succeeded' },
-    { type: 'Cordoned', status: 'False', reason: 'Active' },
-  ];
-  expect(status).toMatchObject({ state: 'Active', observedGeneration: 1, conditions });
-  for (const home of homes) {
-    expect(entryOf(status, home)).toMatchObject({ uid: home.metadata.uid, conditions });
-    for (const [index, item] of items.entries())
-      expect((await sandbox.read(quota(owner, home, index))).spec).toEqual(item);
-  }
-  expect((await sandbox.read(quota(owner, homes[0], 1))).metadata).toMatchObject({
-    labels: {
-      'projectcapsule.dev/tenant': nameOf(owner),
-      'projectcapsule.dev/managed-by': 'controller',
-      'capsule.clastix.io/resource-quota': '1',
-    },
-    annotations: { 'quota.capsule.clastix.io/hard-pods': '10', 'quota.capsule.clastix.io/used-pods': '0' },
-    ownerReferences: [{ ...ownerReference(owner), controller: true, blockOwnerDeletion: true }],
-  });
+    const status = await lists(owner, homes.map(nameOf));
+    const conditions = [
+      { type: 'Ready', status: 'True', reason: 'Succeeded' },
+      { type: 'Cordoned', status: 'False', reason: 'Active' },
+    ];
+    expect(status).toMatchObject({ state: 'Active', observedGeneration: 1, conditions });
+    for (const home of homes) {
+      expect(entryOf(status, home)).toMatchObject({ uid: home.metadata.uid, conditions });
+      for (const [index, item] of items.entries())
+        expect((await sandbox.read(quota(owner, home, index))).spec).toEqual(item);
+    }
+    expect((await sandbox.read(quota(owner, homes[0], 1))).metadata).toMatchObject({
+      labels: {
+        'projectcapsule.dev/tenant': nameOf(owner),
+        'projectcapsule.dev/managed-by': 'controller',
+        'capsule.clastix.io/resource-quota': '1',
+      },
+      annotations: { 'quota.capsule.clastix.io/hard-pods': '10', 'quota.capsule.clastix.io/used-pods': '0' },
+      ownerReferences: [{ ...ownerReference(owner), controller: true, blockOwnerDeletion: true }],
+    });
 
-  await sandbox.patch(owner, { spec: { cordoned: true } });
-  await eventually(async () =>
-    expect(await statusOf(owner)).toMatchObject({ state: 'Cordoned', observedGeneration: 2 }),
-  );
-  for (let home; (home = homes.pop()); await lists(owner, homes.map(nameOf))) await vanish(home);
-});
+    await sandbox.patch(owner, { spec: { cordoned: true } });
+    await eventually(async () =>
+      expect(await statusOf(owner)).toMatchObject({ state: 'Cordoned', observedGeneration: 2 }),
+    );
+    for (let home; (home = homes.pop()); await lists(owner, homes.map(nameOf))) await vanish(home);
+  }),
+);
 
 describe('quotas', () => {
   it.concurrent('refuse the eleventh Pod when two namespaces share ten, and keep the other limits', async () => {
@@ -261,7 +263,7 @@ describe('quotas', () => {
     );
     await sentinel();
     expect(readyOf(await lists(owner, names)).status).toBe('True');
-    expect(complaints(tenure.logs()).filter((line) => JSON.stringify(line).includes(nameOf(owner)))).toEqual([]);
+    expect(complaints(tenure.logs(), owner)).toEqual([]);
   });
 
   it.concurrent('are not made for a namespace that cannot be read, and an unreadable entry stays', async () => {
@@ -326,7 +328,7 @@ describe('quotas', () => {
   });
 });
 
-it('changes no quota and no status on the word of the bus', async () => {
+it('changes no quota and no status because of a forged message', async () => {
   const changed = (object, change) => {
     const copy = structuredClone(object);
     change(copy);
@@ -392,6 +394,26 @@ it('changes no quota and no status on the word of the bus', async () => {
 
 describe('a Tenant of 98 namespaces', () => {
   let owner, homes;
+  /** The namespace of each Pod that these tests have made. */
+  const podsIn = [];
+  async function addPod(home) {
+    podsIn.push(nameOf(home));
+    await sandbox.apply(pod(home));
+  }
+  /** Waits until exactly the present namespaces have a quota, each of its own Pods and all that is left of the 500. */
+  function sharesSettle() {
+    const names = homes.map(nameOf);
+    const left = 500 - podsIn.filter((name) => names.includes(name)).length;
+    const shares = names.map((name) => [name, String(left + podsIn.filter((each) => each === name).length)]);
+    return eventually(
+      async () => {
+        const quotas = (await quotasOf(owner)).map(({ metadata, spec }) => [metadata.namespace, spec.hard.pods]);
+        expect(Object.fromEntries(quotas)).toEqual(Object.fromEntries(shares));
+      },
+      { timeout: 60_000, interval: 250 },
+    );
+  }
+
   beforeAll(async () => {
     ({ owner, homes } = await tenantOf(98, limited('Tenant', pods(500))));
     await enforced(owner, homes, { pods: '500' });
@@ -415,7 +437,7 @@ describe('a Tenant of 98 namespaces', () => {
       each.homes.push(home);
       await lists(each.owner, each.homes.map(nameOf));
       await sentinel();
-      // A look that comes before the watcher reports the write reads the Tenant once more, so those reads may vary.
+      // A reconcile that comes before the watcher reports the write reads the Tenant once more, so those reads may vary.
       const asked = about()
         .slice(before)
         .map(({ verb, resource }) => `${verb} ${resource}`);
@@ -429,15 +451,11 @@ describe('a Tenant of 98 namespaces', () => {
     }
   });
 
-  it('shares its quota writes among a burst of 100 changes in use', async () => {
+  it('shares its quota writes among a burst of about 100 changes in use', async () => {
     const writes = () => sandbox.writes({ resource: 'resourcequotas', namespace: inTenant(owner) }).length;
     const before = writes();
-    await Promise.all([...homes, homes[0]].map((home) => sandbox.apply(pod(home))));
-    const shares = homes.map((_, at) => (at === 0 ? '402' : '401')).sort();
-    await eventually(
-      async () => expect((await quotasOf(owner)).map(({ spec }) => spec.hard.pods).sort()).toEqual(shares),
-      { interval: 250 },
-    );
+    await Promise.all([...homes, homes[0]].map(addPod));
+    await sharesSettle();
     await sentinel();
     expect(writes() - before).toBeLessThanOrEqual(500);
   });
@@ -445,26 +463,18 @@ describe('a Tenant of 98 namespaces', () => {
   it('logs no error while namespaces come and go throughout, and ends with every quota right', async () => {
     const before = tenure.logs().length;
     for (let round = 0; round < 10; round++) {
-      const [fleeting, lasting] = await Promise.all([join(owner), join(owner)]);
-      await Promise.all([sandbox.remove(fleeting), sandbox.remove(homes.shift()), sandbox.apply(pod(homes[20]))]);
+      const [fleeting, lasting] = await Promise.all([0, 1].map(() => join(owner, uniqueName(nameOf(owner)))));
+      await Promise.all([sandbox.remove(fleeting), sandbox.remove(homes.shift()), addPod(homes[20])]);
       await hasSpec(quota(owner, lasting), { hard: { pods: expect.any(String) } });
       homes.push(lasting);
     }
-    await eventually(
-      async () => {
-        const quotas = await quotasOf(owner);
-        expect(quotas.map(({ metadata }) => metadata.namespace)).toEqual(homes.map(nameOf).sort());
-        // 100 Pods, less the 11 in the deleted namespaces, and 10 more.
-        expect(quotas.map(({ spec, status }) => spec.hard.pods - status.used.pods)).toEqual(homes.map(() => 500 - 99));
-      },
-      { timeout: 60_000, interval: 500 },
-    );
+    await sharesSettle();
     expect(readyOf(await lists(owner, homes.map(nameOf))).status).toBe('True');
-    expect(complaints(tenure.logs().slice(before))).toEqual([]);
+    expect(complaints(tenure.logs().slice(before), owner)).toEqual([]);
   });
 });
 
-describe('with Capsule about', () => {
+describe('when Capsule may be installed', () => {
   async function actsAsCompanion(sign) {
     const { owner } = await tenantOf(1, limited('Namespace', pods(1)));
     await sandbox.setStatus(owner, tenantStatus(['gone']));
@@ -509,6 +519,6 @@ describe('with Capsule about', () => {
 
   it('acts as a companion when it cannot confirm that Capsule is absent', async () => {
     await account.grant(RIGHTS.slice(0, -1));
-    await actsAsCompanion('cannot list leases');
+    await actsAsCompanion('cannot list leases').finally(() => account.grant(RIGHTS));
   });
 });

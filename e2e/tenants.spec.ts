@@ -14,7 +14,7 @@ import {
   uniqueName,
   useSandbox,
 } from './support';
-import { Faults, forge, frozen, nameOf, tenantsIn } from './support/tenants';
+import { Faults, forge, frozen, nameOf, tenantsIn, withTenantCrd } from './support/tenants';
 
 const sandbox = useSandbox();
 const { join, lists, statusOf, tenantOf, vanish } = tenantsIn(sandbox);
@@ -63,29 +63,31 @@ describe('beside Capsule', () => {
 
   it.each(tenantCrdVariants())(
     'heals the stale status incident in one write, and then writes and logs nothing, on the CRD of $name',
-    async ({ crd }) => {
-      await sandbox.cluster.installCrds(crd);
-      const { owner, homes, names } = await tenantOf(98, {
-        spec: { resourceQuotas: { items: [{ hard: { pods: '1' } }] } },
-      });
-      const staged = tenantStatus([...names, 'only-in-namespaces'], ['only-in-spaces', ...names.toReversed()]);
-      staged.spaces[5].metadata = { labels: { kept: 'yes' } };
-      const { status: before } = await sandbox.setStatus(owner, { ...staged, observedGeneration: 7 });
+    ({ crd }) =>
+      withTenantCrd(sandbox, crd, async () => {
+        const { owner, homes, names } = await tenantOf(98, {
+          spec: { resourceQuotas: { items: [{ hard: { pods: '1' } }] } },
+        });
+        const staged = tenantStatus([...names, 'only-in-namespaces'], ['only-in-spaces', ...names.toReversed()]);
+        staged.spaces[5].metadata = { labels: { kept: 'yes' } };
+        const { status: before } = await sandbox.setStatus(owner, { ...staged, observedGeneration: 7 });
 
-      const after = await lists(owner, names);
-      expect(after).toEqual({ ...before, size: 98, namespaces: names.toSorted(), spaces: before.spaces.slice(1) });
+        const after = await lists(owner, names);
+        expect(after).toEqual({ ...before, size: 98, namespaces: names.toSorted(), spaces: before.spaces.slice(1) });
 
-      const logged = () => tenure.logs().filter((line) => JSON.stringify(line).includes(nameOf(owner)));
-      const asked = () => sandbox.requests({ service: 'tenant-status', name: new RegExp(`^${nameOf(owner)}`) });
-      await sentinel();
-      const [lines, requests] = [logged(), asked()];
-      await sandbox.patch(homes[0], { metadata: { annotations: { 'tenure.dev/ignore': 'true' } } });
-      await sentinel();
-      expect(lines.map(({ msg }) => msg)).toContain('tenant status pruned');
-      expect([logged(), asked()]).toEqual([lines, requests]);
-      expect(writesTo(owner)).toHaveLength(1);
-      expect(sandbox.writes({ resource: /^(?!tenants$|events$|leases$|.*reviews$)/ })).toEqual([]);
-    },
+        const logged = () => tenure.logs().filter((line) => JSON.stringify(line).includes(nameOf(owner)));
+        const asked = () => sandbox.requests({ service: 'tenant-status', name: new RegExp(`^${nameOf(owner)}`) });
+        await sentinel();
+        const [lines, requests] = [logged(), asked()];
+        await sandbox.patch(homes[0], { metadata: { annotations: { 'tenure.dev/ignore': 'true' } } });
+        await sentinel();
+        expect(lines.map(({ msg }) => msg)).toContain('tenant status pruned');
+        expect([logged(), asked()]).toEqual([lines, requests]);
+        expect(writesTo(owner)).toHaveLength(1);
+        expect(
+          sandbox.writes({ service: 'tenant-status', resource: /^(?!tenants$|events$|leases$|.*reviews$)/ }),
+        ).toEqual([]);
+      }),
   );
 
   it('keeps the entry of a namespace that exists, though the watcher has not seen it yet', async () => {
@@ -249,7 +251,7 @@ describe('beside Capsule', () => {
     }
   });
 
-  it('neither prunes nor nudges on the word of the bus', async () => {
+  it('neither prunes nor nudges because of a forged message', async () => {
     const { owner, homes, names } = await tenantOf(1);
     const listing = await sandbox.setStatus(owner, tenantStatus(names));
     await sentinel();
@@ -258,7 +260,7 @@ describe('beside Capsule', () => {
       await forge(sandbox, tenure.prefix, Namespaces, homes[0], 'deleted');
       await eventually(() => reads(homes[0]) > 0);
 
-      // A first look goes by age, so this namespace seems to have been unlisted for years.
+      // The first check of a Tenant goes by age, so this namespace seems to have been unlisted for years.
       const other = await tenantOf(1);
       const old = (object) => ({ ...object.metadata, creationTimestamp: '2020-01-01T00:00:00Z' });
       const { metadata } = await sandbox.setStatus(other.owner, tenantStatus(other.names));

@@ -1,5 +1,6 @@
 import { encodeEvent, encodeToken, eventFor, type Kind } from '@tenure/events';
-import { namespace, tenant, type Applied, type Extras } from '@tenure/sandbox';
+import { namespace, tenant, type Applied, type Extras, type Manifest } from '@tenure/sandbox';
+import { testCrds } from './crds';
 import type { Installation } from './installation';
 import type { Fault, Intercept } from './proxy';
 import type { Sandbox } from './sandbox';
@@ -26,6 +27,12 @@ export function frozen<T>(tenure: Installation, use: () => Promise<T>) {
   const watcher = tenure.service('watcher');
   watcher.freeze();
   return use().finally(() => watcher.thaw());
+}
+
+/** Runs `use` under another Tenant CRD, and then puts back the one that the sandbox began with. */
+export async function withTenantCrd(sandbox: Sandbox, crd: Manifest, use: () => Promise<void>) {
+  await sandbox.cluster.installCrds(crd);
+  await use().finally(() => sandbox.cluster.installCrds(testCrds().find((each) => nameOf(each) === nameOf(crd))));
 }
 
 /** Staging and reading Tenants, for the specs of both roles. */

@@ -11,7 +11,7 @@ const MAX_AGE_MS = 2000;
 /** A request that mends a namespace's membership names this field manager. */
 export const RELINK_MANAGER = 'tenure-relink';
 
-/** The webhooks skip only such a request, and only from a cluster-admin. Any Tenant's owner may patch any namespace. */
+/** The webhooks skip a relink only if a cluster-admin sends it, because any Tenant's owner may patch any namespace. */
 const EXEMPTION = {
   name: RELINK_MANAGER,
   expression: `!has(request.options.fieldManager) || request.options.fieldManager != "${RELINK_MANAGER}" || !authorizer.group("*").resource("*").check("*").allowed()`,
@@ -29,13 +29,16 @@ const admissionSchema = z.object({
   spec: z.object({ admission: z.object({ validating: webhooks, mutating: webhooks }) }),
 });
 
-/** The commands that exempt a relink from Capsule's namespace webhooks, and end that. No `begin` if it is in place. */
+/**
+ * The commands that begin and end a relink's exemption from Capsule's namespace webhooks. There is no `begin` if it is
+ * already in place.
+ */
 export interface Exemption {
   begin: string | undefined;
   end: string;
 }
 
-/** Capsule at once undoes an edit of its webhook configurations, so the commands change what it makes them from. */
+/** Capsule undoes any edit of its webhook configurations, so the commands edit the CapsuleConfiguration behind them. */
 export function exemptionIn(configuration: KubeObject): Exemption | undefined {
   const admission = admissionSchema.safeParse(configuration).data?.spec.admission;
   const [begin, end]: [JsonPatchOperation[], JsonPatchOperation[]] = [[], []];

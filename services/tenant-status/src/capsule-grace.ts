@@ -10,9 +10,11 @@ const times = z.array(z.tuple([z.string(), z.number()])).default([]);
 const memorySchema = z.object({ stale: times, unlisted: times });
 
 export interface Grace {
-  /** How long until Capsule is late with any of these names. Once it is late with one, it is not keeping up. */
+  /**
+   * How long until the grace of the earliest of these names ends. One late name shows that Capsule is not keeping up.
+   */
   leftMs(names: readonly string[]): number;
-  /** Part of the verdict, so that every replica counts from the same moment, also after a restart. */
+  /** Add this to the verdict, so that every replica counts from the same moment, also after a restart. */
   remembered: Verdict;
 }
 
@@ -26,7 +28,10 @@ export class CapsuleGrace {
     this.graceMs = config.tenants.capsuleGrace;
   }
 
-  /** `names` are all that are now `fault`. Any other is forgotten, so an entry that is written back gets a new grace. */
+  /**
+   * `names` are all the names that have this fault now. Others are forgotten, so an entry that is written back gets a
+   * new grace.
+   */
   for(fault: 'stale' | 'unlisted', names: readonly string[], context: Context): Grace {
     if (context.survey) return { leftMs: () => 0, remembered: {} };
     const now = context.now();
@@ -38,7 +43,7 @@ export class CapsuleGrace {
     };
   }
 
-  /** A command cannot come back later, so it waits here. It has listed everything by now, so one wait serves all Tenants. */
+  /** A command cannot requeue, so it waits here. It has listed everything by now, so one wait serves all Tenants. */
   async waitInSurvey(context: Context): Promise<void> {
     if (context.survey) await (this.surveyWait ??= pause(this.graceMs, context.signal));
   }

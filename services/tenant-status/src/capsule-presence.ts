@@ -18,11 +18,11 @@ import { finding } from './manifest';
 
 const RETRY_MS = { transient: 2000, other: 30_000 };
 
-/** A reason to think that Capsule is, or may be, keeping the Tenants too. */
-export interface Rival {
-  sign: string;
+/** Evidence that Capsule is, or may be, installed, so that the standalone role must not act. */
+export interface CapsuleSign {
+  evidence: string;
   remedy: string;
-  /** When to look again, if no event will say that it is over. */
+  /** Set if no event will report that the sign has gone. */
   requeueAfterMs?: number;
 }
 
@@ -31,31 +31,33 @@ const isCapsules = ({ name, webhooks }: WebhookConfiguration): boolean =>
   webhooks.some((each) => /\.(projectcapsule\.dev|capsule\.clastix\.io)$/.test(each.name));
 
 /** Webhooks with a stale Lease mean that Capsule is down, not gone, so either sign is enough. */
-function rivalAmong(
+function capsuleSignAmong(
   configurations: WebhookConfiguration[],
   leases: ObjectOf<typeof CapsuleLeases>[],
   now: number,
-): Rival | undefined {
+): CapsuleSign | undefined {
   const remedy = 'Set tenants.role to companion, or finish uninstalling Capsule.';
   const configuration = configurations.find(isCapsules);
-  if (configuration) return { sign: `Capsule's webhook configuration ${configuration.name} exists`, remedy };
+  if (configuration) return { evidence: `Capsule's webhook configuration ${configuration.name} exists`, remedy };
   const lease = leases.find(({ name, heldUntil }) => name === CAPSULE_LEASE && heldUntil > now);
-  return lease && { sign: `Capsule's Lease ${keyOf(lease)} is fresh`, remedy, requeueAfterMs: lease.heldUntil - now };
+  return (
+    lease && { evidence: `Capsule's Lease ${keyOf(lease)} is fresh`, remedy, requeueAfterMs: lease.heldUntil - now }
+  );
 }
 
-const doubt = (error: TenureError): Rival => ({
-  sign: `Tenure cannot tell whether Capsule is installed (${error.message})`,
+const cannotTell = (error: TenureError): CapsuleSign => ({
+  evidence: `Tenure cannot tell whether Capsule is installed (${error.message})`,
   remedy: remedyFor(error),
 });
 
-export function rivalInCache(context: Context): Rival | undefined {
+export function cachedCapsuleSign(context: Context): CapsuleSign | undefined {
   const gap = context.gap(ValidatingWebhooks) ?? context.gap(MutatingWebhooks) ?? context.gap(CapsuleLeases);
   const configurations = [...context.list(ValidatingWebhooks), ...context.list(MutatingWebhooks)];
-  return rivalAmong(configurations, context.list(CapsuleLeases), context.now()) ?? (gap && doubt(gap));
+  return capsuleSignAmong(configurations, context.list(CapsuleLeases), context.now()) ?? (gap && cannotTell(gap));
 }
 
-/** Three lists at once. The configurations are named after the Helm release, so they cannot be read by name. */
-export async function rivalLive(api: KubeReader): Promise<Rival | undefined> {
+/** Asks the API server. The webhook configurations are named after the Helm release, so they must be listed. */
+export async function liveCapsuleSign(api: KubeReader): Promise<CapsuleSign | undefined> {
   const list = async <T extends Identity>(kind: Kind<T>): Promise<T[]> =>
     (await api.list(kind, { fieldSelector: kind.fieldSelector })).map((raw) => kind.project(raw));
   try {
@@ -64,14 +66,14 @@ export async function rivalLive(api: KubeReader): Promise<Rival | undefined> {
       list(MutatingWebhooks),
       list(CapsuleLeases),
     ]);
-    return rivalAmong([...validating, ...mutating], leases, api.now());
+    return capsuleSignAmong([...validating, ...mutating], leases, api.now());
   } catch (thrown) {
     const error = classify(thrown);
-    return { ...doubt(error), requeueAfterMs: RETRY_MS[error.errorClass === 'Transient' ? 'transient' : 'other'] };
+    return { ...cannotTell(error), requeueAfterMs: RETRY_MS[error.errorClass === 'Transient' ? 'transient' : 'other'] };
   }
 }
 
-export function roleConflict(tenant: Tenant, { sign, remedy, requeueAfterMs }: Rival): Verdict {
-  const message = `tenants.role is standalone, but ${sign}. Tenure acts as a companion, and writes no quotas.`;
+export function roleConflict(tenant: Tenant, { evidence, remedy, requeueAfterMs }: CapsuleSign): Verdict {
+  const message = `tenants.role is standalone, but ${evidence}. Tenure acts as a companion, and writes no quotas.`;
   return { findings: [finding('RoleConflict', refTo(Tenants, tenant), { message, remedy })], requeueAfterMs };
 }

@@ -1,6 +1,6 @@
 import type { Verdict } from '@tenure/controller';
 
-/** One verdict that says all that these do, and looks again as soon as any of them would. */
+/** Merges verdicts. The result is requeued at the earliest time that any of them asks for. */
 export function combine(...verdicts: Verdict[]): Verdict {
   const soonest = Math.min(...verdicts.map(({ requeueAfterMs }) => requeueAfterMs ?? Infinity));
   const memories = verdicts.flatMap(({ memory }) => memory ?? []);

@@ -25,11 +25,11 @@ const rawTenant = ({ annotations, ...rest } = {}) => ({
 const tenantWith = (fields) => Tenants.project(rawTenant(fields));
 const OWNER = { name: 'acme', uid: 'acme-uid' };
 const home = (name, fields = {}) => ({ name, uid: `${name}-uid`, createdAt: BORN, tenantOwners: [OWNER], ...fields });
-const rosterWith = (...homes) => new Map(homes.map((each) => [each.name, found(each)]));
+const lookupsWith = (...homes) => new Map(homes.map((each) => [each.name, found(each)]));
 
 describe('which entries stay', () => {
-  const roster = new Map([
-    ...rosterWith(
+  const lookups = new Map([
+    ...lookupsWith(
       home('member'),
       home('terminating', { deletedAt: BORN }),
       home('old-uid', { tenantOwners: [{ ...OWNER, uid: 'earlier' }] }),
@@ -40,33 +40,33 @@ describe('which entries stay', () => {
     ['gone', absent],
     ['unread', unknown(new TenureError('Denied', 'Forbidden', 'no'))],
   ]);
-  const tenant = tenantWith({ status: { namespaces: [...roster.keys()] } });
+  const tenant = tenantWith({ status: { namespaces: [...lookups.keys()] } });
 
   it('beside Capsule, all but those that are gone or have no ownerReference of this name', () => {
-    expect(staleEntries(tenant, roster)).toEqual(['label-only', 'moved', 'gone']);
+    expect(staleEntries(tenant, lookups)).toEqual(['label-only', 'moved', 'gone']);
   });
 
   it('beside Capsule, also those that only `namespaces` has in a Tenant that is being deleted', () => {
     const deleting = { ...tenant, deletedAt: BORN, spaces: [{ name: 'gone' }] };
-    expect(prunableEntries(deleting, roster)).toEqual(['gone']);
+    expect(prunableEntries(deleting, lookups)).toEqual(['gone']);
   });
 
   it('standalone, the same ones; but only those that belong are ever entered', () => {
-    const wanted = (of) => wantedStatus(of, roster, new Map()).namespaces;
+    const wanted = (of) => wantedStatus(of, lookups, new Map()).namespaces;
     expect(wanted(tenant)).toEqual(['member', 'old-uid', 'shared', 'terminating', 'unread']);
     expect(wanted(tenantWith())).toEqual(['member', 'terminating']);
   });
 });
 
 describe("Capsule's grace", () => {
-  /** Each look is by a new replica, which has only what the last one stored. */
+  /** Each check is made by a new replica, which has only what the last one stored. */
   const look = (names, at, earlier?) =>
     new CapsuleGrace({ tenants: { capsuleGrace: 5000 } }).for('stale', names, {
       now: () => seconds(at),
       recall: (schema) => schema.safeParse(earlier?.remembered.memory).data,
     });
 
-  it('runs from the first look by any replica, and is over once any name is late', () => {
+  it('runs from the first check by any replica, and is over once any name is late', () => {
     const second = look(['a', 'b'], 3, look(['a'], 0));
     expect([second.leftMs(['a', 'b']), second.leftMs(['b'])]).toEqual([2000, 5000]);
     expect(look(['a', 'b'], 5, second).leftMs(['a', 'b'])).toBe(0);
@@ -109,23 +109,26 @@ describe("the exemption from Capsule's webhooks", () => {
 });
 
 describe('a standalone status', () => {
-  const written = (roster, faults = new Map()) => {
-    const [{ value: status }] = statusPatch(rawTenant(), wantedStatus(tenantWith(), roster, faults), BORN);
+  const written = (lookups, faults = new Map()) => {
+    const [{ value: status }] = statusPatch(rawTenant(), wantedStatus(tenantWith(), lookups, faults), BORN);
     return rawTenant({ status });
   };
 
   it('has no drift once it is written', () => {
-    const [roster, faults] = [rosterWith(home('b'), home('a'), home('c', { deletedAt: BORN })), new Map([['b', 'no']])];
-    const raw = written(roster, faults);
-    const wanted = wantedStatus(Tenants.project(raw), roster, faults);
+    const [lookups, faults] = [
+      lookupsWith(home('b'), home('a'), home('c', { deletedAt: BORN })),
+      new Map([['b', 'no']]),
+    ];
+    const raw = written(lookups, faults);
+    const wanted = wantedStatus(Tenants.project(raw), lookups, faults);
     expect(driftOf(Tenants.project(raw), wanted)).toEqual({ added: [], removed: [], readinessChanged: [], any: false });
     expect(statusPatch(raw, wanted, 'later')).toEqual([]);
   });
 
   it('takes nothing over from an earlier namespace of the same name', () => {
-    const raw = written(rosterWith(home('a')));
+    const raw = written(lookupsWith(home('a')));
     raw.status.spaces[0].metadata = { labels: { from: 'before' } };
-    const wanted = wantedStatus(Tenants.project(raw), rosterWith(home('a', { uid: 'new' })), new Map());
+    const wanted = wantedStatus(Tenants.project(raw), lookupsWith(home('a', { uid: 'new' })), new Map());
     expect(statusPatch(raw, wanted, BORN)).toEqual([
       { op: 'add', path: '/status/spaces', value: [{ name: 'a', uid: 'new', conditions: expect.any(Array) }] },
     ]);
@@ -133,7 +136,7 @@ describe('a standalone status', () => {
 
   it('fits in an event and in etcd with 2,000 namespaces of the longest names, all refusing at length', () => {
     const homes = Array.from({ length: 2000 }, (_, at) => home(String(at).padStart(63, 'n'), { uid: 'u'.repeat(36) }));
-    const raw = written(rosterWith(...homes), new Map(homes.map(({ name }) => [name, 'x'.repeat(2000)])));
+    const raw = written(lookupsWith(...homes), new Map(homes.map(({ name }) => [name, 'x'.repeat(2000)])));
     expect(JSON.stringify(Tenants.project(raw)).length).toBeLessThan(500 * 1024);
     expect(JSON.stringify(raw).length).toBeLessThan(1024 * 1024);
   });
@@ -145,11 +148,11 @@ describe('a lagging status', () => {
 
   it('lacks a member that only one list has, but not one that is terminating', () => {
     const listed = tenantWith({ status: { namespaces: ['a', 'b'], spaces: [{ name: 'a' }, { name: 'c' }] } });
-    const roster = rosterWith(home('a'), home('b'), home('c'), home('d', { deletedAt: BORN }));
-    expect(unlisted(listed, roster).map(({ name }) => name)).toEqual(['b', 'c']);
+    const lookups = lookupsWith(home('a'), home('b'), home('c'), home('d', { deletedAt: BORN }));
+    expect(unlisted(listed, lookups).map(({ name }) => name)).toEqual(['b', 'c']);
   });
 
-  it('counts from the birth of the namespace at a first look', () => {
+  it('counts from the creation of the namespace at a first check', () => {
     expect(due(new LagClock(), [home('a')], 500)).toEqual([seconds(60)]);
   });
 

@@ -3,32 +3,35 @@ import { Namespaces, NUDGED_AT_ANNOTATION, Tenants, type Namespace, type Tenant 
 import { kubectl, refTo, type Finding } from '@tenure/findings';
 import { someOf } from '@tenure/text';
 import { finding } from './manifest';
-import { membersOf, type Roster } from './roster';
+import { membersOf, type NamespaceLookups } from './namespace-lookups';
 
 export const LAG_MS = 60_000;
 export const NUDGE_INTERVAL_MS = 5 * 60_000;
 
-/** The namespaces that belong and that either list lacks. Capsule had no `spaces` before 0.11. */
-export function unlisted(tenant: Tenant, roster: Roster): Namespace[] {
+/** The Tenant's members that `status.namespaces` or `status.spaces` lacks. Capsule had no `spaces` before 0.11. */
+export function unlisted(tenant: Tenant, lookups: NamespaceLookups): Namespace[] {
   // Capsule stops refreshing the list of a Tenant that is being deleted.
   if (tenant.deletedAt) return [];
   const [namespaces, spaces] = [new Set(tenant.namespaces), new Set(tenant.spaces.map(({ name }) => name))];
-  return membersOf(tenant, roster).filter(
+  return membersOf(tenant, lookups).filter(
     ({ name, deletedAt }) => !deletedAt && (!namespaces.has(name) || (spaces.size > 0 && !spaces.has(name))),
   );
 }
 
-/** How long until Capsule may be nudged again. A time that cannot be read, or is far ahead, holds nothing back. */
+/**
+ * How long until Capsule may be nudged again. A time that cannot be read, or is far ahead, counts as no earlier nudge.
+ */
 export function untilNextNudge({ nudgedAt = '' }: Tenant, now: number): number {
   const ago = now - Date.parse(nudgedAt);
   return Math.abs(ago) < NUDGE_INTERVAL_MS ? NUDGE_INTERVAL_MS - ago : 0;
 }
 
-/** Since when each namespace has been missing from its Tenant's status. The cluster keeps no such time. */
+/** Times how long each namespace has been missing from its Tenant's status. The cluster stores no such time. */
 export class LagClock {
+  /** Deadlines by namespace UID. There is one entry for each Tenant, which `forget` removes when the Tenant goes. */
   private readonly tenants = new Map<string, Map<string, number>>();
 
-  /** When each of `missing` is overdue. Those that were `wronglyPruned` are so at once. */
+  /** When each of `missing` becomes overdue. One that was `wronglyPruned` is overdue at once. */
   deadlines(
     tenant: Tenant,
     missing: readonly Namespace[],
@@ -36,7 +39,8 @@ export class LagClock {
     now: number,
   ): { namespace: Namespace; at: number }[] {
     const earlier = this.tenants.get(tenant.name);
-    // At a first look, or when another replica has already nudged, the namespace's age is the best that is known.
+    // At this replica's first check, or if another replica has already nudged, the lag is counted from the namespace's
+    // creation.
     const byAge = !earlier || untilNextNudge(tenant, now) > 0;
     const deadlines = missing.map((namespace) => {
       const born = Math.max(Date.parse(namespace.createdAt), Date.parse(tenant.createdAt));
@@ -52,7 +56,10 @@ export class LagClock {
   }
 }
 
-/** Every Capsule looks at a Tenant when one of its namespaces changes. Tenure has no right to change one, but a person may. */
+/**
+ * Every Capsule version reconciles a Tenant when one of its namespaces changes. Tenure may not patch one, but a person
+ * may.
+ */
 function wakeCommand(namespace: Namespace): string {
   return kubectl('annotate', Namespaces, namespace, `tenure.dev/nudge=${namespace.resourceVersion}`, '--overwrite');
 }
@@ -76,7 +83,10 @@ export function laggingFinding(tenant: Tenant, late: readonly Namespace[]): Find
   });
 }
 
-/** A write to the status wakes nothing in Capsule. From 0.13 on, any change of an annotation does. */
+/**
+ * A nudge makes Capsule reconcile the Tenant. From 0.13 on any change of an annotation does that, and a status write
+ * does not.
+ */
 export function nudgeRepair(tenant: Tenant, late: readonly Namespace[]): Repair {
   return {
     finding: laggingFinding(tenant, late),

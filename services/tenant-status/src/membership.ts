@@ -9,7 +9,7 @@ import { capsuleExemption } from './capsule-exemption';
 import { finding } from './manifest';
 import { membershipRemedy } from './membership-remedy';
 
-/** The Tenants that a namespace's own marks name, with its label first. */
+/** The Tenants that a namespace's label and ownerReferences name, with the label first. */
 const namesIn = ({ tenantLabel, tenantOwners }: Namespace): string[] => [
   ...new Set([...(tenantLabel ? [tenantLabel] : []), ...tenantOwners.map(({ name }) => name)]),
 ];
@@ -24,24 +24,31 @@ function faultOf(namespace: Namespace, tenants: readonly Tenant[]): string | und
   if (more.length > 0)
     return `It has several Tenant ownerReferences: ${namespace.tenantOwners.map(({ name }) => name).join(', ')}.`;
   if (owner.name !== claim) return `It is labelled for Tenant ${claim}, but its ownerReference names ${owner.name}.`;
-  // With no such Tenant, either its event is still on the way or the garbage collector is about to end the matter.
+  // If no such Tenant is cached, either its event is on the way or the garbage collector is about to delete the
+  // namespace.
   if (tenants.every((tenant) => belongsTo(namespace, tenant))) return undefined;
   return `Its ownerReference has the UID of an earlier Tenant that was called ${claim}.`;
 }
 
-/** A sole owner that exists counts for more than the label. A Tenant that is being deleted would take the namespace along. */
+/**
+ * The Tenant to relink to. An existing sole owner beats the label. One that is being deleted is never chosen, because
+ * the namespace would be deleted with it.
+ */
 function intendedTenant(namespace: Namespace, tenants: readonly Tenant[]): Tenant | undefined {
   const staying = tenants.filter(({ deletedAt }) => !deletedAt);
   return staying.find(({ uid }) => uid === soleTenantOwner(namespace)?.uid) ?? staying[0];
 }
 
-/** Reports namespaces whose marks of membership disagree. It never repairs one: relinking arms cascade deletion. */
+/**
+ * Reports namespaces whose tenant label and ownerReferences disagree. It never relinks one, because deleting the Tenant
+ * would then delete that namespace.
+ */
 @Injectable()
 export class Membership implements Reconciler {
   readonly name = 'membership';
   readonly kind = Namespaces;
   readonly triggers = [
-    // Members in good standing are left out, or each write to a status would have all of them inspected.
+    // Members that belong and are listed are left out, or each write to a status would reconcile all of them.
     on(Tenants, (tenant, cache) => {
       const listed = new Set(tenant.namespaces);
       return cache.find(byTenantName, tenant.name).filter((each) => !belongsTo(each, tenant) || !listed.has(each.name));
@@ -51,8 +58,8 @@ export class Membership implements Reconciler {
   async inspect(id: ObjectId, context: Context): Promise<Verdict> {
     const seen = known(context.get(Namespaces, id));
     if (!seen || context.gap(Tenants)?.reason === 'KindMissing') return {};
-    const inView = namesIn(seen).flatMap((name) => known(context.get(Tenants, { name })) ?? []);
-    if (!faultOf(seen, inView)) return {};
+    const cached = namesIn(seen).flatMap((name) => known(context.get(Tenants, { name })) ?? []);
+    if (!faultOf(seen, cached)) return {};
 
     // The remedy is guarded by the namespace's present version, and carries its Tenant's UID.
     const live = known(await context.read(Namespaces, id));

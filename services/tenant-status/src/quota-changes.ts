@@ -4,7 +4,7 @@ import { belongsTo, Quotas, TENANT_LABEL, Tenants, type Quota, type Tenant } fro
 import { keyOf } from '@tenure/kube';
 import { sameQuantity } from './quantity';
 import { hardFor, isNamedFor, type Allowance } from './quota-shares';
-import { membersOf, namesTenant, type Roster } from './roster';
+import { membersOf, namesTenant, type NamespaceLookups } from './namespace-lookups';
 
 /**
  * `rebalance` only moves the figures of a Tenant-scope quota, and `restore` mends anything else in one that the Tenant
@@ -90,9 +90,12 @@ function correction(tenant: Tenant, allowance: Allowance, quota: Quota): QuotaCh
   return { purpose, namespace, change: { verb: 'patch', kind: Quotas, object: quota, patch } };
 }
 
-/** A namespace whose membership is only broken keeps its limits, and one that is going takes its quotas with it. */
-function isSurplus(quota: Quota, tenant: Tenant, roster: Roster, allowances: readonly Allowance[]): boolean {
-  const home = roster.get(quota.namespace ?? '');
+/**
+ * Whether to delete a quota. A namespace with broken membership keeps its quotas, and a Terminating one loses them
+ * anyway.
+ */
+function isSurplus(quota: Quota, tenant: Tenant, lookups: NamespaceLookups, allowances: readonly Allowance[]): boolean {
+  const home = lookups.get(quota.namespace ?? '');
   if (!isOwnedBy(quota, tenant) || !isNamedFor(quota, tenant) || quota.deletedAt) return false;
   if (home?.state !== 'found' || home.value.deletedAt) return false;
   return belongsTo(home.value, tenant)
@@ -103,14 +106,14 @@ function isSurplus(quota: Quota, tenant: Tenant, roster: Roster, allowances: rea
 /** At most one write for each quota. A Tenant that is being deleted leaves its quotas to the garbage collector. */
 export function quotaChanges(
   tenant: Tenant,
-  roster: Roster,
+  lookups: NamespaceLookups,
   quotas: readonly Quota[],
   allowances: readonly Allowance[],
 ): QuotaChange[] {
   if (tenant.deletedAt) return [];
   const byKey = new Map(quotas.map((quota) => [keyOf(quota), quota]));
   const usable = allowances.filter(({ fault }) => !fault);
-  const due = membersOf(tenant, roster)
+  const due = membersOf(tenant, lookups)
     .filter(({ deletedAt }) => !deletedAt)
     .flatMap(({ name: namespace }) =>
       usable.flatMap((allowance) => {
@@ -118,21 +121,21 @@ export function quotaChanges(
         return (quota ? correction(tenant, allowance, quota) : creation(tenant, allowance, namespace)) ?? [];
       }),
     );
-  const surplus = quotas.filter((quota) => isSurplus(quota, tenant, roster, allowances)).map(removal);
-  // A namespace with no limits at all goes first.
+  const surplus = quotas.filter((quota) => isSurplus(quota, tenant, lookups, allowances)).map(removal);
+  // Creations go first, because until then a namespace has no limits at all.
   return [...due, ...surplus].sort((a, b) => Number(b.purpose === 'create') - Number(a.purpose === 'create'));
 }
 
-/** Why a namespace cannot have its quotas, where that is plain without trying. */
+/** Why a namespace cannot have its quotas, by namespace, for the causes that are known without trying a write. */
 export function quotaFaults(
   tenant: Tenant,
-  roster: Roster,
+  lookups: NamespaceLookups,
   quotas: readonly Quota[],
   allowances: readonly Allowance[],
 ): Map<string, string> {
   const found = new Map<string, string>();
   if (tenant.deletedAt) return found;
-  const members = new Set(membersOf(tenant, roster).flatMap(({ name, deletedAt }) => (deletedAt ? [] : name)));
+  const members = new Set(membersOf(tenant, lookups).flatMap(({ name, deletedAt }) => (deletedAt ? [] : name)));
   for (const quota of quotas) {
     const { name, namespace = '', deletedAt } = quota;
     if (!members.has(namespace) || !allowances.some((each) => each.name === name && hasOtherScopes(quota, each)))

@@ -9,7 +9,7 @@ export const QUOTA_TENANT_LABEL = 'projectcapsule.dev/tenant';
 
 export type Usage = Pick<Quota, 'name' | 'namespace' | 'used'>;
 
-/** One resource that a Tenant's namespaces draw on together. */
+/** One resource whose limit all of a Tenant's namespaces share. */
 export interface Pool {
   resource: string;
   /** The limit as the Tenant spells it. */
@@ -21,12 +21,12 @@ export interface Pool {
 
 /** One item of `spec.resourceQuotas`, worked out for the whole Tenant. */
 export interface Allowance {
-  /** Of its quota, in every namespace. */
+  /** The name of its ResourceQuota, which is the same in every namespace. */
   name: string;
   item: QuotaItem;
   labels: Record<string, string>;
   annotations: Record<string, string>;
-  /** None at Namespace scope. */
+  /** Empty at Namespace scope. */
   pools: Pool[];
   /** Why no quota can be made from it. */
   fault: string | undefined;

@@ -4,21 +4,26 @@ import { refTo, type Finding } from '@tenure/findings';
 import { someOf } from '@tenure/text';
 import { listPatch } from './list-patch';
 import { finding } from './manifest';
-import { listedIn, namesTenant, type Roster } from './roster';
+import { listedIn, namesTenant, type NamespaceLookups } from './namespace-lookups';
 
-/** Capsule deletes the quotas of a namespace that is not listed, so in any doubt the entry stays. */
-export function staleEntries(tenant: Tenant, roster: Roster): string[] {
+/**
+ * The listed namespaces that are certainly gone, or have left. Capsule deletes the quotas of a namespace that is not
+ * listed, so an entry stays unless that is certain.
+ */
+export function staleEntries(tenant: Tenant, lookups: NamespaceLookups): string[] {
   return listedIn(tenant).filter((name) => {
-    const namespace = roster.get(name);
+    const namespace = lookups.get(name);
     if (namespace?.state !== 'found') return namespace?.state === 'absent';
     return !namespace.value.deletedAt && !namesTenant(namespace.value, tenant);
   });
 }
 
-/** Of a Tenant that is being deleted, Capsule keeps up only `spaces`, and acts on nothing else. */
-export function prunableEntries(tenant: Tenant, roster: Roster): string[] {
+/**
+ * While a Tenant is being deleted, Capsule maintains and acts on only `status.spaces`, so only its entries are pruned.
+ */
+export function prunableEntries(tenant: Tenant, lookups: NamespaceLookups): string[] {
   const spaces = new Set(tenant.spaces.map(({ name }) => name));
-  return staleEntries(tenant, roster).filter((name) => !tenant.deletedAt || spaces.has(name));
+  return staleEntries(tenant, lookups).filter((name) => !tenant.deletedAt || spaces.has(name));
 }
 
 export const isMarkedTerminating = ({ spaces }: Tenant, names: readonly string[]): boolean =>
@@ -35,9 +40,9 @@ export function staleFinding(tenant: Tenant, stale: readonly string[]): Finding 
 }
 
 /** For the audit record: what was read of each namespace. */
-export function evidenceOf(names: readonly string[], roster: Roster): Record<string, unknown> {
+export function evidenceOf(names: readonly string[], lookups: NamespaceLookups): Record<string, unknown> {
   const entries = names.map((name) => {
-    const namespace = roster.get(name);
+    const namespace = lookups.get(name);
     return [
       name,
       namespace?.state === 'found' ? { uid: namespace.value.uid, owners: namespace.value.tenantOwners } : 'gone',
@@ -50,7 +55,7 @@ export function evidenceOf(names: readonly string[], roster: Roster): Record<str
 export function pruneRepair(
   { object: tenant, raw: { status = {} } }: Live<Tenant, RawTenant>,
   stale: readonly string[],
-  roster: Roster,
+  lookups: NamespaceLookups,
 ): Repair {
   const gone = new Set(stale);
   const namespaces = status.namespaces?.filter((name) => !gone.has(name));
@@ -59,7 +64,7 @@ export function pruneRepair(
     finding: staleFinding(tenant, stale),
     id: 'tenant status pruned',
     done: 'tenant status pruned',
-    evidence: evidenceOf(stale, roster),
+    evidence: evidenceOf(stale, lookups),
     change: {
       verb: 'patch',
       kind: Tenants,

@@ -6,7 +6,7 @@ import { finding } from './manifest';
 import { formatQuantity } from './quantity';
 import type { Purpose, QuotaChange } from './quota-changes';
 import type { Allowance } from './quota-shares';
-import type { Roster } from './roster';
+import type { NamespaceLookups } from './namespace-lookups';
 import { evidenceOf, staleFinding } from './stale-entries';
 import type { Drift, WantedStatus } from './wanted-status';
 
@@ -24,8 +24,15 @@ const DONE: Record<Purpose, string> = {
   remove: 'quota removed',
 };
 
-/** It has no `undoKey`, and only the Tenant can be marked as ignored: no namespace can wear out or opt out of its limits. */
-export function quotaRepair(tenant: Tenant, { purpose, namespace, change }: QuotaChange, roster: Roster): Repair {
+/**
+ * The repair has no `undoKey`, so repeated edits of a quota never pause it. Only the Tenant can be marked as ignored,
+ * so a namespace cannot opt out of its limits.
+ */
+export function quotaRepair(
+  tenant: Tenant,
+  { purpose, namespace, change }: QuotaChange,
+  lookups: NamespaceLookups,
+): Repair {
   return {
     finding: finding('QuotaOutdated', refTo(Tenants, tenant), {
       namespaces: [namespace],
@@ -34,13 +41,18 @@ export function quotaRepair(tenant: Tenant, { purpose, namespace, change }: Quot
     }),
     id: `${purpose} quota`,
     done: DONE[purpose],
-    evidence: { tenantUid: tenant.uid, generation: tenant.generation, ...evidenceOf([namespace], roster) },
+    evidence: { tenantUid: tenant.uid, generation: tenant.generation, ...evidenceOf([namespace], lookups) },
     change,
     owner: tenant,
   };
 }
 
-export function statusRepair(tenant: Tenant, { added, removed }: Drift, patch: TimedPatch, roster: Roster): Repair {
+export function statusRepair(
+  tenant: Tenant,
+  { added, removed }: Drift,
+  patch: TimedPatch,
+  lookups: NamespaceLookups,
+): Repair {
   const outdated = finding('TenantStatusOutdated', refTo(Tenants, tenant), {
     namespaces: added.toSorted(),
     message:
@@ -53,7 +65,7 @@ export function statusRepair(tenant: Tenant, { added, removed }: Drift, patch: T
     finding: removed.length > 0 ? staleFinding(tenant, removed) : outdated,
     id: 'tenant status updated',
     done: 'tenant status updated',
-    evidence: evidenceOf([...added, ...removed], roster),
+    evidence: evidenceOf([...added, ...removed], lookups),
     change: { verb: 'patch', kind: Tenants, object: tenant, subresource: 'status', patch },
   };
 }

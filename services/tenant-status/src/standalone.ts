@@ -2,33 +2,42 @@ import { Injectable } from '@nestjs/common';
 import type { Context, Live, Repair, Verdict } from '@tenure/controller';
 import { known } from '@tenure/errors';
 import { Namespaces, Quotas, Tenants, type RawTenant, type Tenant } from '@tenure/events';
-import { rivalInCache, rivalLive, roleConflict, type Rival } from './capsule-presence';
+import { cachedCapsuleSign, liveCapsuleSign, roleConflict, type CapsuleSign } from './capsule-presence';
 import { combine } from './combine';
-import { Companion } from './companion';
-import { holdingsOf, usageIn, type Holdings } from './holdings';
+import { Companion, type CompanionState } from './companion';
+import { snapshotOf, usageIn, type TenantSnapshot } from './snapshot';
 import { liveUsage, withLiveQuotas } from './live-quotas';
 import { quotaChanges, quotaFaults } from './quota-changes';
 import { allowancesOf, type Usage } from './quota-shares';
-import { Rebalancing, type Round } from './rebalancing';
-import { confirmed, unreadable, type Roster } from './roster';
-import { Sightings } from './sightings';
+import { Rebalancing, type Batch } from './rebalancing';
+import { confirmed, unreadable, type NamespaceLookups } from './namespace-lookups';
+import { NamespaceVersions } from './namespace-versions';
 import { overuse, quotaRepair, statusRepair, syncFailures } from './standalone-verdicts';
 import { driftOf, showsFailure, statusPatch, wantedStatus, type Drift, type WantedStatus } from './wanted-status';
 
-/** After this many passes the status is written anyway, so that a quota that keeps changing cannot starve it. */
-const PASSES_FOR_QUOTAS = 4;
+/** After this many inspections the status is written anyway, so that a quota that keeps changing cannot starve it. */
+const INSPECTIONS_FOR_QUOTAS = 4;
 
-/** What the passes of one run share. */
-interface Run {
-  pass: number;
-  /** As it was at the start. Were it followed, each pass of a busy Tenant would rewrite every quota. */
+/** How far one reconcile has got in the standalone role. */
+interface Progress {
+  inspections: number;
+  /** Fixed at the start of the reconcile. Otherwise each inspection of a busy Tenant would rewrite every quota. */
   usage: Usage[];
-  /** Whether `usage` is the API server's, and not only the bus's. */
+  /** Whether `usage` was read from the API server, and not only from the cache. */
   usageConfirmed?: boolean;
-  round: Round;
-  /** What the last pass acted on. Later news has a run of its own coming, so steady churn cannot use up the passes. */
-  roster?: Roster;
-  rival?: Promise<Rival | undefined>;
+  batch: Batch;
+  /**
+   * The namespaces as the last inspection acted on them. A later change gets its own reconcile, so steady churn cannot
+   * use up this one's inspections.
+   */
+  lookups?: NamespaceLookups;
+  /** The live check for Capsule, which is made once. */
+  capsuleSign?: Promise<CapsuleSign | undefined>;
+}
+
+/** What the inspections of one reconcile share. The standalone role acts as a companion while Capsule is installed. */
+export interface TenantState extends CompanionState {
+  progress?: Progress;
 }
 
 interface Plan {
@@ -45,87 +54,90 @@ interface Plan {
 /** Keeps a Tenant's quotas and then its whole status, for a cluster with no Capsule controller. */
 @Injectable()
 export class Standalone {
-  private readonly runs = new WeakMap<Context, Run>();
   private readonly rebalancing = new Rebalancing();
 
   constructor(
     private readonly companion: Companion,
-    private readonly sightings: Sightings,
+    private readonly versions: NamespaceVersions,
   ) {}
 
-  async inspect(seen: Tenant, context: Context): Promise<Verdict> {
+  async inspect(seen: Tenant, context: Context, state: TenantState): Promise<Verdict> {
     const asCompanion = async (why: Verdict): Promise<Verdict> =>
-      combine(why, await this.companion.inspect(seen, context));
-    const rival = rivalInCache(context);
-    if (rival) return asCompanion(roleConflict(seen, rival));
+      combine(why, await this.companion.inspect(seen, context, state));
+    const capsuleSign = cachedCapsuleSign(context);
+    if (capsuleSign) return asCompanion(roleConflict(seen, capsuleSign));
     const gap = context.gap(Quotas) ?? context.gap(Namespaces);
     if (gap) return asCompanion({ unchecked: [{ what: `The quotas of Tenant ${seen.name}`, why: gap.message }] });
 
-    const glance = holdingsOf(seen, context, this.runs.get(context)?.roster);
-    const run = this.runs.get(context) ?? {
-      pass: 0,
-      usage: usageIn(glance),
-      round: this.rebalancing.begin(seen, Date.now()),
-    };
-    this.runs.set(context, run);
-    run.pass++;
-    const suspected = this.plan(glance, run, context);
+    const cached = snapshotOf(seen, context, state.progress?.lookups);
+    const progress = (state.progress ??= {
+      inspections: 0,
+      usage: usageIn(cached),
+      batch: this.rebalancing.begin(seen),
+    });
+    progress.inspections++;
+    const suspected = this.plan(cached, progress, context);
     if (!suspected.drift.any && !suspected.quotasDue) return suspected.verdict;
 
-    if (context.acting) run.rival ??= rivalLive(context.api);
-    const [read, liveRival] = await Promise.all([context.read<Tenant, RawTenant>(Tenants, seen), run.rival]);
-    if (liveRival) return asCompanion(roleConflict(seen, liveRival));
+    if (context.acting) progress.capsuleSign ??= liveCapsuleSign(context.api);
+    const [read, liveSign] = await Promise.all([context.read<Tenant, RawTenant>(Tenants, seen), progress.capsuleSign]);
+    if (liveSign) return asCompanion(roleConflict(seen, liveSign));
     const live = known(read);
     if (!live) return {};
 
-    const facts = await this.confirm(holdingsOf(live.object, context, run.roster), run, context);
-    const { roster } = facts;
-    run.roster = roster;
-    const plan = this.plan(facts, run, context);
-    // The status says how the quotas fared, so it follows them. Otherwise Ready would flap at each retry.
+    const facts = await this.confirm(snapshotOf(live.object, context, progress.lookups), progress, context);
+    const { lookups } = facts;
+    progress.lookups = lookups;
+    const plan = this.plan(facts, progress, context);
+    // The status reports the outcome of the quota writes, so it is written after them. Otherwise Ready would flap at
+    // each retry.
     const untried = plan.verdict.repairs?.some((repair) => !context.failure(repair));
-    if (untried && applies(live.object, context) && run.pass <= PASSES_FOR_QUOTAS) return plan.verdict;
-    return combine(plan.verdict, { repairs: this.statusRepairs(live, plan, roster) });
+    if (untried && applies(live.object, context) && progress.inspections <= INSPECTIONS_FOR_QUOTAS) return plan.verdict;
+    return combine(plan.verdict, { repairs: this.statusRepairs(live, plan, lookups) });
   }
 
   /**
-   * Reads live what a plan for these holdings relies on. The plan that follows differs only in the namespaces that were
-   * just read, and in its figures. The runtime itself reads each quota that is to be written.
+   * Reads live whatever a plan for this snapshot relies on. The next plan can differ only in the namespaces that were
+   * just read, and in its figures. Each quota that is to be written is read live by `reconcile` itself.
    */
-  private async confirm(seen: Holdings, run: Run, context: Context): Promise<Holdings> {
-    const { relyingOn, drift } = this.plan(seen, run, context);
-    let facts = { ...seen, roster: await confirmed(seen.roster, relyingOn, context) };
+  private async confirm(seen: TenantSnapshot, progress: Progress, context: Context): Promise<TenantSnapshot> {
+    const { relyingOn, drift } = this.plan(seen, progress, context);
+    let facts = { ...seen, lookups: await confirmed(seen.lookups, relyingOn, context) };
     if (!applies(seen.tenant, context)) return facts;
     facts = await withLiveQuotas(facts, [...drift.added, ...drift.readinessChanged], context);
-    if (seen.tenant.quotaScope === 'Tenant' && !run.usageConfirmed && this.plan(facts, run, context).quotasDue) {
-      run.usage = await liveUsage(facts, context);
-      run.usageConfirmed = true;
+    if (
+      seen.tenant.quotaScope === 'Tenant' &&
+      !progress.usageConfirmed &&
+      this.plan(facts, progress, context).quotasDue
+    ) {
+      progress.usage = await liveUsage(facts, context);
+      progress.usageConfirmed = true;
     }
     return facts;
   }
 
-  private plan({ tenant, roster, quotas }: Holdings, run: Run, context: Context): Plan {
+  private plan({ tenant, lookups, quotas }: TenantSnapshot, progress: Progress, context: Context): Plan {
     const now = Date.now();
-    const allowances = allowancesOf(tenant, run.usage);
-    const due = quotaChanges(tenant, roster, quotas, allowances);
-    const changes = this.rebalancing.admit(tenant, due, run.round);
-    if (applies(tenant, context)) this.rebalancing.record(tenant, changes, run.round, now);
+    const allowances = allowancesOf(tenant, progress.usage);
+    const due = quotaChanges(tenant, lookups, quotas, allowances);
+    const changes = this.rebalancing.admit(tenant, due, progress.batch);
+    if (applies(tenant, context)) this.rebalancing.record(tenant, changes, progress.batch, now);
 
-    const faults = quotaFaults(tenant, roster, quotas, allowances);
+    const faults = quotaFaults(tenant, lookups, quotas, allowances);
     const repairs: Repair[] = [];
     for (const change of changes) {
-      const repair = quotaRepair(tenant, change, roster);
+      const repair = quotaRepair(tenant, change, lookups);
       const failure = context.failure(repair);
       if (failure && failure.errorClass !== 'Conflict') faults.set(change.namespace, failure.message);
       else repairs.push(repair);
     }
-    const wanted = wantedStatus(tenant, roster, faults);
+    const wanted = wantedStatus(tenant, lookups, faults);
     const drift = driftOf(tenant, wanted);
     const moves = changes.filter(({ purpose }) => purpose !== 'rebalance');
-    const verdict = combine(unreadable(tenant, roster), {
+    const verdict = combine(unreadable(tenant, lookups), {
       repairs,
       findings: [...syncFailures(tenant, wanted), ...overuse(tenant, allowances)],
-      requeueAfterMs: changes.length < due.length ? Math.max(0, run.round.restsUntil - now) : undefined,
+      requeueAfterMs: changes.length < due.length ? Math.max(0, progress.batch.cooldownUntil - now) : undefined,
     });
     const relyingOn = [
       ...moves.map(({ namespace }) => namespace),
@@ -136,15 +148,15 @@ export class Standalone {
     return { verdict, quotasDue: changes.length > 0, wanted, drift, relyingOn };
   }
 
-  private statusRepairs(live: Live<Tenant, RawTenant>, { wanted, drift }: Plan, roster: Roster): Repair[] {
+  private statusRepairs(live: Live<Tenant, RawTenant>, { wanted, drift }: Plan, lookups: NamespaceLookups): Repair[] {
     const { object: tenant, raw } = live;
     const patch = (now: string) => statusPatch(raw, wanted, now.replace(/\.\d+/, ''));
     if (patch('').length === 0) return [];
-    // A refusal may rightly come and go any number of times, so no write that reports one counts as undone.
+    // A refusal may come and go any number of times, so a write that reports one must not count as an undone repair.
     const reporting = wanted.refusals.size > 0 || showsFailure(tenant);
     const names = [...wanted.namespaces, ...drift.removed];
-    const undoKey = reporting ? undefined : `${tenant.generation ?? ''} ${this.sightings.undoKey(tenant, names)}`;
-    return [{ ...statusRepair(tenant, drift, patch, roster), undoKey }];
+    const undoKey = reporting ? undefined : `${tenant.generation ?? ''} ${this.versions.undoKey(tenant, names)}`;
+    return [{ ...statusRepair(tenant, drift, patch, lookups), undoKey }];
   }
 }
 

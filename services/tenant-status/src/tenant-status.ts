@@ -6,13 +6,13 @@ import { known, type ErrorReason } from '@tenure/errors';
 import { CapsuleLeases, MutatingWebhooks, Namespaces, Quotas, Tenants, ValidatingWebhooks } from '@tenure/events';
 import type { ObjectId } from '@tenure/kube';
 import { Companion } from './companion';
-import { ownerNamesOf, quotasByNamespace } from './holdings';
+import { ownerNamesOf, quotasByNamespace } from './snapshot';
 import type { Config } from './manifest';
-import { tenantsByEntry } from './roster';
-import { Sightings } from './sightings';
-import { Standalone } from './standalone';
+import { tenantsByEntry } from './namespace-lookups';
+import { NamespaceVersions } from './namespace-versions';
+import { Standalone, type TenantState } from './standalone';
 
-/** What was found and remembered of a Tenant is dropped once its CRD has gone, or it can no longer be read. */
+/** A Tenant's findings and memory are dropped once its CRD has gone, or it can no longer be parsed. */
 const OUT_OF_SIGHT = new Set<ErrorReason>(['KindMissing', 'Malformed']);
 
 const named = (name: string): ObjectId => ({ name });
@@ -29,9 +29,9 @@ const STANDALONE_TRIGGERS = [
   on(CapsuleLeases, everyTenant),
 ];
 
-/** Keeps each Tenant true to its namespaces, beside Capsule or in its place. */
+/** Keeps each Tenant's status in line with its namespaces, beside Capsule or in its place. */
 @Injectable()
-export class TenantStatus implements Reconciler {
+export class TenantStatus implements Reconciler<TenantState> {
   readonly name = 'tenant';
   readonly kind = Tenants;
   readonly triggers: Trigger[];
@@ -39,24 +39,28 @@ export class TenantStatus implements Reconciler {
 
   constructor(
     @Inject(CONFIG) config: Config,
-    sightings: Sightings,
+    versions: NamespaceVersions,
     private readonly companion: Companion,
     standalone: Standalone,
   ) {
     this.role = { companion, standalone }[config.tenants.role];
     this.triggers = [
       on(Namespaces, (namespace, cache) => {
-        sightings.note(namespace);
+        versions.note(namespace);
         return [...namespace.tenantOwners, ...cache.find(tenantsByEntry, namespace.name)];
       }),
       ...(this.role === standalone ? STANDALONE_TRIGGERS : []),
     ];
   }
 
-  async inspect(id: ObjectId, context: Context): Promise<Verdict> {
+  newState(): TenantState {
+    return {};
+  }
+
+  async inspect(id: ObjectId, context: Context, state: TenantState): Promise<Verdict> {
     const seen = context.get(Tenants, id);
     const tenant = seen.state === 'unknown' && OUT_OF_SIGHT.has(seen.error.reason) ? undefined : known(seen);
-    if (tenant) return this.role.inspect(tenant, context);
+    if (tenant) return this.role.inspect(tenant, context, state);
     this.companion.forget(id.name);
     return {};
   }

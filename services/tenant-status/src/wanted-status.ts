@@ -3,10 +3,13 @@ import { summarizeConditions, type RawSpace, type RawTenant, type Tenant, type T
 import type { JsonPatchOperation } from '@tenure/kube';
 import { someOf } from '@tenure/text';
 import { listPatch } from './list-patch';
-import { listedIn, membersOf, type Roster } from './roster';
+import { listedIn, membersOf, type NamespaceLookups } from './namespace-lookups';
 import { staleEntries } from './stale-entries';
 
-/** Shared by all refusals, so that a Tenant in which every namespace refuses can still be stored. */
+/**
+ * The characters that all refusal messages share, so that a Tenant in which every namespace refuses can still be
+ * stored.
+ */
 const MESSAGE_BUDGET = 100_000;
 
 interface Entry {
@@ -20,7 +23,7 @@ export interface WantedStatus {
   conditions: TenantCondition[];
   /** Sorted. */
   namespaces: string[];
-  /** A listed name with no entry here is in doubt, and keeps whatever it has. */
+  /** A listed name that has no entry here is neither certainly a member nor certainly stale, and keeps what it has. */
   entries: ReadonlyMap<string, Entry>;
   /** Why quotas are not in order, by namespace. */
   refusals: ReadonlyMap<string, string>;
@@ -41,18 +44,22 @@ export const showsFailure = ({ conditions = '' }: { conditions?: string | undefi
   conditions.startsWith('False/Failed');
 
 /** Deleting a Tenant may delete every namespace that it lists, so only those that belong are ever entered. */
-export function wantedStatus(tenant: Tenant, roster: Roster, faults: ReadonlyMap<string, string>): WantedStatus {
+export function wantedStatus(
+  tenant: Tenant,
+  lookups: NamespaceLookups,
+  faults: ReadonlyMap<string, string>,
+): WantedStatus {
   const cordon = tenant.cordoned
     ? condition('Cordoned', true, 'Cordoned', 'Tenant is cordoned')
     : condition('Cordoned', false, 'Active', 'not cordoned');
-  const members = membersOf(tenant, roster);
+  const members = membersOf(tenant, lookups);
   const room = Math.floor(MESSAGE_BUDGET / Math.max(faults.size, 1));
   const entries = members.map(({ name, uid, deletedAt }): [string, Entry] => {
     const fault = faults.get(name);
     const ready = deletedAt ? TERMINATING : fault === undefined ? READY : failed(fault.slice(0, room));
     return [name, { uid, conditions: [ready, cordon] }];
   });
-  const stale = new Set(staleEntries(tenant, roster));
+  const stale = new Set(staleEntries(tenant, lookups));
   const kept = listedIn(tenant).filter((name) => !stale.has(name));
   const namespaces = [...new Set([...members.map(({ name }) => name), ...kept])].sort();
   const refusals = new Map([...faults].sort(([a], [b]) => (a < b ? -1 : 1)));
@@ -79,7 +86,7 @@ export interface Drift {
   any: boolean;
 }
 
-/** Judged on the projection alone, so that a Tenant in good order costs no request. */
+/** Compares with the cached projection alone, so that a healthy Tenant costs no request. */
 export function driftOf(tenant: Tenant, wanted: WantedStatus): Drift {
   const [listed, staying] = [new Set(tenant.namespaces), new Set(wanted.namespaces)];
   const spaces = new Map(tenant.spaces.map((space) => [space.name, space]));
@@ -101,7 +108,10 @@ export function driftOf(tenant: Tenant, wanted: WantedStatus): Drift {
   return { removed, added: added.map(([name]) => name), readinessChanged, any };
 }
 
-/** Returns `actual` itself if it already says this. Other types stay, and so does the time of an unchanged status. */
+/**
+ * Returns `actual` itself if nothing changes. Conditions of other types stay, and so does the time of an unchanged
+ * status.
+ */
 function withConditions(actual: TenantCondition[] = [], wanted: TenantCondition[], now: string): TenantCondition[] {
   return wanted.reduce((conditions, next) => {
     const old = conditions.find(({ type }) => type === next.type);

@@ -18,7 +18,7 @@ import type { Config } from '../manifest';
 import { ApplicationRefresh, type RefreshState } from './application-refresh';
 import { readImpact } from './impact';
 import { nextEditAt, planEdit, removableAt, type ListFacts, type Timing } from './list-edit';
-import { doubts, invalidFinding, isTroubled, listFindings, notChecked } from './list-findings';
+import { invalidFinding, isTroubled, listFindings, notChecked, uncheckedParts } from './list-findings';
 import { listRepair } from './list-repair';
 import { RemoteCluster } from './remote-cluster';
 import { credentialKey, type Destination } from './namespace-health';

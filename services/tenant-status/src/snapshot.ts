@@ -2,7 +2,7 @@ import { indexOn, type CacheReader } from '@tenure/bus';
 import { Namespaces, Quotas, Tenants, type Quota, type Tenant } from '@tenure/events';
 import { isOwnedBy } from './quota-changes';
 import type { Usage } from './quota-shares';
-import { listedIn, namesTenant, rosterOf, type Roster } from './roster';
+import { listedIn, namesTenant, cachedLookups, type NamespaceLookups } from './namespace-lookups';
 
 export const ownerNamesOf = ({ owners }: Quota): string[] =>
   owners.filter(({ kind }) => kind === Tenants.kind).map(({ name }) => name);
@@ -10,28 +10,33 @@ export const ownerNamesOf = ({ owners }: Quota): string[] =>
 export const quotasByNamespace = indexOn(Quotas, ({ namespace }) => [namespace]);
 const quotasByOwner = indexOn(Quotas, ownerNamesOf);
 
-const homesOfQuotas = (tenant: Tenant, cache: CacheReader): string[] =>
+const namespacesWithQuotas = (tenant: Tenant, cache: CacheReader): string[] =>
   cache.find(quotasByOwner, tenant.name).flatMap((quota) => (isOwnedBy(quota, tenant) ? (quota.namespace ?? []) : []));
 
 /** A Tenant with its namespaces and the quotas in them, taken at one moment. */
-export interface Holdings {
+export interface TenantSnapshot {
   tenant: Tenant;
-  roster: Roster;
+  lookups: NamespaceLookups;
   quotas: Quota[];
 }
 
-/** With `pinned`, the cache is asked only about listed namespaces that are not in it. */
-export function holdingsOf(tenant: Tenant, cache: CacheReader, pinned?: Roster): Holdings {
-  const roster = pinned
+/**
+ * Reads the cache. The lookups in `pinned` are kept as they are, and only listed namespaces that it lacks are added.
+ */
+export function snapshotOf(tenant: Tenant, cache: CacheReader, pinned?: NamespaceLookups): TenantSnapshot {
+  const lookups = pinned
     ? new Map([...listedIn(tenant).map((name) => [name, cache.get(Namespaces, { name })] as const), ...pinned])
-    : rosterOf(tenant, cache, homesOfQuotas(tenant, cache));
-  return { tenant, roster, quotas: [...roster.keys()].flatMap((name) => cache.find(quotasByNamespace, name)) };
+    : cachedLookups(tenant, cache, namespacesWithQuotas(tenant, cache));
+  return { tenant, lookups, quotas: [...lookups.keys()].flatMap((name) => cache.find(quotasByNamespace, name)) };
 }
 
-/** What a namespace uses counts until it has certainly left or gone: while it terminates, its Pods still run. */
-export function usageIn({ tenant, roster, quotas }: Holdings): Usage[] {
+/**
+ * A namespace's usage counts until the namespace has certainly left or gone, because Pods still run while it
+ * terminates.
+ */
+export function usageIn({ tenant, lookups, quotas }: TenantSnapshot): Usage[] {
   return quotas.filter(({ namespace = '' }) => {
-    const home = roster.get(namespace);
+    const home = lookups.get(namespace);
     return home?.state === 'found' ? namesTenant(home.value, tenant) : home?.state === 'unknown';
   });
 }

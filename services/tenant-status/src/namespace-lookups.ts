@@ -19,33 +19,44 @@ export const namespacesByOwner = indexOn(Namespaces, ({ tenantOwners }) => tenan
 export const namesTenant = ({ tenantOwners }: Namespace, tenant: Tenant): boolean =>
   tenantOwners.some(({ name }) => name === tenant.name);
 
-/** What is known of each namespace that has to do with one Tenant, by name. */
-export type Roster = ReadonlyMap<string, Lookup<Namespace>>;
+/** What is known of each namespace that concerns one Tenant, by name. */
+export type NamespaceLookups = ReadonlyMap<string, Lookup<Namespace>>;
 
 /** From the cache: the namespaces that name the Tenant, those in its status, and `others`. */
-export function rosterOf(tenant: Tenant, cache: CacheReader, others: readonly string[] = []): Roster {
+export function cachedLookups(tenant: Tenant, cache: CacheReader, others: readonly string[] = []): NamespaceLookups {
   const names = new Set([...listedIn(tenant), ...others]);
   for (const { name } of cache.find(namespacesByOwner, tenant.name)) names.add(name);
   return new Map([...names].map((name) => [name, cache.get(Namespaces, { name })]));
 }
 
-/** The roster, with these names read live. Call it after reading the Tenant, so that no entry is newer than its proof. */
-export async function confirmed(roster: Roster, names: readonly string[], context: Context): Promise<Roster> {
+/**
+ * Replaces the lookups of `names` by live reads. Call it after reading the Tenant, or its status could list a namespace
+ * that was made after the read.
+ */
+export async function confirmed(
+  lookups: NamespaceLookups,
+  names: readonly string[],
+  context: Context,
+): Promise<NamespaceLookups> {
   const live = [...new Set(names)].map(
     async (name) => [name, isNamespaceName(name) ? await context.confirm(Namespaces, { name }) : absent] as const,
   );
-  return new Map([...roster, ...(await Promise.all(live))]);
+  return new Map([...lookups, ...(await Promise.all(live))]);
 }
 
-export function membersOf(tenant: Tenant, roster: Roster): Namespace[] {
-  return [...roster.values()].flatMap((each) =>
+export function membersOf(tenant: Tenant, lookups: NamespaceLookups): Namespace[] {
+  return [...lookups.values()].flatMap((each) =>
     each.state === 'found' && belongsTo(each.value, tenant) ? [each.value] : [],
   );
 }
 
-/** Says which namespaces could not be read. A passing fault is tried again soon, and any other by the resync. */
-export function unreadable(tenant: Tenant, roster: Roster): Verdict {
-  const faults = [...roster].flatMap(([name, each]) => (each.state === 'unknown' ? [{ name, error: each.error }] : []));
+/**
+ * Reports the namespaces that could not be read. A transient error is retried soon, and any other at the next resync.
+ */
+export function unreadable(tenant: Tenant, lookups: NamespaceLookups): Verdict {
+  const faults = [...lookups].flatMap(([name, each]) =>
+    each.state === 'unknown' ? [{ name, error: each.error }] : [],
+  );
   return {
     unchecked: faults
       .slice(0, MOST_UNCHECKED)
