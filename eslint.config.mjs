@@ -3,8 +3,17 @@ import nx from '@nx/eslint-plugin';
 import { defineConfig } from 'eslint/config';
 import ts from 'typescript-eslint';
 
+// The CLI's imports, static or dynamic, that match `path` are errors.
+const forbid = (path, message) => ({
+  selector: `:matches(ImportDeclaration, ImportExpression, ExportNamedDeclaration, ExportAllDeclaration)[source.value=${path}]`,
+  message,
+});
+const NO_COMMANDS = forbid(/\bcommands\W/, 'A command imports its implementation, never the other way round.');
+const NO_SANDBOX = forbid('"@tenure/sandbox"', 'Only the demo may load the sandbox.');
+
+// The boundary rule reads Nx's project graph, which `npm run lint` and Nx's targets compute first.
 export default defineConfig(
-  { ignores: ['dist', '.nx'] },
+  { ignores: ['**/dist', '.nx', '.faults', 'bench-results', 'coverage'] },
   js.configs.recommended,
   ts.configs.recommended,
   {
@@ -17,7 +26,7 @@ export default defineConfig(
         'error',
         {
           allow: ['../../package.json', '../../../package.json', '@tenure/cli/registry'],
-          // The command loads code lazily to start fast, so one library is rightly imported both ways.
+          // The command loads code lazily to start fast, so a library may be imported both statically and dynamically.
           checkDynamicDependenciesExceptions: ['@tenure/.*'],
           depConstraints: [
             { sourceTag: 'type:lib', onlyDependOnLibsWithTags: ['type:lib'] },
@@ -41,4 +50,7 @@ export default defineConfig(
       '@typescript-eslint/restrict-template-expressions': ['error', { allowNumber: true }],
     },
   },
+  { files: ['cli/src/**'], rules: { 'no-restricted-syntax': ['error', NO_COMMANDS, NO_SANDBOX] } },
+  { files: ['cli/src/demo/**'], rules: { 'no-restricted-syntax': ['error', NO_COMMANDS] } },
+  { files: ['cli/src/main.ts'], rules: { 'no-restricted-syntax': ['error', NO_SANDBOX] } },
 );

@@ -16,7 +16,7 @@ FROM node:24-slim
 COPY --from=build /src/dist /opt/tenure
 COPY LICENSE /opt/tenure/
 RUN ln -s /opt/tenure/tenure.mjs /usr/local/bin/tenure
-# A number, because the kubelet cannot tell whether a name is root. Tenure writes no file.
+# The user is a number, because the kubelet cannot tell whether a name is root. Tenure writes no file.
 USER 65532:65532
 EXPOSE 8080
 ENTRYPOINT ["tenure"]

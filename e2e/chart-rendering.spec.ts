@@ -135,7 +135,7 @@ describe('options', () => {
 });
 
 describe('the bundled NATS', () => {
-  // Unquoted, NATS would take this for a number.
+  // Unquoted, NATS would take this password for a number.
   const pass = '4e2-x_Y';
   const secret = { kind: 'Secret', metadata: { name: 'mine' }, data: { password: btoa(pass) } };
 
@@ -145,7 +145,7 @@ describe('the bundled NATS', () => {
       const set = kubelet.find('StatefulSet', 'tenure-nats');
       const pods = await Promise.all(Array.from({ length: replicas }, (_, ordinal) => kubelet.start(set, ordinal)));
       for (const pod of pods) {
-        // With three, this passes only once the nodes have let each other in and chosen a leader.
+        // With three replicas, this passes only once the nodes have let each other in and chosen a leader.
         const startup = `http://${await pod.address(8222)}${containerOf(set).startupProbe.httpGet.path}`;
         await eventually(async () => expect(await probe(startup)).toMatchObject({ status: 200 }));
         const servers = await pod.address(4222);

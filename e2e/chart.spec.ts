@@ -6,6 +6,7 @@ import {
   namespace,
   SERVICES,
   stageIncidents,
+  step,
   temporalCluster,
   temporalNamespace,
   tenant,
@@ -17,7 +18,6 @@ import { effectiveRights } from './support/effective-rights';
 import { CHART, helm } from './support/helm';
 import { Kubelet, type Pod } from './support/kubelet';
 
-// One release goes through these tests in order, as a user would take it from a trial to full trust.
 const HOME = 'tenure-system';
 const OURS = /^system:serviceaccount:tenure-system:/;
 const sandbox = useSandbox({
@@ -28,7 +28,6 @@ const sandbox = useSandbox({
 });
 let kubelet: Kubelet;
 let pods: Pod[] = [];
-let incidents: Incident[];
 afterAll(() => kubelet?.stop());
 
 async function kubectl(...args: string[]) {
@@ -78,39 +77,43 @@ const writesIn = async (where: string) =>
 const secretsIn = async (where: string) =>
   (await rightsIn(where)).filter((right) => / (secrets\b|\*\.\*?$)/.test(right));
 
-afterEach(() => {
-  const refused = sandbox.requests({ user: OURS, code: [401, 403] });
-  expect([...new Set(refused.map(({ user, verb, uri }) => `${user} ${verb} ${uri}`))]).toEqual([]);
-});
+/** A step that also fails if the API server has refused a request of any service. */
+const stepWithNoRefusal = (name: string, action: () => Promise<void>) =>
+  step(name, async () => {
+    await action();
+    const refused = sandbox.requests({ user: OURS, code: [401, 403] });
+    expect([...new Set(refused.map(({ user, verb, uri }) => `${user} ${verb} ${uri}`))]).toEqual([]);
+  });
 
-it('installs with default values on a bare cluster, and finds nothing', async () => {
-  await sandbox.apply(namespace(HOME, { labels: { 'pod-security.kubernetes.io/enforce': 'restricted' } }));
-  expect(await release({})).toContain('do not exist: argocd');
-  expect((await helmOnCluster(['get', 'values', 'tenure', '--all'])).stdout).not.toContain('generated');
-  const nats = await kubelet.start(kubelet.find('StatefulSet', 'tenure-nats'));
-  await startServices();
-  expect(await status()).toMatchObject({ findings: [], unchecked: [] });
-  await expect(connect({ servers: await nats.address(4222) })).rejects.toThrow(/authorization/i);
-  const callers = new Set(sandbox.requests({ service: true }).map(({ user }) => user));
-  expect(callers).toEqual(new Set(SERVICES.map((service) => `system:serviceaccount:${HOME}:tenure-${service}`)));
-});
+it('takes one release from installation, through observe and enforce mode, to removal', async () => {
+  await stepWithNoRefusal('installs with default values on a bare cluster, and finds nothing', async () => {
+    await sandbox.apply(namespace(HOME, { labels: { 'pod-security.kubernetes.io/enforce': 'restricted' } }));
+    expect(await release({})).toContain('do not exist: argocd');
+    expect((await helmOnCluster(['get', 'values', 'tenure', '--all'])).stdout).not.toContain('generated');
+    const nats = await kubelet.start(kubelet.find('StatefulSet', 'tenure-nats'));
+    await startServices();
+    expect(await status()).toMatchObject({ findings: [], unchecked: [] });
+    await expect(connect({ servers: await nats.address(4222) })).rejects.toThrow(/authorization/i);
+    const callers = new Set(sandbox.requests({ service: true }).map(({ user }) => user));
+    expect(callers).toEqual(new Set(SERVICES.map((service) => `system:serviceaccount:${HOME}:tenure-${service}`)));
+  });
 
-it('has only pods that the restricted policy admits', async () => {
-  const workloads = kubelet.objects.filter(({ spec }) => spec?.template);
-  const made = workloads.map(({ metadata: { name }, spec }) => ({
-    apiVersion: 'v1',
-    kind: 'Pod',
-    metadata: { name, namespace: HOME },
-    spec: spec.template.spec,
-  }));
-  expect(await sandbox.apply(...made)).toHaveLength(6);
-});
+  await stepWithNoRefusal('has only pods that the restricted policy admits', async () => {
+    const workloads = kubelet.objects.filter(({ spec }) => spec?.template);
+    const made = workloads.map(({ metadata: { name }, spec }) => ({
+      apiVersion: 'v1',
+      kind: 'Pod',
+      metadata: { name, namespace: HOME },
+      spec: spec.template.spec,
+    }));
+    expect(await sandbox.apply(...made)).toHaveLength(6);
+  });
 
-describe('with the four incidents', () => {
+  let incidents: Incident[];
   const config = () => ({ temporal: { addresses: incidentAddresses(sandbox.temporal) }, stuckAfter: '1s' });
   const healed = async () => Promise.all(incidents.map(async (incident) => (await incident.look()).healed));
 
-  beforeAll(async () => {
+  await stepWithNoRefusal('stages the four incidents', async () => {
     await Promise.all(pods.map((pod) => pod.stop()));
     await sandbox.cluster.installCrds(...testCrds());
     // The garbage collector would take 30 s to learn of the new kinds.
@@ -123,7 +126,7 @@ describe('with the four incidents', () => {
     await sandbox.remove(stuck);
   });
 
-  it('reports them in observe mode, and can change nothing', async () => {
+  await stepWithNoRefusal('reports them in observe mode, and can change nothing', async () => {
     // NATS keeps running, so the services get in only if the upgrade kept its password.
     await release({ config: config() });
     await startServices();
@@ -141,7 +144,7 @@ describe('with the four incidents', () => {
     for (const where of [HOME, 'workflows']) expect(await secretsIn(where)).toEqual([]);
   });
 
-  it('grants writes to the one service that is trusted', async () => {
+  await stepWithNoRefusal('grants writes to the one service that is trusted', async () => {
     const rights = { listEveryKind: true, patchApplications: true, temporalCertificates: ['workflows/prod'] };
     await release({ rights, services: { 'pv-label': { mode: 'enforce' } } });
     await eventually(async () =>
@@ -150,7 +153,7 @@ describe('with the four incidents', () => {
     expect(await secretsIn('workflows')).toEqual([]);
   });
 
-  it('heals them in enforce mode, each service with its own writes', async () => {
+  await stepWithNoRefusal('heals them in enforce mode, each service with its own writes', async () => {
     await release({ mode: 'enforce', config: config() });
     await startServices();
     await eventually(async () => expect(await healed()).toEqual([true, true, true, true]));
@@ -170,7 +173,7 @@ describe('with the four incidents', () => {
     expect(await secretsIn('workflows')).toEqual([]);
   });
 
-  it('says which opt-in it lacks, and is refused nothing', async () => {
+  await stepWithNoRefusal('says which opt-in it lacks, and is refused nothing', async () => {
     const mTLS = { provider: 'cert-manager', frontend: { enabled: true } };
     const [, locked] = await sandbox.apply(
       temporalCluster('workflows', 'prod', { spec: { mTLS } }),
@@ -185,75 +188,78 @@ describe('with the four incidents', () => {
     });
   });
 
-  it("runs standalone, on chosen namespaces, with every opt-in and the user's NATS over TLS", async () => {
-    const { scratch, tls } = sandbox.cluster;
-    const files = `cert_file: "${scratch.write('nats.crt', tls.cert)}", key_file: "${scratch.write('nats.key', tls.key)}"`;
-    const theirs = await sandbox.startNats({ config: `tls { ${files} }\nauthorization { token: sesame }` });
-    await sandbox.apply({
-      apiVersion: 'v1',
-      kind: 'Secret',
-      metadata: { name: 'mine', namespace: HOME },
-      stringData: { 'ca.crt': tls.ca, login: 'sesame' },
-    });
-    const resourceQuotas = { scope: 'Namespace', items: [{ hard: { pods: '3' } }] };
-    await sandbox.patch(tenant('globex'), { spec: { resourceQuotas } });
-    await release({
-      mode: 'enforce',
-      config: {
-        ...config(),
-        bus: { prefix: 'blue' },
-        tenants: { role: 'standalone' },
-        watch: { namespaces: ['workflows', 'stuck', 'deleted'] },
-      },
-      rights: { listEveryKind: true, patchApplications: true, temporalCertificates: ['workflows/prod'] },
-      externalNats: {
-        url: theirs.url.replace('nats:', 'tls:'),
-        secret: 'mine',
-        keys: { ca: 'ca.crt', token: 'login' },
-      },
-      networkPolicy: { enabled: true },
-      dashboard: { enabled: true },
-    });
-    expect(kubelet.objects.filter(({ kind }) => kind === 'StatefulSet')).toEqual([]);
-    await startServices();
-    const quota = {
-      apiVersion: 'v1',
-      kind: 'ResourceQuota',
-      metadata: { namespace: 'globex-db', name: 'capsule-globex-0' },
-    };
-    await eventually(async () => expect(await sandbox.read(quota)).toMatchObject({ spec: { hard: { pods: '3' } } }));
-    await sandbox.patch(tenant('globex'), { spec: { resourceQuotas: null } });
-    await eventually(async () => expect(await sandbox.read(quota)).toBeUndefined());
-    await eventually(async () => {
-      const { findings } = await status();
-      const about = (name: string, why: string) =>
-        findings.find(({ object, reason }) => object.name === name && reason === why);
-      for (const name of ['deleted', 'stuck']) expect(about(name, 'WatchScopeUnavailable')).toBeDefined();
-      expect(about('locked', 'DeletionBlocked').message).toMatch(/prod-frontend-certificate, is missing/);
-      expect(about('stuck', 'NamespaceStuck').causes).toContainEqual(
-        expect.objectContaining({ object: expect.objectContaining({ name: 'held' }) }),
-      );
-      expect(findings.map(({ reason }) => reason)).not.toContain('ApplicationRefreshBlocked');
-    });
-    expect(await secretsIn('workflows')).toEqual(['finalizer: get secrets prod-frontend-certificate']);
-    expect(await secretsIn('stuck')).toEqual([]);
-    expect((await writesIn('web')).filter((right) => right.includes('temporal'))).toEqual([]);
-  });
-});
+  await stepWithNoRefusal(
+    "runs standalone, on chosen namespaces, with every opt-in and the user's NATS over TLS",
+    async () => {
+      const { scratch, tls } = sandbox.cluster;
+      const files = `cert_file: "${scratch.write('nats.crt', tls.cert)}", key_file: "${scratch.write('nats.key', tls.key)}"`;
+      const theirs = await sandbox.startNats({ config: `tls { ${files} }\nauthorization { token: sesame }` });
+      await sandbox.apply({
+        apiVersion: 'v1',
+        kind: 'Secret',
+        metadata: { name: 'mine', namespace: HOME },
+        stringData: { 'ca.crt': tls.ca, login: 'sesame' },
+      });
+      const resourceQuotas = { scope: 'Namespace', items: [{ hard: { pods: '3' } }] };
+      await sandbox.patch(tenant('globex'), { spec: { resourceQuotas } });
+      await release({
+        mode: 'enforce',
+        config: {
+          ...config(),
+          bus: { prefix: 'blue' },
+          tenants: { role: 'standalone' },
+          watch: { namespaces: ['workflows', 'stuck', 'deleted'] },
+        },
+        rights: { listEveryKind: true, patchApplications: true, temporalCertificates: ['workflows/prod'] },
+        externalNats: {
+          url: theirs.url.replace('nats:', 'tls:'),
+          secret: 'mine',
+          keys: { ca: 'ca.crt', token: 'login' },
+        },
+        networkPolicy: { enabled: true },
+        dashboard: { enabled: true },
+      });
+      expect(kubelet.objects.filter(({ kind }) => kind === 'StatefulSet')).toEqual([]);
+      await startServices();
+      const quota = {
+        apiVersion: 'v1',
+        kind: 'ResourceQuota',
+        metadata: { namespace: 'globex-db', name: 'capsule-globex-0' },
+      };
+      await eventually(async () => expect(await sandbox.read(quota)).toMatchObject({ spec: { hard: { pods: '3' } } }));
+      await sandbox.patch(tenant('globex'), { spec: { resourceQuotas: null } });
+      await eventually(async () => expect(await sandbox.read(quota)).toBeUndefined());
+      await eventually(async () => {
+        const { findings } = await status();
+        const about = (name: string, why: string) =>
+          findings.find(({ object, reason }) => object.name === name && reason === why);
+        for (const name of ['deleted', 'stuck']) expect(about(name, 'WatchScopeUnavailable')).toBeDefined();
+        expect(about('locked', 'DeletionBlocked').message).toMatch(/prod-frontend-certificate, is missing/);
+        expect(about('stuck', 'NamespaceStuck').causes).toContainEqual(
+          expect.objectContaining({ object: expect.objectContaining({ name: 'held' }) }),
+        );
+        expect(findings.map(({ reason }) => reason)).not.toContain('ApplicationRefreshBlocked');
+      });
+      expect(await secretsIn('workflows')).toEqual(['finalizer: get secrets prod-frontend-certificate']);
+      expect(await secretsIn('stuck')).toEqual([]);
+      expect((await writesIn('web')).filter((right) => right.includes('temporal'))).toEqual([]);
+    },
+  );
 
-it('uninstalls, and leaves no right behind', async () => {
-  await Promise.all(pods.map((pod) => pod.stop()));
-  const roles = () =>
-    kubectl(
-      'get',
-      'clusterroles,clusterrolebindings,roles,rolebindings',
-      '-A',
-      '-l',
-      'app.kubernetes.io/name=tenure',
-      '-o',
-      'name',
-    );
-  expect(await roles()).not.toBe('');
-  await helmOnCluster(['uninstall', 'tenure']);
-  expect(await roles()).toBe('');
-});
+  await stepWithNoRefusal('uninstalls, and leaves no right behind', async () => {
+    await Promise.all(pods.map((pod) => pod.stop()));
+    const roles = () =>
+      kubectl(
+        'get',
+        'clusterroles,clusterrolebindings,roles,rolebindings',
+        '-A',
+        '-l',
+        'app.kubernetes.io/name=tenure',
+        '-o',
+        'name',
+      );
+    expect(await roles()).not.toBe('');
+    await helmOnCluster(['uninstall', 'tenure']);
+    expect(await roles()).toBe('');
+  });
+}, 600_000);

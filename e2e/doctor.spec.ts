@@ -7,6 +7,7 @@ import {
   clusterSecret,
   freePort,
   namespace,
+  removeTenantsAndVolumes,
   run,
   tenant,
   TENANT_LABEL,
@@ -20,9 +21,21 @@ import {
 import { binding, createNamespaces, label, report } from './support/stuck';
 import { onTerminal } from './support/terminal';
 
-// The first tests need a cluster with nothing in it, and `--fix` mends whatever there is, so they run in order.
 const sandbox = useSandbox({ nats: false, crds: false, controllers: false });
 const labelOf = async (object) => (await sandbox.read(object)).metadata.labels?.[TENANT_LABEL];
+
+let reportWithoutCrds;
+beforeAll(async () => {
+  reportWithoutCrds = await report(sandbox, ['doctor']);
+  await sandbox.cluster.installCrds(...testCrds());
+});
+
+/** `doctor` reports on the whole cluster and `--fix` repairs all of it, so a test first removes what others staged. */
+async function removeFindings() {
+  await removeTenantsAndVolumes(sandbox);
+  for (const secret of ['local', 'huge'].map((name) => clusterSecret('argocd', name)))
+    if (await sandbox.read(secret)) await sandbox.remove(secret);
+}
 
 async function requestsOf(args: string[]) {
   const before = sandbox.requests({ service: 'doctor' }).length;
@@ -40,12 +53,13 @@ async function unlabelledVolume() {
 }
 
 describe('a clean cluster', () => {
-  it('has no findings and nothing unchecked, without the CRDs or Argo CD', async () => {
-    expect(await report(sandbox, ['doctor'])).toMatchObject({ code: 0, findings: [], unchecked: [] });
+  beforeEach(removeFindings);
+
+  it('has no findings and nothing unchecked, without the CRDs or Argo CD', () => {
+    expect(reportWithoutCrds).toMatchObject({ code: 0, findings: [], unchecked: [] });
   });
 
   it('is listed once for each kind, however many namespaces it has', async () => {
-    await sandbox.cluster.installCrds(...testCrds());
     const labels = { 'addonmanager.kubernetes.io/mode': 'Reconcile' };
     const addOn = binding('add-on', 'view', [{ kind: 'ServiceAccount', namespace: 'never-installed', name: 'agent' }]);
     await sandbox.apply({ ...addOn, metadata: { ...addOn.metadata, labels } });
@@ -112,6 +126,8 @@ describe('a command that cannot run', () => {
 });
 
 describe('--fix', () => {
+  beforeEach(removeFindings);
+
   it('shows the changes of all four services, makes them only with --yes, and reports what cleared', async () => {
     const disk = await unlabelledVolume();
     const ignored = await unlabelledVolume();
@@ -130,11 +146,12 @@ describe('--fix', () => {
     const controller = await sandbox.serviceAccount([], { namespace: 'argocd', name: 'argocd-application-controller' });
     await sandbox.apply(accessTo('default', controller));
 
+    const before = sandbox.writes().length;
     const refused = await sandbox.cli(['doctor', '--fix']);
     expect(refused.code).toBe(2);
     expect(refused.stderr).toContain(`patch PersistentVolume ${disk.metadata.name} {"metadata":{"labels":`);
     expect(refused.stderr).toMatch(/pass --yes\n$/);
-    expect(sandbox.writes()).toEqual([]);
+    expect(sandbox.writes().slice(before)).toEqual([]);
     expect((await report(sandbox, ['doctor', '-n', 'vanished'])).findings.map(label)).toEqual([
       'ManagedNamespaceMissing Secret local',
       'TenantStatusStale Tenant stale',
@@ -148,7 +165,7 @@ describe('--fix', () => {
       `VolumeUnlabelled PersistentVolume ${disk.metadata.name}`,
     ]);
     expect(fixed).toMatchObject({ code: 0, notApplied: [], findings: [{ severity: 'info' }, { severity: 'info' }] });
-    expect(sandbox.writes()).toHaveLength(4);
+    expect(sandbox.writes().slice(before)).toHaveLength(4);
     expect(fixed.stderr.match(/"outcome":"intended"/g)).toHaveLength(4);
     expect(fixed.stdout + fixed.stderr).not.toContain('do-not-print');
     expect([await labelOf(disk), await labelOf(ignored), await sandbox.read(orders)]).toEqual([
@@ -196,6 +213,7 @@ describe('--fix', () => {
 describe('the command line', () => {
   it('reports a malformed object, and ends quietly on a closed pipe', async () => {
     await sandbox.apply(
+      namespace('argocd'),
       clusterSecret('argocd', 'huge', { namespaces: Array.from({ length: 5001 }, (_, at) => `n${at}`) }),
     );
     expect((await report(sandbox, ['doctor'])).findings.map(label)).toContain('ObjectMalformed Secret huge');

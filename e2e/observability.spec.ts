@@ -113,7 +113,7 @@ describe('a Prometheus that scrapes the services', () => {
     const [, left] = await sandbox.apply(volume('contested', conflict), temporalNamespace('default', 'left', forced));
     await sandbox.remove(left);
     await eventually(async () => expect(await sandbox.read(left)).toBeUndefined());
-    // Errors to count.
+    // Restarting NATS gives the error metrics something to count.
     await sandbox.nats.stop();
     await sandbox.nats.start();
     await eventually(async () => expect(await valuesOf('min(tenure_bus_sessions_total) > 1')).toHaveLength(1));
@@ -125,7 +125,9 @@ describe('a Prometheus that scrapes the services', () => {
       expect(await sandbox.read(volume('shop-data'))).toMatchObject({
         metadata: { labels: { [TENANT_LABEL]: 'shop' } },
       });
-      expect(await sandbox.read(tenant('shop'))).toMatchObject({ status: { namespaces: ['shop-live'] } });
+      // Other tests add namespaces to this Tenant.
+      const { namespaces } = (await sandbox.read(tenant('shop'))).status;
+      expect(namespaces.filter((name) => !name.startsWith('test-'))).toEqual(['shop-live']);
     }));
 
   it('answers every query of the dashboard with figures', async () => {
@@ -162,9 +164,13 @@ describe('a Prometheus that scrapes the services', () => {
     }));
 
   it('holds the metrics that the manual lists, and no label that names an object', async () => {
-    const series = await ask('series', { 'match[]': '{__name__=~"tenure_.*"}' });
-    const names = series.map(({ __name__ }) => __name__.replace(/_(bucket|sum|count)$/, ''));
-    expect(new Set(names)).toEqual(new Set(doc.match(/(?<=^\| `)tenure_\w+/gm)));
-    expect(JSON.stringify(series)).not.toMatch(/shop|contested|test-/);
+    // Some metrics appear only after a new object has been repaired.
+    await repairOne();
+    await eventually(async () => {
+      const series = await ask('series', { 'match[]': '{__name__=~"tenure_.*"}' });
+      const names = series.map(({ __name__ }) => __name__.replace(/_(bucket|sum|count)$/, ''));
+      expect(new Set(names)).toEqual(new Set(doc.match(/(?<=^\| `)tenure_\w+/gm)));
+      expect(JSON.stringify(series)).not.toMatch(/shop|contested|test-/);
+    });
   });
 });

@@ -113,7 +113,7 @@ describe("the image's files", () => {
     const whole = filesIn(image)
       .map((file) => readFileSync(join(image, file), 'utf8'))
       .join('\n');
-    // Strings, because the bundle keeps no names.
+    // Each part is recognised by a string that only it contains.
     const marks = {
       'pv-label': 'volume labelled',
       'tenant-status': 'capsule nudged',

@@ -168,7 +168,7 @@ it.concurrent('is not offered by explain for a claim that a Pod uses', async () 
   expect(findings[0].message).toMatch(/Node lost, which is gone.*Claim data/);
   expect(stdout).not.toContain('tenure release');
 
-  // A namesake on another Node is spared by the command that would have forced the first.
+  // The suggested command must not delete a new Pod of the same name on another Node.
   await followRemedy(sandbox, 'DeletionRisk', findings[0]);
   const [successor] = await sandbox.apply(pod('lost', 'database', { node: 'healthy' }));
   await followRemedy(sandbox, 'DeletionRisk', findings[0]);

@@ -16,6 +16,7 @@ import {
   namespace,
   openEvents,
   probe,
+  removeTenantsAndVolumes,
   startControlPlane,
   tenant,
   TENANT_LABEL,
@@ -83,6 +84,7 @@ it.each(['run', 'status', 'history', 'demo'])('%s --help gives examples', async 
 });
 
 it('runs all five from a laptop on a private NATS, with read access alone and no Lease, and restarts that NATS', async () => {
+  await removeTenantsAndVolumes(sandbox);
   const account = await sandbox.serviceAccount([{ resources: ['*'], verbs: ['get', 'list', 'watch'] }]);
   const tenure = await sandbox.startTenure({
     oneProcess: true,

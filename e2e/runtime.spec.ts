@@ -15,7 +15,7 @@ import {
   volume,
 } from './support';
 
-// What the runtime does for every service, shown with the simplest one.
+// These tests show what the controller library does for every service. They use pv-label, the simplest one.
 const sandbox = useSandbox();
 const services = ['watcher', 'pv-label'] as const;
 
@@ -51,6 +51,7 @@ const eventsAbout = async (data) =>
   );
 
 it('observes without a single write, showing the change, until one service is trusted to enforce', async () => {
+  const earlierWrites = sandbox.writes().length;
   const data = await newVolume();
   await sandbox.withTenure({ services, mode: 'observe' }, async (tenure) => {
     await reports(tenure, data, ['VolumeUnlabelled']);
@@ -60,9 +61,9 @@ it('observes without a single write, showing the change, until one service is tr
     expect((await cli(['status', ...tenure.busArgs])).stdout).toMatch(
       /pv-label +1\/1 +observe +0[^]*VolumeUnlabelled[^]*kubectl label/,
     );
-    expect(sandbox.writes()).toEqual([]);
+    expect(sandbox.writes().slice(earlierWrites)).toEqual([]);
 
-    // Its message was acknowledged long ago, so only the sweep can find it.
+    // The volume's message has been acknowledged, so only a resync can find the volume.
     await tenure.add(['pv-label'], {
       config: { bus: { prefix: tenure.prefix }, services: { 'pv-label': { mode: 'enforce' } } },
     });
@@ -372,6 +373,6 @@ it('drains a backlog within the configured concurrency and request rate', async 
     await Promise.all(volumes.map((data) => labelled(data)));
   });
   expect(Math.max(...patches.map(({ open }) => open))).toBeLessThanOrEqual(2);
-  // Eight may go at once, and the other sixteen take two seconds. With no limit on the rate, all would take 1.2 s.
+  // Eight patches may go at once, and the other sixteen take two seconds. With no limit on the rate, all would take 1.2 s.
   expect(patches.at(-1).at - patches[0].at).toBeGreaterThan(1900);
 });

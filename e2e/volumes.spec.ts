@@ -91,7 +91,7 @@ it('tells from the claim what a missing label does, with a command that fails on
   expect(await doctor()).toEqual([]);
 });
 
-describe('when the bus says what is not so', () => {
+describe('when the bus holds false state', () => {
   let tenure, ours, theirs, born;
   const staged = {};
   const stage = {
@@ -113,7 +113,7 @@ describe('when the bus says what is not so', () => {
     await sandbox.apply(namespace('orphaned'), namespace('unowned'));
     for (const [key, manifest] of Object.entries(stage)) [staged[key]] = await sandbox.apply(manifest());
     await eventually(async () => (await sandbox.read(staged.released)).status.phase === 'Released');
-    // A new volume is read live anyway.
+    // A volume under two seconds old is read live, and these tests need Tenure to rely on the bus.
     await eventually(() => Date.now() >= Date.parse(staged.bare.metadata.creationTimestamp) + 2000);
     born = (await sandbox.apply(namespace('younger', { tenant: ours.owner })))[0].metadata.creationTimestamp;
     tenure = await sandbox.startTenure({ services });
@@ -125,7 +125,7 @@ describe('when the bus says what is not so', () => {
 
   const asked = (object) => requestsFor(object).map(({ verb, code }) => `${verb} ${code}`);
 
-  it('needs only the write for a volume that the bus described rightly', () => {
+  it('needs only the write for a volume that the bus described correctly', () => {
     expect([staged.backlog, staged.bare].map(asked)).toEqual([['patch 200'], ['patch 200']]);
   });
 
@@ -136,7 +136,7 @@ describe('when the bus says what is not so', () => {
     ['is not ignored', 'ignored', (raw) => (raw.metadata.annotations = {})],
     ['is not Released', 'released', (raw) => (raw.status.phase = 'Bound')],
     ['is newer than its namespace', 'older', (raw) => (raw.metadata.creationTimestamp = born)],
-  ])('does not write to a volume because it %s', async (_, key, distort) => {
+  ])('does not write to a volume when the bus falsely says that it %s', async (_, key, distort) => {
     const before = await sandbox.read(staged[key]);
     const forged = structuredClone(before);
     distort(forged);
@@ -271,7 +271,7 @@ describe('in enforce mode', () => {
   });
 });
 
-describe('when the view is behind the cluster', () => {
+describe('when the cache is behind the cluster', () => {
   it('never gives a volume the label of the Tenant that its namespace has just left', async () => {
     const { home } = await tenantWithNamespace();
     const [heir] = await sandbox.apply(tenant(uniqueName('tenant')));
@@ -311,7 +311,7 @@ describe('when a new volume changes while its namespace is being read', () => {
     return { owner, data };
   }
 
-  // A volume counts as new for at most two seconds, so a busy machine may need another.
+  // A volume counts as new for at most two seconds, so on a busy machine the test may need to retry.
   it('loses no write to a change that does not matter', () =>
     eventually(async () => {
       const { owner, data } = await raced({ metadata: { annotations: { note: 'bound' } } });
@@ -330,7 +330,7 @@ describe('with pvLabel.overwrite', () => {
   it("replaces another tenant's label, but not on a volume of an earlier namespace of the same name", async () => {
     const name = uniqueName('ns');
     const labels = { [TENANT_LABEL]: 'rival' };
-    // With the binder stopped, a volume whose claim is gone does not become Released, and only its age gives it away.
+    // With the binder stopped, a volume whose claim is gone does not become Released, and only its age shows that it is stale.
     sandbox.cluster.controllerManager.freeze();
     try {
       const [owner, old] = await sandbox.apply(

@@ -26,10 +26,10 @@ const READ = { resources: ['*'], verbs: ['get', 'list', 'watch'] };
 const LEASE = { resources: ['leases'], verbs: ['get', 'create', 'patch'] };
 
 // The proxies all live in this process, and eight watchers connecting at once would keep each other's Leases waiting.
-const inTurn = pLimit(2);
+const twoAtATime = pLimit(2);
 
 async function startWatcher(options = {}) {
-  const tenure = await inTurn(() => sandbox.startTenure({ services, ...options }));
+  const tenure = await twoAtATime(() => sandbox.startTenure({ services, ...options }));
   return { tenure, events: await openEvents(sandbox, tenure.prefix) };
 }
 
@@ -52,8 +52,14 @@ async function removeTenant(owner) {
   await eventually(async () => expect(await sandbox.read(owner)).toBeUndefined());
 }
 
+async function removeLateCrd() {
+  if (await sandbox.read(lateCrd)) await sandbox.remove(lateCrd);
+  await eventually(async () => expect(await sandbox.read(lateCrd)).toBeUndefined());
+}
+
 describe('watching', () => {
-  // More than one page of them.
+  beforeAll(removeLateCrd);
+  // These Tenants fill more than one page of a list.
   beforeAll(() => Promise.all(Array.from({ length: 110 }, (_, index) => create(tenant(`filler-${index}`)))));
 
   it.concurrent('gives up on a connection that has gone silent', async () => {
@@ -196,7 +202,7 @@ describe('watching', () => {
     await tenure.stop();
   });
 
-  it.concurrent('buries what went while it was away, but only after a complete list', async () => {
+  it.concurrent('publishes deletions that it missed while stopped, but only after a complete list', async () => {
     const [gone, reborn, kept] = await sandbox.apply(
       tenant(uniqueName('a')),
       tenant(uniqueName('a')),
@@ -240,7 +246,7 @@ describe('watching', () => {
   });
 
   it.concurrent(
-    'degrades only the kind that it loses access to, with no tombstone and no storm, and recovers',
+    'degrades only the kind that it loses access to, with no deletion events and few retries, and recovers',
     async () => {
       const account = await sandbox.serviceAccount([READ, LEASE]);
       const proxy = await sandbox.startProxy();
@@ -277,6 +283,7 @@ describe('coming and going', () => {
   const BAD = 'team-7';
 
   it('syncs 49 of 50 namespaces when one is deleted, follows a new CRD in them, and takes up the 50th when it is back', async () => {
+    await removeLateCrd();
     const account = await sandbox.serviceAccount();
     await account.grant([LEASE], 'default');
     const open = async (name) => {
@@ -340,8 +347,7 @@ describe('coming and going', () => {
       eventually(async () => expect(await events.scopes('temporalschedule')).toMatchObject([{ state }]), {
         timeout: 5000,
       });
-    await sandbox.remove(lateCrd);
-    await eventually(async () => expect(await sandbox.read(lateCrd)).toBeUndefined());
+    await removeLateCrd();
     await becomes('absent');
     await sandbox.cluster.installCrds(lateCrd);
     await becomes('synced');

@@ -4,7 +4,7 @@ import { runIsolated, setUp } from './steps.mjs';
 await setUp(['kubectl', 'argocd', 'redis-server']);
 const { build } = await import('esbuild');
 const { FOR_NODE } = await import('./build.mjs');
-// Two folders below the root, like the tests' harness, which finds the command from there.
+// The bundle must be two folders below the root, because e2e/support finds the command relative to its own file.
 const outdir = 'node_modules/.cache';
 await build({
   ...FOR_NODE,

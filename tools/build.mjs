@@ -1,4 +1,5 @@
 // Bundles the command into dist/. Each lazy import becomes a chunk, so a process loads only what it runs.
+// Given the folder of a library or service, it compiles that project alone, into the project's own dist/.
 import { chmod, readFile, realpath, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { transform } from '@swc/core';
@@ -42,11 +43,12 @@ const kubeconfigOnly = {
   },
 };
 
-/** `plugins` get the first say on every file. */
+/** `plugins` run before the built-in ones. Resolves to esbuild's account of what each output file holds. */
 export async function bundleCommand(outdir, plugins = []) {
   await rm(outdir, { recursive: true, force: true });
-  await build({
+  const { metafile } = await build({
     ...FOR_NODE,
+    metafile: true,
     entryPoints: { tenure: 'cli/src/main.ts' },
     outdir,
     chunkNames: 'chunks/[name]-[hash]',
@@ -69,6 +71,23 @@ export async function bundleCommand(outdir, plugins = []) {
     plugins: [...plugins, decorators, kubeconfigOnly],
   });
   await chmod(join(outdir, 'tenure.mjs'), 0o755);
+  return metafile;
 }
 
-if ((await realpath(process.argv[1])) === import.meta.filename) await bundleCommand(join(root, 'dist'));
+async function buildProject(project) {
+  const outdir = join(root, project, 'dist');
+  const entryPoints = [join(root, project, 'src/index.ts')];
+  await build({
+    ...FOR_NODE,
+    entryPoints,
+    outdir,
+    external: ['@tenure/*'],
+    packages: 'external',
+    plugins: [decorators],
+  });
+}
+
+if ((await realpath(process.argv[1])) === import.meta.filename) {
+  const project = process.argv[2];
+  await (project ? buildProject(project) : bundleCommand(join(root, 'dist')));
+}

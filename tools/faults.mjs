@@ -1,4 +1,4 @@
-// `npm run test:faults [-- RUN…]`. All is bundled into a folder of its own first, so the source may change while it runs.
+// `npm run test:faults [-- RUN…]`. Everything is first bundled into a temporary folder, so the source may change while it runs.
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { root, run } from './steps.mjs';
 
 if (!existsSync(join(root, 'node_modules/esbuild'))) {
-  // Without that flag npm links the command to its temporary clone, deletes the clone, and reports success.
+  // Without --install-links, npm links the command to its temporary clone, deletes the clone, and reports success.
   if (process.env.npm_config_global === 'true' && process.env.npm_config_install_links !== 'true') {
     console.error('To install Tenure globally from its source, add --install-links to the npm command.');
     process.exit(2);

@@ -15,7 +15,7 @@ export function fail(message) {
   process.exit(2);
 }
 
-/** Runs a command with our terminal and signals. If it fails, we end as it did. */
+/** Runs a command with this process's terminal and signals. If the command fails, exits with its status. */
 export async function run(command, args, options = {}) {
   const signals = ['SIGINT', 'SIGTERM', 'SIGHUP'];
   const forward = (signal) => child.kill(signal);
@@ -26,7 +26,7 @@ export async function run(command, args, options = {}) {
   if (code !== 0) process.exit(code ?? 128 + constants.signals[signal]);
 }
 
-/** npm writes its record of node_modules last, so an interrupted install does not pass for a whole one. */
+/** npm writes its record of node_modules last, so an interrupted install is not taken for a complete one. */
 export function dependenciesMatch(dir) {
   const packagesOf = (file) => JSON.parse(readFileSync(join(dir, file), 'utf8')).packages;
   if (!existsSync(join(dir, 'node_modules/.package-lock.json'))) return false;
@@ -45,11 +45,11 @@ export async function installDependencies() {
   await run('npm', ['ci', '--ignore-scripts', '--include=dev', '--loglevel=error'], { stdio: ['ignore', 2, 2] });
 }
 
-/** The sandbox is TypeScript, so the part that installs programs is bundled before it is loaded. */
+/** The installer is TypeScript, so it is bundled before it is loaded. */
 async function loadInstaller() {
   const { build } = await import('esbuild');
   const contents = `export * from './find'; export * from './catalog';`;
-  const stdin = { contents, resolveDir: join(root, 'libs/sandbox/src/programs') };
+  const stdin = { contents, resolveDir: join(root, 'libs/programs/src/install') };
   const { outputFiles } = await build({ stdin, bundle: true, write: false, platform: 'node', format: 'esm' });
   return import(`data:text/javascript,${encodeURIComponent(outputFiles[0].text)}`);
 }
@@ -65,7 +65,7 @@ export async function setUp(extraPrograms = []) {
 
 /** Like `run`, in a new network namespace that has only loopback. Nothing can be installed from in there. */
 export async function runIsolated(command, args, options) {
-  // Without the privilege to make one, a user namespace lends it.
+  // Without root, `-r` adds a user namespace, which grants the right to make a network namespace.
   const ways = (...box) =>
     [['-n'], ['-r', '-n']].map((flags) => {
       const script = `PATH="$PATH:/usr/sbin:/sbin" ${box.length > 0 ? '"$0" ' : ''}ip link set lo up && exec "$@"`;

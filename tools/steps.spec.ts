@@ -1,6 +1,6 @@
 import { spawnSync } from 'node:child_process';
 import { mkdirSync } from 'node:fs';
-import { Scratch } from '@tenure/sandbox';
+import { Scratch } from '@tenure/programs';
 import { dependenciesMatch } from './steps.mjs';
 
 describe('node_modules', () => {

@@ -30,7 +30,7 @@ export function fail(error: unknown): void {
   void exit(COULD_NOT_RUN);
 }
 
-/** A reader of a report that has seen enough, such as `head`, is no error. */
+/** A reader that closes the pipe early, such as `head`, is not an error. */
 export function onOutputError(error: NodeJS.ErrnoException): void {
   if (outputIsLog) return;
   if (error.code === 'EPIPE') process.exit();

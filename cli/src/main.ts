@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-// Everything imported here is loaded by `--help` too, so each command's work sits behind an `import()`.
+// Everything imported here is loaded by `--help` too, so each command loads its implementation with `import()`.
 // NestJS needs this before any decorator runs, and the bundler does not keep the order of imports across chunks.
 import 'reflect-metadata';
 import { Command, CommanderError } from 'commander';

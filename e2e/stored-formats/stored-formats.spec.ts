@@ -29,6 +29,8 @@ beforeAll(async () => {
     const fresh = body.expiresAt ? { ...body, expiresAt: Date.now() + 600_000 } : body;
     await session.publish(subject, JSON.stringify(fresh), headers);
   }
+  // An upgraded service takes over the streams before it reads them.
+  await ensureStreams(session, 1);
 });
 afterAll(async () => {
   await session?.close();
@@ -56,8 +58,7 @@ it.each(under('events').map((message) => [message.body.type, message]))('reads %
   expect(event.object ?? event).toMatchObject(body.data ?? {});
 });
 
-it('takes over the streams, and a consumer with its backlog', async () => {
-  await ensureStreams(session, 1);
+it('takes over a consumer with its backlog', async () => {
   const durable = await Durable.open(session, 'pv-label', Volumes);
   expect(durable.name).toBe(consumer.durable_name);
   expect(await durable.lag()).toBe(under('events.persistentvolume.').length);

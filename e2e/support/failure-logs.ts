@@ -8,7 +8,7 @@ export function showOnFailure(children: () => Child[]) {
   watched.push({ test: globalThis.expect?.getState().currentConcurrentTestName?.(), children });
 }
 
-// Called by environment.mjs, which alone hears how a test ended.
+// Called by environment.mjs, because only a Jest environment is told that a test has failed.
 globalThis.logsOfFailedTest = (name: string) =>
   watched
     .filter(({ test }) => test === undefined || test.endsWith(name))

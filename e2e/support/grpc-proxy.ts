@@ -4,7 +4,7 @@ import net from 'node:net';
 import { buffer } from 'node:stream/consumers';
 import { listen, LOOPBACK } from '@tenure/sandbox';
 
-/** Nothing forwards the call, and `hang` never answers. `forward` may be awaited before an answer is made up. */
+/** `undefined` forwards the call, and `hang` never answers. `forward` may be awaited before an answer is made up. */
 export type GrpcFault = undefined | void | 'hang' | { code: number; message: string };
 export type GrpcIntercept = (
   method: string,
@@ -14,7 +14,7 @@ export type GrpcIntercept = (
 
 const ignore = () => undefined;
 
-/** Stands in front of a gRPC server, for what the server cannot be made to show. Its fields may be changed at any time. */
+/** A proxy for a gRPC server, for faults that the server cannot be made to show. Its fields may be changed at any time. */
 export async function startGrpcProxy(upstream: string) {
   const sockets = new Set<net.Socket>();
 
@@ -65,9 +65,9 @@ export async function startGrpcProxy(upstream: string) {
   const proxy = {
     address: `${LOOPBACK}:${port}`,
     intercept: undefined as GrpcIntercept | undefined,
-    /** With this, it demands a client certificate that `ca` has signed. */
+    /** With this, the proxy demands a client certificate that `ca` has signed. */
     tls: undefined as { cert: string; key: string; ca: string } | undefined,
-    /** Takes connections and never says a word, as the kernel does for a stopped process. */
+    /** Takes connections and never answers, as the kernel does for a stopped process. */
     frozen: false,
     /** The names of the methods that were called, such as `DeleteNamespace`. */
     calls: [] as string[],

@@ -12,3 +12,5 @@ export * from './waiting';
 export * from './webhook';
 export * from './stream';
 export * from './remedies';
+export * from './reset';
+export * from './step';

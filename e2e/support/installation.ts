@@ -24,7 +24,7 @@ export class Installation extends Tenure {
     this.busArgs = ['--nats', options.nats ?? '', '--prefix', prefix];
   }
 
-  /** Running the command is costly, so callers who come while it runs share the next run. */
+  /** Running the command is costly, so callers who arrive during one call share the next call. */
   status() {
     return (this.asking ??= this.previous.then(() => {
       this.asking = undefined;

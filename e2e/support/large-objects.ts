@@ -11,7 +11,7 @@ function createAll(count: number, create: (index: number) => Promise<unknown>) {
   return Promise.all(Array.from({ length: count }, (_, index) => inTurn(async () => void (await create(index)))));
 }
 
-/** Each is 1 MiB of subjects: in turn users, which Tenure does not keep, and accounts of another namespace. */
+/** Each binding has 1 MiB of subjects. Bindings alternate between users, which Tenure does not keep, and accounts of another namespace. */
 export async function stageLargeBindings(client: KubeClient, home: string, count: number) {
   await apply(client, namespace(home));
   const names = Array.from({ length: 3600 }, (_, index) => String(index).padStart(230, 'a'));

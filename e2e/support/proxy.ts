@@ -21,8 +21,8 @@ export interface ProxiedRequest {
 }
 
 /**
- * Nothing forwards the request, and `lose-reply` forwards it and then breaks the connection. `hang` never answers.
- * An object is the answer; without a `body`, it gets a Status. To delay a request, take your time to decide.
+ * `undefined` forwards the request, and `lose-reply` forwards it and then breaks the connection. `hang` never answers.
+ * An object is the answer; without a `body`, it gets a Status. To delay a request, resolve later.
  */
 export type Fault =
   | undefined
@@ -44,7 +44,7 @@ function answer(
   response.end(isText ? content : JSON.stringify(content));
 }
 
-/** Stands in front of the API server, for faults that it cannot be made to show. `intercept` may be changed at any time. */
+/** A proxy for the API server, for faults that it cannot be made to show. `intercept` may be changed at any time. */
 export async function startProxy(cluster: ControlPlane, intercept?: Intercept) {
   const agent = new https.Agent({ ca: cluster.tls.ca, keepAlive: true });
   const open = new Set<ProxiedRequest>();
@@ -78,7 +78,7 @@ export async function startProxy(cluster: ControlPlane, intercept?: Intercept) {
       if (fault === 'lose-reply') return request.reset();
       await stalled;
       response.writeHead(reply.statusCode!, reply.headers).flushHeaders();
-      // The end is held back too, or a silent watch would give up its events when the server closed it.
+      // The end of the response is held back too, or a stalled watch would deliver its events when it closed.
       async function* unlessStalled(chunks: AsyncIterable<Buffer>) {
         for await (const chunk of chunks) yield (await stalled, chunk);
         await stalled;

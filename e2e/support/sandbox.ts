@@ -106,7 +106,7 @@ export class Sandbox {
     return selectRequests(this.cluster.auditLog(), filter);
   }
 
-  /** Tenure's writes, refused ones included, but for its Lease and its access reviews. */
+  /** Tenure's writes, refused ones included, except its Lease and its access reviews. */
   writes(filter: RequestFilter = {}) {
     return this.requests({ service: true, verb: WRITES, resource: /^(?!leases$|.*reviews$)/, ...filter });
   }

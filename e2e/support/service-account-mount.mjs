@@ -1,4 +1,4 @@
-// Preloaded in a process that plays a pod. It cannot be given a mount, so its reads of the kubelet's folder are led to ours.
+// Preloaded in a process that plays a pod. It has no mounts, so reads of the ServiceAccount folder go to SERVICE_ACCOUNT_DIR.
 import fs from 'node:fs';
 import { syncBuiltinESMExports } from 'node:module';
 

@@ -13,7 +13,7 @@ export interface AdmissionRequest {
   oldObject;
 }
 
-/** Nothing admits the request. A string refuses it with that message. */
+/** `undefined` admits the request. A string refuses it with that message. */
 export type Verdict = undefined | void | string | { code: number; message: string };
 
 export interface WebhookOptions {
@@ -75,7 +75,7 @@ export async function startWebhook(cluster: ControlPlane, options: WebhookOption
     metadata: { name },
     webhooks: [
       hook('review', { apiGroups, resources, operations }, { ...selectors, ...(webhookName && { name: webhookName }) }),
-      // The API server takes up a configuration whole, so a call to this hook shows that the other is in force.
+      // The API server loads a configuration as a whole, so a call to this hook shows that the main hook is active.
       hook(
         'canary',
         { apiGroups: [''], resources: ['configmaps'], operations: ['CREATE'] },
@@ -101,7 +101,7 @@ export async function startWebhook(cluster: ControlPlane, options: WebhookOption
     name,
     url,
     requests,
-    /** Leaves it registered, so that the API server finds it dead. */
+    /** Stops the server but leaves the webhook registered, so that calls to it fail. */
     crash: () => closeServer(server),
     /** Resolves once the API server no longer calls it. */
     async stop() {

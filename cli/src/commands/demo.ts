@@ -1,9 +1,5 @@
 import { Command } from 'commander';
-
-export interface DemoOptions {
-  once?: boolean;
-  jaeger?: boolean;
-}
+import type { DemoOptions } from '../demo/demo';
 
 const MORE = `
 Examples:

@@ -1,10 +1,6 @@
 import { Command } from 'commander';
-import { withInstallationOptions, type InstallationOptions, type OutputOptions } from '../options';
-
-export interface DismissOptions extends InstallationOptions, OutputOptions {
-  namespace?: string;
-  all?: boolean;
-}
+import type { DismissOptions } from '../installation/dismiss';
+import { withInstallationOptions } from '../options';
 
 const MORE = `
 Examples:

@@ -1,11 +1,6 @@
 import { Command } from 'commander';
-import { EXIT_CODES, withReportOptions, type ReportOptions } from '../options';
-
-export interface DoctorOptions extends ReportOptions {
-  namespace?: string;
-  fix?: boolean;
-  yes?: boolean;
-}
+import type { DoctorOptions } from '../inspect/doctor';
+import { EXIT_CODES, withReportOptions } from '../options';
 
 const MORE = `
 Examples:

@@ -1,10 +1,6 @@
 import { Command } from 'commander';
-import { EXIT_CODES, withReportOptions, type ReportOptions } from '../options';
-
-export interface ExplainOptions extends ReportOptions {
-  wait?: boolean;
-  timeout?: string;
-}
+import type { ExplainOptions } from '../inspect/explain';
+import { EXIT_CODES, withReportOptions } from '../options';
 
 const MORE = `
 Examples:

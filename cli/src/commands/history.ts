@@ -1,11 +1,6 @@
 import { Command } from 'commander';
-import { wholeNumber, withInstallationOptions, type InstallationOptions, type OutputOptions } from '../options';
-
-export interface HistoryOptions extends InstallationOptions, OutputOptions {
-  namespace?: string;
-  since?: string;
-  limit: number;
-}
+import type { HistoryOptions } from '../installation/show-history';
+import { wholeNumber, withInstallationOptions } from '../options';
 
 const MORE = `
 Examples:

@@ -1,11 +1,6 @@
 import { Command } from 'commander';
-import { withKubeconfigOptions, type ClusterOptions } from '../options';
-
-export interface ReleaseOptions extends ClusterOptions {
-  namespace?: string;
-  finalizer: string;
-  yes?: boolean;
-}
+import { withKubeconfigOptions } from '../options';
+import type { ReleaseOptions } from '../release/release';
 
 const MORE = `
 Examples:

@@ -1,12 +1,6 @@
 import { Command, Option } from 'commander';
-import { wholeNumber, withClusterOptions, type ClusterOptions } from '../options';
-
-export interface RunOptions extends ClusterOptions {
-  mode?: string;
-  nats?: string;
-  port?: number;
-  host: string;
-}
+import { wholeNumber, withClusterOptions } from '../options';
+import type { RunOptions } from '../run/run-services';
 
 const MORE = `
 Examples:

@@ -1,9 +1,9 @@
 import type { Command, Option } from 'commander';
 
 const SERVICES = ['watcher', 'namespace', 'finalizer', 'tenant-status', 'pv-label'];
-const PATIENCE_MS = 2000;
+const LIST_TIMEOUT_MS = 2000;
 
-/** A shell puts a candidate on the command line unquoted. */
+/** A shell inserts a candidate unquoted, so only words with no special characters are offered. */
 const isPlain = (word: string): boolean => /^[\w@%+=:,./-]+$/.test(word);
 
 async function fromCluster(what: 'context' | 'namespace', given: Map<string, string>): Promise<string[]> {
@@ -11,7 +11,7 @@ async function fromCluster(what: 'context' | 'namespace', given: Map<string, str
   const kubeconfig = given.get('kubeconfig');
   if (what === 'context') return contextNames(kubeconfig);
   const client = new KubeClient(() => loadKubeconfig({ kubeconfig, context: given.get('context') }));
-  const options = { metadataOnly: true, signal: AbortSignal.timeout(PATIENCE_MS) };
+  const options = { metadataOnly: true, signal: AbortSignal.timeout(LIST_TIMEOUT_MS) };
   const namespaces = await client.list(resource('v1', 'Namespace', 'namespaces', 'cluster'), options);
   return namespaces.map(({ metadata }) => metadata.name);
 }
@@ -44,7 +44,7 @@ async function everything(program: Command, words: string[], typing: string): Pr
   return argument ? valuesOf(argument.name(), argument.argChoices, given) : options.flatMap(({ long }) => long ?? []);
 }
 
-/** What the last of `words` may become. It is read from the commands' own definitions. */
+/** The completions for the last of `words`, taken from the commands' definitions. */
 export async function candidates(program: Command, words: string[]): Promise<string[]> {
   const typing = words.at(-1) ?? '';
   const all = await everything(program, words.slice(0, -1), typing);

@@ -1,4 +1,4 @@
-/** Each asks the command itself, so none goes out of date. With no candidates, a shell offers files. */
+/** Each script asks `tenure __complete`, so none goes out of date. With no candidates, a shell offers files. */
 export const SCRIPTS = {
   bash: `_tenure() {
   local candidate

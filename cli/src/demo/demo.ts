@@ -2,12 +2,16 @@ import { execFile } from 'node:child_process';
 import { relative } from 'node:path';
 import { poll, type Incident } from '@tenure/sandbox';
 import { command as shellCommand, shellQuote } from '@tenure/text';
-import type { DemoOptions } from '../commands/demo';
 import { interrupted } from '../exit';
 import { print, style } from '../output/terminal';
 import { setStage, type Stage } from './stage';
 import { STUCK_NAMESPACE } from './stuck-namespace';
 import { waterfall } from './waterfall';
+
+export interface DemoOptions {
+  once?: boolean;
+  jaeger?: boolean;
+}
 
 const HEAL_WITHIN_MS = 30_000;
 
@@ -17,7 +21,7 @@ async function showIncident(
   incident: Incident,
   number: number,
 ): Promise<string | undefined> {
-  // Its service is paused meanwhile, or the repair would be over before the damage could be read.
+  // The service is paused, or it would repair the damage before the demo could show it.
   const service = tenure.service(incident.service);
   service.freeze();
   const [what, before] = [await incident.strike(), await incident.look()];
@@ -65,7 +69,7 @@ async function showTrace({ spans }: Stage, traceId: string): Promise<void> {
 
 async function showStuckNamespace({ command, variables }: Stage): Promise<void> {
   const output = await new Promise<string>((resolve) => {
-    // It exits 1, as it should with a finding.
+    // `explain` exits 1 when it has a finding, so the error is ignored.
     execFile(process.execPath, [command, 'explain', STUCK_NAMESPACE], { env: variables }, (_error, stdout, stderr) =>
       resolve(stdout || stderr),
     );

@@ -17,7 +17,7 @@ import { stageStuckNamespace, STUCK_CLUSTER } from './stuck-namespace';
 
 export type Stage = Awaited<ReturnType<typeof setStage>>;
 
-/** Starts everything. `closers` is filled as it goes, so that an interruption can end what has been started. */
+/** Starts the servers and services. Each is added to `closers` as it starts, so that an interruption can stop it. */
 export async function setStage(
   withJaeger: boolean,
   progress: (step: string) => void,
@@ -45,7 +45,7 @@ export async function setStage(
   const command = realpathSync(process.argv[1] ?? '');
   // Nothing listens on the stuck namespace's Temporal address.
   const addresses = { ...incidentAddresses(temporal), [STUCK_CLUSTER]: `${LOOPBACK}:${await freePort()}` };
-  // No Capsule runs here, so there is none to wait for.
+  // No Capsule runs here, so Tenure need not wait for it.
   const config = { temporal: { addresses }, tenants: { capsuleGrace: '0s' } };
   const env = { ...spans.env, OTEL_EXPORTER_ZIPKIN_ENDPOINT: jaeger?.zipkinUrl };
   const [tenure, incidents] = await Promise.all([
@@ -54,7 +54,7 @@ export async function setStage(
     stageStuckNamespace(cluster.client),
   ]);
 
-  /** What points kubectl and `tenure` at this sandbox. */
+  /** The variables that point kubectl and `tenure` at this sandbox. */
   const variables = {
     KUBECONFIG: cluster.kubeconfig,
     NATS_URL: nats.url,

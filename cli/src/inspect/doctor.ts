@@ -1,10 +1,16 @@
 import { UsageError } from '@tenure/errors';
 import { orphanedObjects } from '@tenure/namespace';
-import type { DoctorOptions } from '../commands/doctor';
+import type { ReportOptions } from '../options';
 import { renderReport } from '../output/report';
 import { print, printJson } from '../output/terminal';
 import { fix, renderFix } from './fix';
 import { exitCodeFor, Inspector, refuseMisspelling, sameClusterNote } from './inspector';
+
+export interface DoctorOptions extends ReportOptions {
+  namespace?: string;
+  fix?: boolean;
+  yes?: boolean;
+}
 
 export async function doctor(options: DoctorOptions): Promise<void> {
   if (options.yes && !options.fix) throw new UsageError('--yes has a meaning only with --fix');

@@ -5,12 +5,17 @@ import { Namespaces } from '@tenure/events';
 import { describeRef } from '@tenure/findings';
 import { deletionRisks, orphanedObjects } from '@tenure/namespace';
 import { formatDuration, parseDuration, printable, someOf } from '@tenure/text';
-import type { ExplainOptions } from '../commands/explain';
+import type { ReportOptions } from '../options';
 import { tell } from '../output/conversation';
 import { renderEnding } from '../output/report';
 import { print, printJson } from '../output/terminal';
 import { renderTrees } from '../output/tree';
 import { exitCodeFor, Inspector, refuseMisspelling, sameClusterNote, type Look } from './inspector';
+
+export interface ExplainOptions extends ReportOptions {
+  wait?: boolean;
+  timeout?: string;
+}
 
 const POLL_MS = 500;
 const LOOK_AGAIN_MS = 10_000;
@@ -29,7 +34,7 @@ function waitingFor(look: Look): string {
   return someOf(named, 3) || 'the namespace controller';
 }
 
-/** Whether the namespace went before the deadline. A new one of the same name means that it did. */
+/** Resolves to whether the namespace was deleted before the deadline. A new one of the same name counts as deleted. */
 async function follow(inspector: Inspector, checks: Check[], first: Look, deadline: number): Promise<boolean> {
   if (first.namespace?.state === 'unknown') throw first.namespace.error;
   if (first.namespace?.state !== 'found') return true;
@@ -62,7 +67,7 @@ export async function explain(name: string, options: ExplainOptions): Promise<vo
   let look = await inspector.look(options.wait ? leftovers : [...leftovers, deletionRisks(inspector.config, name)]);
   let timedOut = false;
   if (!options.wait) refuseMisspelling(look);
-  // A short deletion may be over before the command starts, so this is no error.
+  // A short deletion may be over before the command starts, so a missing namespace is not an error.
   else if (stateOf(look) === 'Gone') tell(look.noSuchNamespace());
   else {
     const gone = await follow(inspector, leftovers, look, deadline);

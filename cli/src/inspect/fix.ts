@@ -7,9 +7,9 @@ import type { Inspector, Look } from './inspector';
 
 export interface FixOutcome {
   applied: Record<string, unknown>[];
-  /** Approved, but refused, or no longer due in just that form. */
+  /** Repairs that were approved, but then failed or were no longer due as shown. */
   notApplied: Record<string, unknown>[];
-  /** The findings that the last look no longer saw. */
+  /** The findings that the last survey no longer reported. */
   cleared: Finding[];
 }
 
@@ -26,8 +26,8 @@ function renderRepair(repair: Repair): string[] {
 }
 
 /**
- * The answer may take minutes, so what was approved is decided again on a new look, with live reads, and is made only
- * if it comes out as the same change to the same object. A third look tells what really cleared.
+ * The user may take minutes to answer, so a second survey decides each approved repair again, with live reads. A repair
+ * is made only if it is still the same change to the same object. A third survey shows which findings cleared.
  */
 export async function fix(
   inspector: Inspector,

@@ -25,13 +25,13 @@ import { loadModule, registry, type Config } from '../registry';
 const CONNECTIONS = 8;
 
 export interface Look extends SurveyResult {
-  /** The namespace in focus. */
+  /** The namespace that the command was given, if any. */
   namespace: Lookup<Namespace> | undefined;
   /** One line that says there is no such namespace. */
   noSuchNamespace: () => string;
 }
 
-/** Runs all four services' rules over a cluster, afresh each time that it is asked. */
+/** Runs the rules of every reconciling service over a cluster. Each call of `look` takes a new survey. */
 export class Inspector {
   readonly config: Config;
   readonly client: KubeClient;
@@ -46,7 +46,7 @@ export class Inspector {
     if (namespace !== undefined && !isNamespaceName(namespace))
       throw new UsageError(`"${namespace}" is not a namespace name: use lower-case letters, digits and "-"`);
     this.config = registry.loadConfig({ file: options.config });
-    // The log holds only audit records, and standard output is the report's.
+    // The log holds only audit records. It goes to standard error, because the report goes to standard output.
     this.host = createHost(options, this.config, createLog('info', 2));
     this.client = new KubeClient(this.host.loadKubeconfig, {
       userAgent: `tenure/${this.host.version} (${commandName})`,
@@ -79,7 +79,7 @@ export class Inspector {
     }
   }
 
-  /** New instances, so that no rule answers from what it remembers of an earlier look. */
+  /** Creates new instances, so that no rule answers from what it remembers of an earlier survey. */
   private loadRules(): Promise<ServiceRules[]> {
     return Promise.all(
       registry.reconciling.map(async (name) => {
@@ -102,12 +102,12 @@ function noSuchNamespace(name: string, namespaces: Namespace[]): string {
   return `there is no namespace "${name}"${near ? `; did you mean "${nearest}"?` : ''}`;
 }
 
-/** A namespace that is gone can still have findings. One with none is taken for a mistake, never for a healthy one. */
+/** A missing namespace with no findings is reported as a misspelling, never as healthy. */
 export function refuseMisspelling({ namespace, findings, noSuchNamespace }: Look): void {
   if (namespace?.state === 'absent' && findings.length === 0) throw new UsageError(noSuchNamespace());
 }
 
-/** A suggested command that is pasted as it stands would go to the default cluster, which may be another. */
+/** A suggested command has no --kubeconfig or --context, so without this note it could be run on another cluster. */
 export function sameClusterNote({ findings }: Report, { kubeconfig, context }: ClusterOptions): string[] {
   const flags = [...(kubeconfig ? ['--kubeconfig', kubeconfig] : []), ...(context ? ['--context', context] : [])];
   return findings.length > 0 && flags.length > 0 ? [`Add ${command(...flags)} to the commands above.`] : [];

@@ -1,8 +1,13 @@
 import { UsageError } from '@tenure/errors';
 import { describeRef, FindingStore, type Finding } from '@tenure/findings';
-import type { DismissOptions } from '../commands/dismiss';
+import type { InstallationOptions, OutputOptions } from '../options';
 import { print, printJson } from '../output/terminal';
 import { visit } from './visit';
+
+export interface DismissOptions extends InstallationOptions, OutputOptions {
+  namespace?: string;
+  all?: boolean;
+}
 
 export async function dismiss(target: string | undefined, options: DismissOptions): Promise<void> {
   const { namespace, all = false } = options;

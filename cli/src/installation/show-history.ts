@@ -2,11 +2,17 @@ import { readAudit, type AuditRecord } from '@tenure/controller';
 import { UsageError } from '@tenure/errors';
 import { describeRef } from '@tenure/findings';
 import { parseDuration } from '@tenure/text';
-import type { HistoryOptions } from '../commands/history';
+import type { InstallationOptions, OutputOptions } from '../options';
 import { print, printJson, table } from '../output/terminal';
 import { visit } from './visit';
 
-/** A repair's intent and its outcome share a row. An intent alone means that its replica stopped before it could say. */
+export interface HistoryOptions extends InstallationOptions, OutputOptions {
+  namespace?: string;
+  since?: string;
+  limit: number;
+}
+
+/** A repair's intent and its outcome share a row. An intent alone means that no outcome was recorded. */
 function row([first, outcome = first]: [AuditRecord, AuditRecord?]): string[] {
   const what = outcome.remedy === undefined ? outcome.message : `${outcome.message} ${outcome.remedy}`;
   return [first.time.replace(/\.\d+Z$/, 'Z'), outcome.outcome, first.reason, describeRef(first.object), what];

@@ -4,7 +4,7 @@ import { UsageError } from '@tenure/errors';
 const QUIET_MS = 2000;
 const UPDATE_MS = { terminal: 500, log: 10_000 };
 
-/** For people, beside the report. Text from the cluster must have gone through `printable` first. */
+/** Prints to standard error, apart from the report. Text from the cluster must have gone through `printable` first. */
 export function tell(...lines: string[]): void {
   process.stderr.write(lines.map((line) => `${line}\n`).join(''));
 }
@@ -20,7 +20,7 @@ export async function confirm(question: string, yes: boolean | undefined): Promi
   return /^y(es)?$/i.test(answer.trim());
 }
 
-/** Says how the work is going once it has become slow. Returns the way to stop. */
+/** Shows progress once a command has become slow. Returns a function that stops it. */
 export function showProgress(describe: () => string): () => void {
   const { isTTY } = process.stderr;
   let shown = false;

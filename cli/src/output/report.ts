@@ -32,7 +32,7 @@ function renderGroup({ severity, root, alike, holds, through }: RootCause): stri
   return [heading(root, severity), ...details.flatMap((line) => (line ? `  ${line}` : [])), ''];
 }
 
-/** What could not be read, and the verdict. `allWell` is never said of a report with a gap. */
+/** What could not be checked, and a summary. `allWell` is printed only if everything was checked. */
 export function renderEnding({ findings: all, unchecked }: Report, allWell = 'No findings.'): string[] {
   const findings = withoutEchoes(all);
   const gaps = unchecked.map(({ what, why }) => printable(`  ${what}: ${why}`));

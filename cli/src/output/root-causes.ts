@@ -1,10 +1,10 @@
 import { findingId, SEVERITIES, type Cause, type Finding, type ObjectRef, type Severity } from '@tenure/findings';
 
-/** One thing to mend, and all that it accounts for. */
+/** One problem to fix, and everything that it causes. */
 export interface RootCause {
   severity: Severity;
   root: Cause | Finding;
-  /** Other objects of which the same can be said. */
+  /** Other objects with the same problem. */
   alike: Map<string, ObjectRef>;
   /** The stuck namespaces. */
   holds: Set<string>;
@@ -14,7 +14,7 @@ export interface RootCause {
 
 const rank = (severity: Severity): number => SEVERITIES.indexOf(severity);
 
-/** That a deletion is pending tells people nothing once they are told why it is blocked. */
+/** Drops DeletionPending for an object that also has DeletionBlocked, which says more. */
 export function withoutEchoes(findings: Finding[]): Finding[] {
   const ids = new Set(findings.map(findingId));
   return findings.filter(
@@ -22,7 +22,7 @@ export function withoutEchoes(findings: Finding[]): Finding[] {
   );
 }
 
-/** Each path ends at a cause with nothing behind it, or at one that is a finding of its own. Root first. */
+/** The paths from each root to `cause`. A root has no causes of its own, or is itself a finding. */
 function pathsToRoots(cause: Cause, isFinding: (cause: Cause) => boolean): [Cause, ...Cause[]][] {
   if (isFinding(cause) || !cause.causes?.length) return [[cause]];
   return cause.causes.flatMap((deeper) =>
@@ -30,7 +30,7 @@ function pathsToRoots(cause: Cause, isFinding: (cause: Cause) => boolean): [Caus
   );
 }
 
-/** Worst first, and then by how many namespaces each holds. A stuck namespace appears only under its causes. */
+/** Groups findings, sorted by severity and then by namespaces held. A stuck namespace appears only under its causes. */
 export function byRootCause(findings: Finding[]): RootCause[] {
   const groups = new Map<string, RootCause>();
   const join = (key: string, root: Cause | Finding, severity: Severity): RootCause => {
@@ -42,17 +42,17 @@ export function byRootCause(findings: Finding[]): RootCause[] {
   };
 
   const isExplained = ({ reason, causes }: Finding): boolean => reason === 'NamespaceStuck' && causes.length > 0;
-  const standing = new Map<string, string>();
+  const groupKeys = new Map<string, string>();
   for (const each of withoutEchoes(findings).filter((finding) => !isExplained(finding))) {
     const key = JSON.stringify([each.reason, each.severity, each.message, each.remedy, each.causes]);
-    standing.set(findingId(each), key);
+    groupKeys.set(findingId(each), key);
     join(key, each, each.severity);
   }
   for (const { causes, object, severity } of findings.filter(isExplained)) {
     for (const [root, ...through] of causes.flatMap((cause) =>
-      pathsToRoots(cause, (each) => standing.has(findingId(each))),
+      pathsToRoots(cause, (each) => groupKeys.has(findingId(each))),
     )) {
-      const key = standing.get(findingId(root)) ?? (root.source ? `${root.reason} ${root.source}` : findingId(root));
+      const key = groupKeys.get(findingId(root)) ?? (root.source ? `${root.reason} ${root.source}` : findingId(root));
       const group = join(key, root, severity);
       if (group.holds.size === 0) group.through = through;
       group.holds.add(object.name);

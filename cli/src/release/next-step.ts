@@ -41,7 +41,7 @@ async function afterInvalid(api: KubeReader, type: Kind, object: KubeObject): Pr
   );
 }
 
-/** What to do when admission turns the removal of a finalizer away. Nothing for any other error. */
+/** What to do when admission refuses the removal of a finalizer. Returns `undefined` for any other error. */
 export async function nextStep(
   api: KubeReader,
   type: Kind,

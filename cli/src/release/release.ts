@@ -4,7 +4,7 @@ import { describeRef, refTo } from '@tenure/findings';
 import { KubeClient, KubeReader, loadKubeconfig, type KubeObject } from '@tenure/kube';
 import { consequenceOf, managerOf } from '@tenure/namespace';
 import { printable, someOf } from '@tenure/text';
-import type { ReleaseOptions } from '../commands/release';
+import type { ClusterOptions } from '../options';
 import { confirm } from '../output/conversation';
 import { print } from '../output/terminal';
 import { VERSION } from '../version';
@@ -12,6 +12,12 @@ import { nextStep } from './next-step';
 import { refusal } from './refusals';
 import { resolveTarget } from './target';
 import { tenantWarning } from './tenant-namespaces';
+
+export interface ReleaseOptions extends ClusterOptions {
+  namespace?: string;
+  finalizer: string;
+  yes?: boolean;
+}
 
 const DECLINED = 1;
 
@@ -42,7 +48,7 @@ export async function release(target: string, options: ReleaseOptions): Promise<
   const patch = (object.metadata.finalizers ?? [])
     .flatMap((each, at) => (each === finalizer ? [{ op: 'remove', path: `/metadata/finalizers/${at}` }] : []))
     .reverse();
-  // Both writes carry the version that was read, so neither can land on an object that has changed or been made anew.
+  // Both writes carry the version that was read, so both fail if the object has changed or was recreated.
   const change: Change = { verb: 'patch', kind, object: kind.project(object), patch };
   const write = (dryRun: boolean): Promise<unknown> =>
     guardedWrite(client, change, { dryRun }).catch(async (thrown: unknown) => {

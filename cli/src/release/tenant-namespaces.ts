@@ -6,7 +6,7 @@ import { command, someOf } from '@tenure/text';
 
 const HARM = `Once the Tenant is gone, the garbage collector deletes its namespaces, with all that is in them. ${REFUSING_CAPSULE} refuses that, and they stay stuck until a Tenant of this name is made again.`;
 
-/** What letting a Tenant go does to the namespaces that it still owns. Nothing for any other object. */
+/** Warns of what releasing a Tenant does to the namespaces that it still owns. Empty for any other object. */
 export async function tenantWarning(api: KubeReader, kind: Resource, { metadata }: KubeObject): Promise<string[]> {
   if (qualifiedPlural(kind) !== qualifiedPlural(Tenants)) return [];
   try {

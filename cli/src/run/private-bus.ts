@@ -1,4 +1,4 @@
-import type { Nats } from '@tenure/sandbox';
+import type { Nats } from '@tenure/programs';
 import type { Host } from '@tenure/service';
 
 const DEATHS = { most: 5, withinMs: 60_000 };
@@ -8,12 +8,12 @@ export interface PrivateBus {
   close(): Promise<void>;
 }
 
-/** A nats-server of this process's own, which is started again if it ends. `fatal` hears when that does not help. */
+/** Starts a nats-server for this process alone, and restarts it if it ends. Calls `fatal` if it keeps ending. */
 export async function startPrivateBus(
   { config, telemetry: { log } }: Host,
   fatal: (error: Error) => void,
 ): Promise<PrivateBus> {
-  const { startNats } = await import('@tenure/sandbox');
+  const { startNats } = await import('@tenure/programs');
   const nats: Nats = await startNats({ progress: (step) => log.info({ step }, 'installing nats-server') });
   const prefix = config.bus.prefix === 'tenure' ? '' : ` --prefix ${config.bus.prefix}`;
   log.info({ status: `tenure status --nats ${nats.url}${prefix}` }, 'private NATS started');

@@ -6,14 +6,21 @@ import { didYouMean, modeOf } from '@tenure/config';
 import { UsageError } from '@tenure/errors';
 import { createApplication, serveProbes } from '@tenure/service';
 import { createLog } from '@tenure/telemetry';
-import type { RunOptions } from '../commands/run';
 import { interrupted, useOutputAsLog } from '../exit';
 import { createHost } from '../host';
+import type { ClusterOptions } from '../options';
 import { loadModule, registry } from '../registry';
 import { VERSION } from '../version';
 import { startPrivateBus, type PrivateBus } from './private-bus';
 
-/** With a second for the last spans and half of one for the log, the process ends within five. */
+export interface RunOptions extends ClusterOptions {
+  mode?: string;
+  nats?: string;
+  port?: number;
+  host: string;
+}
+
+/** The time that the services get to stop. Spans get another 1 s and the log 0.5 s, so the process ends within 5 s. */
 const SHUTDOWN_MS = 3000;
 
 function chooseServices(names: string[]): string[] {
@@ -23,7 +30,7 @@ function chooseServices(names: string[]): string[] {
   return registry.services.filter((service) => names.length === 0 || names.includes(service));
 }
 
-/** Runs until a signal comes, or a service meets a fault that no retry can mend. */
+/** Runs until a signal comes, or a service meets an error that a retry cannot fix. */
 export async function runServices(names: string[], options: RunOptions): Promise<void> {
   // V8 would let the heap grow to four times what is in use before it collected, as it does during a long list.
   setFlagsFromString('--heap-growing-percent=40');

@@ -5,11 +5,16 @@ import { pathToFileURL } from 'node:url';
 import { promisify } from 'node:util';
 import { pause } from '@tenure/async';
 import { UsageError } from '@tenure/errors';
-import { Child } from '../processes/child';
-import { freePort, LOOPBACK, retryIfPortTaken } from '../processes/ports';
-import { probe } from '../processes/probe';
-import { Scratch } from '../processes/scratch';
-import { findPrograms, type Progress } from '../programs/find';
+import {
+  Child,
+  findPrograms,
+  freePort,
+  LOOPBACK,
+  probe,
+  retryIfPortTaken,
+  Scratch,
+  type Progress,
+} from '@tenure/programs';
 import { accessTo, application, argoCdSettings } from '../staging/argocd';
 import { clusterSecret, namespace, type Extras } from '../staging/builders';
 import { crd } from '../staging/crds';
@@ -36,9 +41,9 @@ interface ApplicationStatus {
 
 /** Argo CD's application controller, repo server and Redis, with a Git repository that holds one ConfigMap. */
 export class ArgoCd {
-  /** Where its Secrets and Applications are. */
+  /** The namespace of Argo CD's Secrets and Applications. */
   readonly namespace = HOME;
-  /** The ServiceAccount with whose token it reaches the cluster. */
+  /** The ServiceAccount whose token Argo CD uses for the cluster. */
   readonly account = ACCOUNT;
   readonly controller: Child;
   readonly repoServer: Child;
@@ -171,7 +176,7 @@ export class ArgoCd {
     return { sync: sync?.status, error: conditions?.find(({ type }) => type === 'ComparisonError')?.message };
   }
 
-  /** Has it look at Git and the cluster now, as a push webhook would. */
+  /** Makes Argo CD compare Git with the cluster now, as a push webhook would. */
   async refresh(app: Reference): Promise<void> {
     await patch(this.cluster.client, app, { metadata: { annotations: { [REFRESH]: 'normal' } } });
   }
@@ -184,9 +189,9 @@ export class ArgoCd {
     });
   }
 
-  /** Brings on the full sync that otherwise comes every 12 hours, and waits for its end. */
+  /** Triggers the full sync that otherwise comes every 12 hours, and waits for its end. */
   async resync(secret: Reference): Promise<void> {
-    // The request has whole seconds, and must be later than the last sync.
+    // The request's timestamp has whole seconds, and must be later than the last sync.
     await pause(1005 - (Date.now() % 1000));
     const before = this.cacheSyncs().length;
     const now = new Date().toISOString().replace(/\.\d+/, '');

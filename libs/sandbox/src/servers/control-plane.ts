@@ -1,12 +1,18 @@
 import { randomUUID } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { KubeClient, loadKubeconfig, pathOf, resource } from '@tenure/kube';
-import { Child, type ChildOptions } from '../processes/child';
-import { LogFile } from '../processes/log-file';
-import { freePort, LOOPBACK, retryIfPortTaken } from '../processes/ports';
-import { probe } from '../processes/probe';
-import { Scratch } from '../processes/scratch';
-import { findPrograms, type Progress } from '../programs/find';
+import {
+  Child,
+  findPrograms,
+  freePort,
+  LogFile,
+  LOOPBACK,
+  probe,
+  retryIfPortTaken,
+  Scratch,
+  type ChildOptions,
+  type Progress,
+} from '@tenure/programs';
 import { CRDS, installCrds } from '../staging/crds';
 import type { Manifest } from '../staging/objects';
 import {
@@ -22,7 +28,7 @@ const NAMESPACES = resource('v1', 'Namespace', 'namespaces', 'cluster');
 const SERVICE_ACCOUNTS = resource('v1', 'ServiceAccount', 'serviceaccounts', 'namespaced');
 
 export interface ControlPlaneOptions {
-  /** Default: the sandbox's own. They go in before the garbage collector starts, which takes 30 s to notice a new one. */
+  /** Default: the sandbox's own. They are installed before the garbage collector starts, as it takes 30 s to see new ones. */
   crds?: Manifest[] | false;
   /** `false` leaves the controller manager out, so nothing terminates, binds or is collected until it is started. */
   controllers?: boolean;
@@ -155,14 +161,14 @@ export class ControlPlane {
     return this.writeKubeconfig(user, server);
   }
 
-  /** One event for each request so far, but for the API server's own and the controller manager's reads. */
+  /** One event for each request so far, except the API server's own and the controller manager's reads. */
   auditLog(): AuditEvent[] {
     if (!this.options.audit) throw new Error('the control plane was started without `audit`');
     // A watch is logged when it starts and again when it ends.
     return [...new Map((this.audit.records() as AuditEvent[]).map((event) => [event.auditID, event])).values()];
   }
 
-  /** Ends all three servers for good, and removes their files. */
+  /** Kills all three servers and removes their files. */
   async stop(): Promise<void> {
     this.admin?.close();
     await Promise.all([this.controllerManager, this.apiServer, this.etcd].map((server) => server.kill()));
@@ -170,7 +176,7 @@ export class ControlPlane {
   }
 
   private async isReady(): Promise<boolean> {
-    // The certificate is written before the key, so it is whole by now.
+    // The certificate is written before the key, so it is complete once the key exists.
     if (!this.tls.key) return false;
     const { body } = await probe(`${this.url}/readyz`, {
       ca: this.tls.ca,

@@ -1,8 +1,13 @@
-import { Child } from '../processes/child';
-import { freePort, LOOPBACK, retryIfPortTaken } from '../processes/ports';
-import { probe } from '../processes/probe';
-import { inScratch } from '../processes/scratch';
-import { findProgram, type Progress } from '../programs/find';
+import {
+  Child,
+  findProgram,
+  freePort,
+  inScratch,
+  LOOPBACK,
+  probe,
+  retryIfPortTaken,
+  type Progress,
+} from '@tenure/programs';
 
 // Each of these would otherwise listen on every interface.
 const UNUSED_LISTENERS = [
@@ -16,9 +21,9 @@ const UNUSED_LISTENERS = [
 ];
 
 export interface Jaeger {
-  /** Its web page and API. */
+  /** The address of Jaeger's web page and API. */
   url: string;
-  /** Where it takes spans. This version speaks Zipkin, and not OTLP. */
+  /** Where Jaeger takes spans. This version speaks Zipkin, and not OTLP. */
   zipkinUrl: string;
   close(): Promise<void>;
 }
@@ -42,7 +47,7 @@ export async function startJaeger(progress?: Progress): Promise<Jaeger> {
           '--memory.max-traces=20000',
         ],
         dir: scratch.dir,
-        // Stops it from tracing itself.
+        // Stops Jaeger from tracing itself.
         env: { JAEGER_DISABLED: 'true' },
         ready: async () => (await probe(`${url}/api/services`)).status === 200,
       }).start();

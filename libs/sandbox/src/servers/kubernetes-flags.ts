@@ -1,5 +1,5 @@
 import { generateKeyPairSync } from 'node:crypto';
-import { LOOPBACK } from '../processes/ports';
+import { LOOPBACK } from '@tenure/programs';
 import type { Scratch } from '../processes/scratch';
 
 export const ADMIN = 'admin';
@@ -52,7 +52,7 @@ export function apiServerFlags(
     `--service-account-signing-key-file=${signingKey}`,
     // The API server dials a webhook's Service by its cluster IP, so even those are on loopback.
     '--service-cluster-ip-range=127.77.0.0/16',
-    // It would refuse a Pod until its namespace has a default ServiceAccount, and no Pod runs here.
+    // This plugin would refuse a Pod until its namespace has a default ServiceAccount, and no Pod runs here.
     '--disable-admission-plugins=ServiceAccount',
     '--profiling=false',
   ];
@@ -74,7 +74,7 @@ export function auditFlags(scratch: Scratch, logPath: string, bodies: boolean): 
   return [
     `--audit-policy-file=${scratch.write('audit-policy.json', policy)}`,
     `--audit-log-path=${logPath}`,
-    // In megabytes: a rotation would hide the start of the log.
+    // The size is in megabytes. It is large because a rotation would hide the start of the log.
     '--audit-log-maxsize=100000',
   ];
 }
@@ -88,7 +88,7 @@ export function controllerManagerFlags(scratch: Scratch, kubeconfig: string): st
     '--kube-api-qps=1000',
     '--kube-api-burst=2000',
     '--concurrent-namespace-syncs=20',
-    // A claim that the binder sees before its volume waits for the next of these passes.
+    // A claim that the binder sees before its volume waits for the binder's next resync.
     '--pvclaimbinder-sync-period=1s',
     `--flex-volume-plugin-dir=${scratch.path('volume-plugins')}`,
   ];

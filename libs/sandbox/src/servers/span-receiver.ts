@@ -1,6 +1,6 @@
 import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';
-import { closeServer, listen, LOOPBACK } from '../processes/ports';
+import { closeServer, listen, LOOPBACK } from '@tenure/programs';
 
 export interface ReceivedSpan {
   service: string;
@@ -13,7 +13,7 @@ export interface ReceivedSpan {
   start: number;
   end: number;
   failed: boolean;
-  /** Why it failed. */
+  /** Why the span failed. */
   message: string | undefined;
   attributes: Record<string, unknown>;
   links: { traceId: string; spanId: string }[];

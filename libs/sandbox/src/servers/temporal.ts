@@ -1,9 +1,15 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
-import { Child } from '../processes/child';
-import { freePort, LOOPBACK, retryIfPortTaken } from '../processes/ports';
-import { inScratch, type Scratch } from '../processes/scratch';
-import { findProgram, type Progress } from '../programs/find';
+import {
+  Child,
+  findProgram,
+  freePort,
+  inScratch,
+  LOOPBACK,
+  retryIfPortTaken,
+  type Progress,
+  type Scratch,
+} from '@tenure/programs';
 
 export interface TemporalOptions {
   args?: string[];
@@ -43,7 +49,7 @@ export class Temporal extends Child {
     return (await promisify(execFile)(this.command, args, options)).stdout;
   }
 
-  /** Ends it for good, and removes its files. */
+  /** Kills the server and removes its files. */
   async close(): Promise<void> {
     await this.kill();
     await this.scratch.remove();

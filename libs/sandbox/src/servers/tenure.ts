@@ -1,10 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { resolve } from 'node:path';
-import { Child } from '../processes/child';
-import { freePort, LOOPBACK, retryIfPortTaken } from '../processes/ports';
-import { probe } from '../processes/probe';
-import { Scratch } from '../processes/scratch';
-import { cacheHome } from '../programs/path';
+import { cacheHome, Child, freePort, LOOPBACK, probe, retryIfPortTaken, Scratch } from '@tenure/programs';
 
 export const SERVICES = ['watcher', 'namespace', 'finalizer', 'tenant-status', 'pv-label'] as const;
 export type ServiceName = (typeof SERVICES)[number];
@@ -69,7 +65,7 @@ export class TenureProcess extends Child {
         ],
       ],
       dir: scratch.dir,
-      // Its home is the scratch folder, so it must be told where a private nats-server is cached.
+      // The process's home is the scratch folder, so it must be told where a private nats-server is cached.
       env: { XDG_CACHE_HOME: cacheHome(process.env), TENURE_INSTALL_FROM: process.env.TENURE_INSTALL_FROM, ...env },
       ready: wait ? () => assertReady(url) : undefined,
     });

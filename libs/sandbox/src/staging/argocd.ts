@@ -4,7 +4,7 @@ import type { Manifest } from './objects';
 export interface ApplicationOptions extends Extras {
   /** Default: the cluster that Argo CD runs in. */
   destination?: { server?: string; name?: string; namespace?: string };
-  /** Gives it the ComparisonError that Argo CD would. */
+  /** Gives the Application the ComparisonError that Argo CD would. */
   error?: string;
 }
 
@@ -25,7 +25,6 @@ export function clusterWideAccess(account: { namespace: string; name: string }):
   return { ...accessTo(account.namespace, account), kind: 'ClusterRoleBinding', metadata: { name } };
 }
 
-/** Argo CD's settings. */
 export function argoCdSettings(namespace: string, data: Record<string, string>): Manifest {
   const labels = { 'app.kubernetes.io/part-of': 'argocd' };
   return { apiVersion: 'v1', kind: 'ConfigMap', metadata: { namespace, name: 'argocd-cm', labels }, data };

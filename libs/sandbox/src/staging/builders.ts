@@ -3,7 +3,7 @@ import type { Manifest } from './objects';
 export const TENANT_LABEL = 'capsule.clastix.io/tenant';
 export const TEMPORAL_FINALIZER = 'deletion.finalizers.temporal.io';
 
-/** What every builder takes. `spec` is laid over the builder's own, key by key. */
+/** What every builder takes. `spec` overrides the builder's own, key by key. */
 export interface Extras {
   labels?: Record<string, string>;
   annotations?: Record<string, string>;
@@ -59,7 +59,7 @@ export function tenantStatus(namespaces: string[], spaces = namespaces): object 
   };
 }
 
-/** With `tenant`, it has both of Capsule's marks of membership: the ownerReference and the label. */
+/** With `tenant`, the namespace has both of Capsule's marks of membership: the ownerReference and the label. */
 export function namespace(name: string, { tenant: owner, ...extras }: Extras & { tenant?: Owner } = {}): Manifest {
   const membership = owner && {
     labels: { [TENANT_LABEL]: owner.metadata.name, ...extras.labels },
@@ -70,7 +70,7 @@ export function namespace(name: string, { tenant: owner, ...extras }: Extras & {
 
 const STORAGE = { accessModes: ['ReadWriteOnce'], storageClassName: '' };
 
-/** With `claim`, it is reserved for that claim, as a provisioner leaves it. */
+/** With `claim`, the volume is reserved for that claim, as a provisioner leaves it. */
 export function volume(name: string, extras: Extras & { claim?: Required<Id> } = {}): Manifest {
   const spec = {
     ...STORAGE,
@@ -89,7 +89,7 @@ export function claim(namespace: string, name: string, extras: Extras & { volume
 const TEMPORAL = 'temporal.io/v1beta1';
 const referenceTo = (target: string | Id): Id => (typeof target === 'string' ? { name: target } : target);
 
-/** With `ready`, it has the Ready condition that the operator would give it. */
+/** With `ready`, the TemporalCluster has the Ready condition that the operator would give it. */
 export function temporalCluster(
   namespace: string,
   name: string,
@@ -103,7 +103,7 @@ export function temporalCluster(
   return manifest(TEMPORAL, 'TemporalCluster', { namespace, name }, spec, { status, ...extras });
 }
 
-/** It allows deletion and holds the operator's finalizer, unless `extras` says otherwise. */
+/** The object allows deletion and holds the operator's finalizer, unless `extras` says otherwise. */
 export function temporalNamespace(
   namespace: string,
   name: string,
@@ -116,7 +116,7 @@ export function temporalNamespace(
   });
 }
 
-/** It allows deletion and holds the operator's finalizer, unless `extras` says otherwise. */
+/** The object allows deletion and holds the operator's finalizer, unless `extras` says otherwise. */
 export function temporalSchedule(
   namespace: string,
   name: string,

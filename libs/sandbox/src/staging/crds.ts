@@ -76,7 +76,7 @@ export const TENANT_CRD = crd('capsule.clastix.io/v1beta2', 'Tenant', {
   ),
 });
 
-/** Small stand-ins for the operators' CRDs. They require what those require of the fields that Tenure uses. */
+/** Small stand-ins for the operators' CRDs. For the fields that Tenure uses, they validate as the real ones do. */
 export const CRDS: Manifest[] = [
   TENANT_CRD,
   crd('temporal.io/v1beta1', 'TemporalCluster', {

@@ -1,5 +1,6 @@
 import { pause } from '@tenure/async';
 import type { KubeClient, KubeObject } from '@tenure/kube';
+import { waitFor } from '@tenure/programs';
 import type { Temporal } from '../servers/temporal';
 import type { ServiceName } from '../servers/tenure';
 import {
@@ -14,15 +15,15 @@ import {
 } from './builders';
 import { apply, patch, read, remove, type Reference } from './objects';
 
-/** One of the four production incidents that Tenure exists for, set up but for its last step. */
+/** One of the four production incidents that Tenure exists for, staged except for the step that causes it. */
 export interface Incident {
   title: string;
   service: ServiceName;
   /** The reason that its repair is recorded under. */
   reason: string;
-  /** Takes the last step, and resolves to what has happened. */
+  /** Causes the incident, and resolves to a description of it. */
   strike(): Promise<string>;
-  /** Reads the cluster. */
+  /** Reads from the cluster whether the incident has healed. */
   look(): Promise<{ healed: boolean; state: string }>;
 }
 
@@ -32,20 +33,19 @@ export const incidentAddresses = (temporal: Temporal): Record<string, string> =>
 });
 
 /** Resolves to the first value that is not `undefined`. */
-export async function poll<T>(
+export function poll<T>(
   what: string,
   check: () => Promise<T | undefined> | T | undefined,
   withinMs = 60_000,
 ): Promise<T> {
-  for (const deadline = performance.now() + withinMs; performance.now() < deadline;) {
-    const value = await check();
-    if (value !== undefined) return value;
-    await pause(10);
-  }
-  throw new Error(`waited ${withinMs / 1000} s for ${what}`);
+  const timeoutError = (): Error => new Error(`waited ${withinMs / 1000} s for ${what}`);
+  return waitFor(check, { withinMs, intervalMs: 10, timeoutError });
 }
 
-/** A namespace takes 5 s to go. This one has done that waiting, and goes the moment that it is let go. */
+/**
+ * Deleting a namespace takes Kubernetes 5 s. This function waits that out while a finalizer holds the namespace, and
+ * returns a function that removes the finalizer, so that the namespace goes at once.
+ */
 async function namespaceAboutToGo(client: KubeClient, target: Reference): Promise<() => Promise<void>> {
   const { name } = target.metadata;
   const state = () => read<KubeObject & { spec: { finalizers?: string[] } }>(client, target);

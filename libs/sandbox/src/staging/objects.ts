@@ -1,4 +1,3 @@
-import { pause } from '@tenure/async';
 import { classify, known, lookUp } from '@tenure/errors';
 import {
   apiPath,
@@ -8,6 +7,7 @@ import {
   type Resource,
   type WriteOptions,
 } from '@tenure/kube';
+import { waitFor } from '@tenure/programs';
 
 /** Enough of an object to find it. A manifest will do, and so will what `apply` or `read` returned. */
 export interface Reference {
@@ -31,6 +31,7 @@ interface Discovery {
 }
 
 const DISCOVERY_MS = 15_000;
+/** Discovery results for each client. Without them, every read and write would take two requests. */
 const discovered = new WeakMap<KubeClient, Map<string, Served>>();
 
 /** Where the API serves a kind. It waits a little for one whose CRD is new. */
@@ -41,26 +42,28 @@ export async function resourceOf(
   const cache = discovered.get(client) ?? new Map<string, Served>();
   discovered.set(client, cache);
   const key = `${kind} in ${apiVersion}`;
-  const deadline = performance.now() + DISCOVERY_MS;
-  for (;;) {
-    const cached = cache.get(key);
-    if (cached) return cached;
-    const { resources } = await client
-      .request<Discovery>('get', { action: `discover ${apiVersion}`, method: 'GET', path: apiPath(apiVersion) })
-      .catch((error: unknown): Discovery => {
-        if (classify(error).reason === 'KindMissing') return { resources: [] };
-        throw error;
-      });
-    const match = resources.find((each) => each.kind === kind && !each.name.includes('/'));
-    if (match) {
-      const hasStatus = resources.some(({ name }) => name === `${match.name}/status`);
-      const served = { apiVersion, kind, plural: match.name, namespaced: match.namespaced, hasStatus };
-      cache.set(key, served);
-      return served;
-    }
-    if (performance.now() > deadline) throw new Error(`the API server does not serve ${key}`);
-    await pause(50);
-  }
+  const served =
+    cache.get(key) ??
+    (await waitFor(() => discover(client, apiVersion, kind), {
+      withinMs: DISCOVERY_MS,
+      intervalMs: 50,
+      timeoutError: () => new Error(`the API server does not serve ${key}`),
+    }));
+  cache.set(key, served);
+  return served;
+}
+
+async function discover(client: KubeClient, apiVersion: string, kind: string): Promise<Served | undefined> {
+  const { resources } = await client
+    .request<Discovery>('get', { action: `discover ${apiVersion}`, method: 'GET', path: apiPath(apiVersion) })
+    .catch((error: unknown): Discovery => {
+      if (classify(error).reason === 'KindMissing') return { resources: [] };
+      throw error;
+    });
+  const match = resources.find((each) => each.kind === kind && !each.name.includes('/'));
+  if (!match) return undefined;
+  const hasStatus = resources.some(({ name }) => name === `${match.name}/status`);
+  return { apiVersion, kind, plural: match.name, namespaced: match.namespaced, hasStatus };
 }
 
 async function address(client: KubeClient, object: Reference): Promise<[Served, ObjectId]> {
@@ -83,7 +86,7 @@ async function applyOne(client: KubeClient, object: Manifest): Promise<Applied> 
     : applied;
 }
 
-/** Creates each object in turn, or merges it into the one that exists. A `status` is written too. */
+/** Creates the objects in order, or merges each into the one that exists. A `status` is written too. */
 export async function apply<Objects extends Manifest[]>(
   client: KubeClient,
   ...objects: Objects

@@ -86,12 +86,12 @@ export const PROGRAMS = {
     conda('argocd', 'argocd-cli', '3.4.3'),
     github('argoproj/argo-cd', '3.4.3', `argocd-linux-${ARCH}`, 'cli_checksums.txt'),
   ],
-  // Debian 13 moved it into /usr.
+  // Debian 13 moved busybox into /usr.
   busybox: [{ ...debian('busybox', 'busybox-static'), path: 'bin/busybox' }, debian('busybox', 'busybox-static')],
   'redis-server': [conda('redis-server', 'redis-server', '8.8.0')],
 } satisfies Record<string, Source[]>;
 
 export type ProgramName = keyof typeof PROGRAMS;
 
-/** What the demo runs. */
+/** The servers that the demo runs. */
 export const SERVERS = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'nats-server', 'temporal'] as const;

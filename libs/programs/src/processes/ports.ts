@@ -34,7 +34,7 @@ export async function freePort(): Promise<number> {
   }
 }
 
-/** Runs `start`, which chooses ports, again if a stranger took one before the server could bind it. */
+/** `start` chooses ports. It is retried if another process took one before the server could bind it. */
 export async function retryIfPortTaken<T>(start: () => Promise<T>): Promise<T> {
   for (let tries = 1; ; tries++) {
     try {

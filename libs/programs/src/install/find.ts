@@ -31,7 +31,7 @@ function allowedRoutes(env: NodeJS.ProcessEnv): string[] {
   return routes;
 }
 
-/** A folder appears in the cache by one rename, so it is whole or absent, and of two racing installs the first stays. */
+/** One rename puts the folder in the cache, so it is never partial. If two installs race, the first one is kept. */
 async function install(source: Source, installer: Installer, env: NodeJS.ProcessEnv): Promise<void> {
   const unpacked = await installer.unpack(source);
   if (!isExecutable(join(unpacked, source.path))) throw new Error(`the package has no ${source.path}`);
@@ -96,10 +96,10 @@ export async function findPrograms<Name extends ProgramName>(
 ): Promise<Record<Name, string>> {
   const missing = names.filter((name) => !locate(name, env));
   if (missing.length > 0) {
-    // One at a time, so that callers who want the same program download it once.
-    const turn = installing.then(() => installAll(missing, progress, env));
-    installing = turn.catch(() => undefined);
-    await turn;
+    // Installs run one at a time, so that callers who want the same program download it once.
+    const installed = installing.then(() => installAll(missing, progress, env));
+    installing = installed.catch(() => undefined);
+    await installed;
   }
   return Object.fromEntries(names.map((name) => [name, locate(name, env)])) as Record<Name, string>;
 }

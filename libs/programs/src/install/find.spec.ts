@@ -81,7 +81,7 @@ it.each(['micromamba', 'mamba', 'conda'])(
   },
 );
 
-it("fetches package lists of its own when apt's are stale, and bears with a dead source", async () => {
+it("fetches package lists of its own when apt's are stale, and tolerates an unreachable source", async () => {
   tool(
     'apt-get',
     `case "$*" in
@@ -111,7 +111,7 @@ describe("a makers' release", () => {
     expect(output(await find('kubectl'))).toBe('released kubectl');
   });
 
-  it('is the way out when conda fails halfway', async () => {
+  it('is used when conda fails halfway', async () => {
     tool('micromamba', 'mkdir -p "$5/bin"; touch "$5/bin/temporal"; chmod +x "$5/bin/temporal"; exit 1');
     publish('temporal');
     expect(output(await find('temporal'))).toBe('released temporal');
@@ -125,7 +125,7 @@ describe("a makers' release", () => {
     expect(fetched.filter((url) => url === path)).toHaveLength(1);
   });
 
-  it('gives way to another process that installed it meanwhile', async () => {
+  it('is not replaced if another process installed it meanwhile', async () => {
     const path = publish('kubectl');
     const content = files.get(path);
     const installed = await find('kubectl');

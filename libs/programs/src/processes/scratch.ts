@@ -6,24 +6,24 @@ import type { Socket } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 
-// `read` returns when our end of the pipe closes, however we died. The pause lets the servers that write here die first.
-const SWEEP = 'read _; sleep 0.2; rm -rf -- "$0" || { sleep 2; rm -rf -- "$0"; }';
+// `read` returns when this process ends and so closes the pipe. The pause lets servers that write to the folder end first.
+const REMOVE_AT_EXIT = 'read _; sleep 0.2; rm -rf -- "$0" || { sleep 2; rm -rf -- "$0"; }';
 
 /** A private folder that does not outlive this process, even one that is killed. */
 export class Scratch {
   readonly dir: string;
-  private readonly sweeper;
+  private readonly remover;
 
   constructor(label: string, parent = tmpdir()) {
     mkdirSync(parent, { recursive: true });
     this.dir = join(parent, `tenure-${label}-${randomBytes(6).toString('hex')}`);
-    this.sweeper = spawn('/bin/sh', ['-c', SWEEP, this.dir], {
+    this.remover = spawn('/bin/sh', ['-c', REMOVE_AT_EXIT, this.dir], {
       detached: true,
       stdio: ['pipe', 'ignore', 'ignore'],
       env: { PATH: '/usr/bin:/bin' },
     });
-    this.sweeper.unref();
-    (this.sweeper.stdin as Socket).unref();
+    this.remover.unref();
+    (this.remover.stdin as Socket).unref();
     mkdirSync(this.dir, { mode: 0o700 });
   }
 
@@ -39,7 +39,7 @@ export class Scratch {
 
   async remove(): Promise<void> {
     await rm(this.dir, { recursive: true, force: true, maxRetries: 5 });
-    this.sweeper.kill('SIGKILL');
+    this.remover.kill('SIGKILL');
   }
 }
 

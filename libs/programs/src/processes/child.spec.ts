@@ -50,7 +50,7 @@ it.each(['SIGKILL', 'SIGINT', 'a crash'])(
     await until(() => groupOf(pids[0]).length > 0 && groupOf(pids[1]).includes('T') && existsSync(dir));
 
     if (ending === 'a crash') parent.stdin.write('now');
-    // To its whole group, as a terminal does.
+    // The signal goes to the whole process group, as it does from a terminal.
     else process.kill(-parent.pid, ending);
     await until(() => pids.flatMap(groupOf).length === 0 && !existsSync(dir));
   },
@@ -77,7 +77,7 @@ it('stops a frozen server gracefully, and kills one that will not stop', async (
   expect(await deaf.stop(50)).toEqual({ code: null, signal: 'SIGKILL' });
 });
 
-it("does not take the last run's log for readiness after a restart", async () => {
+it("does not take an earlier process's log for readiness after a restart", async () => {
   const child = await shell('test -e ran && exit 1; touch ran; echo up; exec sleep 100').start();
   await expect(child.restart()).rejects.toThrow('ended with status 1');
 });
@@ -88,7 +88,7 @@ it('keeps our environment from a server', async () => {
   expect(child.log.lines()[0]).toBe('[given]');
 });
 
-it('chooses again when a stranger takes the port first', async () => {
+it('chooses again when another process takes the port first', async () => {
   const stranger = createServer();
   const ports = [];
   const child = await retryIfPortTaken(async () => {

@@ -21,20 +21,20 @@ export class Installer {
 
   /** Returns the folder that holds `source.path`. */
   async unpack(source: Source): Promise<string> {
-    const work = await mkdtemp(join(this.dir, 'work-'));
-    const target = join(work, 'unpacked');
-    if (source.route === 'release') await this.fromRelease(source, work, target);
-    else if (source.route === 'conda') await this.fromConda(source, work, target);
-    else await this.fromDebian(source, work, target);
+    const tempDir = await mkdtemp(join(this.dir, 'source-'));
+    const target = join(tempDir, 'unpacked');
+    if (source.route === 'release') await this.fromRelease(source, tempDir, target);
+    else if (source.route === 'conda') await this.fromConda(source, tempDir, target);
+    else await this.fromDebian(source, tempDir, target);
     return target;
   }
 
-  private async fromConda(source: Source, work: string, target: string): Promise<void> {
+  private async fromConda(source: Source, tempDir: string, target: string): Promise<void> {
     const tool = ['micromamba', 'mamba', 'conda'].find((name) => onPath(name, this.env));
     if (!tool) throw new Error('none of micromamba, mamba and conda is on PATH');
     const channel = ['--override-channels', '--channel', 'conda-forge'];
     await this.run(
-      work,
+      tempDir,
       tool,
       ['create', '--yes', '--quiet', '--prefix', target, ...channel, `${source.package}=${source.version}`],
       {
@@ -44,33 +44,34 @@ export class Installer {
     );
   }
 
-  private async fromDebian(source: Source & { route: 'debian' }, work: string, target: string): Promise<void> {
+  private async fromDebian(source: Source & { route: 'debian' }, tempDir: string, target: string): Promise<void> {
     const withOwnLists = async (lists: string, sources: string[] = []): Promise<void> => {
       await mkdir(join(lists, 'partial'), { recursive: true });
-      const own = ['-o', `Dir::State::Lists=${lists}`, '-o', `Dir::Cache=${work}`, ...sources];
-      // One dead source fails the update, though the others may have what we need.
-      await this.run(work, 'apt-get', [...own, 'update']).catch(() => undefined);
-      await this.run(work, 'apt-get', [...own, 'download', source.package]);
+      const own = ['-o', `Dir::State::Lists=${lists}`, '-o', `Dir::Cache=${tempDir}`, ...sources];
+      // One unreachable source fails the update, though another may have the package.
+      await this.run(tempDir, 'apt-get', [...own, 'update']).catch(() => undefined);
+      await this.run(tempDir, 'apt-get', [...own, 'download', source.package]);
     };
-    if (source.suite) await withOwnLists(join(work, 'apt'), await this.sourcesOf(source.suite, work));
+    if (source.suite) await withOwnLists(join(tempDir, 'apt'), await this.sourcesOf(source.suite, tempDir));
     // If this fails, the machine's package lists are empty or stale, and only root may refresh those.
-    else await this.run(work, 'apt-get', ['download', source.package]).catch(() => withOwnLists(join(this.dir, 'apt')));
-    const archive = (await readdir(work)).find((name) => name.endsWith('.deb'));
+    else
+      await this.run(tempDir, 'apt-get', ['download', source.package]).catch(() => withOwnLists(join(this.dir, 'apt')));
+    const archive = (await readdir(tempDir)).find((name) => name.endsWith('.deb'));
     if (!archive) throw new Error('apt-get downloaded nothing');
-    await this.run(work, 'dpkg-deb', ['-x', archive, target]);
+    await this.run(tempDir, 'dpkg-deb', ['-x', archive, target]);
   }
 
   /** The options that point apt at one release of Debian, on the mirror that this machine uses. */
-  private async sourcesOf(suite: string, work: string): Promise<string[]> {
-    const uris = await this.run(work, 'apt-get', ['--print-uris', 'update']);
+  private async sourcesOf(suite: string, tempDir: string): Promise<string[]> {
+    const uris = await this.run(tempDir, 'apt-get', ['--print-uris', 'update']);
     const mirror = uris.map((line) => /^'(\S+\/debian)\/dists\//.exec(line)?.[1]).find(Boolean);
     if (!mirror) throw new Error("none of apt's sources is a Debian mirror");
-    const list = join(work, 'sources.list');
+    const list = join(tempDir, 'sources.list');
     await writeFile(list, `deb [target=Packages] ${mirror} ${suite} main\n`);
     return ['-o', `Dir::Etc::SourceList=${list}`, '-o', 'Dir::Etc::SourceParts=-'];
   }
 
-  private async fromRelease(source: Source & { route: 'release' }, work: string, target: string): Promise<void> {
+  private async fromRelease(source: Source & { route: 'release' }, tempDir: string, target: string): Promise<void> {
     if (process.platform !== 'linux') throw new Error('it is installed only on Linux');
     const file = basename(source.url);
     const expected = publishedChecksum(await (await this.get(source.checksums)).text(), file);
@@ -83,12 +84,12 @@ export class Installer {
           yield chunk;
         }
       },
-      createWriteStream(join(work, file), { mode: 0o755 }),
+      createWriteStream(join(tempDir, file), { mode: 0o755 }),
     );
     if (hash.digest('hex') !== expected) throw new Error(`${file} does not match its published checksum`);
     await mkdir(target);
-    if (file.endsWith('.tar.gz')) await this.run(work, 'tar', ['--no-same-owner', '-xzf', file, '-C', target]);
-    else await rename(join(work, file), join(target, file));
+    if (file.endsWith('.tar.gz')) await this.run(tempDir, 'tar', ['--no-same-owner', '-xzf', file, '-C', target]);
+    else await rename(join(tempDir, file), join(target, file));
   }
 
   private async get(published: string): Promise<Response> {

@@ -1,8 +1,8 @@
 import { rm } from 'node:fs/promises';
-import { Child } from '../processes/child';
-import { freePort, LOOPBACK, retryIfPortTaken } from '../processes/ports';
-import { inScratch, type Scratch } from '../processes/scratch';
-import { findProgram, type Progress } from '../programs/find';
+import { Child } from './processes/child';
+import { freePort, LOOPBACK, retryIfPortTaken } from './processes/ports';
+import { inScratch, type Scratch } from './processes/scratch';
+import { findProgram, type Progress } from './install/find';
 
 export interface NatsOptions {
   /** The text of a configuration file. Its address, port and store folder are overridden. */
@@ -45,7 +45,7 @@ export class Nats extends Child {
     return this.start();
   }
 
-  /** Ends it for good, and removes its files. */
+  /** Kills the server and removes its files. */
   async close(): Promise<void> {
     await this.kill();
     await this.scratch.remove();

@@ -1,12 +1,12 @@
 import { spawn, type ChildProcess } from 'node:child_process';
 import { closeSync, openSync } from 'node:fs';
 import { join } from 'node:path';
-import { pause } from '@tenure/async';
 import { messageOf } from '@tenure/errors';
 import { LogFile } from './log-file';
+import { waitFor } from './wait-for';
 
-// The program takes over the shell's pid. A subshell waits on a pipe from us, and kills the whole process group when
-// that closes, however we died. It is in the group itself, so it can never hit a pid that was given out again.
+// The program takes over the shell's pid. A subshell waits on a pipe from this process, and kills the whole process
+// group when the pipe closes, even after SIGKILL. The subshell is in that group, so it cannot hit a reused pid.
 const LIFELINE = '(read _ <&3; kill -s KILL 0) & exec "$0" "$@" 3<&-';
 
 export interface Exit {
@@ -15,15 +15,15 @@ export interface Exit {
 }
 
 export interface ChildOptions {
-  /** Names it in errors, and its log file, so it must be unique within `dir`. */
+  /** Names the process in errors and names its log file, so it must be unique within `dir`. */
   name: string;
   command: string;
   args: string[];
-  /** Its working, home and temporary folder. */
+  /** The process's working, home and temporary folder. */
   dir: string;
-  /** Of our own environment it gets only PATH, so no proxy, exporter or credential leaks in. */
+  /** The process inherits only PATH, so no proxy, exporter or credential leaks in. */
   env?: NodeJS.ProcessEnv | undefined;
-  /** A line that it logs once it is ready, or a check. A check that throws means "not yet". */
+  /** A line that the process logs once it is ready, or a check. A check that throws means "not yet". */
   ready?: RegExp | (() => Promise<unknown>) | undefined;
   readyWithinMs?: number | undefined;
 }
@@ -32,9 +32,9 @@ export interface ChildOptions {
 export class Child {
   readonly name: string;
   readonly log: LogFile;
-  /** How the last run ended, or `undefined` while it runs. */
+  /** How the process last ended, or `undefined` while it runs. */
   exit: Exit | undefined;
-  /** Resolves when the current run ends. */
+  /** Resolves when the process ends. */
   exited: Promise<Exit> = Promise.resolve({ code: null, signal: null });
   private process: ChildProcess | undefined;
 
@@ -51,7 +51,7 @@ export class Child {
     return this.process !== undefined && this.exit === undefined;
   }
 
-  /** Resolves once it is ready. If it ends or takes too long, nothing is left running and the error quotes its log. */
+  /** Resolves once the process is ready. If it ends or takes too long, nothing is left running and the error quotes its log. */
   async start(): Promise<this> {
     if (this.running) return this;
     const earlierLines = this.log.lines().length;
@@ -75,19 +75,19 @@ export class Child {
 
   /** Waits for `check` to give a truthy value, for as long as the process lives. */
   async until(check: () => unknown, withinMs = this.options.readyWithinMs ?? 90_000): Promise<void> {
-    const deadline = performance.now() + withinMs;
     let why = '';
-    for (;;) {
+    const attempt = async (): Promise<true | undefined> => {
       try {
-        if (await check()) return;
+        if (await check()) return true;
       } catch (error) {
         why = ` (${messageOf(error)})`;
       }
       if (this.exit)
         throw this.failure(`ended with ${this.exit.signal ?? `status ${String(this.exit.code)}`} before it was ready`);
-      if (performance.now() > deadline) throw this.failure(`was not ready within ${withinMs / 1000} s${why}`);
-      await pause(50);
-    }
+      return undefined;
+    };
+    const timeoutError = (): Error => this.failure(`was not ready within ${withinMs / 1000} s${why}`);
+    await waitFor(attempt, { withinMs, intervalMs: 50, timeoutError });
   }
 
   signal(signal: NodeJS.Signals): void {
@@ -115,7 +115,7 @@ export class Child {
     return this.exited.finally(() => clearTimeout(timer));
   }
 
-  /** Kills it if it runs, and starts it again. For a graceful restart, `stop` it first. */
+  /** Kills the process if it runs, and starts it again. For a graceful restart, `stop` it first. */
   async restart(): Promise<this> {
     await this.kill();
     return this.start();

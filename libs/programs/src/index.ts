@@ -1,0 +1,10 @@
+export * from './install/catalog';
+export * from './install/find';
+export { cacheHome } from './install/path';
+export * from './nats';
+export * from './processes/child';
+export * from './processes/log-file';
+export * from './processes/ports';
+export * from './processes/probe';
+export * from './processes/scratch';
+export * from './processes/wait-for';
