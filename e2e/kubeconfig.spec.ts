@@ -18,7 +18,7 @@ const BEHIND_PROXY = { server: 'https://api.cluster.invalid:6443', 'tls-server-n
 const write = (content: string | object) => sandbox.cluster.scratch.write(uniqueName('file'), content);
 const linesOf = (path: string) => (existsSync(path) ? readFileSync(path, 'utf8').trim().split('\n') : []);
 
-function kubeconfigOf({ cluster = {}, user = { token: sandbox.cluster.token }, others = {} }: Record<string, any>) {
+function kubeconfigOf({ cluster = {}, user = { token: sandbox.cluster.token }, others = {} }) {
   const { url: server, tls } = sandbox.cluster;
   const { clusters = [], users = [], contexts = [] } = others;
   return write({
@@ -32,7 +32,7 @@ function kubeconfigOf({ cluster = {}, user = { token: sandbox.cluster.token }, o
 }
 
 /** A shell script beside the kubeconfig. It notes what it was told, runs `script`, and prints a credential. */
-function plugin(script = '', { status = {}, ...exec }: Record<string, any> = {}) {
+function plugin(script = '', { status = {}, ...exec } = {}) {
   const answer = { apiVersion: V1, kind: 'ExecCredential', status: { token: sandbox.cluster.token, ...status } };
   const path = write(
     `#!/bin/sh\necho "$KUBERNETES_EXEC_INFO" >>"$0.runs"\n${script}\necho '${JSON.stringify(answer)}'`,
@@ -209,7 +209,7 @@ describe('Tenure does as kubectl does with', () => {
     const seenFrom = (agent: string) =>
       sandbox.cluster
         .auditLog()
-        .find((event: any) => event.userAgent?.startsWith(agent) && event.impersonatedUser?.username === name) as any;
+        .find((event) => event.userAgent?.startsWith(agent) && event.impersonatedUser?.username === name);
     await eventually(() => expect(seenFrom('tenure').impersonatedUser).toEqual(seenFrom('kubectl').impersonatedUser));
     expect(seenFrom('tenure').impersonatedUser.groups).toEqual(expect.arrayContaining(['a', 'system:masters']));
   });

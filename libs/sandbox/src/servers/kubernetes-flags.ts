@@ -1,6 +1,5 @@
 import { generateKeyPairSync } from 'node:crypto';
-import { LOOPBACK } from '@tenure/programs';
-import type { Scratch } from '../processes/scratch';
+import { LOOPBACK, type Scratch } from '@tenure/programs';
 
 export const ADMIN = 'admin';
 export const CONTROLLER_MANAGER = 'controller-manager';
