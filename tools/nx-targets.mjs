@@ -3,7 +3,7 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 
 /** A real server's behaviour depends on the machine, which is not among a target's inputs. */
-const STARTS_SERVERS = /\b(useSandbox|startControlPlane|startNats|startTemporal)\(/;
+const STARTS_SERVERS = /\b(useSandbox|findProgram|start(ControlPlane|Jaeger|Nats|Temporal))\(/;
 
 export function targetsOf(dir) {
   const specs = readdirSync(dir, { recursive: true }).filter((file) => file.endsWith('.spec.ts'));
