@@ -67,7 +67,8 @@ describe('a clean cluster', () => {
     await createNamespaces(sandbox, ...Array.from({ length: 100 }, (_, at) => `healthy-${at}`));
     const many = await requestsOf(['doctor']);
     expect(many).toHaveLength(few.length);
-    const listed = many.flatMap(({ resource }) => resource ?? []);
+    // If another test has made the namespace `argocd`, its cluster Secrets are a list of their own.
+    const listed = many.filter((request) => request.namespace !== 'argocd').flatMap(({ resource }) => resource ?? []);
     expect(listed).toEqual(expect.arrayContaining(['namespaces', 'secrets', 'rolebindings', 'temporalschedules']));
     expect(listed).toEqual([...new Set(listed)]);
   });

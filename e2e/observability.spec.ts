@@ -112,7 +112,7 @@ describe('a Prometheus that scrapes the services', () => {
     const forced = { cluster: 'gone', annotations: { 'temporal.io/force-delete': 'true' } };
     const [, left] = await sandbox.apply(volume('contested', conflict), temporalNamespace('default', 'left', forced));
     await sandbox.remove(left);
-    await eventually(async () => expect(await sandbox.read(left)).toBeUndefined());
+    await eventually(async () => expect(await tenure.findings({ reason: 'ExternalResourceLeft' })).toHaveLength(1));
     // Restarting NATS gives the error metrics something to count.
     await sandbox.nats.stop();
     await sandbox.nats.start();
@@ -160,6 +160,7 @@ describe('a Prometheus that scrapes the services', () => {
       expect(alerts.map(({ labels, value }) => [labels.alertname, labels.reason, Number(value)]).sort()).toEqual([
         ['TenureErrorFinding', 'VolumeTenantConflict', 1],
         ['TenureExternalResourceLeft', undefined, 1],
+        ['TenureWarningFinding', 'ExternalResourceLeft', 1],
       ]);
     }));
 
