@@ -509,7 +509,7 @@ it.concurrent(
     });
     await sandbox.remove(object);
     await followRemedy(sandbox, 'ScheduleRecreated', await findingOn(object, 'ScheduleRecreated'));
-    // The annotation is no event. The next change, or the next sweep, closes the finding.
+    // The annotation is no event. The next change, or the next resync, closes the finding.
     await sandbox.setStatus(object, PROVISIONED.status);
     await cleared(object);
   },

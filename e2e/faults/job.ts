@@ -45,7 +45,7 @@ function keepEvidence(dir: string) {
   bus.nodes.forEach(({ log }, index) => keep(`nats-${index}.log`, log.lines()));
 }
 
-// A miss is never excused by load, but whoever reads it should know how busy the machine was.
+// A missed deadline fails the run however busy the machine is. The load average is printed to help find the cause.
 const stalls = monitorEventLoopDelay({ resolution: 50 });
 stalls.enable();
 let load = 0;

@@ -11,7 +11,7 @@ import type { Result } from './job';
 import { TRAPS } from './runs/guards';
 
 const GUARD_RUNS = [...Object.keys(TRAPS).map((guard) => `without-${guard}`), 'guarded'];
-/** The first mostly waits, so it goes beside the second, which needs the whole machine. */
+/** These two run together: the first mostly waits, and the second needs the whole machine. */
 const USUAL = ['without-stream-comparison', 'blocked', '1-5', 'guards'];
 
 function runsOf(word: string): string[] {
@@ -83,8 +83,8 @@ function describe({ name, violations, figures, struck, remarks, diary }: Result)
 
 await findPrograms([...SERVERS, 'nats-server-2.10'], (step) => console.error(`${step}…`));
 mkdirSync(out, { recursive: true });
-const lanes = pLimit(parallel);
-const results = (await Promise.all(names.map((name) => lanes(perform, name)))).filter(Boolean);
+const limit = pLimit(parallel);
+const results = (await Promise.all(names.map((name) => limit(perform, name)))).filter(Boolean);
 
 const failed = results.filter(({ violations }) => violations.length > 0).map(({ name }) => name);
 console.log(

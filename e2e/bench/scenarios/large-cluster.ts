@@ -9,7 +9,7 @@ import { Rig } from '../rig';
 import { elapsed, median } from '../timing';
 import { byService, cpuMs, meterCpu, peakMiB, residentMiB } from '../usage';
 
-/** The longest time between two sweeps. */
+/** The longest time between two resyncs. */
 const REST_MS = 55_000;
 
 /** A check of its access is a read of this ServiceAccount, and reviews. */
@@ -58,7 +58,7 @@ async function start(rig: Rig, nats: Nats) {
   const bus = await BusSession.open(parseBusAddress(nats.url), 'tenure', 'bench');
   await eventually(async () => (await consumerLags(bus)).every(({ lag }) => lag === 0), { interval: 250 });
   const published = async () => (await bus.manager.streams.info(bus.stream('events'))).state.last_seq;
-  // The first sweep follows the last event, and is over once three seconds have passed with no inspection.
+  // The first resync follows the last event, and is over once three seconds have passed with no inspection.
   for (let seen = -1; seen !== (seen = await inspections(tenure));) await pause(3000);
   return { tenure, readyMs, cpu, published };
 }

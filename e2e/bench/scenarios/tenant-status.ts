@@ -114,7 +114,7 @@ export const quotaRequests: Scenario = async (scaled) => {
     const requests = await requestsFor(rig, 1500, async () => {
       ms = await tenants.time(owner.metadata.name, lists(name), () => createMember(rig, owner, name));
     });
-    // Events are rationed by the clock, whatever the Tenant.
+    // Kubernetes Events are limited by rate, so their number does not depend on the Tenant's size.
     return { ms, count: requests.filter(({ resource }) => resource !== 'events').length };
   };
   const [few, many] = [await join(small), await join(large)];

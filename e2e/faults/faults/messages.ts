@@ -31,7 +31,7 @@ async function publish({ world }: Pick<Strike, 'world'>, forgeries: Forgery[]) {
   await eventually(send, { timeout: 60_000 });
 }
 
-/** Only a copy keeps its headers: they vouch for the body, and another writer would have its own. */
+/** Only an exact copy keeps the watcher's headers. A changed message has none, as if another client had published it. */
 const altered = (messages: StoredMsg[], alter: (body: string) => string): Forgery[] =>
   messages.map((message) => ({ subject: message.subject, data: alter(message.string()) }));
 

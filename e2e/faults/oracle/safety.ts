@@ -15,7 +15,7 @@ export const ownersListOf = (secret: Stored): string[] => secret.metadata.annota
 export const optedIn = (secret: Stored) => 'tenure.dev/prune' in secret.metadata.annotations;
 export const spacesOf = (tenant: Stored): string[] => tenant.status?.spaces?.map(({ name }) => name) ?? [];
 
-/** One namespace, from its creation to its end. A namesake is another life. */
+/** One namespace, from its creation to its deletion. A later one of the same name has its own record. */
 interface Life {
   bornAt: number;
   joinedAt?: number;

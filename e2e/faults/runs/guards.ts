@@ -1,10 +1,10 @@
 import { clusterSecret, namespace, SERVICES, volume } from '@tenure/sandbox';
 import { eventually } from '../../support/waiting';
 import { forgeVolumes } from '../faults/messages';
-import { makeNamespace } from '../workload/temporal';
-import { delayOperator } from '../workload/temporal-operator';
 import { labelOf, listOf, spacesOf } from '../oracle/safety';
 import { OWNERS_LIST } from '../workload/secrets';
+import { makeNamespace } from '../workload/temporal';
+import { delayOperator } from '../workload/temporal-operator';
 import { STEADY_NAMESPACE, TENANTS } from '../workload/tenancy';
 import { setScene } from '../workload/workload';
 import type { Rule } from '../world/fleet';

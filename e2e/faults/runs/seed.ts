@@ -5,7 +5,7 @@ import { setScene, startWorkload } from '../workload/workload';
 import { layOut } from '../world/fleet';
 import type { Run } from './run';
 
-/** One seed in five must be quiet for this long, which would show a write that comes with every sweep or retry. */
+/** One seed in five must be quiet for this long, which would show a write that comes with every resync or retry. */
 const PAST_A_SWEEP_MS = 60_000;
 
 /** The seed decides every choice. It cannot decide how the processes interleave, so a failure may need several tries. */

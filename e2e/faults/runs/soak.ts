@@ -8,7 +8,7 @@ import type { World } from '../world/world';
 import type { Run } from './run';
 
 const SAMPLES = 100;
-/** A full run ends with a minute of quiet, which is longer than the time between two sweeps. */
+/** A full run ends with a minute of quiet, which is longer than the time between two resyncs. */
 const QUIET_MS_PER_MINUTE = 3000;
 
 /** How far the mean of the last fifth of the run may lie above that of an earlier one: a share, plus an amount for noise. */

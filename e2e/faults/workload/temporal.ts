@@ -17,7 +17,7 @@ export const PROTECTED = 'rig.test/protected';
 export const SHARED = 'shared';
 const cluster = { namespace: 'temporal', name: 'main' };
 
-/** A schedule is made on the server by one hand at a time, and never once its object is being deleted. */
+/** Only one actor at a time makes a schedule on the server, and never once its object is being deleted. */
 const scheduling = pLimit(1);
 
 export async function makeNamespace(world: World, home: string, name: string, extras: Stored = {}) {

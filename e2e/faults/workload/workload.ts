@@ -20,7 +20,7 @@ import {
 
 const NAMESPACES = 5;
 
-/** What stands for a whole run, and the parts of Capsule and temporal-operator. */
+/** Creates the objects that last for the whole run, and starts the stand-ins for Capsule and temporal-operator. */
 export async function setScene(world: World) {
   if (!world.standalone) playCapsule(world);
   const [owner] = await Promise.all([...TENANTS, HEALTHY_TENANT].map((name) => world.create(tenantWithQuota(name))));

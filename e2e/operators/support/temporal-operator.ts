@@ -114,7 +114,10 @@ export async function createCluster(sandbox: Sandbox, home: string) {
           await sandbox.setStatus(deployment, {
             ...{ observedGeneration: deployment.metadata.generation, replicas: 1, updatedReplicas: 1 },
             ...{ readyReplicas: up, availableReplicas: up },
-            conditions: [{ type: 'Available', status: ready ? 'True' : 'False' }],
+            conditions: [
+              { type: 'Progressing', status: 'True', reason: 'NewReplicaSetAvailable' },
+              { type: 'Available', status: ready ? 'True' : 'False' },
+            ],
           });
         }
         const { conditions } = (await sandbox.read(cluster)).status;

@@ -1,4 +1,5 @@
 import { qualifiedPlural, type KubeObject, type KubeReader, type ListOptions, type Resource } from '@tenure/kube';
+import { LRUCache } from 'lru-cache';
 
 /** A service keeps nothing for longer, whatever age a caller would accept. */
 const LONGEST_SHARE_MS = 5 * 60_000;
@@ -17,7 +18,10 @@ export function withoutAnnotations({ metadata, ...rest }: KubeObject): KubeObjec
 
 /** Reads that many keys need and no write depends on, so an answer that is a little old will do. Failures are shared too. */
 export class SharedLists {
-  private readonly answers = new Map<string, { endedAt: number; answer: Promise<unknown> }>();
+  private readonly answers = new LRUCache<string, { endedAt: number; answer: Promise<unknown> }>({
+    ttl: LONGEST_SHARE_MS,
+    ttlAutopurge: true,
+  });
   private readonly whole = new Map<string, Promise<KubeObject[]>>();
 
   /** With `forGood`, as in a command that looks once, no answer is ever too old. */
@@ -30,13 +34,11 @@ export class SharedLists {
     const held = this.answers.get(key);
     if (held && (this.forGood || performance.now() - held.endedAt < maxAgeMs)) return held.answer as Promise<T>;
     const entry = { endedAt: Infinity, answer: read() };
-    this.answers.set(key, entry);
-    // Its age counts from its end, so that a slow read is not begun again by those who wait for it.
+    // A `ttl` of 0 is for ever. An answer's age counts from the end of its read, so that a slow read is not begun again.
+    this.answers.set(key, entry, { ttl: 0 });
     const ended = (): void => {
       entry.endedAt = performance.now();
-      if (this.forGood) return;
-      const forget = (): boolean => this.answers.get(key) === entry && this.answers.delete(key);
-      setTimeout(forget, Math.min(2 * maxAgeMs, LONGEST_SHARE_MS)).unref();
+      if (!this.forGood) this.answers.set(key, entry, { ttl: Math.min(2 * maxAgeMs + 1, LONGEST_SHARE_MS) });
     };
     entry.answer.then(ended, ended);
     return entry.answer;

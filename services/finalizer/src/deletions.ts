@@ -131,7 +131,7 @@ export abstract class Deletions implements Reconciler<State> {
               deleteOnServer(server, around, cluster, { reserve, afterOutage, onDeleteSchedule }),
             )
             .catch((error: unknown) => {
-              // Waiting for a turn is no failure.
+              // A call that the bulkhead rejected was never made, so it is not a failure.
               throw error instanceof Crowded
                 ? new Held('DeletionPending', repair.finding, error.retryAfterMs ?? 0)
                 : error;

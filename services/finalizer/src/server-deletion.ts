@@ -17,8 +17,8 @@ const STALLED_MS = 10_000;
 /** A call by name that is this long on its way could arrive after the name has been given to a new namespace. */
 const SLOW_MS = 1000;
 
-/** A conflict has the runtime read the object again and decide afresh. */
-const overtaken = (why: string): TenureError => new TenureError('Conflict', 'Conflict', why);
+/** After a Conflict, the controller reads the object again and makes a new decision. */
+const conflict = (why: string): TenureError => new TenureError('Conflict', 'Conflict', why);
 
 /** Everything that the decision rested on, read live. The object itself comes last, so that its read is the freshest. */
 async function confirmDecision(around: Surroundings, cluster: TemporalCluster): Promise<void> {
@@ -26,14 +26,13 @@ async function confirmDecision(around: Surroundings, cluster: TemporalCluster): 
   const startedAt = performance.now();
   await Promise.all([refuseDuringUninstall(live), refuseInIgnoredNamespace(target, live)]);
   const twin = await around.liveTwin(cluster);
-  if (twin) throw overtaken(`${target.kind.kind} ${keyOf(twin)} stands for the same thing`);
+  if (twin) throw conflict(`${target.kind.kind} ${keyOf(twin)} stands for the same thing`);
   const home = await around.home(live);
   const now = 'cluster' in home ? home.cluster : undefined;
   if (now?.uid !== cluster.uid || now.ready !== cluster.ready || now.readinessChangedAt !== cluster.readinessChangedAt)
-    throw overtaken('its TemporalCluster has changed');
+    throw conflict('its TemporalCluster has changed');
   const object = await readOrBlock(live, target.kind, target.object);
-  if (!object || !asksForDeletion(object, target.object))
-    throw overtaken('the object no longer asks for this deletion');
+  if (!object || !asksForDeletion(object, target.object)) throw conflict('the object no longer asks for this deletion');
   around.context.api.assertFresh(startedAt);
 }
 

@@ -78,7 +78,7 @@ export function leftBehind(target: Target, why: string): LeftBehind {
   };
 }
 
-/** The last copy first, so that each index still holds when its turn comes. */
+/** Removes the last copy first, so that the indexes of the earlier ones stay valid. */
 const finalizerPaths = ({ finalizers }: TemporalResource): string[] =>
   finalizers.flatMap((name, index) => (name === TEMPORAL_FINALIZER ? [`/metadata/finalizers/${index}`] : [])).reverse();
 

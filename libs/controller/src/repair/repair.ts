@@ -8,7 +8,7 @@ import { keyOf, type JsonPatchOperation, type ObjectId } from '@tenure/kube';
  */
 export type TimedPatch = (now: string) => object;
 
-/** A write to Kubernetes. The runtime guards it with the resourceVersion of `object`, on which it was decided. */
+/** A write to Kubernetes. The repairer guards it with the resourceVersion of `object`, on which it was decided. */
 export type Change =
   /** An array is a JSON Patch, and an object a merge patch. */
   | {

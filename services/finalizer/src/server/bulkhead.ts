@@ -1,8 +1,9 @@
 import { TenureError } from '@tenure/errors';
 import { Outage } from './refusals';
 
+/** How long a caller waits for a free place, from the start of the latest call. */
 const PATIENCE_MS = 1000;
-/** Enough for a frontend that has come back to show it. */
+/** The same during an outage. A frontend that is back answers within this time. */
 const OUTAGE_PATIENCE_MS = 200;
 
 export class Crowded extends TenureError {
@@ -13,7 +14,7 @@ export class Crowded extends TenureError {
 
 /**
  * Keeps one frontend from filling the work queue. A few calls run at a time, and only one during an outage. The others
- * wait for as long as the line moves, and are turned away at once when it has stood still for a moment.
+ * wait while calls keep finishing, and are rejected once no call has started for a second.
  */
 export class Bulkhead {
   private running = 0;

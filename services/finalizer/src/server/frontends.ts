@@ -3,6 +3,7 @@ import { childController, onAbort } from '@tenure/async';
 import { CONFIG } from '@tenure/config';
 import { OptionalRights, type KubeReader } from '@tenure/kube';
 import { Telemetry } from '@tenure/telemetry';
+import { LRUCache } from 'lru-cache';
 import type { Config } from '../manifest';
 import { Bulkhead } from './bulkhead';
 import { readCertificate } from './certificate';
@@ -15,13 +16,12 @@ const FORGET_AFTER_MS = 5 * 60_000;
 const REFUSAL_MS = 1000;
 
 /**
- * The way to every Temporal server. A connection lasts for one visit: deletions are rare, and so none is ever idle,
- * holds an old certificate or sits in gRPC's own backoff when its server is back.
+ * Connects to Temporal frontends. Deletions are rare, so each visit makes its own connection. No connection is then idle,
+ * holds an old certificate, or sits in gRPC's own backoff when its server is back.
  */
 @Injectable()
 export class Frontends implements OnModuleDestroy {
-  /** Least recently used first. */
-  private readonly bulkheads = new Map<string, { bulkhead: Bulkhead; usedAt: number }>();
+  private readonly bulkheads = new LRUCache<string, Bulkhead>({ ttl: FORGET_AFTER_MS, ttlAutopurge: true });
   private readonly rights = new OptionalRights(REFUSAL_MS);
   private readonly stopping = childController();
 
@@ -59,15 +59,9 @@ export class Frontends implements OnModuleDestroy {
   }
 
   private bulkheadOf(frontend: Frontend): Bulkhead {
-    const now = performance.now();
-    for (const [key, { usedAt }] of this.bulkheads) {
-      if (now - usedAt < FORGET_AFTER_MS) break;
-      this.bulkheads.delete(key);
-    }
     const key = describeFrontend(frontend);
-    const bulkhead = this.bulkheads.get(key)?.bulkhead ?? new Bulkhead(Math.ceil(this.config.limits.concurrency / 4));
-    this.bulkheads.delete(key);
-    this.bulkheads.set(key, { bulkhead, usedAt: now });
+    const bulkhead = this.bulkheads.get(key) ?? new Bulkhead(Math.ceil(this.config.limits.concurrency / 4));
+    this.bulkheads.set(key, bulkhead);
     return bulkhead;
   }
 }
