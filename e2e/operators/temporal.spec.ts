@@ -75,6 +75,9 @@ async function churn(around = (work) => work()) {
   const names = Array.from({ length: 10 }, () => uniqueName('churn'));
   for (let round = 0; round < 15; round++) {
     const objects = await Promise.all(names.map((name) => newNamespace(name)));
+    // For a second or two the server may remember that a name was missing. The operator would then leave its data.
+    for (const namespace of names)
+      await eventually(() => server.workflowService.countWorkflowExecutions({ namespace }));
     await around(async () => {
       await Promise.all(objects.map((object) => sandbox.remove(object)));
       await Promise.all(objects.map(gone));

@@ -33,9 +33,6 @@ export interface MessageInfo {
   traceparent?: string | undefined;
 }
 
-/** The name under which `libs/controller` imports `MessageInfo`. */
-export type Carrier = MessageInfo;
-
 /** How one version of an object came into the cache. `at` is on the clock of `performance.now()`. */
 export interface Arrival extends Omit<MessageInfo, 'subject'> {
   at: number;

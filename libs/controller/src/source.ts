@@ -1,5 +1,5 @@
 import { Notifier, RateLimiter } from '@tenure/async';
-import { Durable, Follower, type BusSession, type Cache, type Carrier, type Delivery } from '@tenure/bus';
+import { Durable, Follower, type BusSession, type Cache, type MessageInfo, type Delivery } from '@tenure/bus';
 import { decodeEvent, type Kind, type ObjectEvent, type Received } from '@tenure/events';
 import { idOf, keyOf } from '@tenure/kube';
 import type { Telemetry } from '@tenure/telemetry';
@@ -71,10 +71,10 @@ export class Source {
     }
   }
 
-  private onEvent({ event, origin }: Received, carrier: Carrier): void {
+  private onEvent({ event, origin }: Received, message: MessageInfo): void {
     const { cache, controllers, onCoverageChange, onMalformedChange } = this.options;
     const malformed = cache.malformed(event.kind).size;
-    cache.apply(event, carrier);
+    cache.apply(event, message);
     if (event.type === 'malformed' || malformed !== cache.malformed(event.kind).size) onMalformedChange();
     if (event.type === 'coverage') this.coverage.notify();
     if (this.startSequence === undefined) return;

@@ -1,4 +1,4 @@
-import { classifyGrpc, type ErrorReason } from '@tenure/errors';
+import { classifyGrpc, isBug, type ErrorReason } from '@tenure/errors';
 import { Obstacle } from '../obstacle';
 import { describeFrontend, type Frontend } from './frontend-address';
 
@@ -36,6 +36,7 @@ export function refusedById(error: unknown): unknown {
 
 /** `action` is what was asked, such as `delete Temporal namespace orders`. The result is never of class Gone. */
 export function obstacleOf(frontend: Frontend, action: string, thrown: unknown): Obstacle {
+  if (isBug(thrown)) throw thrown;
   const { errorClass, reason, message, code } = classifyGrpc(action, thrown);
   const sidecar = frontend.mesh
     ? `It is in the ${frontend.mesh} mesh, which may refuse Tenure's pod unless that has a sidecar. `
