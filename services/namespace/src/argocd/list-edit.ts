@@ -10,6 +10,8 @@ const CLOCK_SKEW_MS = 60_000;
 /** What is known of one Secret and its namespaces, at one moment. */
 export interface ListFacts {
   secret: ClusterSecret;
+  /** The Secret exactly as it was read live, which a write must name. `secret` then has its overlong entries whole. */
+  asRead?: ClusterSecret;
   suspensions: Suspensions;
   healthByName: HealthByName;
   /** The API server's time. */

@@ -35,7 +35,7 @@ export function listRepair(facts: ListFacts, { remove, restore, forget, list }: 
     change: {
       verb: 'patch',
       kind: ClusterSecrets,
-      object: secret,
+      object: facts.asRead ?? secret,
       patch: (now: string) => ({
         metadata: {
           annotations: {

@@ -95,7 +95,7 @@ export class ManagedNamespaces implements Reconciler<RefreshState> {
     // The projection cuts overlong entries short, and they must be written back whole.
     const secret = { ...live.object, namespaces: splitNamespaces(secretText(live.raw, 'namespaces')) };
     const confirmed = await this.factsOf(secret, context, this.timing);
-    return confirmed ? this.verdict(confirmed, context, state) : uncheckedCluster(secret);
+    return confirmed ? this.verdict({ ...confirmed, asRead: live.object }, context, state) : uncheckedCluster(secret);
   }
 
   /** Returns nothing if the Secret points at a cluster that Tenure cannot query. */
