@@ -43,7 +43,8 @@ export async function startWebhook(cluster: ControlPlane, options: WebhookOption
   const name = uniqueName('webhook');
   const requests: AdmissionRequest[] = [];
   let called = false;
-  const server = createServer(cluster.tls, async (incoming, response) => {
+  // The API server keeps idle connections for longer than Node would, and fails a review if one is closed under it.
+  const server = createServer({ ...cluster.tls, keepAliveTimeout: 120_000 }, async (incoming, response) => {
     try {
       const { apiVersion, kind, request } = (await json(incoming)) as { apiVersion; kind; request };
       const isCanary = incoming.url!.startsWith('/canary');
