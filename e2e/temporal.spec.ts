@@ -11,10 +11,11 @@ import {
   useSandbox,
 } from './support';
 import { selfSigned } from './support/certificate';
+import { commandsIn, paste } from './support/remedies';
 import { BLOCKED, FORCE, leftRecords, PROVISIONED, SHARED_NAMESPACE, useTemporal } from './support/temporal';
 
 const sandbox = useSandbox({ temporal: true });
-const temporal = useTemporal(sandbox, 110);
+const temporal = useTemporal(sandbox, 115);
 const { site, gone, blocked } = temporal;
 const OTHER = 'example.com/backup';
 let tenure;
@@ -172,6 +173,7 @@ describe.each([
     await sandbox.remove(object);
     expect(await leftAfter(object)).toHaveLength(1);
     const left = await findingOn(object, 'ExternalResourceLeft');
+    expect(left.remedy).toMatch(/^To keep the data/);
     await followRemedy(sandbox, 'ExternalResourceLeft', left, { only: /^tenure/, env: busEnv() });
     await cleared(object);
     expect([deletions(), await exists()]).toEqual([[], true]);
@@ -544,14 +546,19 @@ it.concurrent("deletes nothing where a schedule's cluster is not the one that it
   expect([meant, withCluster, without].flatMap(({ deletions }) => deletions())).toEqual([]);
 });
 
-it.concurrent(
-  "does not delete another team's schedule for an object that the operator never marked Ready",
-  async () => {
+it.concurrent.each(['never marked Ready', 'marked Ready for a schedule of its own'])(
+  "does not delete another team's schedule for an object that the operator %s",
+  async (how) => {
     const [owner, intruder] = [await site(), await site(null)];
     await sandbox.apply(owner.parent);
     await sandbox.patch(owner.parent, { spec: { clusterRef: { namespace: owner.home } } });
     const spec = { namespaceRef: { namespace: owner.home, name: SHARED_NAMESPACE } };
-    const { object, exists } = await intruder.stage('TemporalSchedule', { spec });
+    const ready = { conditions: [{ ...condition('Ready', true, 'Created'), observedGeneration: 1 }] };
+    const { object, exists } = await intruder.stage(
+      'TemporalSchedule',
+      how.includes('never') ? { spec } : { status: ready },
+    );
+    await sandbox.patch(object, { spec });
     await sandbox.remove(object);
     await blocked(object, 'NeverReady');
     await force(object);
@@ -578,10 +585,28 @@ it.concurrent.each([
     if (method === 'DeleteNamespace') sent.add(request.includes(name) ? 'name' : 'id');
   };
   await sandbox.remove(object);
-  if (down) await blocked(object, 'Unreachable');
+  if (down) {
+    await blocked(object, 'Unreachable');
+    // An attempt that read the object before the condition was written knows of no outage.
+    const calls = proxy.calls.length;
+    await eventually(() => proxy.calls.length > calls + 1);
+  }
   down = false;
   await gone(object);
   expect([[...sent], await exists()]).toEqual([[by], false]);
+});
+
+it.concurrent('prints a force command that spares a later object of the same name', async () => {
+  const { stage, proxy } = await site();
+  const { object, manifest } = await stage('TemporalNamespace');
+  proxy.intercept = () => ({ code: 14, message: 'down' });
+  await sandbox.remove(object);
+  const [force] = commandsIn((await findingOn(object, 'DeletionBlocked')).remedy);
+  expect(await paste(sandbox, force)).toMatchObject({ code: 0 });
+  await gone(object);
+  await sandbox.apply(manifest);
+  expect(await paste(sandbox, force)).toMatchObject({ code: 1 });
+  expect((await sandbox.read(object)).metadata.annotations).toBeUndefined();
 });
 
 it.concurrent('does not delete by name through a frontend that is slow', async () => {

@@ -1,4 +1,4 @@
-import { changeDigest, describeChange, targetOf, type Check, type Repair } from '@tenure/controller';
+import { adviceToDelete, changeDigest, describeChange, targetOf, type Check, type Repair } from '@tenure/controller';
 import { describeRef, findingId, mergeReports, uniqueBy, type Finding, type Report } from '@tenure/findings';
 import { printable } from '@tenure/text';
 import { confirm, tell } from '../output/conversation';
@@ -20,7 +20,9 @@ function renderRepair(repair: Repair): string[] {
     `${repair.finding.reason}: ${repair.finding.message}`,
     ...(typeof first === 'string' ? [`  first ${first}`] : []),
     `  ${[verb, describeRef(targetOf(repair)), subresource, what && JSON.stringify(what)].filter(Boolean).join(' ')}`,
-    ...(repair.leftBehind ? [`  leaves behind: ${repair.leftBehind.message} ${repair.leftBehind.remedy}`] : []),
+    ...(repair.leftBehind
+      ? [`  leaves behind: ${repair.leftBehind.message} ${adviceToDelete(repair.leftBehind.remedy)}`]
+      : []),
   ];
   return [...lines.map(printable), ''];
 }

@@ -1,4 +1,4 @@
-import { readAudit, type AuditRecord } from '@tenure/controller';
+import { adviceToDelete, readAudit, type AuditRecord } from '@tenure/controller';
 import { UsageError } from '@tenure/errors';
 import { describeRef } from '@tenure/findings';
 import { parseDuration } from '@tenure/text';
@@ -14,7 +14,7 @@ export interface HistoryOptions extends InstallationOptions, OutputOptions {
 
 /** A repair's intent and its outcome share a row. An intent alone means that no outcome was recorded. */
 function row([first, outcome = first]: [AuditRecord, AuditRecord?]): string[] {
-  const what = outcome.remedy === undefined ? outcome.message : `${outcome.message} ${outcome.remedy}`;
+  const what = outcome.remedy === undefined ? outcome.message : `${outcome.message} ${adviceToDelete(outcome.remedy)}`;
   return [first.time.replace(/\.\d+Z$/, 'Z'), outcome.outcome, first.reason, describeRef(first.object), what];
 }
 

@@ -101,7 +101,8 @@ export class Attempts {
   /** No write rests on the bus alone. If the live object differs from the one decided on, the next pass decides again. */
   private async confirmTarget(repair: Repair): Promise<boolean> {
     const { change } = repair;
-    if (change.verb === 'create' || (change.verb === 'patch' && change.premise)) return true;
+    const hasPremise = change.verb === 'patch' && Array.isArray(change.patch) && change.premise?.length;
+    if (change.verb === 'create' || hasPremise) return true;
     if (this.context.isConfirmed(change.kind, change.object)) return true;
     const live = await this.context.readAgain(change.kind, change.object);
     if (live.state === 'unknown') this.fail(repair, live.error);

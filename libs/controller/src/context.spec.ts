@@ -8,10 +8,10 @@ const raw = (name) => ({
 });
 const home = { name: 'home' };
 
-function replica() {
+function replica({ delayed = false } = {}) {
   const cache = new Cache([Namespaces, Volumes]);
   const reads = [];
-  const api = { get: async (kind, { name }) => (reads.push(name), raw(name)) };
+  const api = { get: async (kind, { name }) => (reads.push(name), raw(name)), wasDelayedSince: () => delayed };
   const readers = { cache, api, reads: new SharedReads(api) };
   cache.apply(eventFor(Namespaces, raw('home')));
   const arrive = (name) => cache.apply(eventFor(Volumes, raw(name)));
@@ -32,6 +32,14 @@ it('serves the volumes that were waiting with one read, and a volume that came a
   expect(reads).toEqual(['home']);
   arrive('c');
   await confirmFor('c');
+  expect(reads).toEqual(['home', 'home']);
+});
+
+it('shares no read from before a 429 held the requests back', async () => {
+  const { reads, arrive, confirmFor } = replica({ delayed: true });
+  ['a', 'b'].forEach(arrive);
+  await confirmFor('a');
+  await confirmFor('b');
   expect(reads).toEqual(['home', 'home']);
 });
 

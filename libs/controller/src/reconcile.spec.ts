@@ -45,7 +45,7 @@ function setUp({
 } = {}) {
   const cache = new Cache([Quotas]);
   cache.apply(eventFor(Quotas, cached));
-  const api = { get: async (kind) => (kind === Namespaces ? home : live) };
+  const api = { get: async (kind) => (kind === Namespaces ? home : live), wasDelayedSince: () => false };
   const [written, bugs, records] = [[], [], new Map()];
   const repairer = {
     recordLeftBehind: async () => undefined,

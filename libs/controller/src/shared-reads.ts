@@ -18,7 +18,8 @@ export class SharedReads {
   get<T extends Identity>(kind: Kind<T>, id: ObjectId, since: number): Promise<Lookup<T>> {
     const key = `${kind.token} ${keyOf(id)}`;
     const shared = this.reads.get(key);
-    if (shared && shared.startedAt >= since) return shared.result as Promise<Lookup<T>>;
+    if (shared && shared.startedAt >= since && !this.api.wasDelayedSince(shared.startedAt))
+      return shared.result as Promise<Lookup<T>>;
     const startedAt = performance.now();
     const result = lookUp(this.api.get(kind, id).then((raw) => kind.project(raw)));
     this.reads.set(key, { startedAt, result });

@@ -28,6 +28,10 @@ export class KubeReader {
     return this.client.clock.now();
   }
 
+  wasDelayedSince(time: number): boolean {
+    return this.client.wasDelayedSince(time);
+  }
+
   /** Throws a Conflict if a 429 or a sign-in has delayed requests since `decidedAt`. */
   assertFresh(decidedAt: number): void {
     this.client.assertFresh(decidedAt);

@@ -76,12 +76,17 @@ export class Requester {
     return this.options.telemetry?.tracing.call(spanName, attributes, () => withRetries(3)) ?? withRetries(3);
   }
 
+  /** Whether a 429 or a sign-in has delayed this client's requests since `time`, by `performance.now()`. */
+  wasDelayedSince(time: number): boolean {
+    return this.rateLimiter.heldUntil > time && performance.now() - time > TOLERATED_HOLD_MS;
+  }
+
   /**
    * Throws a Conflict if a 429 or a sign-in has delayed this client's requests since `decidedAt`. The reads behind a
    * write may then be out of date, so the caller must read and decide again.
    */
   assertFresh(decidedAt: number): void {
-    if (this.rateLimiter.heldUntil > decidedAt && performance.now() - decidedAt > TOLERATED_HOLD_MS)
+    if (this.wasDelayedSince(decidedAt))
       throw new TenureError('Conflict', 'Conflict', 'requests had to wait after this change was decided');
   }
 

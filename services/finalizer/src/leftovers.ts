@@ -1,6 +1,13 @@
 import { Inject, Injectable } from '@nestjs/common';
 import { CONFIG } from '@tenure/config';
-import type { Context, LeftBehind, Reconciler, Trigger, Verdict } from '@tenure/controller';
+import {
+  adviceToDelete,
+  type Context,
+  type LeftBehind,
+  type Reconciler,
+  type Trigger,
+  type Verdict,
+} from '@tenure/controller';
 import { classify, known } from '@tenure/errors';
 import { TemporalNamespaces, type Kind, type TemporalResource } from '@tenure/events';
 import type { Finding } from '@tenure/findings';
@@ -39,16 +46,17 @@ function describe(target: Target, presence: Presence): LeftBehind {
   const what = resourceOf(target);
   const message =
     presence.state === 'unknown'
-      ? `It asked for deletion and has gone, but ${what} may be left. The server has not confirmed its deletion: ${presence.why}.`
-      : `It asked for deletion and has gone, but the server still has ${what}.`;
+      ? `It allowed deletion and has gone, but ${what} may be left. The server has not confirmed its deletion: ${presence.why}.`
+      : `It allowed deletion and has gone, but the server still has ${what}.`;
   return { object: refOf(target), message, remedy: deleteCommand(target, presence.address) };
 }
 
+/** Keeping the data comes first, because the object may have gone with its CRD, or been forced in order to spare it. */
 function leftFinding({ object, message, remedy }: LeftBehind): Finding {
   const dismiss = command('tenure', 'dismiss', `${object.kind}/${object.name}`, '-n', object.namespace ?? '');
   return finding('ExternalResourceLeft', object, {
     message,
-    remedy: `If nothing has used that name since, delete the data: ${remedy}. To keep it, and close this finding: ${dismiss}`,
+    remedy: `To keep the data, and close this finding: ${dismiss}. ${adviceToDelete(remedy)}`,
   });
 }
 

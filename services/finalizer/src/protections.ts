@@ -34,13 +34,15 @@ export async function refuseInIgnoredNamespace({ object }: Target, read: Read): 
 
 /** Anyone can write a finalizer by hand, and name another team's TemporalNamespace and the id of one of its schedules. */
 export const isUnprovenSchedule = (target: Target): boolean =>
-  isSchedule(target) && parentOf(target.object).namespace !== target.object.namespace && !target.object.provisioned;
+  isSchedule(target) &&
+  parentOf(target.object).namespace !== target.object.namespace &&
+  (!target.object.provisioned || target.object.changedSinceReady === true);
 
 export function refuseUnprovenSchedule(target: Target): void {
   if (!isUnprovenSchedule(target)) return;
   const message =
-    'its TemporalNamespace is in another Kubernetes namespace, and the operator never marked this object Ready, so ' +
-    "the schedule may be someone else's";
+    'its TemporalNamespace is in another Kubernetes namespace, and the operator never marked this object Ready with ' +
+    "its present spec, so the schedule may be someone else's";
   throw new Obstacle(
     'Terminal',
     'NeverReady',

@@ -111,28 +111,29 @@ export async function deleteOnServer(
   around: Surroundings,
   cluster: TemporalCluster,
   { reserve, afterOutage, onDeleteSchedule }: DeletionSteps,
-): Promise<void> {
+): Promise<'deleted' | 'absent'> {
   const resource = serverResourceOf(around.target);
   const { namespace, schedule } = resource;
   const confirm = (): Promise<void> => confirmDecision(around, cluster);
   // A schedule is not described first: that needs the server's workers, and deleting it does not.
   const id = await server.namespaceId(namespace);
   if (schedule !== undefined) {
-    if (id === undefined) return;
-    await withinBudget(reserve, confirm, () => {
+    if (id === undefined) return 'absent';
+    const answer = await withinBudget(reserve, confirm, () => {
       onDeleteSchedule();
       return unlessDone(server.deleteSchedule(namespace, schedule), () => server.has(resource));
     });
-    return;
+    return answer === 'deleted' ? answer : 'absent';
   }
 
   const byName = afterOutage || operatorMayCall(cluster, around.context.now());
   const remains = async (): Promise<boolean> => (await server.namespaceId(namespace)) === id;
+  let deleted = false;
   for (let tries = 0, gone = id === undefined; ; tries++) {
     // The last check keeps the finalizer, and so the name, for as long as an overlapping deletion is running.
     const askedAt = performance.now();
     await refuseOverlap(server, namespace, { now: around.context.now(), alsoById: byName && tries === 0 });
-    if (gone) return;
+    if (gone) return deleted ? 'deleted' : 'absent';
     if (tries === MOST_TRIES) throw new Crowded();
     if (byName && performance.now() - askedAt > SLOW_MS) {
       const message = 'the frontend answers too slowly for a deletion by name to be safe';
@@ -141,6 +142,7 @@ export async function deleteOnServer(
     const answer = await withinBudget(reserve, confirm, () =>
       unlessDone(server.deleteNamespace(namespace, byName ? undefined : id), remains),
     );
+    deleted ||= answer === 'deleted';
     gone = !(await remains());
     if (!gone && answer !== 'crowded out') {
       const message = 'the server accepted the deletion, but still has the namespace';

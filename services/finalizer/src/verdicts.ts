@@ -21,8 +21,11 @@ export function deleteCommand(target: Target, address?: string): string {
   return command('temporal', ...what, `--namespace=${namespace}`, ...(address ? [`--address=${address}`] : []));
 }
 
-const forceCommand = ({ kind, object }: Target): string =>
-  kubectl('annotate', kind, object, `${FORCE_DELETE_ANNOTATION}=true`, '--overwrite');
+/** It fails on a later object of the same name, whose data would otherwise be left. */
+function forceCommand({ kind, object }: Target): string {
+  const check = kubectl('wait', kind, object, `--for=jsonpath={.metadata.uid}=${object.uid}`, '--timeout=0');
+  return `${check} && ${kubectl('annotate', kind, object, `${FORCE_DELETE_ANNOTATION}=true`, '--overwrite')}`;
+}
 
 export function deletionPending(target: Target, next: string): Finding {
   return finding('DeletionPending', refOf(target), {

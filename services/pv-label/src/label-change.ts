@@ -12,7 +12,7 @@ export const test = (path: string, value?: string): JsonPatchOperation => ({ op:
 export const storedLabel = ({ tenantLabel, layout }: Volume): string | undefined =>
   tenantLabel ?? (layout?.hasEmptyTenantLabel ? '' : undefined);
 
-/** This repair has no premise, so the repairer reads the volume live first. */
+/** This repair has no premise, so the controller reads the volume live first. */
 export const labelChange = (volume: Volume, tenant: string): Change => ({
   verb: 'patch',
   kind: Volumes,

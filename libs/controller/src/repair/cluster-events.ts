@@ -20,6 +20,12 @@ export interface Notice {
   object: ObjectRef & { uid?: string | undefined };
 }
 
+/** Cuts after a whole sentence where it can, because half of a command could do something else. */
+function shortened(note: string): string {
+  const start = Buffer.from(note).subarray(0, NOTE_BYTES).toString();
+  return start === note ? note : start.slice(0, start.lastIndexOf('. ') + 1) || start;
+}
+
 /** Kubernetes Events. Nothing waits for them, and those over the rate are dropped: the audit records are complete. */
 export class ClusterEvents {
   private readonly rateLimiter = new RateLimiter(1, 25);
@@ -78,7 +84,7 @@ export class ClusterEvents {
       reportingController: `tenure.dev/${this.service}`,
       reportingInstance: hostname().slice(0, 128),
       regarding: object,
-      note: Buffer.from(printable(note)).subarray(0, NOTE_BYTES).toString(),
+      note: shortened(printable(note)),
       type,
       action,
       reason,

@@ -37,8 +37,11 @@ export interface Reservation {
 export interface ExternalDeletion {
   /** Such as `delete Temporal namespace orders at 10.0.0.7:7233`. It is recorded, so it holds no credential. */
   description: string;
-  /** Await `reserve` once the server has answered and before anything is destroyed: it throws when over budget. */
-  run(tools: { signal: AbortSignal; reserve: () => Promise<Reservation> }): Promise<void>;
+  /**
+   * Await `reserve` once the server has answered and before anything is destroyed: it throws when over budget.
+   * `absent` means that the server no longer had the resource.
+   */
+  run(tools: { signal: AbortSignal; reserve: () => Promise<Reservation> }): Promise<'deleted' | 'absent'>;
 }
 
 /** The reason under which a `LeftBehind` is recorded. */
@@ -51,6 +54,10 @@ export interface LeftBehind {
   /** The command that would delete it. */
   remedy: string;
 }
+
+/** The command of a `LeftBehind` destroys data, so it is never shown without this condition. */
+export const adviceToDelete = (remedy: string): string =>
+  `If the data is unwanted and nothing else uses its name, run this against its server: ${remedy}`;
 
 export interface Repair {
   /** Tells this repair from others on the same object. Stored counts are keyed by it, so unlike `done` it never changes. */

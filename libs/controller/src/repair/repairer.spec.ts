@@ -16,7 +16,7 @@ const timeout = new TenureError('Transient', 'Timeout', 'no answer');
 
 /** `steps` has each audit record's outcome and each write, in order. */
 function setUp({ contested = false, writeError = undefined, auditError = undefined } = {}) {
-  const [steps, ids] = [[], new Set()];
+  const [steps, ids, messages] = [[], new Set(), []];
   const repairer = new Repairer({
     client: {
       clock: { now: Date.now },
@@ -27,10 +27,11 @@ function setUp({ contested = false, writeError = undefined, auditError = undefin
       },
     },
     audit: {
-      async record({ id, outcome }) {
+      async record({ id, outcome, message }) {
         if (auditError && outcome === 'intended') throw auditError;
         steps.push(outcome);
         ids.add(id);
+        messages.push(message);
       },
     },
     guards: {
@@ -40,7 +41,7 @@ function setUp({ contested = false, writeError = undefined, auditError = undefin
     },
     telemetry: { tracing: { span: (_name, _options, work) => work({ setAttribute() {} }) }, metrics: { count() {} } },
   });
-  return { apply: (attempt = {}, change = repair) => repairer.apply(change, attempt), steps, ids };
+  return { apply: (attempt = {}, change = repair) => repairer.apply(change, attempt), steps, ids, messages };
 }
 
 it('records its intent before the write and the outcome after it, under one id', async () => {
@@ -55,6 +56,12 @@ it('writes nothing if the intent cannot be recorded, or the external step fails'
   const external = setUp();
   await external.apply({}, { ...repair, first: { run: () => Promise.reject(timeout) } });
   expect([unrecorded.steps, external.steps]).toEqual([['failed'], ['intended', 'failed']]);
+});
+
+it('records a deletion on the server although the object went before its write', async () => {
+  const { apply, messages } = setUp({ writeError: new TenureError('Gone', 'NotFound', 'it is gone') });
+  for (const server of ['deleted', 'absent']) await apply({}, { ...repair, first: { run: async () => server } });
+  expect(messages).toEqual(['m', 'deleted on the server, but then: it is gone', 'm', 'it is gone']);
 });
 
 it('records a repeated failure once, and the success under the id of the first intent', async () => {

@@ -7,7 +7,7 @@ import type { Audit } from './audit';
 import type { ClusterEvents } from './cluster-events';
 import { guardedWrite } from './guarded-write';
 import { Held, type Guards } from './guards';
-import { describeChange, LEFT_BEHIND, targetOf, type LeftBehind, type Repair } from './repair';
+import { adviceToDelete, describeChange, LEFT_BEHIND, targetOf, type LeftBehind, type Repair } from './repair';
 
 export interface RepairerParts {
   client: KubeClient;
@@ -48,7 +48,7 @@ export class Repairer {
   constructor(private readonly parts: RepairerParts) {}
 
   apply(repair: Repair, { decidedAt, failedAs, intentId }: Attempt): Promise<RepairResult> {
-    const { audit, guards, telemetry } = this.parts;
+    const { audit, client, guards, signal, telemetry } = this.parts;
     const { reason } = repair.finding;
     const object = targetOf(repair);
     const record = { id: intentId ?? randomUUID(), reason, object };
@@ -65,23 +65,28 @@ export class Repairer {
       async (span) => {
         let result: RepairResult;
         let intended = intentId !== undefined;
+        let server: string | undefined;
         try {
           await guards.checkContest(repair);
           if (!intended)
             await audit.record({ ...record, ...intent, outcome: 'intended', message: repair.finding.message });
           intended = true;
-          result = { outcome: 'applied', written: await this.perform(repair, decidedAt) };
+          server = await repair.first?.run({ signal, reserve: () => guards.reserveDeletion(repair) });
+          result = { outcome: 'applied', written: await guardedWrite(client, write, { signal, decidedAt }) };
         } catch (error) {
           result = resultOf(repair, classify(error));
         }
         span.setAttribute('tenure.outcome', result.outcome);
         telemetry.metrics.count('tenure_repairs', { reason, outcome: result.outcome });
         const outcome = { ...record, ...(intentId !== undefined && intent), outcome: result.outcome };
+        if (server) outcome.evidence = { ...outcome.evidence, server };
         if (result.outcome === 'applied')
           await Promise.all([
             audit.record({ ...outcome, message: repair.done }),
             this.afterSuccess(repair, result.written),
           ]);
+        else if (server === 'deleted')
+          await audit.record({ ...outcome, message: `deleted on the server, but then: ${result.error.message}` });
         else if (result.error.reason !== failedAs || (intended && intentId === undefined))
           await audit.record({ ...outcome, message: result.error.message });
         return result.outcome === 'applied' || !intended ? result : { ...result, intentId: record.id };
@@ -99,16 +104,10 @@ export class Repairer {
         type: 'Warning',
         action: 'Report',
         reason: LEFT_BEHIND,
-        note: `${message} ${remedy}`,
+        note: `${message} ${adviceToDelete(remedy)}`,
         object,
       });
     }
-  }
-
-  private async perform(repair: Repair, decidedAt: number): Promise<KubeObject | undefined> {
-    const { client, guards, signal } = this.parts;
-    await repair.first?.run({ signal, reserve: () => guards.reserveDeletion(repair) });
-    return guardedWrite(client, repair.change, { signal, decidedAt });
   }
 
   private async afterSuccess(repair: Repair, written: KubeObject | undefined): Promise<void> {

@@ -67,6 +67,12 @@ function hasFailed(raw: WithConditions): boolean {
   return error?.status === 'True' && error.observedGeneration === raw.metadata.generation;
 }
 
+/** The operator never clears `Ready` either. The deletion's own rise in the generation is no change. */
+function changedSinceReady(raw: WithConditions): boolean {
+  const { generation = 0, deletionTimestamp } = raw.metadata;
+  return (conditionOf(raw, 'Ready')?.observedGeneration ?? generation) < generation - (deletionTimestamp ? 1 : 0);
+}
+
 /** Tenure's own condition is not projected, so that writing it causes no event. */
 const temporalResource = (kind: string, reference: 'clusterRef' | 'namespaceRef') =>
   defineKind({
@@ -80,11 +86,14 @@ const temporalResource = (kind: string, reference: 'clusterRef' | 'namespaceRef'
       parent: z.object({ name: z.string(), namespace: z.string().optional() }),
       /** The operator has marked it Ready, which means that it once reached the server. */
       provisioned: z.boolean().optional(),
+      /** Its spec has changed since the operator marked it Ready, so it may now name something else. */
+      changedSinceReady: z.boolean().optional(),
       /** The operator has reported an error for this generation. It does not try again by itself. */
       operatorFailed: z.boolean().optional(),
     },
     normalize: ({ metadata, spec, status }: RawResource) => ({
       provisioned: conditionOf({ metadata, status }, 'Ready')?.status === 'True' || undefined,
+      changedSinceReady: changedSinceReady({ metadata, status }) || undefined,
       operatorFailed: hasFailed({ metadata, status }) || undefined,
       finalizers: metadata.finalizers ?? [],
       allowDeletion: spec?.allowDeletion ?? false,
