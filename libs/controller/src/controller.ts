@@ -96,7 +96,7 @@ export class Controller {
       }
     }
     if (failing?.blocked) return this.queue.add(newRequest(key), 'blocked');
-    await new Promise((done) => this.queue.add(newRequest(key, { since, done: [done] }), 'resync'));
+    await new Promise((done) => this.queue.add(newRequest(key, { since, done: [done] }), 'bulk'));
   }
 
   stopped(): Promise<void> {

@@ -31,7 +31,7 @@ it('never runs a key twice at once, and merges what comes meanwhile into one mor
 
 it('runs events ahead of the resync, and promotes a resynced key that an event asks for', async () => {
   const { add, started, finish } = queueOf(1);
-  for (const key of ['first', 'resynced', 'promoted']) add(key, 'resync', 'r');
+  for (const key of ['first', 'resynced', 'promoted']) add(key, 'bulk', 'r');
   add('promoted', 'event', 'e');
   await finish('first');
   await finish('promoted');
@@ -40,7 +40,7 @@ it('runs events ahead of the resync, and promotes a resynced key that an event a
 
 it('keeps room for an event however many background keys hang', async () => {
   const { add, started } = queueOf(8);
-  for (let index = 0; index < 100; index++) add(`old-${index}`, index % 2 ? 'resync' : 'blocked');
+  for (let index = 0; index < 100; index++) add(`old-${index}`, index % 2 ? 'bulk' : 'blocked');
   add('new', 'event');
   await settled();
   expect(started).toContain('new:');
