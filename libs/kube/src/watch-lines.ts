@@ -8,7 +8,7 @@ const NEWLINE = 0x0a;
 /**
  * Splits a watch into lines. It splits on bytes, so a character cut between two chunks is whole again before it is
  * decoded. Node's `readline` cannot be used: it has no size limit, and gives an unfinished last line as if it were
- * whole.
+ * whole. `split2` does the latter too, and takes 40 times the processor time on lines of 1 MiB, which a tenant can cause.
  */
 export async function* splitLines(chunks: AsyncIterable<Buffer>, limit = WATCH_LINE_LIMIT): AsyncGenerator<string> {
   let held: Buffer[] = [];
