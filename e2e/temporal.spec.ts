@@ -593,7 +593,9 @@ it.concurrent.each([
   }
   down = false;
   await gone(object);
-  expect([[...sent], await exists()]).toEqual([[by], false]);
+  // On a busy machine the server can be too slow for a call by name. After an outage, Tenure then deletes by id.
+  const tooSlow = tenure.logs().some((line) => line.object?.name === name && line.message?.includes('too slowly'));
+  expect([[...sent], await exists()]).toEqual([[state.includes('outage') && tooSlow ? 'id' : by], false]);
 });
 
 it.concurrent('prints a force command that spares a later object of the same name', async () => {

@@ -1,4 +1,4 @@
-import { cpSync, renameSync, rmSync } from 'node:fs';
+import { cp, rename, rm } from 'node:fs/promises';
 import { childController, pause } from '@tenure/async';
 import pLimit from 'p-limit';
 import {
@@ -123,7 +123,8 @@ describe('watching', () => {
     sandbox.defer(proxy.stop);
     const [data, backup] = ['etcd', 'backup'].map((name) => cluster.scratch.path(name));
     cluster.etcd.freeze();
-    cpSync(data, backup, { recursive: true });
+    // A copy that blocked this process would stall the other tests' proxies, and cost their watchers the Lease.
+    await cp(data, backup, { recursive: true, filter: (path) => !path.endsWith('.tmp') });
     cluster.etcd.thaw();
     await Promise.all(Array.from({ length: 100 }, (_, index) => apply(cluster.client, namespace(`lost-${index}`))));
     const tenure = await sandbox.startTenure({ oneProcess: true, nats: undefined, kubeconfig: proxy.kubeconfig });
@@ -132,8 +133,8 @@ describe('watching', () => {
     const restored = childController();
     proxy.intercept = () => pause(100_000, restored.signal);
     await Promise.all([cluster.apiServer.kill(), cluster.etcd.kill()]);
-    rmSync(data, { recursive: true });
-    renameSync(backup, data);
+    await rm(data, { recursive: true });
+    await rename(backup, data);
     await cluster.etcd.start();
     await cluster.apiServer.start();
     restored.abort();

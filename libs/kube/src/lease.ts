@@ -126,7 +126,9 @@ export class Election {
     try {
       return await call({ signal, timeoutMs: Math.round(CALL_MS * this.stretch) });
     } finally {
-      this.stretch = Math.min(MOST_STRETCH, Math.max(1, (2 * (performance.now() - startedAt)) / CALL_MS));
+      // A call that was cancelled says nothing about the server's speed.
+      if (!signal.aborted)
+        this.stretch = Math.min(MOST_STRETCH, Math.max(1, (2 * (performance.now() - startedAt)) / CALL_MS));
     }
   }
 
