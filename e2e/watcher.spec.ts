@@ -310,6 +310,8 @@ describe('coming and going', () => {
         .filter((name) => name !== 'namespaces');
     const requestsFor = (name) =>
       proxy.requests.filter(({ path, body }) => path.split('/').includes(name) || body.includes(`"${name}"`));
+    // A watcher that is starved for long enough loses its Lease, and starts every check again when it has it back.
+    const starts = () => tenure.logs().filter(({ msg }) => msg === 'watcher active').length;
 
     expect(await syncedIn('temporalcluster')).toEqual(good);
     await seen(events, temporalCluster('team-49', 'prod'));
@@ -317,7 +319,9 @@ describe('coming and going', () => {
     expect((await tenure.processes[0].get('/metrics')).body).toMatch(
       /^tenure_watch_scopes\{.*kind="TemporalCluster",state="unavailable".*\} 1$/m,
     );
-    expect(requestsFor('team-8').filter(({ method }) => method === 'POST')).toHaveLength(1);
+    const reviews = requestsFor('team-8').filter(({ method }) => method === 'POST');
+    expect(reviews.length).toBeGreaterThan(0);
+    expect(reviews.length).toBeLessThanOrEqual(starts());
 
     await sandbox.cluster.installCrds(lateCrd);
     await eventually(async () => expect(await syncedIn('temporalschedule')).toEqual(good));
@@ -325,7 +329,7 @@ describe('coming and going', () => {
     expect(new Set(requestsFor(BAD).map(({ path }) => path.split('/').at(-1)))).toEqual(
       new Set(['selfsubjectrulesreviews']),
     );
-    expect(requestsFor(BAD).length).toBeLessThan(9);
+    expect(requestsFor(BAD).length).toBeLessThan(9 * starts());
 
     readRemedy('WatchScopeUnavailable', (await tenure.findings({ name: BAD }))[0], /^Restore the namespace/);
     await open(BAD);

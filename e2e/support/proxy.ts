@@ -2,6 +2,7 @@ import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from 'node:
 import https from 'node:https';
 import { pipeline } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
+import { createSecureContext } from 'node:tls';
 import { closeServer, listen, LOOPBACK, type ControlPlane, type Identity } from '@tenure/sandbox';
 
 export interface ProxiedRequest {
@@ -46,7 +47,9 @@ function answer(
 
 /** A proxy for the API server, for faults that it cannot be made to show. `intercept` may be changed at any time. */
 export async function startProxy(cluster: ControlPlane, intercept?: Intercept) {
-  const agent = new https.Agent({ ca: cluster.tls.ca, keepAlive: true });
+  const options = { secureContext: createSecureContext({ ca: cluster.tls.ca }), keepAlive: true };
+  // Like Tenure, the proxy keeps connections for the Lease alone. A renewal must not wait behind hundreds of handshakes.
+  const agents = { lease: new https.Agent(options), other: new https.Agent(options) };
   const open = new Set<ProxiedRequest>();
 
   async function serve(incoming: IncomingMessage, response: ServerResponse) {
@@ -74,6 +77,7 @@ export async function startProxy(cluster: ControlPlane, intercept?: Intercept) {
     if (fault === 'hang' || socket.destroyed) return;
     if (fault === 'reset') return request.reset();
     if (typeof fault === 'object') return answer(response, fault);
+    const agent = path.includes('/leases/') ? agents.lease : agents.other;
     const upstream = https.request(cluster.url, { path: incoming.url, method, headers, agent }, async (reply) => {
       if (fault === 'lose-reply') return request.reset();
       await stalled;
@@ -104,7 +108,7 @@ export async function startProxy(cluster: ControlPlane, intercept?: Intercept) {
     open: () => [...open],
     async stop() {
       await closeServer(server);
-      agent.destroy();
+      Object.values(agents).forEach((agent) => agent.destroy());
     },
   };
   return proxy;
