@@ -32,6 +32,8 @@ export class Durable {
     private readonly session: BusSession,
     private readonly consumer: Consumer,
     readonly name: string,
+    /** No replica had been given any message after this sequence when this one opened the consumer. */
+    readonly openedAfter: number,
     private readonly batch: number,
   ) {}
 
@@ -51,7 +53,13 @@ export class Durable {
         inactive_threshold: nanos(UNUSED_MS),
       }),
     );
-    const durable = new Durable(session, session.client.consumers.getConsumerFromInfo(info), name, batchOf(info));
+    const durable = new Durable(
+      session,
+      session.client.consumers.getConsumerFromInfo(info),
+      name,
+      info.delivered.stream_seq,
+      batchOf(info),
+    );
     durable.pending = info.num_pending;
     return durable;
   }

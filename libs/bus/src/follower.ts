@@ -49,7 +49,7 @@ async function endSessionOnTrouble(
  */
 export class Follower {
   /** The stream sequence of the last message received. */
-  private sequence = 0;
+  sequence = 0;
   private delivered = 0;
   private waiters: { reached: () => boolean; resolve: () => void }[] = [];
 

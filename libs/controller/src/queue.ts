@@ -7,8 +7,8 @@ import { untraced, type Attributes } from '@tenure/telemetry';
  * - `event`: events and requeues.
  * - `bulk`: the resync, and the objects of one event that concerns very many. Without it, a new volume waited 7.5 s in
  *   place of 0.14 s (p50) behind a Tenant's 2,500 volumes.
- * - `blocked`: retries of objects that have been failing for a while. Without it, 5,000 refused volumes cost over
- *   seven times as many requests: 366 a second.
+ * - `blocked`: retries of objects that have been failing for a while. Without it, 5,000 refused volumes cost 366
+ *   requests a second in place of 49.
  */
 const PRIORITIES = ['event', 'bulk', 'blocked'] as const;
 export type Priority = (typeof PRIORITIES)[number];

@@ -28,7 +28,8 @@ export class Source {
   private readonly coverage = new Notifier();
   private readonly aheadRate = new RateLimiter(AHEAD_OF_BACKLOG.repairsPerSecond);
   private aheadRunning = 0;
-  private consuming = false;
+  /** The last sequence that the cache held when this replica began to take messages. */
+  private startSequence: number | undefined;
 
   constructor(private readonly options: SourceOptions) {}
 
@@ -55,7 +56,7 @@ export class Source {
     }
     for (const kind of new Set(controllers.flatMap(({ reconciler }) => kindsOf(reconciler))))
       this.consumers.set(kind, await Durable.open(session, service, kind));
-    this.consuming = true;
+    this.startSequence = follower.sequence;
     for (const [kind, consumer] of this.consumers) {
       const concerned = controllers.filter(({ reconciler }) => kindsOf(reconciler).includes(kind));
       // The controller with the most room sets the pace, so that a slow one cannot keep messages from the others.
@@ -76,7 +77,7 @@ export class Source {
     cache.apply(event, message);
     if (event.type === 'malformed' || malformed !== cache.malformed(event.kind).size) onMalformedChange();
     if (event.type === 'coverage') this.coverage.notify();
-    if (!this.consuming) return;
+    if (this.startSequence === undefined) return;
     if (event.type === 'coverage') return onCoverageChange(event.kind);
 
     const behindBacklog = origin === 'watch' && (this.consumers.get(event.kind)?.pending ?? 0) > LONG_BACKLOG;
@@ -106,7 +107,7 @@ export class Source {
   /** The message is acknowledged once every object that it concerns has been reconciled. */
   private onMessage(kind: Kind, consumer: Durable, delivery: Delivery, receivedAt: number): void {
     const { cache, controllers } = this.options;
-    const { subject, traceparent, ack } = delivery;
+    const { subject, sequence, traceparent, ack } = delivery;
     const { event, time } = this.eventIn(kind, delivery);
     if (event.type === 'coverage') return ack();
     const attributes = {
@@ -128,6 +129,7 @@ export class Source {
       const keys = this.keysFor(controller.reconciler, event);
       for (const key of keys) {
         const isOwn = kind === controller.reconciler.kind && key === event.key;
+        if (!isOwn && this.hasOwnMessageComing(controller.reconciler.kind, key, sequence)) continue;
         unfinished++;
         const tombstone =
           isOwn && event.type === 'deleted' && event.object ? { kind, object: event.object } : undefined;
@@ -143,6 +145,22 @@ export class Source {
       }
     }
     done();
+  }
+
+  /**
+   * Whether the object will be reconciled anyway, by a replica that has seen the event at `sequence`. Without this
+   * check, one replica would take all of a Tenant's volumes from the Tenant's event, while the others took them again.
+   * Then 5,000 refused volumes were each tried twice, at 187 requests a second.
+   */
+  private hasOwnMessageComing(kind: Kind, key: string, sequence: number): boolean {
+    const { cache } = this.options;
+    const object = cache.get(kind, idOf(key));
+    const own = (object.state === 'found' && cache.arrivalOf(object.value)?.sequence) || 0;
+    // The replica that is given a later message first lets its cache reach that message, and so passes this event.
+    if (own > sequence) return true;
+    // At start, the cache is filled before any message is taken. So an object's earlier message also counts if nobody
+    // had taken it yet. If it goes to a replica whose cache lags, this replica's first resync covers the object.
+    return sequence <= (this.startSequence ?? 0) && own > (this.consumers.get(kind)?.openedAfter ?? Infinity);
   }
 
   /** A trigger that throws is a bug. It costs only its own requests, which the next resync makes up for. */

@@ -35,7 +35,8 @@ export async function guardedWrite(
     return await client.patch(kind, change.object, patch, { ...options, subresource: change.subresource });
   } catch (error) {
     // A JSON Patch is applied before its version is checked, so an index into a list that has shrunk is a 422.
-    if (!Array.isArray(patch) || classify(error).code !== 422) throw error;
+    const { code, reason } = classify(error);
+    if (!Array.isArray(patch) || code !== 422 || reason === 'AdmissionRefused') throw error;
     // So is a failed premise. The same version with other contents means that the bus described the object wrongly.
     const live = kind.project(await client.get(kind, change.object, { signal: options.signal }));
     if (digestOf(live) === digestOf(change.object)) throw error;
