@@ -19,8 +19,8 @@ const LIMITS = {
   healthyLaterMs: 1000,
   /** Far less than the first pass takes, so no healthy volume waited for its end. */
   healthyWorstMs: 8000,
-  /** A replica tries 20 blocked keys a second, each with two reads and a write. The rest is the Lease and healthy volumes. */
-  retryRequestsPerS: REPLICAS * 60 + 20,
+  /** A replica tries 20 blocked keys a second, each with a read and a write. The rest is the Lease and the healthy volumes. */
+  retryRequestsPerS: REPLICAS * 40 + 20,
   /** Its intent, its failure, and two findings; and again for one that two replicas tried at once. */
   linesPerObject: 5,
   retryLines: 0,
