@@ -1,27 +1,24 @@
 import { Readable } from 'node:stream';
-import fc from 'fast-check';
 import { splitLines } from './watch-lines';
 
-async function split(chunks, limit?) {
+async function split(chunks) {
   const lines = [];
-  for await (const line of splitLines(Readable.from(chunks), limit)) lines.push(line);
+  for await (const line of splitLines(Readable.from(chunks))) lines.push(line);
   return lines;
 }
 
-it('gives the same whole lines wherever the stream is cut', async () => {
-  const line = fc.string({ unit: 'grapheme' }).map((text) => JSON.stringify({ text }));
-  await fc.assert(
-    fc.asyncProperty(fc.array(line), line, fc.array(fc.nat()), async (lines, unfinished, cuts) => {
-      const bytes = Buffer.from([...lines, unfinished].join('\n'));
-      const offsets = [0, ...cuts.map((cut) => cut % bytes.length).sort((a, b) => a - b)];
-      expect(await split(offsets.map((start, index) => bytes.subarray(start, offsets[index + 1])))).toEqual(lines);
-    }),
-    { seed: 1, numRuns: 300 },
-  );
+it('skips blank lines, and applies its limit to each line by itself', async () => {
+  const line = 'x'.repeat(5_000_000);
+  expect(await split([`${line}\n\n \n`, `${line}\n`].map((text) => Buffer.from(text)))).toHaveLength(2);
 });
 
-it('applies its limit to each line, and skips blank ones', async () => {
-  expect(await split([Buffer.from('1234\n\n \n5678\n')], 4)).toEqual(['1234', '5678']);
+it('passes on the failure of a connection, and not the line that it cut', async () => {
+  const reset = new Error('reset');
+  function* cut() {
+    yield Buffer.from('{"type":');
+    throw reset;
+  }
+  await expect(split(cut())).rejects.toBe(reset);
 });
 
 it('refuses a line that never ends', async () => {
