@@ -1,3 +1,4 @@
 export * from './duration';
+export * from './glob';
 export * from './printable';
 export * from './words';

@@ -14,3 +14,6 @@ export const command = (...words: string[]): string => words.map(shellQuote).joi
 export function someOf(names: readonly string[], most = 10): string {
   return names.slice(0, most).join(', ') + (names.length > most ? ` and ${names.length - most} more` : '');
 }
+
+/** Joins the parts that are there. */
+export const sentences = (...parts: (string | false | undefined)[]): string => parts.filter(Boolean).join(' ');

@@ -1,0 +1,92 @@
+import { choice, flag, matching, namespaceName, text } from '@tenure/config';
+import * as z from 'zod';
+
+const list = <T extends z.ZodType>(item: T) => z.array(item, { error: 'must be a list' });
+const mapping = <Shape extends z.ZodRawShape>(shape: Shape) =>
+  z.strictObject(shape, { error: 'must be a mapping of keys to values' });
+
+/** A key that holds a dot goes in brackets. A list on the way is searched item by item. */
+const field = matching(
+  /^[\w-]+(\.[\w-]+|\[[^[\]]+\])*$/,
+  'must be a field, such as spec.name or metadata.annotations[example.com/id]',
+);
+
+const resource = matching(/^[a-z0-9][a-z0-9.-]*$/, 'must be a plural and its group, such as appprojects.argoproj.io');
+
+/** An object that this one names. With no `namespace`, it is in the same one. */
+const reference = { resource, name: field, namespace: field.optional() };
+
+const controller = mapping({
+  /** As it stands in the middle of a sentence: "Argo CD's application controller". */
+  name: text(),
+  /**
+   * `control-plane` is Kubernetes itself. `beside` runs in the namespace of the objects that it serves. `anywhere` is
+   * often run by a cloud, outside the cluster, so its usual namespace says nothing of where it ran.
+   */
+  runs: choice(['control-plane', 'cluster', 'beside', 'anywhere']).default('cluster'),
+  /** Patterns for the name of its Deployment, StatefulSet or DaemonSet. Helm puts the release's name in front. */
+  workloads: list(text()).default([]),
+  /** Labels, each as `key=value`, any one of which marks its workload and no other. */
+  labels: list(matching(/^[^=\s]+=[^=\s]+$/, 'must be a label, as key=value')).default([]),
+  /** Each value of this field has a controller of its own, with a word of that value in its name. */
+  oneFor: field.optional(),
+  /** Where its project installs it. */
+  namespaces: list(namespaceName).default([]),
+  /** Patterns for the name of its Lease. */
+  leases: list(text()).default([]),
+});
+
+const forcing = mapping({
+  leaves: choice(['nothing', 'cluster', 'external', 'data']),
+  /** Continues "Removing it by hand …", with no full stop. */
+  effect: text(),
+  /** The fields that identify what is left, each with a noun for it: `bucket`. */
+  identity: list(mapping({ noun: text(), field })).default([]),
+});
+
+const wayOut = mapping({
+  /** It `keeps` what the finalizer would remove, `finishes` the clean-up, or `destroys` data. */
+  outcome: choice(['keeps', 'finishes', 'destroys']),
+  /** An instruction with no capital and no full stop: "have the controller keep the bucket". */
+  step: text(),
+  /** The step as a merge patch on the object. It is printed as a command, unless the step destroys data. */
+  patch: z.record(z.string(), z.unknown()).optional(),
+  /** Whether it works only while the controller runs. */
+  needsController: flag.default(true),
+});
+
+/** The objects that must go before the controller lets this one go. */
+const dependents = z.union(
+  [
+    /** Those that have it as an owner. */
+    mapping({ owned: flag }),
+    /** Those of a kind whose `field` holds its name. They are in its namespace, if both have one. */
+    mapping({ resource, field }),
+    /** One that it names. */
+    mapping(reference),
+    /** Those in a list of its own whose items have `kind`, `name`, and perhaps `group` and `namespace`. */
+    mapping({ listed: field }),
+  ],
+  { error: 'must have owned, or listed, or a resource with field or name' },
+);
+
+/** What is known of one finalizer on some kinds. In a pattern, only `*` is special. */
+export const catalogueEntry = mapping({
+  /** Patterns for the finalizer. */
+  finalizers: list(text()).min(1, 'must name a finalizer'),
+  /** Patterns for the plural and group, such as `applications.argoproj.io`. */
+  resources: list(text()).default(['*']),
+  controller,
+  forcing,
+  waysOut: list(wayOut).default([]),
+  waitsFor: list(dependents).default([]),
+  /** The objects without which the controller cannot finish. */
+  needs: list(mapping(reference)).default([]),
+  /** Fields that stop the controller from finishing while they are set to anything but `false`. */
+  pausedBy: list(field).default([]),
+  /** Where the facts were read. */
+  source: text().optional(),
+});
+
+export type CatalogueEntry = z.output<typeof catalogueEntry>;
+export type Reference = CatalogueEntry['needs'][number];
