@@ -66,6 +66,10 @@ export interface Repair {
   finding: Finding;
   /** The fixed log message for success, such as `volume labelled`. */
   done: string;
+  /** The change in words, such as `remove ci-40 from its status`. A person approves it, and reads it in the history. */
+  summary?: string;
+  /** The namespaces that the change is about, if those are not its finding's. */
+  namespaces?: string[];
   /** Why it is safe, for the audit record. */
   evidence: Record<string, unknown>;
   change: Change;
