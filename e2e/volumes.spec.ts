@@ -278,7 +278,11 @@ describe('when the cache is behind the cluster', () => {
     const proxy = await sandbox.startProxy();
     await sandbox.withTenure({ services, kubeconfig: proxy.kubeconfig }, async () => {
       const watch = await eventually(
-        () => proxy.open().find(({ path, watch }) => watch && path.endsWith('/namespaces')) ?? false,
+        () =>
+          proxy
+            .open()
+            .find(({ path, watch, query }) => watch && path.endsWith('/namespaces') && !query.has('fieldSelector')) ??
+          false,
       );
       watch.stall();
       await sandbox.patch(home, { metadata: { ownerReferences: [ownerReference(heir)] } });

@@ -29,6 +29,8 @@ type Consume<T> = (body: AsyncIterable<Buffer>) => Promise<T>;
 export class Requester {
   /** Called after every request, with its error if it failed. */
   onOutcome: ((error?: TenureError) => void) | undefined;
+  /** Called by `assertFresh`, and so just before a repair leaves the process. It may throw, to stop that repair. */
+  beforeRepair: (() => void) | undefined;
   readonly credentials: Credentials;
   readonly clock = new ServerClock();
   private readonly rateLimiter: RateLimiter;
@@ -86,6 +88,7 @@ export class Requester {
    * write may then be out of date, so the caller must read and decide again.
    */
   assertFresh(decidedAt: number): void {
+    this.beforeRepair?.();
     if (this.wasDelayedSince(decidedAt))
       throw new TenureError('Conflict', 'Conflict', 'requests had to wait after this change was decided');
   }

@@ -25,6 +25,7 @@ function write({ kind, object }: Target, conditions: Condition[], why: Finding, 
     id: 'set condition',
     finding: why,
     done,
+    summary: `${conditions.some(isOurs) ? 'set' : 'remove'} its condition ${BLOCKED_CONDITION}`,
     evidence: { uid: object.uid, deletedAt: object.deletedAt },
     change: { verb: 'patch', kind, object, subresource: 'status', patch: { status: { conditions } } },
   };

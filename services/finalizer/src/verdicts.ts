@@ -108,6 +108,7 @@ function release(target: Target, rest: Omit<Repair, 'change' | 'evidence'>, evid
   const patch = finalizerPaths(object).map((path) => ({ op: 'remove', path }));
   return {
     ...rest,
+    summary: `remove its finalizer ${TEMPORAL_FINALIZER}`,
     evidence: { uid, deletedAt, allowDeletion, forced, parent, finalizers, ...evidence },
     change: { verb: 'patch', kind, object, patch },
   };
@@ -172,6 +173,7 @@ export function nudge(target: Target, predecessorUid: string): Repair {
     }),
     id: 'nudge',
     done: 'operator nudged',
+    summary: 'annotate it, so that temporal-operator makes its schedule again',
     evidence: { predecessorUid, uid: object.uid },
     change: {
       verb: 'patch',

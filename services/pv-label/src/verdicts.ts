@@ -60,6 +60,10 @@ export async function verdictFor({ action, volume, namespace, tenant }: Decision
   const repair: Repair = {
     id: 'volume labelled',
     done: 'volume labelled',
+    summary:
+      volume.tenantLabel === undefined
+        ? `label it for Tenant ${tenant}`
+        : `hand it from Tenant ${volume.tenantLabel} to Tenant ${tenant}, with its data`,
     finding:
       volume.tenantLabel === undefined
         ? unlabelled(volume, namespace, tenant, claim)

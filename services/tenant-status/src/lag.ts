@@ -92,6 +92,7 @@ export function nudgeRepair(tenant: Tenant, late: readonly Namespace[]): Repair 
     finding: laggingFinding(tenant, late),
     id: 'capsule nudged',
     done: 'capsule nudged',
+    summary: 'annotate it, so that Capsule looks at it again',
     evidence: { unlisted: late.map(({ name }) => name), lastNudge: tenant.nudgedAt },
     change: {
       verb: 'patch',

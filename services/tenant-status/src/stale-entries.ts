@@ -64,6 +64,7 @@ export function pruneRepair(
     finding: staleFinding(tenant, stale),
     id: 'tenant status pruned',
     done: 'tenant status pruned',
+    summary: `remove ${someOf(stale)} from its status`,
     evidence: evidenceOf(stale, lookups),
     change: {
       verb: 'patch',

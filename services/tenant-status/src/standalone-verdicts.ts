@@ -24,6 +24,14 @@ const DONE: Record<Purpose, string> = {
   remove: 'quota removed',
 };
 
+const SUMMARY: Record<Purpose, string> = {
+  create: 'create it, with the limits of Tenant',
+  adopt: 'give it the owner and the limits of Tenant',
+  restore: 'set it back to the limits of Tenant',
+  rebalance: 'set it to its share of the limits of Tenant',
+  remove: 'delete it, since it does not match a quota that this namespace gets from Tenant',
+};
+
 /**
  * The repair has no `undoKey`, so repeated edits of a quota never pause it. Only the Tenant can be marked as ignored,
  * so a namespace cannot opt out of its limits.
@@ -41,6 +49,7 @@ export function quotaRepair(
     }),
     id: `${purpose} quota`,
     done: DONE[purpose],
+    summary: `${SUMMARY[purpose]} ${tenant.name}`,
     evidence: { tenantUid: tenant.uid, generation: tenant.generation, ...evidenceOf([namespace], lookups) },
     change,
     owner: tenant,
@@ -65,6 +74,14 @@ export function statusRepair(
     finding: removed.length > 0 ? staleFinding(tenant, removed) : outdated,
     id: 'tenant status updated',
     done: 'tenant status updated',
+    summary:
+      [
+        added.length > 0 && `add ${someOf(added)} to its status`,
+        removed.length > 0 && `remove ${someOf(removed)} from its status`,
+      ]
+        .filter(Boolean)
+        .join(', and ') || 'bring its status up to date',
+    namespaces: [...added, ...removed],
     evidence: evidenceOf([...added, ...removed], lookups),
     change: { verb: 'patch', kind: Tenants, object: tenant, subresource: 'status', patch },
   };

@@ -53,6 +53,7 @@ function refreshRepair(app: Application, secret: ClusterSecret, mark: string): R
     }),
     id: 'application refreshed',
     done: 'application refreshed',
+    summary: 'ask Argo CD to refresh it',
     evidence: { secret: secret.name, editedAt: secret.editedAt },
     change: {
       verb: 'patch',

@@ -1,7 +1,9 @@
 import type { Repair } from '@tenure/controller';
 import { ClusterSecrets, EDITED_ANNOTATION, RETURNS_ANNOTATION } from '@tenure/events';
+import { someOf } from '@tenure/text';
 import type { ListEdit, ListFacts } from './list-edit';
 import { troubleFinding, type Trouble } from './list-findings';
+import { MOST_NAMED } from './remedies';
 import { suspendedFinding } from './suspended-finding';
 import { forgottenAfter, withoutRoom, writeSuspensions } from './suspensions';
 
@@ -25,6 +27,15 @@ export function listRepair(facts: ListFacts, { remove, restore, forget, list }: 
     finding: (states[0] && troubleFinding(facts, states[0][1])) ?? suspendedFinding(facts),
     id,
     done: id,
+    summary:
+      [
+        remove.length > 0 && `remove ${someOf(remove, MOST_NAMED)} from its namespace list`,
+        restore.length > 0 && `put ${someOf(restore, MOST_NAMED)} back in its namespace list`,
+        forget.length > 0 && `forget that Tenure had removed ${someOf(forget)}`,
+      ]
+        .filter(Boolean)
+        .join(', and ') || 'tidy its record of the namespaces that Tenure removed',
+    namespaces: [...moving],
     evidence: {
       prune: secret.prune,
       removed: Object.fromEntries(states),
