@@ -8,7 +8,7 @@ export const manifest = defineManifest({
   name: 'pv-label',
   reconciles: true,
   settings: { pvLabel: section({ overwrite: flag.default(false) }) },
-  reasons: { VolumeUnlabelled: 'error', VolumeTenantConflict: 'error' },
+  reasons: { VolumeUnlabelled: 'error', VolumeTenantConflict: 'error', VolumeUnclaimed: 'info' },
   kinds: () => [Volumes, Namespaces, Tenants],
 });
 

@@ -5,6 +5,7 @@ import { kubectl, refTo, type Finding } from '@tenure/findings';
 import type { Decision } from './decision';
 import { LABEL_PATH, labelChange, storedLabel, test, testedLabelChange } from './label-change';
 import { finding } from './manifest';
+import { SELECTORS_REFUSED } from './unclaimed';
 
 /** It fails if the volume has since been claimed from another namespace, or has been given another label. */
 function labelCommand(volume: Volume, namespace: Namespace, tenant: string): string {
@@ -26,10 +27,7 @@ function labelCommand(volume: Volume, namespace: Namespace, tenant: string): str
 /** The volume alone cannot tell: it names a claim, and may even be Bound, while Capsule keeps that claim Pending. */
 function consequence(claim: Lookup<Claim> | undefined): string {
   if (claim?.state === 'absent')
-    return (
-      'That claim does not exist, and Capsule refuses one that names a volume with no label. ' +
-      'Capsule 0.12 also refuses any claim with a selector, and a label does not help with that.'
-    );
+    return `That claim does not exist, and Capsule refuses one that names a volume with no label. ${SELECTORS_REFUSED}`;
   if (claim?.state !== 'found') return 'Capsule lets no claim bind to a volume without one.';
   return claim.value.bound
     ? 'That claim is already Bound, but Capsule before 0.14 refuses changes to it.'

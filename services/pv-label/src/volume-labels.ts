@@ -8,6 +8,7 @@ import type { ObjectId } from '@tenure/kube';
 import { decide } from './decision';
 import { cachedFacts, checkClaim, confirmedFacts, isProven } from './facts';
 import type { Config } from './manifest';
+import { mayAwaitSelector, unclaimed } from './unclaimed';
 import { verdictFor } from './verdicts';
 
 const byClaimNamespace = indexOn(Volumes, (volume) => [volume.claim?.namespace]);
@@ -30,7 +31,9 @@ export class VolumeLabels implements Reconciler {
 
   constructor(@Inject(CONFIG) private readonly config: Config) {}
 
-  isHealthy({ claim, tenantLabel }: Volume, cache: CacheReader): boolean {
+  isHealthy(volume: Volume, cache: CacheReader): boolean {
+    const { claim, tenantLabel } = volume;
+    if (tenantLabel !== undefined && mayAwaitSelector(volume)) return false;
     const namespace = claim && cache.get(Namespaces, { name: claim.namespace });
     return !namespace || (namespace.state === 'found' && soleTenantOwner(namespace.value)?.name === tenantLabel);
   }
@@ -39,8 +42,9 @@ export class VolumeLabels implements Reconciler {
     const { overwrite } = this.config.pvLabel;
     // Read the cache, and decide. For a healthy volume that is all.
     const volume = known(context.get(Volumes, id));
-    const expected = volume && decide(cachedFacts(volume, context), overwrite);
-    if (!expected) return {};
+    const cached = volume && cachedFacts(volume, context);
+    const expected = cached && decide(cached, overwrite);
+    if (!expected) return cached && context.survey ? unclaimed(cached, context) : {};
     const memory = expected.needsLiveClaim ? await checkClaim(expected, context) : undefined;
     if (!isProven(expected, memory)) return { memory };
     if (expected.action === 'report') return { ...(await verdictFor(expected, context)), memory };

@@ -4,11 +4,18 @@ import * as z from 'zod';
 import { defineKind, IGNORE_ANNOTATION, type ObjectOf } from '../kind';
 import { TENANT_LABEL } from './tenant';
 
+function otherLabelsOf(labels: Record<string, string> = {}): string[] | undefined {
+  const keys = Object.keys(labels).filter((key) => key !== TENANT_LABEL);
+  return keys.length > 0 ? keys.sort() : undefined;
+}
+
 export const Volumes = defineKind({
   ...resource('v1', 'PersistentVolume', 'persistentvolumes', 'cluster'),
   fields: {
     tenantLabel: z.string().optional(),
     claim: z.object({ namespace: z.string(), name: z.string(), uid: z.string().optional() }).optional(),
+    /** The keys of its other labels, only while it is reserved for a claim that it has not been bound to. */
+    otherLabels: z.array(z.string()).optional(),
     /** Only the phases that a rule reads, so that binding alone publishes nothing. */
     phase: z.enum(['Released', 'Failed']).optional(),
     /** Its reclaim policy keeps it when its claim goes. */
@@ -31,6 +38,7 @@ export const Volumes = defineKind({
   normalize: ({ metadata, spec, status }: Raw<V1PersistentVolume>) => ({
     tenantLabel: metadata.labels?.[TENANT_LABEL] || undefined,
     claim: spec?.claimRef?.namespace ? { ...spec.claimRef, name: spec.claimRef.name ?? '' } : undefined,
+    otherLabels: spec?.claimRef && !spec.claimRef.uid ? otherLabelsOf(metadata.labels) : undefined,
     phase: status?.phase === 'Released' || status?.phase === 'Failed' ? status.phase : undefined,
     retained: spec?.persistentVolumeReclaimPolicy === 'Retain' || undefined,
     layout: {
