@@ -8,6 +8,7 @@ import type { ObjectId } from '@tenure/kube';
 import { capsuleExemption } from './capsule-exemption';
 import { finding } from './manifest';
 import { membershipRemedy } from './membership-remedy';
+import { withoutTenantCrd } from './missing-crd';
 
 /** The Tenants that a namespace's label and ownerReferences name, with the label first. */
 const namesIn = ({ tenantLabel, tenantOwners }: Namespace): string[] => [
@@ -28,6 +29,12 @@ function faultOf(namespace: Namespace, tenants: readonly Tenant[]): string | und
   // namespace.
   if (tenants.every((tenant) => belongsTo(namespace, tenant))) return undefined;
   return `Its ownerReference has the UID of an earlier Tenant that was called ${claim}.`;
+}
+
+function lostOwner(namespace: Namespace, tenants: readonly Tenant[]): string | undefined {
+  const owner = soleTenantOwner(namespace);
+  if (!owner || namespace.deletedAt || tenants.length > 0) return undefined;
+  return `Its ownerReference names Tenant ${owner.name}, which does not exist.`;
 }
 
 /**
@@ -57,9 +64,13 @@ export class Membership implements Reconciler {
 
   async inspect(id: ObjectId, context: Context): Promise<Verdict> {
     const seen = known(context.get(Namespaces, id));
-    if (!seen || context.gap(Tenants)?.reason === 'KindMissing') return {};
+    if (!seen) return {};
+    if (context.gap(Tenants)?.reason === 'KindMissing') return withoutTenantCrd(seen, context);
     const cached = namesIn(seen).flatMap((name) => known(context.get(Tenants, { name })) ?? []);
-    if (!faultOf(seen, cached)) return {};
+    // Every deleted Tenant leaves its namespaces without an owner for a moment, and that must raise no alert.
+    const faultIn = (namespace: Namespace, tenants: readonly Tenant[]): string | undefined =>
+      faultOf(namespace, tenants) ?? (context.survey && lostOwner(namespace, tenants));
+    if (!faultIn(seen, cached)) return {};
 
     // The remedy is guarded by the namespace's present version, and carries its Tenant's UID.
     const live = known(await context.read(Namespaces, id));
@@ -67,7 +78,7 @@ export class Membership implements Reconciler {
     const namespace = live.object;
     const read = namesIn(namespace).map(async (name) => known(await context.read(Tenants, { name }))?.object ?? []);
     const tenants = (await Promise.all(read)).flat();
-    const fault = faultOf(namespace, tenants);
+    const fault = faultIn(namespace, tenants);
     if (!fault) return {};
 
     const owners = live.raw.metadata.ownerReferences ?? [];
@@ -76,7 +87,7 @@ export class Membership implements Reconciler {
     const doomed = owners.length > 0 && owners.every(isGone);
     // Capsule's webhooks compare Tenants by name, so correcting a UID needs no exemption from them.
     const owner = soleTenantOwner(namespace);
-    const onlyUid = owner && owner.name === namespace.tenantLabel && !tenants.some(({ deletedAt }) => deletedAt);
+    const onlyUid = owner && owner.name === namespace.tenantLabel && tenants.some(({ deletedAt }) => !deletedAt);
     const exemption = onlyUid ? 'none' : await capsuleExemption(context);
     const broken = finding('TenantMembershipBroken', refTo(Namespaces, namespace), {
       message: doomed
