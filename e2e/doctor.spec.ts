@@ -111,7 +111,8 @@ describe('a command that cannot run', () => {
   it.concurrent.each([
     ['a misspelt namespace', () => ['doctor', '-n', 'defualt'], /no namespace "defualt"; did you mean "default"/],
     ['one to explain', () => ['explain', 'kube-sytem'], /did you mean "kube-system"/],
-    ['no namespace name', () => ['explain', '../nodes'], /is not a namespace name/],
+    ['no namespace name', () => ['explain', '..'], /is not a namespace name/],
+    ['no object name', () => ['explain', 'nodes/..'], /is not a valid object name/],
     ['an expired credential', () => withKubeconfig({ token: 'expired' }), /rejected the credential/],
     [
       'a closed port',

@@ -150,7 +150,8 @@ it.concurrent(
     await untilHeld('fixed');
     // The webhook keeps the namespace just as the repair leaves it, however slow the command is.
     const webhook = await startOnWrites(['fixed'], () => 'not yet');
-    expect(await report(sandbox, ['doctor', '-n', 'fixed', '--fix', '--yes'])).toMatchObject({
+    const noHeadStart = { TENURE_TEMPORAL_OPERATOR_GRACE: '0' };
+    expect(await report(sandbox, ['doctor', '-n', 'fixed', '--fix', '--yes'], noHeadStart)).toMatchObject({
       code: 0,
       applied: [expect.anything()],
       findings: [

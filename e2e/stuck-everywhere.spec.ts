@@ -111,7 +111,8 @@ it('reports a dead APIService once, however many namespaces it holds, and prints
   expect(lists.filter((each) => each.namespace?.startsWith('ci-')).length).toBeLessThan(MANY.length / 2);
   const times = lists.filter((each) => !each.namespace).map(({ time }) => Date.parse(time));
   expect(times.length).toBeGreaterThan(0);
-  for (const [at, time] of times.slice(1).entries()) expect(time - times[at]).toBeGreaterThan(1900);
+  // The search for stuck objects lists too, so one list may come between two of the others.
+  for (const [at, time] of times.slice(2).entries()) expect(time - times[at]).toBeGreaterThan(1900);
   const { body } = await tenure.service('namespace').get('/metrics');
   expect(body.match(/^tenure_findings_open.*NamespaceStuck.*/gm)).toEqual([expect.stringMatching(/ 41$/)]);
 

@@ -245,6 +245,9 @@ it.concurrent(
     await sandbox.remove(volume('pod-data'));
     await sandbox.patch(configMap('pod-held', 'waiting'), { metadata: { finalizers: null } });
     await eventually(() => sandbox.patch(configMap('update', 'settings'), { metadata: { finalizers: null } }));
+    await sandbox.patch(configMap(withReason('OrphanedObject')[0].object.namespace, 'survivor'), {
+      metadata: { finalizers: null },
+    });
     await finalize(sandbox, 'own-spec');
     await Promise.all([...STUCK, ...OWN].map((name) => goesAtNextTry(sandbox, name)));
 
@@ -259,13 +262,18 @@ const summary = (findings) =>
     .filter(({ object }) => !['held-too', 'sentinel'].includes(object.name))
     .map((each) => [label(each), each.causes.map(label)]);
 
-it.concurrent('the service reaches the same findings, but for orphans, without ever listing Secrets', async () => {
-  const expected = summary(doctor.findings.filter(({ reason }) => reason !== 'OrphanedObject'));
-  await eventually(async () => expect(summary(await full.findings())).toEqual(expected), { timeout: 60_000 });
-  expect(causesOf(await full.status(), 'held-too')[0].remedy).toBe('Find them: kubectl get secrets -n held-too');
-  expect(sandbox.requests({ service: 'namespace', resource: 'secrets' })).toEqual([]);
-  expect(sandbox.writes({ resource: /^(?!events$|leases$|.*reviews$)/ })).toEqual([]);
-});
+it.concurrent(
+  'the service reaches the same findings, but for those that take a list of every kind, without ever listing Secrets',
+  async () => {
+    const expected = summary(
+      doctor.findings.filter(({ reason }) => !['OrphanedObject', 'ConversionWebhookFailing'].includes(reason)),
+    );
+    await eventually(async () => expect(summary(await full.findings())).toEqual(expected), { timeout: 60_000 });
+    expect(causesOf(await full.status(), 'held-too')[0].remedy).toBe('Find them: kubectl get secrets -n held-too');
+    expect(sandbox.requests({ service: 'namespace', resource: 'secrets' })).toEqual([]);
+    expect(sandbox.writes({ resource: /^(?!events$|leases$|.*reviews$)/ })).toEqual([]);
+  },
+);
 
 it.concurrent('the service falls back on the conditions without the right to list, and is never refused', async () => {
   await eventually(

@@ -20,12 +20,16 @@ export interface OutputOptions {
 
 export interface ReportOptions extends ClusterOptions, OutputOptions {
   failOn: 'error' | 'warning' | 'info';
+  verbose?: boolean;
 }
 
 const configOption = (): Option => new Option('--config <file>', 'the YAML configuration file (env: TENURE_CONFIG)');
 
 export const outputOption = (): Option =>
   new Option('-o, --output <format>', 'how to print the report').choices(['text', 'json']).default('text');
+
+export const verboseOption = (): Option =>
+  new Option('--verbose', 'show every object and missing right, with no summaries');
 
 export function withKubeconfigOptions(command: Command): Command {
   return command
@@ -55,6 +59,7 @@ export function withReportOptions(command: Command): Command {
         .choices(['error', 'warning', 'info'])
         .default('warning'),
     )
+    .addOption(verboseOption())
     .addOption(outputOption());
 }
 

@@ -1,5 +1,5 @@
 import { UsageError } from '@tenure/errors';
-import { orphanedObjects } from '@tenure/namespace';
+import { orphanedObjects, stuckObjects, unreadableKinds } from '@tenure/namespace';
 import type { ReportOptions } from '../options';
 import { renderReport } from '../output/report';
 import { print, printJson } from '../output/terminal';
@@ -15,7 +15,7 @@ export interface DoctorOptions extends ReportOptions {
 export async function doctor(options: DoctorOptions): Promise<void> {
   if (options.yes && !options.fix) throw new UsageError('--yes has a meaning only with --fix');
   const inspector = new Inspector('doctor', options, { namespace: options.namespace });
-  const checks = [orphanedObjects(inspector.config)];
+  const checks = [orphanedObjects(inspector.config), stuckObjects(inspector.config), unreadableKinds];
   const first = await inspector.look(checks);
   refuseMisspelling(first);
   const fixed = options.fix ? await fix(inspector, checks, first, options.yes) : undefined;
@@ -24,7 +24,11 @@ export async function doctor(options: DoctorOptions): Promise<void> {
 
   process.exitCode = exitCodeFor(report, options.failOn);
   if (options.output === 'json') return printJson({ ...report, ...fixed?.outcome });
-  print(...(fixed ? renderFix(fixed.outcome) : []), ...renderReport(report), ...sameClusterNote(report, options));
+  print(
+    ...(fixed ? renderFix(fixed.outcome) : []),
+    ...renderReport(report, options.verbose),
+    ...sameClusterNote(report, options),
+  );
   if (!options.fix && first.due.length > 0)
     print('Tenure can repair some of this. Add --fix to see the exact changes.');
 }

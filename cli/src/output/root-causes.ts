@@ -1,4 +1,13 @@
-import { findingId, SEVERITIES, type Cause, type Finding, type ObjectRef, type Severity } from '@tenure/findings';
+import {
+  describeRef,
+  findingId,
+  SEVERITIES,
+  type Cause,
+  type Finding,
+  type ObjectRef,
+  type Severity,
+} from '@tenure/findings';
+import { originOf, similarFindings } from './similar';
 
 /** One problem to fix, and everything that it causes. */
 export interface RootCause {
@@ -6,9 +15,13 @@ export interface RootCause {
   root: Cause | Finding;
   /** Other objects with the same problem. */
   alike: Map<string, ObjectRef>;
+  /** Whether those have a message or a step of their own, which is not shown. */
+  differ: boolean;
   /** The stuck namespaces. */
   holds: Set<string>;
-  /** The links between the root and the first of those namespaces, nearest the root first. */
+  /** The stuck objects outside those. */
+  holdsObjects: Set<string>;
+  /** The links between the root and the first thing that it holds, nearest the root first. */
   through: Cause[];
 }
 
@@ -30,33 +43,54 @@ function pathsToRoots(cause: Cause, isFinding: (cause: Cause) => boolean): [Caus
   );
 }
 
-/** Groups findings, sorted by severity and then by namespaces held. A stuck namespace appears only under its causes. */
-export function byRootCause(findings: Finding[]): RootCause[] {
+const heldBy = ({ holds, holdsObjects }: RootCause): number => holds.size + holdsObjects.size;
+
+/**
+ * Groups findings, sorted by severity and then by how much they hold. What is stuck appears only under its causes. With
+ * `verbose`, objects share an entry only if nothing is lost by that.
+ */
+export function byRootCause(findings: Finding[], verbose = false): RootCause[] {
   const groups = new Map<string, RootCause>();
   const join = (key: string, root: Cause | Finding, severity: Severity): RootCause => {
-    const group = groups.get(key) ?? { severity, root, alike: new Map(), holds: new Set(), through: [] };
+    const group = groups.get(key) ?? {
+      severity,
+      root,
+      alike: new Map(),
+      differ: false,
+      holds: new Set(),
+      holdsObjects: new Set(),
+      through: [],
+    };
     if (rank(severity) < rank(group.severity)) group.severity = severity;
     if (findingId(root) !== findingId(group.root)) group.alike.set(findingId(root), root.object);
+    group.differ ||=
+      root.message !== group.root.message || (root.remedy !== group.root.remedy && !('groupRemedy' in root));
     groups.set(key, group);
     return group;
   };
 
-  const isExplained = ({ reason, causes }: Finding): boolean => reason === 'NamespaceStuck' && causes.length > 0;
+  const isExplained = ({ reason, causes }: Finding): boolean =>
+    (reason === 'NamespaceStuck' || reason === 'DeletionStuck') && causes.length > 0;
   const groupKeys = new Map<string, string>();
-  for (const each of withoutEchoes(findings).filter((finding) => !isExplained(finding))) {
-    const key = JSON.stringify([each.reason, each.severity, each.message, each.remedy, each.causes]);
-    groupKeys.set(findingId(each), key);
-    join(key, each, each.severity);
+  const standalone = withoutEchoes(findings).filter((finding) => !isExplained(finding));
+  for (const similar of similarFindings(standalone, verbose)) {
+    const [{ reason, severity, message, remedy, causes }] = similar;
+    const key = JSON.stringify([reason, severity, message, remedy, causes]);
+    for (const each of similar) {
+      groupKeys.set(findingId(each), key);
+      join(key, each, severity);
+    }
   }
-  for (const { causes, object, severity } of findings.filter(isExplained)) {
+  for (const { reason, causes, object, severity } of findings.filter(isExplained)) {
     for (const [root, ...through] of causes.flatMap((cause) =>
       pathsToRoots(cause, (each) => groupKeys.has(findingId(each))),
     )) {
-      const key = groupKeys.get(findingId(root)) ?? (root.source ? `${root.reason} ${root.source}` : findingId(root));
-      const group = join(key, root, severity);
-      if (group.holds.size === 0) group.through = through;
-      group.holds.add(object.name);
+      const own = `${findingId(root)} ${root.source ?? ''}`;
+      const group = join(groupKeys.get(findingId(root)) ?? (verbose ? own : (originOf(root) ?? own)), root, severity);
+      if (heldBy(group) === 0) group.through = through;
+      if (reason === 'NamespaceStuck') group.holds.add(object.name);
+      else group.holdsObjects.add(describeRef(object));
     }
   }
-  return [...groups.values()].sort((a, b) => rank(a.severity) - rank(b.severity) || b.holds.size - a.holds.size);
+  return [...groups.values()].sort((a, b) => rank(a.severity) - rank(b.severity) || heldBy(b) - heldBy(a));
 }

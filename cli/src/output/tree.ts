@@ -1,33 +1,49 @@
 import { findingId, type Cause, type Finding } from '@tenure/findings';
 import { printable } from '@tenure/text';
-import { heading, labelled } from './report';
-import { withoutEchoes } from './root-causes';
+import { alsoOn, heading, labelled, treeTops } from './report';
+import { groupsOf, originOf } from './similar';
 
-const everyCause = ({ causes = [] }: Cause): Cause[] => causes.flatMap((cause) => [cause, ...everyCause(cause)]);
-
-/** Findings as chains, each from what is affected down to what is to blame. Other stuck namespaces are left out. */
-export function renderTrees(findings: Finding[], namespace: string): string[] {
+/**
+ * Findings as chains, each from what is affected down to what is to blame. If a namespace is given, other stuck
+ * namespaces are left out.
+ */
+export function renderTrees(findings: Finding[], namespace: string | undefined, verbose = false): string[] {
   const drawn = new Set<string>();
-  const draw = (node: Cause, title: string): string[] => {
+  const draw = ([node, ...alike]: [Cause, ...Cause[]], title: string): string[] => {
     const id = `${findingId(node)} ${node.message}`;
     if (drawn.has(id)) return [`${title} (see above)`];
     drawn.add(id);
-    const causes = (node.causes ?? []).filter(
-      ({ reason, object }) => reason !== 'NamespaceStuck' || object.name === namespace,
+    const causes = groupsOf(
+      (node.causes ?? []).filter(
+        ({ reason, object }) => reason !== 'NamespaceStuck' || object.name === (namespace ?? object.name),
+      ),
+      (cause) => (verbose || cause.causes?.length ? undefined : originOf(cause)),
     );
-    // Only the end of a chain is worth acting on.
-    const next = causes.length === 0 && node.remedy ? [labelled('next', node.remedy)] : [];
+    const remedy = (alike.length > 0 ? node.groupRemedy : undefined) ?? node.remedy;
+    const differ = alike.some(
+      (each) => each.message !== node.message || (each.remedy !== node.remedy && !node.groupRemedy),
+    );
+    const lines = [
+      printable(node.message),
+      ...(alike.length > 0
+        ? [
+            alsoOn(
+              alike.map(({ object }) => object),
+              differ,
+            ),
+          ]
+        : []),
+      // Only the end of a chain is worth acting on.
+      ...(causes.length === 0 && remedy ? [labelled('next', remedy)] : []),
+    ];
     return [
       title,
-      ...[printable(node.message), ...next].map((line) => `${causes.length > 0 ? '│' : ' '} ${line}`),
-      ...causes.flatMap((cause, at) => {
+      ...lines.map((line) => `${causes.length > 0 ? '│' : ' '} ${line}`),
+      ...causes.flatMap((group, at) => {
         const [first, rest] = at === causes.length - 1 ? ['└─ ', '   '] : ['├─ ', '│  '];
-        return draw(cause, `because ${heading(cause)}`).map((line, row) => (row === 0 ? first : rest) + line);
+        return draw(group, `because ${heading(group[0])}`).map((line, row) => (row === 0 ? first : rest) + line);
       }),
     ];
   };
-  const nested = new Set(findings.flatMap(everyCause).map(findingId));
-  return withoutEchoes(findings)
-    .filter((each) => !nested.has(findingId(each)))
-    .flatMap((each) => [...draw(each, heading(each, each.severity)), '']);
+  return treeTops(findings, verbose).flatMap((group) => [...draw(group, heading(group[0], group[0].severity)), '']);
 }

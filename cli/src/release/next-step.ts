@@ -25,8 +25,8 @@ async function listWebhooks(api: KubeReader): Promise<Found[]> {
 
 const AGAIN = 'and run this again';
 
-/** A mutating webhook can turn the removal into a change that is not allowed, and the error then names no webhook. */
-async function afterInvalid(api: KubeReader, type: Kind, object: KubeObject): Promise<string | undefined> {
+/** A mutating webhook can undo the removal, or turn it into a change that is not allowed. No answer then names it. */
+export async function blameMutation(api: KubeReader, type: Kind, object: KubeObject): Promise<string | undefined> {
   const { namespace: name } = object.metadata;
   const home = name === undefined ? object : await api.get(Namespaces, { name }).catch(() => undefined);
   const mutating = (await listWebhooks(api)).filter(
@@ -48,7 +48,7 @@ export async function nextStep(
   object: KubeObject,
   error: TenureError,
 ): Promise<string | undefined> {
-  if (error.reason === 'Invalid') return afterInvalid(api, type, object);
+  if (error.reason === 'Invalid') return blameMutation(api, type, object);
   const failure = parseFailure(messageOf(error.cause));
   if (failure.type === 'policy')
     return `Meet the policy's demand, or ask its owner to exempt this object, ${AGAIN}. See its rules: ${command('kubectl', 'describe', `validatingadmissionpolicies/${failure.policy}`)}`;

@@ -1,84 +1,107 @@
-import { guardedWrite, type Change } from '@tenure/controller';
-import { classify, known, lookUp, UsageError } from '@tenure/errors';
-import { describeRef, refTo } from '@tenure/findings';
-import { KubeClient, KubeReader, loadKubeconfig, type KubeObject } from '@tenure/kube';
-import { consequenceOf, managerOf } from '@tenure/namespace';
+import { didYouMean } from '@tenure/config';
+import { known, lookUp, UsageError } from '@tenure/errors';
+import { CONTROLLER_STATES, describeRef, refTo, type ControllerState } from '@tenure/findings';
+import { KubeClient, KubeReader, loadKubeconfig } from '@tenure/kube';
+import { Catalogue, findController, liveEvidence, managerOf, waysOut } from '@tenure/namespace';
 import { printable, someOf } from '@tenure/text';
 import type { ClusterOptions } from '../options';
 import { confirm } from '../output/conversation';
 import { print } from '../output/terminal';
+import { registry } from '../registry';
 import { VERSION } from '../version';
-import { nextStep } from './next-step';
-import { refusal } from './refusals';
-import { resolveTarget } from './target';
+import { releaseMany, type Bulk } from './release-many';
+import { Removal } from './removal';
+import { heldBy, named } from './selection';
 import { tenantWarning } from './tenant-namespaces';
 
 export interface ReleaseOptions extends ClusterOptions {
   namespace?: string;
+  allNamespaces?: boolean;
+  all?: boolean;
   finalizer: string;
+  state?: string;
+  dryRun?: boolean;
   yes?: boolean;
 }
 
 const DECLINED = 1;
 
-function statement(object: KubeObject, finalizer: string): string[] {
-  const manager = managerOf(object, finalizer);
-  const others = (object.metadata.finalizers ?? []).filter((each) => each !== finalizer);
-  return [
-    `Finalizer ${finalizer}${manager ? `, which field manager "${manager}" added,` : ''} holds it.`,
-    consequenceOf(finalizer) ??
-      'Removing it by hand skips its clean-up: whatever its controller made for this object, in the cluster or outside it, may be left behind.',
-    others.length > 0 ? `These finalizers stay: ${someOf(others)}.` : 'It is the last finalizer in its metadata.',
-  ];
+function checkUsage(names: string[], { all, allNamespaces, namespace }: ReleaseOptions): void {
+  if (!all && names.length === 0) throw new UsageError('name an object as TYPE/NAME, or pass --all');
+  if (all && names.length > 0) throw new UsageError('pass either names or --all, not both');
+  if (!all && allNamespaces) throw new UsageError('-A has a meaning only with --all');
+  if (all && (namespace !== undefined) === (allNamespaces === true))
+    throw new UsageError('with --all, pass either -n NAMESPACE or -A');
 }
 
-export async function release(target: string, options: ReleaseOptions): Promise<void> {
+/** `--state` names states besides Gone. */
+function statesIn(text: string | undefined): ControllerState[] {
+  const others = (text?.split(',') ?? []).map((word) => {
+    const state = CONTROLLER_STATES.find((each) => each.toLowerCase() === word.trim().toLowerCase());
+    if (!state) throw new UsageError(`--state cannot be "${word}"; ${didYouMean(word, CONTROLLER_STATES)}`);
+    return state;
+  });
+  return [...new Set(['Gone' as const, ...others])];
+}
+
+/** One object that a person has named is released whatever its controller's state, which they are shown. */
+async function releaseOne(removal: Removal, { api, namespace, agree }: Bulk): Promise<void> {
+  const { type, object, finalizer, entry, what } = removal;
+  await removal.dryRun();
+  const controller = await findController(liveEvidence(api, namespace), removal, finalizer, entry);
+  const manager = managerOf(object, finalizer);
+  const others = (object.metadata.finalizers ?? []).filter((each) => each !== finalizer);
+  const lines = [
+    `${what} has been deleting since ${object.metadata.deletionTimestamp ?? ''}.`,
+    `Finalizer ${finalizer}${manager ? `, which field manager "${manager}" added,` : ''} holds it.`,
+    controller.evidence,
+    ...waysOut(removal, entry, controller),
+    removal.cost,
+    others.length > 0 ? `These finalizers stay: ${someOf(others)}.` : 'It is the last finalizer in its metadata.',
+    ...(await tenantWarning(api, type, object)),
+    'The API server accepted a dry run.',
+  ];
+  print(...lines.map(printable));
+  if (await agree(`Remove it, on ${api.server.origin}?`)) print(printable(await removal.make()));
+}
+
+export async function release(names: string[], options: ReleaseOptions): Promise<void> {
+  checkUsage(names, options);
   const { finalizer } = options;
+  const states = statesIn(options.state);
+  const catalogue = new Catalogue(registry.loadConfig({ file: options.config }).finalizers);
   const client = new KubeClient(() => loadKubeconfig(options), { userAgent: `tenure/${VERSION} (release)` });
   const api = new KubeReader(client);
-  const { kind, id } = await resolveTarget(api, target, options.namespace ?? client.credentials.namespace);
-  const what = describeRef(refTo(kind, id));
-  const object = known(await lookUp(api.get(kind, id)));
-  if (!object) throw new UsageError(`there is no ${what}`);
+  const namespace = options.allNamespaces ? undefined : (options.namespace ?? client.credentials.namespace);
+  const { targets, unchecked } = options.all
+    ? await heldBy(api, finalizer, namespace)
+    : await named(api, names, namespace ?? '');
 
-  const refuseIfUnsafe = async (): Promise<void> => {
-    const why = await refusal(api, kind.kind, object, finalizer);
-    if (why) throw new UsageError(`will not release ${what}: ${why}`);
+  const reads = targets.map(({ kind, id }) => async () => {
+    const object = known(await lookUp(api.get(kind, id)));
+    if (!object) throw new UsageError(`there is no ${describeRef(refTo(kind, id))}`);
+    return new Removal(client, kind, object, finalizer, catalogue.entryFor(kind, finalizer));
+  });
+  const agree = async (question: string): Promise<boolean> => {
+    if (!options.dryRun && (await confirm(question, options.yes))) return true;
+    if (!options.dryRun) process.exitCode = DECLINED;
+    print('Nothing was changed.');
+    return false;
   };
-  const patch = (object.metadata.finalizers ?? [])
-    .flatMap((each, at) => (each === finalizer ? [{ op: 'remove', path: `/metadata/finalizers/${at}` }] : []))
-    .reverse();
-  // Both writes carry the version that was read, so both fail if the object has changed or was recreated.
-  const change: Change = { verb: 'patch', kind, object: kind.project(object), patch };
-  const write = (dryRun: boolean): Promise<unknown> =>
-    guardedWrite(client, change, { dryRun }).catch(async (thrown: unknown) => {
-      const error = classify(thrown);
-      const { errorClass, reason } = error;
-      if (errorClass === 'Conflict')
-        throw new UsageError(`nothing was changed: ${what} has changed since it was read; run the command again`);
-      if (reason === 'NamespaceMissing')
-        throw new UsageError(
-          `${what} outlived its namespace, and cannot be patched; see: tenure explain ${id.namespace ?? ''}`,
-        );
-      if (reason === 'NotFound') throw new UsageError(`nothing was changed: ${what} has gone by itself`);
-      const next = await nextStep(api, kind, object, error);
-      throw next ? new UsageError(`nothing was changed: ${error.message.replace(/\.$/, '')}. ${next}`) : thrown;
-    });
-
-  await refuseIfUnsafe();
-  await write(true);
-  const since = `${what} has been deleting since ${object.metadata.deletionTimestamp ?? ''}.`;
-  const warning = await tenantWarning(api, kind, object);
-  print(...[since, ...statement(object, finalizer), ...warning, 'The API server accepted a dry run.'].map(printable));
-  if (!(await confirm(`Remove it, on ${api.server.origin}?`, options.yes))) {
-    process.exitCode = DECLINED;
-    return print('Nothing was changed.');
-  }
-  await refuseIfUnsafe();
-  await write(false);
-  const after = await lookUp(api.get(kind, id));
-  const gone =
-    after.state === 'absent' || (after.state === 'found' && after.value.metadata.uid !== object.metadata.uid);
-  const state = gone ? ', which is now gone' : after.state === 'found' ? ', which is still there' : '';
-  print(printable(`Removed ${finalizer} from ${what}${state}.`));
+  const bulk = { api, namespace, states, agree };
+  const [first] = reads;
+  if (unchecked.length > 0)
+    print(
+      printable(
+        `Could not look in ${someOf(
+          unchecked.map(({ what }) => what),
+          5,
+        )}.`,
+      ),
+    );
+  if (!first)
+    return print(
+      printable(`Finalizer ${finalizer} holds no deleting object${unchecked.length > 0 ? ' that was listed' : ''}.`),
+    );
+  return names.length === 1 && options.state === undefined ? releaseOne(await first(), bulk) : releaseMany(reads, bulk);
 }

@@ -1,6 +1,7 @@
 export * from './manager';
 export * from './reconciler';
 export * from './repair/audit';
+export { recordEvent } from './repair/cluster-events';
 export * from './repair/guarded-write';
 export * from './repair/guards';
 export * from './repair/repair';

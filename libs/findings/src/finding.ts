@@ -12,6 +12,9 @@ export const objectRefSchema = z.object({
 });
 export type ObjectRef = z.infer<typeof objectRefSchema>;
 
+export const CONTROLLER_STATES = ['Running', 'NotReady', 'ScaledToZero', 'Forbidden', 'Gone', 'Unknown'] as const;
+export type ControllerState = (typeof CONTROLLER_STATES)[number];
+
 const causeSchema = z.object({
   reason: z.string(),
   message: z.string(),
@@ -19,6 +22,12 @@ const causeSchema = z.object({
   remedy: z.string().optional(),
   /** The origin of the cause, when that is not `object`. Causes with the same source are shown as one. */
   source: z.string().optional(),
+  /** A step that deals at once with all causes of this source whose controller is in this state. */
+  groupRemedy: z.string().optional(),
+  /** For a finalizer, the controller that should remove it. A state that a later version adds reads as Unknown. */
+  controller: z
+    .object({ state: z.enum(CONTROLLER_STATES).catch('Unknown'), workload: objectRefSchema.optional() })
+    .optional(),
   get causes() {
     return z.array(causeSchema).optional();
   },

@@ -33,10 +33,15 @@ const asCause = ({ reason, message, object, remedy, causes }: Finding): Cause =>
 export function linkFindings(findings: Finding[], links: Link[]): Finding[] {
   const byId = new Map(findings.map((each) => [findingId(each), each]));
   const find = (reason: string, object: ObjectRef): Finding[] => [byId.get(findingId({ reason, object })) ?? []].flat();
-  const linked = <Effect extends Cause>(effect: Effect): Effect => {
-    const explanations = links.flatMap((link) => link(effect, find));
-    const causes = [...(effect.causes ?? []).map(linked), ...explanations.map(linked).map(asCause)];
+  // An Application can wait for a namespace that waits for it, so no finding is linked below itself.
+  const linked = <Effect extends Cause>(effect: Effect, above: string[]): Effect => {
+    const path = [...above, findingId(effect)];
+    const explanations = links.flatMap((link) => link(effect, find)).filter((each) => !path.includes(findingId(each)));
+    const causes = [
+      ...(effect.causes ?? []).map((each) => linked(each, path)),
+      ...explanations.map((each) => asCause(linked(each, path))),
+    ];
     return causes.length > 0 ? { ...effect, causes } : effect;
   };
-  return findings.map(linked);
+  return findings.map((each) => linked(each, []));
 }

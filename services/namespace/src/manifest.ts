@@ -13,6 +13,8 @@ import {
 } from '@tenure/events';
 import { findingsFor } from '@tenure/findings';
 import { defineManifest, type ConfigOf } from '@tenure/manifest';
+import * as z from 'zod';
+import { catalogueEntry } from './finalizers/catalogue-schema';
 
 declare module '@tenure/errors' {
   interface ErrorReasons {
@@ -20,7 +22,7 @@ declare module '@tenure/errors' {
   }
 }
 
-/** Keeps Argo CD's namespace lists working, and explains namespaces that will not go. */
+/** Keeps Argo CD's namespace lists working, and explains whatever will not delete. */
 export const manifest = defineManifest({
   name: 'namespace',
   reconciles: true,
@@ -34,6 +36,7 @@ export const manifest = defineManifest({
       useClusterCredentials: flag.default(false),
     }),
     stuckAfter: duration().prefault('2m'),
+    finalizers: z.array(catalogueEntry, { error: 'must be a list of catalogue entries' }).default([]),
   },
   reasons: {
     ManagedNamespaceMissing: 'error',
@@ -45,12 +48,15 @@ export const manifest = defineManifest({
     ApplicationRefreshBlocked: 'info',
 
     NamespaceStuck: 'error',
+    DeletionStuck: 'warning',
     ApiServiceUnavailable: 'error',
     DanglingReference: 'warning',
     OrphanedObject: 'warning',
     DeletionRisk: 'warning',
     NamespaceControllerStalled: 'error',
     FinalizerPending: 'error',
+    DependentRemains: 'error',
+    DependencyMissing: 'error',
     ConversionWebhookFailing: 'error',
     AdmissionBlocking: 'error',
     PodNotTerminating: 'error',
@@ -76,6 +82,7 @@ export const manifest = defineManifest({
       reason === 'ManagedNamespaceTerminating'
         ? namespaces.flatMap((name) => find('NamespaceStuck', { kind: 'Namespace', name }))
         : [],
+    ({ reason, object }, find) => (reason === 'DependentRemains' ? find('NamespaceStuck', object) : []),
   ],
 });
 

@@ -13,7 +13,7 @@ const QUIET_AFTER_REFUSAL_MS = 10 * 60_000;
 
 export interface Notice {
   type: 'Normal' | 'Warning';
-  action: 'Repair' | 'Report';
+  action: 'Repair' | 'Report' | 'Release';
   reason: string;
   note: string;
   /** `kubectl describe` shows only the Events that carry the object's UID. */
@@ -24,6 +24,34 @@ export interface Notice {
 function shortened(note: string): string {
   const start = Buffer.from(note).subarray(0, NOTE_BYTES).toString();
   return start === note ? note : start.slice(0, start.lastIndexOf('. ') + 1) || start;
+}
+
+/** Makes one Kubernetes Event. `reporter` is a service or a command. */
+export async function recordEvent(
+  client: KubeClient,
+  reporter: string,
+  notice: Notice,
+  signal?: AbortSignal,
+): Promise<void> {
+  const { type, action, reason, note, object } = notice;
+  const event = (namespace: string): object => ({
+    apiVersion: EVENTS.apiVersion,
+    kind: EVENTS.kind,
+    metadata: { generateName: 'tenure-', namespace },
+    eventTime: new Date().toISOString().replace('Z', '000Z'),
+    reportingController: `tenure.dev/${reporter}`,
+    reportingInstance: hostname().slice(0, 128),
+    regarding: object,
+    note: shortened(printable(note)),
+    type,
+    action,
+    reason,
+  });
+  await client.create(EVENTS, event(object.namespace ?? 'default'), { signal }).catch((error: unknown) => {
+    // A Terminating namespace takes no new Events, but `default` takes one about any object.
+    if (classify(error).errorClass !== 'Gone') throw error;
+    return client.create(EVENTS, event('default'), { signal });
+  });
 }
 
 /** Kubernetes Events. Nothing waits for them, and those over the rate are dropped: the audit records are complete. */
@@ -62,33 +90,12 @@ export class ClusterEvents {
 
   private async deliver(notice: Notice): Promise<void> {
     try {
-      await this.create(notice, notice.object.namespace ?? 'default').catch((error: unknown) => {
-        // A Terminating namespace takes no new Events, but `default` takes one about any object.
-        if (classify(error).errorClass !== 'Gone') throw error;
-        return this.create(notice, 'default');
-      });
+      await recordEvent(this.client, this.service, notice, this.signal);
     } catch (thrown) {
       const error = classify(thrown);
       if (error.reason !== 'Forbidden' || Date.now() < this.quietUntil) return;
       if (this.quietUntil === 0) this.log.warn({ why: error.message }, 'cannot emit Kubernetes Events');
       this.quietUntil = Date.now() + QUIET_AFTER_REFUSAL_MS;
     }
-  }
-
-  private async create({ type, action, reason, note, object }: Notice, namespace: string): Promise<void> {
-    const event = {
-      apiVersion: EVENTS.apiVersion,
-      kind: EVENTS.kind,
-      metadata: { generateName: 'tenure-', namespace },
-      eventTime: new Date().toISOString().replace('Z', '000Z'),
-      reportingController: `tenure.dev/${this.service}`,
-      reportingInstance: hostname().slice(0, 128),
-      regarding: object,
-      note: shortened(printable(note)),
-      type,
-      action,
-      reason,
-    };
-    await this.client.create(EVENTS, event, { signal: this.signal });
   }
 }

@@ -6,13 +6,18 @@ import { qualifiedPlural, type Discovery, type KubeObject, type KubeReader, type
 import type { WatchedKind } from '@tenure/manifest';
 import { withoutAnnotations, type SharedLists } from '../shared-lists';
 
+const REFUSED = 'forbidden: it needs the right to list';
+
+/** Whether `unlisted` made this entry for a missing right. */
+export const isRefusedList = ({ why }: Unchecked): boolean => why.startsWith(REFUSED);
+
 /** The same words wherever a list fails, so that a kind which several rules read is reported once. */
 export function unlisted(target: Resource, namespace: string | undefined, error: TenureError): Unchecked {
   const plural = qualifiedPlural(target);
   const where = namespace === undefined ? 'across the cluster' : `in namespace ${namespace}`;
   return {
     what: namespace === undefined ? plural : `${plural} in ${namespace}`,
-    why: error.reason === 'Forbidden' ? `forbidden: it needs the right to list ${plural} ${where}` : error.message,
+    why: error.reason === 'Forbidden' ? `${REFUSED} ${plural} ${where}` : error.message,
   };
 }
 
@@ -79,13 +84,12 @@ export class Listing {
   private async list(kind: Kind, namespace: string | undefined): Promise<void> {
     const { api, lists } = this.parts;
     const { labelSelector, fieldSelector, pageSize } = kind;
-    const lent =
-      namespace === undefined && !labelSelector && !fieldSelector && (kind.namespaced || kind === Namespaces);
+    const lent = namespace === undefined && !labelSelector && !fieldSelector;
     const kept: KubeObject[] = [];
     for await (const { items } of api.pages(kind, { namespace, labelSelector, fieldSelector, pageSize })) {
       for (const raw of items) {
         this.cache.apply(eventFor(kind, raw));
-        if (lent) kept.push(withoutAnnotations(kind.namespaced ? { metadata: raw.metadata } : raw));
+        if (lent) kept.push(withoutAnnotations(kind === Namespaces ? raw : { metadata: raw.metadata }));
       }
     }
     if (lent) lists.offer(kind, kept);

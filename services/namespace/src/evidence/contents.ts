@@ -6,7 +6,6 @@ import { Namespaces, type Namespace } from '@tenure/events';
 import type { Unchecked } from '@tenure/findings';
 import {
   claimsOf,
-  discover,
   preferredResources,
   qualifiedPlural,
   type KubeObject,
@@ -15,7 +14,7 @@ import {
   type Served,
 } from '@tenure/kube';
 import { someOf } from '@tenure/text';
-import type { Evidence } from './evidence';
+import type { Evidence, LiveEvidence } from './evidence';
 
 export type RawNamespace = Raw<V1Namespace>;
 
@@ -50,9 +49,34 @@ function placed(raw: KubeObject): Item['object'] {
   return { metadata: raw.metadata, placement: { node: pod.spec?.nodeName, claims: claimsOf(pod) } };
 }
 
-/** The kinds that the namespace controller deletes. Events are left out: they are many, and expire by themselves. */
-const isContent = ({ namespaced, verbs, plural, kind }: Served): boolean =>
-  namespaced && verbs.includes('list') && verbs.includes('delete') && !(plural === 'events' && kind === 'Event');
+/** Events are left out: they are many, and expire by themselves. */
+export const isDeletable = ({ verbs, plural, kind }: Served): boolean =>
+  verbs.includes('list') && verbs.includes('delete') && !(plural === 'events' && kind === 'Event');
+
+/** The kinds that the namespace controller deletes. */
+const isContent = (type: Served): boolean => type.namespaced && isDeletable(type);
+
+/** The objects of one kind, in one namespace or in all. Returns nothing if they could not be listed. */
+export async function itemsOf(
+  evidence: LiveEvidence,
+  type: Resource,
+  within: string | undefined,
+): Promise<Item[] | undefined> {
+  if (!evidence.context.survey && qualifiedPlural(type) === 'secrets') return undefined;
+  const namespace = type.namespaced ? evidence.scopeOf(within) : undefined;
+  const listed = await evidence.tryList(type, {
+    namespace,
+    ...(isPod(type) ? { keep: placed } : { metadataOnly: true }),
+  });
+  if ('error' in listed) return undefined;
+  const isWithin = ({ metadata }: KubeObject): boolean =>
+    !type.namespaced || (within ?? metadata.namespace) === metadata.namespace;
+  return listed.objects.filter(isWithin).map((object) => ({ type, object }));
+}
+
+/** The Pods that protect a claim. Only one that was scheduled does. */
+export const usersOf = ({ object: { metadata } }: Item, items: Item[]): Item[] =>
+  items.filter(({ object: { placement } }) => placement?.node && placement.claims.includes(metadata.name));
 
 /**
  * What could not be listed. A command reports each kind. A service stores this with every stuck namespace, so it sums
@@ -72,8 +96,8 @@ function gaps({ failures }: Contents, namespace: string | undefined, inCommand: 
 }
 
 async function listContents(evidence: Evidence, namespace: string | undefined, wholePods: boolean): Promise<Contents> {
-  const { api, lists, survey } = evidence.context;
-  const discovery = await lists.once('discovery', evidence.maxAgeMs, () => discover(api));
+  const { survey } = evidence.context;
+  const discovery = await evidence.discovery();
   const kinds = preferredResources(discovery).filter(isContent);
   const contents: Contents = { byNamespace: new Map(), kinds, read: new Set(), failures: [], unchecked: [] };
   const answers = await Promise.all(

@@ -1,25 +1,56 @@
-import { unlisted, type Context, type SharedListOptions } from '@tenure/controller';
+import { SharedLists, unlisted, type Context, type SharedListOptions } from '@tenure/controller';
 import { classify, lookUp, TenureError, type Lookup } from '@tenure/errors';
 import type { Unchecked } from '@tenure/findings';
-import { groupOf, keyOf, permits, qualifiedPlural, type KubeObject, type ObjectId, type Resource } from '@tenure/kube';
+import {
+  discover,
+  type Discovery,
+  groupOf,
+  keyOf,
+  permits,
+  qualifiedPlural,
+  type KubeObject,
+  type KubeReader,
+  type ListOptions,
+  type ObjectId,
+  type Resource,
+} from '@tenure/kube';
 
 /** No namespace can have this name, so a review of it shows the cluster-wide rights alone. */
 const NOWHERE = 'tenure.nowhere';
 const RIGHTS_MS = 60_000;
 
-export type Listed = { objects: KubeObject[] } | { error: TenureError };
+export type Listed<T = KubeObject> = { objects: T[] } | { error: TenureError };
+
+/** The part of a context that needs no cache. */
+export type LiveContext = Pick<Context, 'api' | 'lists' | 'survey' | 'now'>;
+export type LiveEvidence = Evidence<LiveContext>;
+
+/** For a command that takes no survey. No answer ever expires, so looking again takes a new one. */
+export const liveEvidence = (api: KubeReader, namespace?: string): LiveEvidence =>
+  new Evidence({ api, lists: new SharedLists(api, true), survey: { namespace }, now: () => api.now() });
 
 /**
  * Makes the live reads for one verdict. Reconciles of other objects share them. A failed read is added to `unchecked`,
  * and never thrown.
  */
-export class Evidence {
+export class Evidence<C extends LiveContext = Context> {
   readonly unchecked: Unchecked[] = [];
 
   constructor(
-    readonly context: Context,
+    readonly context: C,
     readonly maxAgeMs = 0,
   ) {}
+
+  discovery(): Promise<Discovery> {
+    const { api, lists } = this.context;
+    return lists.once('discovery', this.maxAgeMs, () => discover(api));
+  }
+
+  /** Where to list, to find what is in `namespace`. A command about the whole cluster lists each kind only once. */
+  scopeOf(namespace: string | undefined): string | undefined {
+    const { survey } = this.context;
+    return survey && survey.namespace === undefined ? undefined : namespace;
+  }
 
   async get<T = KubeObject>(target: Resource, id: ObjectId): Promise<Lookup<T>> {
     const { api, lists } = this.context;
@@ -49,6 +80,30 @@ export class Evidence {
     } catch (error) {
       return { error: classify(error) };
     }
+  }
+
+  /**
+   * Like `tryList`, but `pick` sees each object whole, and only what it returns is kept. Calls with the same `purpose`
+   * and options share an answer.
+   */
+  async collect<T>(
+    purpose: string,
+    target: Resource,
+    options: ListOptions,
+    pick: (object: KubeObject) => T[],
+  ): Promise<Listed<T>> {
+    const { api, lists } = this.context;
+    const read = async (): Promise<T[]> => {
+      await this.require('list', target, options.namespace);
+      const pages: T[][] = [];
+      for await (const { items } of api.pages(target, options)) pages.push(items.flatMap(pick));
+      return pages.flat();
+    };
+    const key = `${purpose} ${qualifiedPlural(target)} ${JSON.stringify(options)}`;
+    return lists.once(key, this.maxAgeMs, read).then(
+      (objects) => ({ objects }),
+      (error: unknown) => ({ error: classify(error) }),
+    );
   }
 
   /**

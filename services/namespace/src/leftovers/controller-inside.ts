@@ -1,6 +1,6 @@
 import { groupOf, qualifiedPlural } from '@tenure/kube';
 import type { Item } from '../evidence/contents';
-import { managerOf } from '../stuck/known-finalizers';
+import { managerOf } from '../finalizers/managers';
 
 const WORKLOADS = ['deployments.apps', 'statefulsets.apps', 'daemonsets.apps', 'pods'];
 

@@ -34,10 +34,10 @@ import { apiServiceCauses } from '../stuck/api-services';
 import { capsuleRefusal } from '../stuck/capsule';
 import { sentences, type Explained } from '../stuck/cause';
 import { parseFailure } from '../stuck/conditions';
-import { finalizerCause, finalizersOf } from '../stuck/finalizers';
-import { CLAIM_PROTECTION, isBuiltIn } from '../stuck/known-finalizers';
+import { finalizersOf } from '../stuck/finalizers';
+import { HeldObjects } from '../stuck/held-objects';
+import { Catalogue, CLAIM_PROTECTION } from '../finalizers/catalogue';
 import { namespaceWebhooks, suspectCause } from '../stuck/namespace-webhooks';
-import { podCause } from '../stuck/pods';
 import { controllerInside } from './controller-inside';
 import { describeReferences, REFERRERS } from './references';
 
@@ -113,8 +113,14 @@ function temporalUsers(context: Context, name: string): Risk[] {
 }
 
 /** What is broken already, and would hold this deletion too. */
-async function hangs(evidence: Evidence, live: RawNamespace, contents: Contents, stuckAfter: number): Promise<Risk[]> {
+async function hangs(
+  evidence: Evidence,
+  live: RawNamespace,
+  contents: Contents,
+  { stuckAfter, finalizers }: Config,
+): Promise<Risk[]> {
   const { name, labels } = live.metadata;
+  const held = new HeldObjects(evidence, new Catalogue(finalizers), live);
   const itself: Item = { type: Namespaces, object: live };
   const items = contents.byNamespace.get(name) ?? [];
   const withFinalizers = [itself, ...items].filter((item) => finalizersOf(item).length > 0);
@@ -124,16 +130,16 @@ async function hangs(evidence: Evidence, live: RawNamespace, contents: Contents,
   // A protected claim goes once the deletion has removed its Pods, so only a Pod that does not go is a risk.
   const holding = (item: Item): Promise<Explained>[] =>
     isPod(item.type)
-      ? [podCause(evidence, item, labels)]
+      ? [held.podCause(item)]
       : finalizersOf(item)
           .filter((each) => each !== CLAIM_PROTECTION)
-          .map((each) => finalizerCause(evidence, item, each, labels));
+          .map((each) => held.finalizerCause(item, each));
   const conversions = contents.failures
     .map(({ error }) => parseFailure(error.message))
     .flatMap((each) => (each.type === 'conversion' ? conversionCauses(evidence, each, contents) : []));
   const causes: Explained[] = [
     ...(await deadWebhooks(evidence, 'UPDATE', [itself], labels, 'finalize')),
-    ...apiServiceCauses(evidence.context),
+    ...(await apiServiceCauses(evidence)),
     ...(await deadWebhooks(evidence, 'DELETE', [itself, ...items], labels)),
     ...(await deadWebhooks(evidence, 'UPDATE', withFinalizers, labels)),
     ...(await Promise.all(conversions)).flat(),
@@ -173,12 +179,12 @@ async function suspectWebhooks(evidence: Evidence, live: RawNamespace, stuckAfte
   return risks;
 }
 
-function controllersInside(name: string, { byNamespace }: Contents): Risk[] {
+function controllersInside(name: string, { byNamespace }: Contents, catalogue: Catalogue): Risk[] {
   const items = byNamespace.get(name) ?? [];
   const controllerOf = controllerInside(items);
   return items.flatMap((item) =>
     finalizersOf(item).flatMap((finalizer) => {
-      const workload = isBuiltIn(finalizer) ? undefined : controllerOf(item, finalizer);
+      const workload = catalogue.isBuiltIn(item.type, finalizer) ? undefined : controllerOf(item, finalizer);
       if (!workload) return [];
       const { metadata } = item.object;
       return {
@@ -202,12 +208,12 @@ export const deletionRisks =
     const live = await wholeNamespace(evidence, stuckAfter, name);
     if (!live) return {};
     const risks = [
-      ...(await hangs(evidence, live, contents, stuckAfter)),
+      ...(await hangs(evidence, live, contents, config)),
       ...references(context, name),
       ...(await suspectWebhooks(evidence, live, stuckAfter)),
       ...(await argoLists(context, config, name)),
       ...temporalUsers(context, name),
-      ...controllersInside(name, contents),
+      ...controllersInside(name, contents, new Catalogue(config.finalizers)),
     ];
     const findings = risks.map(({ object, ...rest }): Finding =>
       finding('DeletionRisk', object, { ...rest, namespaces: [name] }),

@@ -1,11 +1,11 @@
 import { Definitions } from '@tenure/events';
 import { kubectl, refTo, type Cause, type ObjectRef } from '@tenure/findings';
-import { groupOf, keyOf, qualifiedPlural, resource } from '@tenure/kube';
-import { command } from '@tenure/text';
+import { groupOf, keyOf, qualifiedPlural, resource, type Resource } from '@tenure/kube';
+import { command, sentences } from '@tenure/text';
 import type { Contents, Item } from '../evidence/contents';
 import type { Evidence } from '../evidence/evidence';
 import { describeService, isDead, serviceHealth, serviceRemedy, type ServiceHealth } from '../evidence/service-health';
-import { cause, RETRIES, sentences, type Explained } from './cause';
+import { cause, RETRIES, type Explained } from './cause';
 import type { Failure } from './conditions';
 import { dropConversion, removeWebhooks } from './removals';
 import {
@@ -117,6 +117,26 @@ export async function deadWebhooks(
   return causes;
 }
 
+export async function conversionCause(
+  evidence: Evidence,
+  type: Pick<Resource, 'apiVersion' | 'kind' | 'plural'>,
+  words: string,
+): Promise<Explained> {
+  const id = { name: qualifiedPlural(type) };
+  const definition = evidence.context.get(Definitions, id);
+  const service = definition.state === 'found' ? definition.value.conversionService : undefined;
+  const health = service ? await serviceHealth(evidence, service) : 'unknown';
+  return cause('ConversionWebhookFailing', refTo(Definitions, id), {
+    message: sentences(
+      `Its ${type.kind} objects cannot be read or deleted, because its conversion webhook fails: ${words}.`,
+      service && describeService(service, health),
+    ),
+    remedy: service
+      ? serviceRemedy(service, health, dropConversion(id, service))
+      : `Bring back its conversion webhook. See where that is: ${kubectl('describe', Definitions, id)}`,
+  });
+}
+
 /**
  * Returns no cause if the objects can be listed now, because the condition that blamed the webhook is then out of date.
  */
@@ -125,20 +145,7 @@ export async function conversionCauses(
   { apiVersion, kind, words }: Extract<Failure, { type: 'conversion' }>,
   { kinds, read }: Contents,
 ): Promise<Explained[]> {
-  const type = kinds.find((each) => each.kind === kind && groupOf(each.apiVersion) === groupOf(apiVersion));
-  const id = { name: qualifiedPlural(type ?? { apiVersion, plural: kind.toLowerCase() }) };
-  if (read.has(id.name)) return [];
-  const definition = evidence.context.get(Definitions, id);
-  const service = definition.state === 'found' ? definition.value.conversionService : undefined;
-  const health = service ? await serviceHealth(evidence, service) : 'unknown';
-  const failing = cause('ConversionWebhookFailing', refTo(Definitions, id), {
-    message: sentences(
-      `Its ${kind} objects cannot be read or deleted, because its conversion webhook fails: ${words}.`,
-      service && describeService(service, health),
-    ),
-    remedy: service
-      ? serviceRemedy(service, health, dropConversion(id, service))
-      : `Bring back its conversion webhook. See where that is: ${kubectl('describe', Definitions, id)}`,
-  });
-  return [failing];
+  const served = kinds.find((each) => each.kind === kind && groupOf(each.apiVersion) === groupOf(apiVersion));
+  const type = served ?? { apiVersion, kind, plural: kind.toLowerCase() };
+  return read.has(qualifiedPlural(type)) ? [] : [await conversionCause(evidence, type, words)];
 }

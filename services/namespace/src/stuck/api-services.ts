@@ -1,13 +1,14 @@
 import { Injectable } from '@nestjs/common';
-import type { CacheReader } from '@tenure/bus';
 import type { Context, Reconciler, Verdict } from '@tenure/controller';
 import { known } from '@tenure/errors';
 import { ApiServices, type ApiService } from '@tenure/events';
 import { kubectl, refTo } from '@tenure/findings';
 import type { ObjectId } from '@tenure/kube';
-import { describeService, serviceRemedy, type ServiceHealth } from '../evidence/service-health';
+import { sentences } from '@tenure/text';
+import type { Evidence } from '../evidence/evidence';
+import { describeService, serviceHealth, serviceRemedy, type ServiceHealth } from '../evidence/service-health';
 import { finding } from '../manifest';
-import { cause, RETRIES, sentences, type Explained } from './cause';
+import { cause, RETRIES, type Explained } from './cause';
 import { unregisterApi } from './removals';
 
 /** An APIService is unavailable for a moment whenever it is new. */
@@ -36,12 +37,31 @@ function outageCause(apiService: ApiService): Explained {
   });
 }
 
+/** The aggregator's own check can pass while the discovery of the kinds behind it fails. */
+async function staleCause(evidence: Evidence, apiService: ApiService): Promise<Explained> {
+  const { name, service } = apiService;
+  const health = service ? await serviceHealth(evidence, service) : 'unknown';
+  return cause('ApiServiceUnavailable', refTo(ApiServices, { name }), {
+    message: sentences(
+      'It says that it is Available, yet its discovery fails, so no namespace can finish deleting.',
+      service && describeService(service, health),
+    ),
+    remedy: service
+      ? serviceRemedy(service, health, unregisterApi(apiService))
+      : `See why: ${kubectl('describe', ApiServices, { name })}`,
+  });
+}
+
 /** The APIServices that are unavailable now, and those that the namespace's conditions still blame. */
-export function apiServiceCauses(cache: CacheReader, undiscovered: string[] = []): Explained[] {
-  const down = cache.list(ApiServices).filter(({ outage }) => outage);
-  const blamed = undiscovered.flatMap((apiVersion) => {
+export async function apiServiceCauses(evidence: Evidence, undiscovered: string[] = []): Promise<Explained[]> {
+  const { context } = evidence;
+  const down = context.list(ApiServices).filter(({ outage }) => outage);
+  const { unavailable } = await evidence.discovery();
+  const blamed = undiscovered.map(async (apiVersion) => {
     const id = { name: apiVersion.split('/').reverse().join('.') };
     if (down.some(({ name }) => name === id.name)) return [];
+    const registered = context.get(ApiServices, id);
+    if (registered.state === 'found' && unavailable.includes(apiVersion)) return staleCause(evidence, registered.value);
     const now = {
       found: `It is available now. ${RETRIES} If this lasts: ${kubectl('describe', ApiServices, id)}`,
       absent: `It has since been removed. ${RETRIES}`,
@@ -49,10 +69,10 @@ export function apiServiceCauses(cache: CacheReader, undiscovered: string[] = []
     };
     return cause('ApiServiceUnavailable', refTo(ApiServices, id), {
       message: `It did not answer the namespace controller, which cannot finish until it has seen ${apiVersion}.`,
-      remedy: now[cache.get(ApiServices, id).state],
+      remedy: now[registered.state],
     });
   });
-  return [...down.map(outageCause), ...blamed];
+  return [...down.map(outageCause), ...(await Promise.all(blamed)).flat()];
 }
 
 /** Reports a dead APIService before any namespace is stuck behind it. */

@@ -2,18 +2,19 @@ import { Namespaces } from '@tenure/events';
 import { describeRef, kubectl, refTo, uniqueBy, type Cause } from '@tenure/findings';
 import { qualifiedPlural } from '@tenure/kube';
 import { someOf } from '@tenure/text';
-import { isPod, type Contents, type Item, type RawNamespace } from '../evidence/contents';
+import { isPod, usersOf, type Contents, type Item, type RawNamespace } from '../evidence/contents';
 import type { Evidence } from '../evidence/evidence';
+import { CLAIM_PROTECTION, type Catalogue } from '../finalizers/catalogue';
 import { conversionCauses, deadWebhooks, policyCause, webhookCause } from './admission';
 import { apiServiceCauses } from './api-services';
 import { capsuleRefusal } from './capsule';
 import { cause, RETRIES } from './cause';
 import { readConditions, type Failure, type ConditionReport } from './conditions';
-import { finalizerCause, finalizersOf, specFinalizerCause, unseenFinalizerCauses } from './finalizers';
-import { CLAIM_PROTECTION } from './known-finalizers';
+import { finalizersOf, specFinalizerCause, unseenFinalizerCauses } from './finalizers';
+import { HeldObjects } from './held-objects';
 import { hasLapsed, stalledCause } from './namespace-controller';
 import { namespaceWebhooks, suspectCause } from './namespace-webhooks';
-import { claimCause, podCause, unseenPodCause } from './pods';
+import { claimCause, unseenPodCause } from './pods';
 import { allWebhooks, intercepts } from './webhooks';
 
 /** The namespace controller's own entry in `spec.finalizers`. It removes that once the namespace is empty. */
@@ -37,14 +38,17 @@ export class Diagnosis {
   private readonly reported: ConditionReport;
   private readonly items: Item[];
   private readonly itself: Item;
+  private readonly held: HeldObjects;
 
   constructor(
     private readonly evidence: Evidence,
     private readonly namespace: RawNamespace,
     private readonly contents: Contents,
+    catalogue: Catalogue,
     /** Nothing has held the namespace for so long that the controller's next try is overdue. */
     private readonly retryOverdue: boolean,
   ) {
+    this.held = new HeldObjects(evidence, catalogue, namespace);
     this.itself = { type: Namespaces, object: namespace };
     this.reported = readConditions(namespace.status?.conditions ?? []);
     this.items = contents.byNamespace.get(namespace.metadata.name) ?? [];
@@ -52,7 +56,7 @@ export class Diagnosis {
 
   async causes(): Promise<Cause[]> {
     const { evidence, namespace } = this;
-    const { finalizers = [], labels } = namespace.metadata;
+    const { finalizers = [] } = namespace.metadata;
     const inSpec = namespace.spec?.finalizers ?? [];
     // Once the namespace is empty, Capsule can still refuse the write that removes the namespace's own finalizers.
     const refusal = inSpec.includes(CONTROLLER) ? undefined : await capsuleRefusal(evidence, namespace);
@@ -60,7 +64,7 @@ export class Diagnosis {
       [
         ...(inSpec.includes(CONTROLLER) ? await this.whyNotEmptied() : []),
         ...inSpec.filter((each) => each !== CONTROLLER).map((each) => specFinalizerCause(namespace, each)),
-        ...(await Promise.all(finalizers.map((each) => finalizerCause(evidence, this.itself, each, labels)))),
+        ...(await Promise.all(finalizers.map((each) => this.held.finalizerCause(this.itself, each)))),
         ...(refusal ? [refusal] : []),
       ],
       ({ reason, object, message }) => `${reason} ${describeRef(object)} ${message}`,
@@ -77,10 +81,10 @@ export class Diagnosis {
     const lingering = reported.failures.flatMap((each) => (each.type === 'lingering' ? each.plural : []));
     const causes = [
       ...(await deadWebhooks(evidence, 'UPDATE', [this.itself], labels, 'finalize')),
-      ...apiServiceCauses(evidence.context, reported.undiscovered),
+      ...(await apiServiceCauses(evidence, reported.undiscovered)),
       ...(await Promise.all(reported.failures.map((failure) => this.failureCauses(failure)))).flat(),
       ...(await this.heldObjects()),
-      ...unseenFinalizerCauses(name, reported, contents, items),
+      ...unseenFinalizerCauses(name, reported, contents, items, this.held.catalogue),
       ...(podsUnseen && [...lingering, ...reported.remaining.keys()].includes('pods')
         ? [unseenPodCause(name, true)]
         : []),
@@ -116,7 +120,7 @@ export class Diagnosis {
     if (untouched && !guarded) return [...dead, stalled];
     return [
       ...(dead.length > 0 ? dead : await this.webhookCauses('status')),
-      ...apiServiceCauses(evidence.context),
+      ...(await apiServiceCauses(evidence)),
       ...(await this.heldObjects()),
       ...(await deadWebhooks(evidence, 'DELETE', waiting, labels)),
       ...(untouched || (dead.length === 0 && !this.contents.read.has('serviceaccounts')) ? [stalled] : []),
@@ -177,14 +181,13 @@ export class Diagnosis {
    * Only objects with a deletionTimestamp count. Any other has not been deleted yet, so its finalizers hold nothing.
    */
   private async heldObjects(): Promise<Cause[]> {
-    const { evidence, items } = this;
-    const { labels } = this.namespace.metadata;
+    const { items } = this;
     const deleting = items.filter(({ object }) => object.metadata.deletionTimestamp);
     const pods = this.atMost(
       MOST_NAMED,
       deleting.filter(({ type }) => isPod(type)),
     );
-    const podCauses = await Promise.all(pods.map((pod) => podCause(evidence, pod, labels)));
+    const podCauses = await Promise.all(pods.map((pod) => this.held.podCause(pod)));
     const owners = new Set(deleting.flatMap(({ object }) => object.metadata.ownerReferences?.map(({ uid }) => uid)));
 
     const claims: Cause[] = [];
@@ -193,22 +196,16 @@ export class Diagnosis {
       for (const finalizer of finalizersOf(item)) {
         // An owner in foreground deletion waits for its dependents, which are named instead.
         if (finalizer === 'foregroundDeletion' && owners.has(item.object.metadata.uid)) continue;
-        const users = finalizer === CLAIM_PROTECTION ? this.usersOf(item) : [];
+        const users = finalizer === CLAIM_PROTECTION ? usersOf(item, items) : [];
         const theirs = (): Cause[] => podCauses.filter((_, at) => users.includes(pods[at] as Item));
         if (users.length > 0) claims.push(claimCause(item, users, theirs()));
         else if (!held.get(finalizer)?.push(item)) held.set(finalizer, [item]);
       }
     }
     const pending = [...held].flatMap(([finalizer, objects]) =>
-      this.atMost(MOST_NAMED, objects).map((item) => finalizerCause(evidence, item, finalizer, labels)),
+      this.atMost(MOST_NAMED, objects).map((item) => this.held.finalizerCause(item, finalizer)),
     );
     return [...podCauses, ...this.atMost(MOST_NAMED, claims), ...(await Promise.all(pending))];
-  }
-
-  /** Only a Pod that was scheduled protects a claim. */
-  private usersOf(claim: Item): Item[] {
-    const { name } = claim.object.metadata;
-    return this.items.filter(({ object: { placement } }) => placement?.node && placement.claims.includes(name));
   }
 
   private atMost<T>(most: number, all: T[]): T[] {

@@ -34,7 +34,7 @@ const LONGEST_QUOTE = 600;
 const NEXT_FAILURE =
   /, (?=Internal error occurred: |admission webhook "|conversion webhook for |unexpected items still remain |[\w.-]+ "[^"]*" is forbidden: )/;
 
-function quote(words = ''): string {
+export function quote(words = ''): string {
   const text = withoutUrlPaths(words).trim();
   return text.length > LONGEST_QUOTE ? `${text.slice(0, LONGEST_QUOTE)}…` : text;
 }

@@ -2,10 +2,11 @@ import type { CacheReader } from '@tenure/bus';
 import { Namespaces } from '@tenure/events';
 import { kubectl } from '@tenure/findings';
 import { keyOf, type KubeObject } from '@tenure/kube';
+import { sentences } from '@tenure/text';
 import type { Evidence } from '../evidence/evidence';
 import { describeService, isDead, serviceHealth } from '../evidence/service-health';
 import { outageRemedy } from './admission';
-import { cause, sentences, type Explained } from './cause';
+import { cause, type Explained } from './cause';
 import { allWebhooks, configurationRef, intercepts, webhookSource, type Registered } from './webhooks';
 
 /** The namespace controller writes its conditions to `status`, and ends a deletion by a write to `finalize`. */

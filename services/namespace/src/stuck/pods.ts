@@ -2,12 +2,12 @@ import type { V1Node } from '@kubernetes/client-node';
 import { Namespaces } from '@tenure/events';
 import { kubectl, refTo, type Cause } from '@tenure/findings';
 import { PODS, resource, type Raw } from '@tenure/kube';
-import { command, someOf } from '@tenure/text';
+import { command, sentences, someOf } from '@tenure/text';
 import type { Item } from '../evidence/contents';
 import type { Evidence } from '../evidence/evidence';
-import { cause, sentences, type Explained } from './cause';
-import { finalizerCause, finalizersOf } from './finalizers';
-import type { Labels } from './webhooks';
+import { cause, type Explained } from './cause';
+import { tenure } from './finalizer-remedy';
+import { finalizersOf } from './finalizers';
 
 const NODES = resource('v1', 'Node', 'nodes', 'cluster');
 
@@ -23,24 +23,35 @@ async function nodeState(evidence: Evidence, name: string): Promise<'gone' | 'no
 }
 
 /** A deleting Pod goes once its kubelet has said that it stopped, which sets its grace to 0, and it has no finalizer. */
-export async function podCause(evidence: Evidence, pod: Item, labels: Labels): Promise<Explained> {
+export async function podCause(
+  evidence: Evidence,
+  pod: Item,
+  finalizerCause: (finalizer: string) => Promise<Explained>,
+): Promise<Explained> {
   const { metadata, placement: { node, claims = [] } = {} } = pod.object;
   const finalizers = finalizersOf(pod);
   const mounts = claims.length > 0 && `Claim ${someOf(claims)} only waits behind it.`;
+  const namespace = evidence.context.get(Namespaces, { name: metadata.namespace ?? '' });
+  const first = namespace.state === 'found' && namespace.value.deletedAt !== undefined && 'Pods go first.';
   const look = kubectl('describe', PODS, metadata);
   const say = (rest: Parameters<typeof cause>[2]): Explained => cause('PodNotTerminating', refTo(PODS, metadata), rest);
 
   if (graceLeftMs(pod, evidence.context.now()) > 0) {
     return say({
       message: sentences(`It is within its grace period, until ${metadata.deletionTimestamp ?? ''}.`, mounts),
-      remedy: `Wait for it: ${command('tenure', 'explain', metadata.namespace ?? '', '--wait')}`,
+      remedy: `Wait for it: ${first ? command('tenure', 'explain', metadata.namespace ?? '', '--wait') : tenure('explain', pod, '--wait')}`,
     });
   }
   if (node === undefined || !metadata.deletionGracePeriodSeconds) {
     return say({
-      message: sentences(`It is not running${node ? ` on Node ${node}` : ''}, but cannot go. Pods go first.`, mounts),
+      message: sentences(
+        `It is not running${node ? ` on Node ${node}` : ''}, but cannot go.`,
+        finalizers.length > 0 && 'Forcing its deletion does nothing while it has a finalizer.',
+        first,
+        mounts,
+      ),
       remedy: `See what holds it: ${look}`,
-      causes: await Promise.all(finalizers.map((finalizer) => finalizerCause(evidence, pod, finalizer, labels))),
+      causes: await Promise.all(finalizers.map((finalizer) => finalizerCause(finalizer))),
     });
   }
   const state = await nodeState(evidence, node);
@@ -59,7 +70,8 @@ export async function podCause(evidence: Evidence, pod: Item, labels: Labels): P
   return say({
     ...(state && { source: `Node ${node}` }),
     message: sentences(
-      `Its grace period is over, but Node ${node}${state ? `, which is ${state},` : ''} has not said that it stopped. Pods go first.`,
+      `Its grace period is over, but Node ${node}${state ? `, which is ${state},` : ''} has not said that it stopped.`,
+      first,
       finalizers.length > 0 && `It also has finalizer ${someOf(finalizers)}.`,
       mounts,
     ),
@@ -71,7 +83,7 @@ export async function podCause(evidence: Evidence, pod: Item, labels: Labels): P
 }
 
 /** When everything is deleted at once, a claim is held by its protection finalizer until its Pods have gone. */
-export function claimCause({ type, object }: Item, users: Item[], causes: Cause[]): Cause {
+export function claimCause({ type, object }: Item, users: Item[], causes: Cause[]): Explained {
   const names = users.map(({ object: { metadata, placement } }) => `${metadata.name} on Node ${placement?.node ?? ''}`);
   return cause('VolumeInUse', refTo(type, object.metadata), {
     message: `It is protected for as long as it is used, by Pod ${someOf(names)}.`,

@@ -5,12 +5,13 @@ import { known } from '@tenure/errors';
 import { ApiServices, Definitions, Namespaces, Tenants, type Identity } from '@tenure/events';
 import { refTo, uniqueBy } from '@tenure/findings';
 import type { ObjectId } from '@tenure/kube';
-import { command, someOf } from '@tenure/text';
+import { command, sentences, someOf } from '@tenure/text';
 import { LRUCache } from 'lru-cache';
 import { contentsOf, isPod, terminating, terminatingMs, wholeNamespace } from '../evidence/contents';
 import { Evidence } from '../evidence/evidence';
+import { Catalogue } from '../finalizers/catalogue';
 import { finding, type Config } from '../manifest';
-import { RETRIES, sentences } from './cause';
+import { RETRIES } from './cause';
 import { Diagnosis } from './causes';
 import { namespaceWebhooks } from './namespace-webhooks';
 import { graceLeftMs } from './pods';
@@ -40,7 +41,11 @@ export class StuckNamespaces implements Reconciler {
    */
   private readonly freedAt = new LRUCache<string, number>({ max: MOST_TIMED });
 
-  constructor(@Inject(CONFIG) private readonly config: Config) {}
+  private readonly catalogue: Catalogue;
+
+  constructor(@Inject(CONFIG) private readonly config: Config) {
+    this.catalogue = new Catalogue(config.finalizers);
+  }
 
   isHealthy({ deletedAt }: Identity): boolean {
     return deletedAt === undefined;
@@ -68,7 +73,7 @@ export class StuckNamespaces implements Reconciler {
     const version = `${namespace.uid} ${namespace.resourceVersion}`;
     const freedAt = this.freedAt.get(version) ?? performance.now();
     const retryOverdue = !context.survey && performance.now() - freedAt >= stuckAfter;
-    const diagnosis = new Diagnosis(evidence, live, contents, retryOverdue);
+    const diagnosis = new Diagnosis(evidence, live, contents, this.catalogue, retryOverdue);
     const causes = await diagnosis.causes();
     if (diagnosis.awaitsRetry) this.freedAt.set(version, freedAt);
     else this.freedAt.delete(version);

@@ -55,7 +55,8 @@ export function intercepts(
   const names = [type.plural, '*'].flatMap((plural) => [plural + suffix, `${plural}/*`]);
   const has = (values: string[], wanted: string): boolean => values.includes('*') || values.includes(wanted);
   return (
-    selects(namespaceSelector, namespaceLabels) &&
+    // A namespace selector does not apply to an object at cluster scope, unless that is a Namespace.
+    ((!type.namespaced && type.plural !== 'namespaces') || selects(namespaceSelector, namespaceLabels)) &&
     selects(objectSelector, object.metadata.labels) &&
     rules.some(
       ({ operations, apiGroups, resources, scope = '*' }) =>

@@ -1,0 +1,122 @@
+import { isBug, messageOf } from '@tenure/errors';
+import type { ControllerState } from '@tenure/findings';
+import type { KubeReader } from '@tenure/kube';
+import {
+  costOf,
+  findController,
+  leftBehind,
+  liveEvidence,
+  UNKNOWN_COST,
+  waysOut,
+  type FoundController,
+  type LiveEvidence,
+} from '@tenure/namespace';
+import { printable, someOf } from '@tenure/text';
+import pLimit from 'p-limit';
+import { COULD_NOT_RUN } from '../exit';
+import { counted } from '../output/report';
+import { groupsOf } from '../output/similar';
+import { print } from '../output/terminal';
+import type { Removal } from './removal';
+import { tenantWarning } from './tenant-namespaces';
+
+const AT_ONCE = 8;
+/** A verdict on a controller is not acted on once it is older than this. */
+const VERDICT_MS = 30_000;
+
+export interface Bulk {
+  api: KubeReader;
+  /** The namespace to which the reads are limited, if there is one. */
+  namespace: string | undefined;
+  states: ControllerState[];
+  /** Resolves to whether to go on. */
+  agree: (question: string) => Promise<boolean>;
+}
+
+interface Judged {
+  removal: Removal;
+  controller: FoundController;
+  warnings: string[];
+}
+
+/** Runs a step for each item, and goes on past one that fails. */
+async function attempt<T, R>(items: T[], step: (item: T) => Promise<R>): Promise<{ done: R[]; failures: string[] }> {
+  const slots = pLimit(AT_ONCE);
+  const outcomes = await Promise.allSettled(items.map((item) => slots(step, item)));
+  const errors = outcomes.flatMap((each): unknown[] => (each.status === 'rejected' ? [each.reason] : []));
+  const bug = errors.find(isBug);
+  if (bug) throw bug as Error;
+  return {
+    done: outcomes.flatMap((each) => (each.status === 'fulfilled' ? [each.value] : [])),
+    failures: errors.map(messageOf),
+  };
+}
+
+async function judge(evidence: LiveEvidence, removal: Removal, states: ControllerState[]): Promise<FoundController> {
+  const controller = await findController(evidence, removal, removal.finalizer, removal.entry);
+  if (states.includes(controller.state)) return controller;
+  throw new Error(
+    `${removal.what}: its controller is ${controller.state}, not ${states.join(' or ')}. ${controller.evidence}`,
+  );
+}
+
+function preview(judged: Judged[]): string[] {
+  const costIn = ({ removal }: Judged): string => costOf(removal.entry) ?? UNKNOWN_COST;
+  return groupsOf(judged, (each) => each.controller.evidence + costIn(each)).flatMap((group) => {
+    const [{ removal: first, controller }] = group;
+    return [
+      `Finalizer ${first.finalizer} holds ${counted(group.length, 'object')} whose controller is ${controller.state}.`,
+      controller.evidence,
+      ...waysOut(first, first.entry, controller, false).map((words) => `${words}.`),
+      costIn(group[0]),
+      ...group.flatMap(({ removal, warnings }) => {
+        const left = leftBehind(removal.entry, removal.object);
+        return [
+          `  ${removal.what}${left.length > 0 ? `: ${someOf(left, Infinity)}` : ''}`,
+          ...warnings.map((each) => `    ${each}`),
+        ];
+      }),
+      '',
+    ];
+  });
+}
+
+function reportFailures(failures: string[]): void {
+  if (failures.length === 0) return;
+  process.exitCode = COULD_NOT_RUN;
+  print(`Not released: ${failures.length}`, ...failures.map((each) => printable(`  ${each}`)), '');
+}
+
+/** Shows one preview, asks once, and then judges each controller again before its finalizer is removed. */
+export async function releaseMany(
+  reads: (() => Promise<Removal>)[],
+  { api, namespace, states, agree }: Bulk,
+): Promise<void> {
+  let evidence = liveEvidence(api, namespace);
+  const planned = await attempt(reads, async (read): Promise<Judged> => {
+    const removal = await read();
+    const controller = await judge(evidence, removal, states);
+    await removal.dryRun().catch((error: unknown) => naming(removal, error));
+    return { removal, controller, warnings: await tenantWarning(api, removal.type, removal.object) };
+  });
+  print(...preview(planned.done).map(printable));
+  reportFailures(planned.failures);
+  if (planned.done.length === 0) return print('Nothing was changed.');
+  print('The API server accepted a dry run of each removal.');
+  if (!(await agree(`Remove it from ${counted(planned.done.length, 'object')}, on ${api.server.origin}?`))) return;
+
+  let readAt = -Infinity;
+  const made = await attempt(planned.done, async ({ removal }) => {
+    if (performance.now() - readAt > VERDICT_MS) [evidence, readAt] = [liveEvidence(api, namespace), performance.now()];
+    await judge(evidence, removal, states);
+    print(printable(await removal.make().catch((error: unknown) => naming(removal, error))));
+  });
+  reportFailures(made.failures);
+  print(`Released ${made.done.length} of ${counted(reads.length, 'object')}.`);
+}
+
+/** Among many objects, every failure must say which one it is about. */
+function naming({ what }: Removal, error: unknown): never {
+  const message = messageOf(error);
+  throw isBug(error) || message.includes(what) ? error : new Error(`${what}: ${message}`, { cause: error });
+}
