@@ -23,7 +23,9 @@ it.each(rows)('gives the default of $key', ({ key, fallback, variable }) => {
 
 it('gives examples that load', async () => {
   const scratch = new Scratch('doc');
-  const examples = [...doc.matchAll(/```yaml\n(.*?)```/gs)].map(([, text]) => text);
+  const examples = [...(doc + readFileSync(`${ROOT}docs/finalizers.md`, 'utf8')).matchAll(/```yaml\n(.*?)```/gs)].map(
+    ([, text]) => text,
+  );
   expect(examples).not.toEqual([]);
   for (const text of examples)
     expect(registry.loadConfig({ file: scratch.write('a.yaml', text), env: {} })).not.toEqual(defaults);

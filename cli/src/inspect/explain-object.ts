@@ -4,7 +4,7 @@ import { describeRef, refTo } from '@tenure/findings';
 import { KubeReader, qualifiedPlural, type KubeObject, type ObjectId, type Resource } from '@tenure/kube';
 import { stuckObject } from '@tenure/namespace';
 import { formatDuration, parseDuration, printable } from '@tenure/text';
-import pWaitFor from 'p-wait-for';
+import pWaitFor, { TimeoutError } from 'p-wait-for';
 import { tell } from '../output/conversation';
 import { renderEnding } from '../output/report';
 import { print, printJson } from '../output/terminal';
@@ -34,8 +34,13 @@ async function follow(
     if (live.state === 'found') last = live.value;
     return live.state === 'absent' || last.metadata.uid !== first.metadata.uid;
   };
-  const timeout = { milliseconds: Math.max(1, timeoutMs), fallback: () => 'timed out' as const };
-  return (await pWaitFor(isGone, { interval: POLL_MS, timeout })) === 'timed out' ? last : undefined;
+  try {
+    await pWaitFor(isGone, { interval: POLL_MS, timeout: Math.max(1, timeoutMs) });
+    return undefined;
+  } catch (error) {
+    if (error instanceof TimeoutError) return last;
+    throw error;
+  }
 }
 
 async function diagnose(type: Resource, id: ObjectId, options: ExplainObjectOptions) {

@@ -1,5 +1,5 @@
 // Reads what the search needs, and keeps only a few fields of each object. Every list must be complete, so a failure throws.
-import type { V1ClusterRole, V1DaemonSet, V1Deployment, V1Lease, V1Pod, V1RoleBinding } from '@kubernetes/client-node';
+import type { V1DaemonSet, V1Deployment, V1Lease, V1Pod, V1RoleBinding } from '@kubernetes/client-node';
 import { TenureError } from '@tenure/errors';
 import { ClusterRoleBindings, Definitions, Namespaces, RoleBindings } from '@tenure/events';
 import {
@@ -83,7 +83,7 @@ export async function readOtherPods(evidence: LiveEvidence, workloads: Workload[
 async function readGrants(evidence: LiveEvidence, { type, namespace }: Query): Promise<Grant[]> {
   const here = { namespace: evidence.scopeOf(namespace) };
   const role = (object: KubeObject) => {
-    const reach = reachOf(object as Raw<V1ClusterRole>, type);
+    const reach = reachOf(object, type);
     return reach ? [[keyOf(object.metadata), reach] as const] : [];
   };
   const binding = (object: KubeObject) => {
