@@ -454,7 +454,7 @@ it('is found by the service on a timer, which quotes nothing and releases nothin
       return stuckOf(answer, 'Bucket') ? answer : false;
     });
     expect(stuckOf(status, 'Bucket').causes[0].controller.state).toBe('Running');
-    expect(stuckOf(status, 'Easel').causes[0].controller.state).toBe('Gone');
+    expect(stuckOf(status, 'Forge').causes[0].controller.state).toBe('Gone');
     expect(JSON.stringify(status)).not.toContain(PASSWORD);
     await sandbox.patch(operator('jig').instance(), { metadata: { finalizers: null } });
     await eventually(async () => !stuckOf(await tenure.status(), 'Jig'));

@@ -1,7 +1,7 @@
 import { matchesGlob } from '@tenure/text';
 import { Catalogue } from './catalogue';
 import { catalogueEntry } from './catalogue-schema';
-import shipped from './catalogue.json';
+import shipped from './catalogue.json' with { type: 'json' };
 import { textsAt } from './fields';
 
 const entries = shipped.map((entry) => catalogueEntry.parse(entry));

@@ -1,7 +1,7 @@
 import { qualifiedPlural, type Resource } from '@tenure/kube';
 import { matchesGlob } from '@tenure/text';
 import { catalogueEntry, type CatalogueEntry } from './catalogue-schema';
-import shipped from './catalogue.json';
+import shipped from './catalogue.json' with { type: 'json' };
 
 export const CLAIM_PROTECTION = 'kubernetes.io/pvc-protection';
 export const VOLUME_PROTECTION = 'kubernetes.io/pv-protection';

@@ -16,6 +16,8 @@ export interface Pending {
   controller: FoundController;
   /** The controller runs, but would have to create something in a namespace that is being deleted. */
   cannotFinish: boolean;
+  /** The controller's place is the object's own namespace, which is being deleted, so it cannot be installed again. */
+  cannotReturn: boolean;
   /** A webhook is called for the removal, and nothing else explains the wait. */
   intercepted: boolean;
   /** Whether the object's conditions and Events were read. */
@@ -50,9 +52,9 @@ export function waysOut(
   const { uid } = object.metadata;
   return (entry?.waysOut ?? [])
     .filter(({ needsController }) => !needsController || state === 'Running' || state === 'Unknown')
-    .map(({ outcome, step, patch, needsController }) => {
+    .map(({ outcome, step, patch, needsController }, at) => {
       const condition = needsController && state === 'Unknown' ? ', if the controller runs,' : '';
-      const words = `Its project's own way out${condition} is to ${step}`;
+      const words = `${at === 0 ? "Its project's own way out" : 'Another'}${condition} is to ${step}`;
       if (outcome === 'destroys') return `${words}, which destroys data`;
       if (!patch || !withCommands) return words;
       const guarded = { ...patch, metadata: { ...(patch.metadata as object | undefined), uid } };
@@ -101,6 +103,11 @@ function workloadRemedy(pending: Pending, workload: Workload): string {
   }
 }
 
+const ifGone = ({ cannotReturn }: Pending): string =>
+  cannotReturn
+    ? 'Nothing will remove the finalizer, since its controller cannot run in a namespace that is being deleted. If you accept what is left, skip the clean-up'
+    : 'Install the controller again, and it cleans up. Or skip the clean-up';
+
 /** `tenure release` is offered only where the controller may never come back, and after the project's own way out. */
 export function finalizerRemedy(pending: Pending): string {
   const { entry, controller } = pending;
@@ -109,20 +116,18 @@ export function finalizerRemedy(pending: Pending): string {
   return steps(
     ...ownWays(pending),
     controller.state === 'Gone'
-      ? `Install the controller again, and it cleans up. Or skip the clean-up: ${release(pending)}`
+      ? `${ifGone(pending)}: ${release(pending)}`
       : `Get the finalizer's controller to finish. Only if that is gone for good: ${release(pending)}`,
   );
 }
 
 /** The one command for all objects that this finalizer holds, in `namespace` or anywhere. */
-export function groupRemedy(
-  { finalizer, entry, controller }: Pending,
-  namespace: string | undefined,
-): string | undefined {
+export function groupRemedy(pending: Pending, namespace: string | undefined): string | undefined {
+  const { finalizer, entry, controller } = pending;
   if (entry?.controller.runs === 'control-plane' || controller.workload) return undefined;
   const all = ['tenure', 'release', '--finalizer', finalizer, '--all', ...(namespace ? ['-n', namespace] : ['-A'])];
   return controller.state === 'Gone'
-    ? `Install the controller again, and it cleans up. Or skip the clean-up of them all, after a preview: ${command(...all)}`
+    ? `${ifGone(pending)} of them all, after a preview: ${command(...all)}`
     : `Get the finalizer's controller to finish. Only if that is gone for good, release them all, after a preview: ${command(...all, '--state', 'Unknown')}`;
 }
 

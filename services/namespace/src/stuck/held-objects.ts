@@ -81,10 +81,13 @@ export class HeldObjects {
     const missing = mayWork && whole && entry ? await missingNeeds(evidence, whole, entry) : [];
     const explained = [quotes, pauses, dependents, missing, outages].some(({ length }) => length > 0);
     const webhooks = mayWork && !explained ? this.webhooksOn(item, labels) : [];
+    const { namespace = '' } = item.object.metadata;
+    const terminating = this.isTerminating(namespace);
     const pending: Pending = {
       ...{ item, finalizer, entry, controller },
-      cannotFinish:
-        this.isTerminating(item.object.metadata.namespace) && quotes.some((each) => CREATE_REFUSED.test(each)),
+      cannotFinish: terminating && quotes.some((each) => CREATE_REFUSED.test(each)),
+      cannotReturn:
+        terminating && (entry?.controller.runs === 'beside' || !!entry?.controller.namespaces.includes(namespace)),
       intercepted: webhooks.length > 0,
       quoted: survey !== undefined,
     };
@@ -102,7 +105,8 @@ export class HeldObjects {
       source: finalizerSource(finalizer),
       message: sentences(
         `It waits for finalizer ${finalizer}${manager ? `, which field manager "${manager}" added` : ''}.`,
-        controller.evidence,
+        // The control plane's state says nothing while the finalizer rightly waits for something.
+        !(entry?.controller.runs === 'control-plane' && deeper) && controller.evidence,
         ...quotes,
         pending.cannotFinish &&
           'It can never finish here, because nothing can be created in a namespace that is being deleted.',
