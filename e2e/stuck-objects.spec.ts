@@ -289,12 +289,13 @@ it.concurrent('says that a running controller can never finish in a Terminating 
     {
       controller: { state: 'Running' },
       message: expect.stringMatching(/Synced=False.*can never finish here.*external resource ci-bot/),
-      remedy: expect.stringMatching(/^Remove by hand.*tenure release users/),
+      remedy: expect.stringMatching(/kubectl logs.*own way out.*remove by hand.*tenure release users/),
     },
   ]);
 });
 
 it.concurrent('says that a controller went with its namespace, though another namespace has one like it', async () => {
+  expect(causesOf(doctor, 'events')[0].remedy).toMatch(/^Nothing will remove the finalizer/);
   expect(causesOf(doctor, 'events')).toMatchObject([
     { controller: { state: 'Gone' }, message: expect.stringContaining('went with it') },
   ]);
@@ -342,7 +343,7 @@ it.concurrent("names an Application's missing project, and what releasing it wou
 it.concurrent('shows one cause as one entry with one command, and counts what it shows', async () => {
   expect(text.match(/^\w+ {2}FinalizerPending {2}ConfigMap team-web/gm)).toHaveLength(1);
   expect(text).toMatch(
-    /also on: ConfigMap team-web\/b\n(.*\n)*? {2}next: .*tenure release --finalizer example.com\/cleanup --all -A --state Unknown\n/,
+    /also on: ConfigMap team-web\/b\n(.*\n)*? {2}next: .*tenure release --finalizer example.com\/cleanup --all -A --stuck --state Unknown\n/,
   );
   expect(text).toContain(`\n${text.match(/^(error|warning|info) {2}/gm).length} open findings: `);
 });
@@ -418,6 +419,19 @@ it.concurrent(
       output: expect.stringMatching(/controller is Gone[^]*its controller is NotReady, not Gone[^]*Released 0 of 2/),
     });
     for (const each of held) expect(await sandbox.read(each)).toBeDefined();
+    const young = [
+      'release',
+      '--all',
+      '-n',
+      'shop',
+      '--stuck',
+      '--finalizer',
+      mallet.finalizer,
+      '--state',
+      'NotReady',
+      '--yes',
+    ];
+    expect((await sandbox.cli(young, { env: { TENURE_STUCK_AFTER: '1h' } })).stdout).toContain('Found no stuck object');
     expect((await sandbox.cli([...args, '--state', 'notready', '--yes'])).code).toBe(0);
     for (const each of held) expect(await sandbox.read(each)).toBeUndefined();
   },

@@ -25,6 +25,7 @@ export function releaseCommand(): Command {
       .requiredOption('--finalizer <name>', 'the finalizer to remove')
       .option('--all', 'every deleting object that the finalizer holds; needs -n or -A')
       .option('-A, --all-namespaces', 'with --all, in every namespace and at cluster scope')
+      .option('--stuck', 'with --all, only what has been deleting for stuckAfter')
       .option(
         '--state <states>',
         'also release where the controller is Unknown, NotReady, ScaledToZero, Forbidden or Running',

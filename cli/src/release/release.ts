@@ -4,6 +4,7 @@ import { CONTROLLER_STATES, describeRef, refTo, type ControllerState } from '@te
 import { KubeClient, KubeReader, loadKubeconfig } from '@tenure/kube';
 import { Catalogue, findController, liveEvidence, managerOf, waysOut } from '@tenure/namespace';
 import { printable, someOf } from '@tenure/text';
+import { COULD_NOT_RUN } from '../exit';
 import type { ClusterOptions } from '../options';
 import { confirm } from '../output/conversation';
 import { print } from '../output/terminal';
@@ -18,6 +19,7 @@ export interface ReleaseOptions extends ClusterOptions {
   namespace?: string;
   allNamespaces?: boolean;
   all?: boolean;
+  stuck?: boolean;
   finalizer: string;
   state?: string;
   dryRun?: boolean;
@@ -26,10 +28,10 @@ export interface ReleaseOptions extends ClusterOptions {
 
 const DECLINED = 1;
 
-function checkUsage(names: string[], { all, allNamespaces, namespace }: ReleaseOptions): void {
+function checkUsage(names: string[], { all, allNamespaces, stuck, namespace }: ReleaseOptions): void {
   if (!all && names.length === 0) throw new UsageError('name an object as TYPE/NAME, or pass --all');
   if (all && names.length > 0) throw new UsageError('pass either names or --all, not both');
-  if (!all && allNamespaces) throw new UsageError('-A has a meaning only with --all');
+  if (!all && (allNamespaces ?? stuck)) throw new UsageError('-A and --stuck have a meaning only with --all');
   if (all && (namespace !== undefined) === (allNamespaces === true))
     throw new UsageError('with --all, pass either -n NAMESPACE or -A');
 }
@@ -69,12 +71,13 @@ export async function release(names: string[], options: ReleaseOptions): Promise
   checkUsage(names, options);
   const { finalizer } = options;
   const states = statesIn(options.state);
-  const catalogue = new Catalogue(registry.loadConfig({ file: options.config }).finalizers);
+  const config = registry.loadConfig({ file: options.config });
+  const catalogue = new Catalogue(config.finalizers);
   const client = new KubeClient(() => loadKubeconfig(options), { userAgent: `tenure/${VERSION} (release)` });
   const api = new KubeReader(client);
   const namespace = options.allNamespaces ? undefined : (options.namespace ?? client.credentials.namespace);
   const { targets, unchecked } = options.all
-    ? await heldBy(api, finalizer, namespace)
+    ? await heldBy(api, finalizer, namespace, options.stuck ? config.stuckAfter : 0)
     : await named(api, names, namespace ?? '');
 
   const reads = targets.map(({ kind, id }) => async () => {
@@ -90,18 +93,20 @@ export async function release(names: string[], options: ReleaseOptions): Promise
   };
   const bulk = { api, namespace, states, agree };
   const [first] = reads;
-  if (unchecked.length > 0)
+  if (unchecked.length > 0) {
+    process.exitCode = COULD_NOT_RUN;
     print(
       printable(
-        `Could not look in ${someOf(
+        `Skipped ${someOf(
           unchecked.map(({ what }) => what),
           5,
-        )}.`,
+        )}, which could not be listed.`,
       ),
     );
+  }
   if (!first)
     return print(
-      printable(`Finalizer ${finalizer} holds no deleting object${unchecked.length > 0 ? ' that was listed' : ''}.`),
+      printable(`Found no ${options.stuck ? 'stuck' : 'deleting'} object that finalizer ${finalizer} holds.`),
     );
   return names.length === 1 && options.state === undefined ? releaseOne(await first(), bulk) : releaseMany(reads, bulk);
 }

@@ -21,12 +21,21 @@ export async function named(api: KubeReader, names: string[], namespace: string)
   };
 }
 
-/** Every deleting object that the finalizer holds, in one namespace or anywhere. */
-export async function heldBy(api: KubeReader, finalizer: string, namespace: string | undefined): Promise<Selection> {
+/** Every object that the finalizer has held for at least `heldMs`, in one namespace or anywhere. */
+export async function heldBy(
+  api: KubeReader,
+  finalizer: string,
+  namespace: string | undefined,
+  heldMs: number,
+): Promise<Selection> {
   if (namespace !== undefined && !isNamespaceName(namespace))
     throw new UsageError(`"${namespace}" is not a namespace name`);
   const { items, unchecked } = await deletingObjects(liveEvidence(api, namespace), namespace);
-  const held = items.filter(({ object }) => object.metadata.finalizers?.includes(finalizer));
+  const held = items.filter(
+    ({ object: { metadata } }) =>
+      metadata.finalizers?.includes(finalizer) &&
+      (heldMs === 0 || api.now() - Date.parse(metadata.deletionTimestamp ?? '') >= heldMs),
+  );
   return {
     // One object may be served by two API groups.
     targets: uniqueBy(held, ({ object }) => object.metadata.uid).map(({ type, object: { metadata } }) => ({

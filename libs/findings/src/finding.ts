@@ -1,4 +1,4 @@
-import { keyOf, type ObjectId, type Resource } from '@tenure/kube';
+import { groupOf, keyOf, type ObjectId, type Resource } from '@tenure/kube';
 import * as z from 'zod';
 import { COMMON_REASONS, SEVERITIES, type Severity } from './reasons';
 
@@ -86,9 +86,13 @@ export const findingsFor =
 
 export const finding = findingsFor(COMMON_REASONS);
 
+/** Two API groups may each have a kind of the same name. */
+export const objectId = (object: ObjectRef): string =>
+  `${describeRef(object)} ${groupOf(object.apiVersion ?? '')}`.trimEnd();
+
 /** An object has at most one finding of a reason. */
 export const findingId = ({ reason, object }: Pick<Finding, 'reason' | 'object'>): string =>
-  `${reason} ${describeRef(object)}`;
+  `${reason} ${objectId(object)}`;
 
 export function uniqueBy<T>(items: Iterable<T>, id: (item: T) => string): T[] {
   const unique = new Map<string, T>();

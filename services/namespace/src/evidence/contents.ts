@@ -8,6 +8,7 @@ import {
   claimsOf,
   preferredResources,
   qualifiedPlural,
+  type Discovery,
   type KubeObject,
   type Raw,
   type Resource,
@@ -95,6 +96,9 @@ function gaps({ failures }: Contents, namespace: string | undefined, inCommand: 
   ];
 }
 
+export const undiscovered = ({ unavailable }: Discovery): Unchecked[] =>
+  unavailable.map((apiVersion) => ({ what: `every kind in ${apiVersion}`, why: 'its APIService does not answer' }));
+
 async function listContents(evidence: Evidence, namespace: string | undefined, wholePods: boolean): Promise<Contents> {
   const { survey } = evidence.context;
   const discovery = await evidence.discovery();
@@ -121,13 +125,7 @@ async function listContents(evidence: Evidence, namespace: string | undefined, w
       contents.byNamespace.get(home)?.push({ type, object });
     }
   }
-  contents.unchecked = [
-    ...gaps(contents, namespace, survey !== undefined),
-    ...discovery.unavailable.map((apiVersion) => ({
-      what: `every kind in ${apiVersion}`,
-      why: 'its APIService does not answer',
-    })),
-  ];
+  contents.unchecked = [...gaps(contents, namespace, survey !== undefined), ...undiscovered(discovery)];
   return contents;
 }
 

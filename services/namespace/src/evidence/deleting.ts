@@ -1,7 +1,7 @@
 import { unlisted } from '@tenure/controller';
 import type { Unchecked } from '@tenure/findings';
 import { preferredResources, qualifiedPlural, type KubeObject, type Resource } from '@tenure/kube';
-import { isDeletable, type Item } from './contents';
+import { isDeletable, undiscovered, type Item } from './contents';
 import type { Listed, LiveEvidence } from './evidence';
 
 /** These can be large and hold credentials, and no rule needs more of them than their metadata. */
@@ -18,7 +18,8 @@ export async function everyKind(
   wanted: (object: KubeObject) => boolean,
 ): Promise<{ items: Item[]; unchecked: Unchecked[] }> {
   const { survey } = evidence.context;
-  const kinds = preferredResources(await evidence.discovery()).filter(
+  const discovery = await evidence.discovery();
+  const kinds = preferredResources(discovery).filter(
     (type) =>
       isDeletable(type) &&
       (namespace === undefined || type.namespaced) &&
@@ -35,9 +36,14 @@ export async function everyKind(
     items: answers.flatMap(({ type, listed }) =>
       'objects' in listed ? listed.objects.filter(wanted).map((object) => ({ type, object })) : [],
     ),
-    unchecked: answers.flatMap(({ type, listed }) =>
-      'error' in listed && listed.error.reason !== 'KindMissing' ? unlisted(type, options.namespace, listed.error) : [],
-    ),
+    unchecked: [
+      ...answers.flatMap(({ type, listed }) =>
+        'error' in listed && listed.error.reason !== 'KindMissing'
+          ? unlisted(type, options.namespace, listed.error)
+          : [],
+      ),
+      ...undiscovered(discovery),
+    ],
   };
 }
 

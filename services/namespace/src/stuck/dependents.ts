@@ -21,9 +21,16 @@ async function named(evidence: LiveEvidence, type: Resource | undefined, id: Obj
 }
 
 export async function ownedBy(evidence: LiveEvidence, { object: { metadata } }: Item): Promise<Item[]> {
-  const isOwned = (each: KubeObject): boolean =>
-    each.metadata.ownerReferences?.some(({ uid }) => uid === metadata.uid) ?? false;
-  return (await everyKind(evidence, metadata.namespace, `owned by ${metadata.uid}`, isOwned)).items;
+  const scope = evidence.scopeOf(metadata.namespace);
+  const byOwner = await evidence.context.lists.once(`owners ${scope ?? ''}`, evidence.maxAgeMs, async () => {
+    const { items } = await everyKind(evidence, scope, 'owned', (each) => each.metadata.ownerReferences !== undefined);
+    const index = new Map<string, Item[]>();
+    for (const item of items)
+      for (const { uid } of item.object.metadata.ownerReferences ?? [])
+        if (!index.get(uid)?.push(item)) index.set(uid, [item]);
+    return index;
+  });
+  return byOwner.get(metadata.uid) ?? [];
 }
 
 async function naming(evidence: LiveEvidence, { object }: Item, resource: string, field: string): Promise<Item[]> {

@@ -75,6 +75,7 @@ function controlPlaneRemedy(pending: Pending, { controller, forcing }: Catalogue
   if (pending.intercepted) return dryRun(pending);
   return steps(
     `Leave it to ${controller.name}, and check that the control plane is healthy. See what it last reported: ${describe}`,
+    ...ownWays(pending),
     forcing.leaves === 'nothing' && `Only if it never goes: ${release(pending)}`,
   );
 }
@@ -82,6 +83,7 @@ function controlPlaneRemedy(pending: Pending, { controller, forcing }: Catalogue
 function workloadRemedy(pending: Pending, workload: Workload): string {
   const { item, controller, cannotFinish, intercepted, quoted } = pending;
   const { namespace } = item.object.metadata;
+  const logs = onWorkload('logs', workload, '--all-containers', '--tail=200');
   switch (controller.state) {
     case 'ScaledToZero':
       return `Unless it was stopped on purpose, start it, and it finishes every deletion that waits for it: ${onWorkload('scale', workload, '--current-replicas=0', '--replicas=1')}`;
@@ -93,9 +95,14 @@ function workloadRemedy(pending: Pending, workload: Workload): string {
         `See what it may do now: ${command('kubectl', 'auth', 'can-i', '--list', `--as=${identityOf(workload).user}`, ...(namespace ? ['-n', namespace] : []))}`,
       );
     default:
-      if (cannotFinish) return `Remove by hand whatever it stands for, and then release it: ${release(pending)}`;
+      if (cannotFinish)
+        return steps(
+          `Check in its log that this is still its error: ${logs}`,
+          ...ownWays(pending),
+          `Or remove by hand whatever it stands for, and then release it: ${release(pending)}`,
+        );
       return steps(
-        `Mend what blocks it, and it finishes by itself. Read its log: ${onWorkload('logs', workload, '--all-containers', '--tail=200')}`,
+        `Mend what blocks it, and it finishes by itself. Read its log: ${logs}`,
         !quoted && `See what the object itself reports: ${tenure('explain', item)}`,
         intercepted && dryRun(pending),
         ...ownWays(pending),
@@ -128,7 +135,7 @@ export function groupRemedy(pending: Pending, namespace: string | undefined): st
   const all = ['tenure', 'release', '--finalizer', finalizer, '--all', ...(namespace ? ['-n', namespace] : ['-A'])];
   return controller.state === 'Gone'
     ? `${ifGone(pending)} of them all, after a preview: ${command(...all)}`
-    : `Get the finalizer's controller to finish. Only if that is gone for good, release them all, after a preview: ${command(...all, '--state', 'Unknown')}`;
+    : `Get the finalizer's controller to finish. Only if that is gone for good, release them all, after a preview: ${command(...all, '--stuck', '--state', 'Unknown')}`;
 }
 
 /** Nothing can be created in a Terminating namespace, so what was there cannot be restored. */

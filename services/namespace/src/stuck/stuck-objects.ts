@@ -3,7 +3,7 @@ import { CONFIG } from '@tenure/config';
 import type { Check, Context, Reconciler, Verdict } from '@tenure/controller';
 import { known } from '@tenure/errors';
 import { Namespaces, type Identity } from '@tenure/events';
-import { describeRef, refTo, uniqueBy, type Cause, type Finding } from '@tenure/findings';
+import { objectId, refTo, uniqueBy, type Cause, type Finding } from '@tenure/findings';
 import { groupOf, qualifiedPlural, type ObjectId, type Resource } from '@tenure/kube';
 import * as z from 'zod';
 import type { Item } from '../evidence/contents';
@@ -38,7 +38,7 @@ function isReportedElsewhere(context: Context, item: Item): boolean {
 }
 
 const objectsBelow = ({ causes = [] }: Cause): string[] =>
-  causes.flatMap((each) => [describeRef(each.object), ...objectsBelow(each)]);
+  causes.flatMap((each) => [objectId(each.object), ...objectsBelow(each)]);
 
 /** Drops each finding whose object is among the causes of another, such as the Pod below a claim. */
 export function withoutRepeats(findings: Finding[]): Finding[] {
@@ -47,7 +47,7 @@ export function withoutRepeats(findings: Finding[]): Finding[] {
     .map((each) => ({ each, below: objectsBelow(each) }))
     .sort((a, b) => b.below.length - a.below.length);
   return longestFirst.flatMap(({ each, below }) => {
-    if (said.has(describeRef(each.object))) return [];
+    if (said.has(objectId(each.object))) return [];
     for (const object of below) said.add(object);
     return each;
   });
