@@ -1,6 +1,6 @@
 import { Notifier } from '@tenure/async';
 import { classify } from '@tenure/errors';
-import { findingId, type Finding } from './finding';
+import { describeRef, type Finding } from './finding';
 import type { FindingStore } from './store';
 
 const RECHECK_MS = 30_000;
@@ -30,7 +30,8 @@ export class FindingSet {
   private async storeDifferences(): Promise<void> {
     const findings = this.current();
     if (!findings) return;
-    const wanted = new Map(findings.map((each) => [`${this.name} ${findingId(each)}`, [each]]));
+    // These keys are stored, and replicas of different versions must agree on them.
+    const wanted = new Map(findings.map((each) => [`${this.name} ${each.reason} ${describeRef(each.object)}`, [each]]));
     const stored = this.store.keys().filter((key) => key.startsWith(`${this.name} `));
     for (const key of new Set([...wanted.keys(), ...stored]))
       await this.store.put(key, { findings: wanted.get(key) ?? [], unchecked: [] });
