@@ -7,12 +7,14 @@ export default {
   testMatch: ['**/*.spec.ts'],
   extensionsToTreatAsEsm: ['.ts'],
   transform: { '\\.ts$': '@swc/jest' },
-  moduleNameMapper: Object.fromEntries(
-    Object.entries(paths).map(([name, [path]]) => [`^${name}$`, `<rootDir>/${path}`]),
-  ),
+  moduleNameMapper: {
+    ...Object.fromEntries(Object.entries(paths).map(([name, [path]]) => [`^${name}$`, `<rootDir>/${path}`])),
+    '^\\./gen/index\\.js$': '<rootDir>/e2e/support/kubeconfig-only.mjs',
+  },
   // These have commands of their own, which override this setting.
   testPathIgnorePatterns: ['/node_modules/', '<rootDir>/e2e/(interop|operators|faults|bench)/'],
   testEnvironment: '<rootDir>/e2e/support/environment.mjs',
+  testSequencer: '<rootDir>/e2e/support/sequencer.mjs',
   testTimeout: 120_000,
   maxWorkers: 3,
   maxConcurrency: 8,

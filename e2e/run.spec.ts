@@ -17,7 +17,6 @@ import {
   openEvents,
   probe,
   removeTenantsAndVolumes,
-  startControlPlane,
   tenant,
   TENANT_LABEL,
   uniqueName,
@@ -150,8 +149,7 @@ it('refuses to replicate its streams on a NATS that is too old, or that is alone
 });
 
 it("refuses another cluster's streams, and leaves them as they are", async () => {
-  const other = await startControlPlane({ controllers: false, crds: false });
-  sandbox.defer(() => other.stop());
+  const other = await sandbox.startControlPlane({ controllers: false, crds: false });
   await sandbox.withTenure({ services: ['watcher'] }, async (tenure) => {
     const events = await openEvents(sandbox, tenure.prefix);
     const sequence = await events.lastSequence();

@@ -440,7 +440,9 @@ describe.each([
 
   it.concurrent('waits for its client certificate, and picks up a rotated one', async () => {
     const { stage, proxy, home } = await site({ spec: { mTLS: { frontend: { enabled: true } } } });
-    const [server, revoked, current] = [`prod-frontend.${home}.svc.cluster.local`, 'old', 'new'].map(selfSigned);
+    const [server, revoked, current] = [`prod-frontend.${home}.svc.cluster.local`, 'old', 'new'].map((name) =>
+      selfSigned(name),
+    );
     proxy.tls = { ...server, ca: current.cert };
     const issue = ({ cert, key }) =>
       sandbox.apply({

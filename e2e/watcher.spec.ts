@@ -7,7 +7,6 @@ import {
   namespace,
   openEvents,
   readRemedy,
-  startControlPlane,
   startProxy,
   temporalCluster,
   temporalSchedule,
@@ -117,8 +116,7 @@ describe('watching', () => {
   });
 
   it.concurrent('lists again after a restore of etcd that a proxy has hidden', async () => {
-    const cluster = await startControlPlane({ controllers: false, crds: false });
-    sandbox.defer(() => cluster.stop());
+    const cluster = await sandbox.startControlPlane({ controllers: false, crds: false });
     const proxy = await startProxy(cluster);
     sandbox.defer(proxy.stop);
     const [data, backup] = ['etcd', 'backup'].map((name) => cluster.scratch.path(name));

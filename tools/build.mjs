@@ -56,8 +56,12 @@ export async function bundleCommand(outdir, plugins = []) {
     // OpenTelemetry's ES modules, unlike its CommonJS ones, let what is not used be left out.
     conditions: ['module'],
     mainFields: ['module', 'main'],
-    // node-fetch takes its URL class from this, which would bring 300 kB of Unicode tables.
-    alias: { 'whatwg-url': 'node:url' },
+    alias: {
+      // node-fetch takes its URL class from this, which would bring 300 kB of Unicode tables.
+      'whatwg-url': 'node:url',
+      // RxJS gives Node its CommonJS build, from which nothing can be left out.
+      rxjs: './node_modules/rxjs/dist/esm',
+    },
     minifyWhitespace: true,
     minifySyntax: true,
     legalComments: 'external',

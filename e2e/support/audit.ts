@@ -18,13 +18,18 @@ export interface RequestFilter {
 
 export const WRITES = ['create', 'update', 'patch', 'delete', 'deletecollection'];
 
-const matches = (pattern: unknown, value: unknown) =>
-  pattern === undefined ||
-  (pattern instanceof RegExp ? pattern.test(String(value ?? '')) : [pattern].flat().includes(value));
+function matcherOf(pattern: unknown): (value: unknown) => boolean {
+  if (pattern instanceof RegExp) return (value) => pattern.test(`${value ?? ''}`);
+  const values = [pattern].flat();
+  return (value) => values.includes(value);
+}
 
 /** Flattens the API server's audit events, and keeps those that match every field of the filter. */
 export function selectRequests(events: AuditEvent[], { service, ...filter }: RequestFilter) {
   const agent = service && new RegExp(service === true ? '^tenure\\b' : `^tenure/\\S+ \\(${service}\\)`);
+  const tests = [['userAgent', agent || undefined], ...Object.entries(filter)]
+    .filter(([, pattern]) => pattern !== undefined)
+    .map(([field, pattern]) => ({ field: field as string, matches: matcherOf(pattern) }));
   return events
     .map(({ user, userAgent, verb, objectRef = {}, responseStatus, requestURI, requestObject, stageTimestamp }) => ({
       user: user.username,
@@ -39,6 +44,5 @@ export function selectRequests(events: AuditEvent[], { service, ...filter }: Req
       body: requestObject,
       time: stageTimestamp,
     }))
-    .filter((request) => matches(agent, request.userAgent))
-    .filter((request) => Object.entries(filter).every(([field, pattern]) => matches(pattern, request[field])));
+    .filter((request) => tests.every(({ field, matches }) => matches(request[field])));
 }

@@ -1,4 +1,5 @@
 import { generateKeyPairSync, randomBytes, sign, X509Certificate } from 'node:crypto';
+import { isIPv4 } from 'node:net';
 
 function der(tag: number, ...parts: Buffer[]) {
   const body = Buffer.concat(parts);
@@ -16,8 +17,11 @@ const COMMON_NAME = oid('550403');
 const SUBJECT_ALT_NAME = oid('551d11');
 const DAY_MS = 86_400_000;
 
-/** A certificate for one DNS name that is its own authority, in PEM. Node can make keys, but no certificates. */
-export function selfSigned(name: string) {
+const altName = (name: string) =>
+  isIPv4(name) ? der(0x87, Buffer.from(name.split('.').map(Number))) : der(0x82, Buffer.from(name));
+
+/** A certificate for these DNS names and addresses that is its own authority, in PEM. Node can make keys, but no certificates. */
+export function selfSigned(...names: string[]) {
   const { publicKey, privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
   const subject = sequence(der(0x31, sequence(COMMON_NAME, der(0x0c, Buffer.from(randomBytes(8).toString('hex'))))));
   const signed = sequence(
@@ -28,7 +32,7 @@ export function selfSigned(name: string) {
     sequence(utcTime(Date.now() - DAY_MS), utcTime(Date.now() + DAY_MS)),
     subject,
     publicKey.export({ type: 'spki', format: 'der' }),
-    der(0xa3, sequence(sequence(SUBJECT_ALT_NAME, der(0x04, sequence(der(0x82, Buffer.from(name))))))),
+    der(0xa3, sequence(sequence(SUBJECT_ALT_NAME, der(0x04, sequence(...names.map(altName)))))),
   );
   const signature = der(0x03, Buffer.from([0]), sign('sha256', signed, privateKey));
   return {

@@ -1,19 +1,32 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { createHash, randomUUID } from 'node:crypto';
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { CRDS, TENANT_CRD, type Manifest } from '@tenure/sandbox';
+import { cacheHome, CRDS, TENANT_CRD, type Manifest } from '@tenure/sandbox';
 import { parseAllDocuments } from 'yaml';
 
 const folder = process.env.TENURE_TEST_CRDS && resolve(process.env.TENURE_TEST_CRDS);
 let upstream: { file: string; crd: Manifest }[] | undefined;
+
+/** Parsing the upstream CRDs takes a second, so each file is parsed once and kept as JSON, under its hash. */
+function documentsIn(path: string): Manifest[] {
+  const text = readFileSync(path, 'utf8');
+  const cache = join(cacheHome(process.env), 'tenure', 'crds');
+  const parsed = join(cache, `${createHash('sha256').update(text).digest('hex')}.json`);
+  if (!existsSync(parsed)) {
+    const partial = join(cache, randomUUID());
+    mkdirSync(cache, { recursive: true });
+    writeFileSync(partial, JSON.stringify(parseAllDocuments(text)));
+    renameSync(partial, parsed);
+  }
+  return JSON.parse(readFileSync(parsed, 'utf8'));
+}
 
 /** In order of file name, numbers as numbers, so that of two versions of a CRD the newer comes last. */
 function readFolder(dir: string) {
   return (upstream ??= readdirSync(dir)
     .filter((file) => /\.ya?ml$/.test(file))
     .sort(new Intl.Collator('en', { numeric: true }).compare)
-    .flatMap((file) =>
-      parseAllDocuments(readFileSync(join(dir, file), 'utf8')).map((each) => ({ file, crd: each.toJS() })),
-    )
+    .flatMap((file) => documentsIn(join(dir, file)).map((crd) => ({ file, crd })))
     .filter(({ crd }) => crd?.kind === 'CustomResourceDefinition'));
 }
 

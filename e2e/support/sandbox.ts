@@ -1,6 +1,7 @@
 import { KubeClient, loadKubeconfig, type ClientOptions, type WriteOptions } from '@tenure/kube';
 import * as real from '@tenure/sandbox';
 import { selectRequests, WRITES, type RequestFilter } from './audit';
+import { selfSigned } from './certificate';
 import { BUNDLE, cli, run, type RunOptions } from './cli';
 import { testCrds } from './crds';
 import { showOnFailure } from './failure-logs';
@@ -19,6 +20,16 @@ export interface SandboxOptions extends real.ControlPlaneOptions {
 
 type InstallOptions = Partial<real.TenureOptions>;
 
+/** The tests are short of processor time. A Go server uses less of it with one thread, and with more memory. */
+const GO_ENV = { GOMAXPROCS: '1', GOGC: '400' };
+
+/** With these, the API server neither queues requests nor turns any away. A test of throttling uses a proxy. */
+const UNTHROTTLED = [
+  '--enable-priority-and-fairness=false',
+  '--max-requests-inflight=0',
+  '--max-mutating-requests-inflight=0',
+];
+
 /** Real servers for one spec file. Whatever is started through it is stopped after the last test. */
 export class Sandbox {
   cluster!: real.ControlPlane;
@@ -36,13 +47,10 @@ export class Sandbox {
 
   async start({ nats = true, temporal = false, ...options }: SandboxOptions = {}) {
     const outcomes = await Promise.allSettled([
-      real.startControlPlane({ audit: true, ...options, crds: options.crds ?? testCrds() }).then((cluster) => {
-        this.cluster = cluster;
-        this.defer(() => cluster.stop());
-      }),
+      this.startControlPlane(options).then((cluster) => (this.cluster = cluster)),
       nats && this.startNats(nats === true ? {} : nats).then((server) => (this.nats = server)),
       temporal &&
-        real.startTemporal(temporal === true ? {} : temporal).then((server) => {
+        real.startTemporal({ env: GO_ENV, ...(temporal === true ? {} : temporal) }).then((server) => {
           this.temporal = server;
           this.defer(() => server.close());
         }),
@@ -115,9 +123,24 @@ export class Sandbox {
     return serviceAccount(this.cluster, rules, id);
   }
 
+  /** Another cluster, for a test that needs two or breaks one. */
+  async startControlPlane({ crds = testCrds(), apiServerArgs = [], ...options }: real.ControlPlaneOptions = {}) {
+    const cluster = await real.startControlPlane({
+      audit: true,
+      env: GO_ENV,
+      // A handshake costs far less with an elliptic key than with the API server's own RSA key.
+      certificate: selfSigned(real.LOOPBACK, 'localhost', 'kubernetes', 'kubernetes.default.svc'),
+      apiServerArgs: [...UNTHROTTLED, ...apiServerArgs],
+      crds,
+      ...options,
+    });
+    this.defer(() => cluster.stop());
+    return cluster;
+  }
+
   /** Another NATS, for a test that breaks it. */
   async startNats(options?: real.NatsOptions) {
-    const server = await real.startNats(options);
+    const server = await real.startNats({ env: GO_ENV, ...options });
     this.defer(() => server.close());
     return server;
   }

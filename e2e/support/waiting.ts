@@ -7,7 +7,7 @@ export async function eventually<T>(
   { timeout = Number(process.env.TENURE_TEST_WAIT_MS ?? 60_000), interval = 100 } = {},
 ): Promise<T> {
   const unmet = new Error(`still false: ${check}`);
-  const deadline = performance.now() + timeout;
+  const firstAt = performance.now();
   for (;;) {
     const startedAt = performance.now();
     try {
@@ -15,10 +15,11 @@ export async function eventually<T>(
       if (value === false) throw unmet;
       return value;
     } catch (error) {
-      if (performance.now() > deadline) throw error;
+      if (performance.now() > firstAt + timeout) throw error;
     }
-    // A costly check, such as one that runs the command, is repeated less often.
-    await pause(Math.min(2000, Math.max(interval, performance.now() - startedAt)));
+    // A check is repeated less often if it is costly, as running the command is, or has been failing for long.
+    const now = performance.now();
+    await pause(Math.min(2000, Math.max(interval, now - startedAt, Math.min(750, (now - firstAt) / 8))));
   }
 }
 

@@ -36,6 +36,10 @@ export interface ControlPlaneOptions {
   audit?: boolean | 'bodies';
   apiServerArgs?: string[];
   controllerManagerArgs?: string[];
+  /** For all three servers. */
+  env?: NodeJS.ProcessEnv;
+  /** What the API server serves with, in PEM. Default: an RSA pair that it makes itself. */
+  certificate?: { cert: string; key: string };
   progress?: Progress;
 }
 
@@ -71,6 +75,8 @@ export class ControlPlane {
   readonly scratch = new Scratch('kubernetes');
   private readonly audit = new LogFile(this.scratch.path('audit.jsonl'));
   private readonly certificate = this.scratch.path('apiserver.crt');
+  private readonly audited = new Map<string, AuditEvent>();
+  private auditRecordsRead = 0;
   private admin: KubeClient | undefined;
 
   constructor(
@@ -79,12 +85,16 @@ export class ControlPlane {
     private readonly options: ControlPlaneOptions,
   ) {
     const { scratch } = this;
-    const { audit, apiServerArgs = [], controllerManagerArgs = [] } = options;
+    const { audit, apiServerArgs = [], controllerManagerArgs = [], env, certificate } = options;
     const etcdUrl = (this.etcdUrl = `http://${LOOPBACK}:${etcdPort}`);
     const tokens = { [ADMIN]: this.token, [CONTROLLER_MANAGER]: randomUUID() };
     // Memory is traded for the processor time that Go's collector would take.
     const server = (name: keyof Programs, args: string[], ready: ChildOptions['ready']): Child =>
-      new Child({ name, command: programs[name], args, ready, dir: scratch.dir, env: { GOGC: '200' } });
+      new Child({ name, command: programs[name], args, ready, dir: scratch.dir, env: { GOGC: '200', ...env } });
+    if (certificate) {
+      scratch.write('apiserver.crt', certificate.cert);
+      scratch.write('apiserver.key', certificate.key);
+    }
     this.url = `https://${LOOPBACK}:${port}`;
     this.kubeconfig = this.writeKubeconfig({ token: this.token });
     this.etcd = server(
@@ -164,8 +174,11 @@ export class ControlPlane {
   /** One event for each request so far, except the API server's own and the controller manager's reads. */
   auditLog(): AuditEvent[] {
     if (!this.options.audit) throw new Error('the control plane was started without `audit`');
+    const fresh = this.audit.records().slice(this.auditRecordsRead) as AuditEvent[];
+    this.auditRecordsRead += fresh.length;
     // A watch is logged when it starts and again when it ends.
-    return [...new Map((this.audit.records() as AuditEvent[]).map((event) => [event.auditID, event])).values()];
+    for (const event of fresh) this.audited.set(event.auditID, event);
+    return [...this.audited.values()];
   }
 
   /** Kills all three servers and removes their files. */

@@ -13,6 +13,7 @@ import {
 
 export interface TemporalOptions {
   args?: string[];
+  env?: NodeJS.ProcessEnv;
   progress?: Progress;
 }
 
@@ -25,7 +26,7 @@ export class Temporal extends Child {
     private readonly command: string,
     private readonly scratch: Scratch,
     readonly port: number,
-    args: string[],
+    { args = [], env }: TemporalOptions,
   ) {
     super({
       name: 'temporal',
@@ -37,7 +38,7 @@ export class Temporal extends Child {
         ...args,
       ],
       dir: scratch.dir,
-      env: { TEMPORAL_VERSION_CHECK_DISABLED: '1' },
+      env: { TEMPORAL_VERSION_CHECK_DISABLED: '1', ...env },
       ready: /Server: +\S+:\d+/,
     });
     this.address = `${LOOPBACK}:${port}`;
@@ -56,9 +57,9 @@ export class Temporal extends Child {
   }
 }
 
-export async function startTemporal({ args = [], progress }: TemporalOptions = {}): Promise<Temporal> {
-  const command = await findProgram('temporal', progress);
+export async function startTemporal(options: TemporalOptions = {}): Promise<Temporal> {
+  const command = await findProgram('temporal', options.progress);
   return retryIfPortTaken(() =>
-    inScratch('temporal', async (scratch) => new Temporal(command, scratch, await freePort(), args).start()),
+    inScratch('temporal', async (scratch) => new Temporal(command, scratch, await freePort(), options).start()),
   );
 }
