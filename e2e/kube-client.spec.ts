@@ -63,7 +63,14 @@ describe('the client', () => {
 
   it.concurrent('has no more requests open than its concurrency, however many wait', async () => {
     const open = [];
-    const { proxy, client } = await proxied(() => (open.push(proxy.open().length), pause(200)), { concurrency: 3 });
+    const { proxy, client } = await proxied(
+      async () => {
+        open.push(proxy.open().length);
+        await eventually(() => open.length >= 3);
+        await pause(200);
+      },
+      { concurrency: 3 },
+    );
     await Promise.all(Array.from({ length: 12 }, () => client.get(NAMESPACES, DEFAULT)));
     expect(Math.max(...open)).toBe(3);
   });
@@ -169,7 +176,7 @@ describe('the client', () => {
       error: { reason: 'Unauthorized' },
     });
     cluster.scratch.write(file, cluster.token);
-    await eventually(async () => expect(await client.get(NAMESPACES, DEFAULT)).toBeDefined(), { timeout: 30_000 });
+    await eventually(async () => expect(await client.get(NAMESPACES, DEFAULT)).toBeDefined());
   });
 });
 
@@ -198,7 +205,11 @@ describe('an election', () => {
     expect(leaders).toHaveLength(1);
     leaders[0].stop.abort();
     await leaders[0].served;
-    await eventually(() => candidates.every(({ term }) => term), { timeout: 9000 });
+    const failedBids = () => candidates[0].failedBids + candidates[1].failedBids;
+    const before = failedBids();
+    await eventually(() => candidates.every(({ term }) => term));
+    // Waiting for the Lease to expire would take eight bids or more.
+    expect(failedBids() - before).toBeLessThanOrEqual(2);
   });
 
   it.concurrent('keeps renewing while the same client has every slot taken by a list that hangs', async () => {

@@ -279,7 +279,7 @@ describe("someone else's NATS", () => {
       { oneProcess: true, nats: nats.url, config: { tenants: { role: 'standalone' } } },
       async (tenure) => {
         await repairOne();
-        expect((await tenure.status()).replicas).toHaveLength(5);
+        await eventually(async () => expect((await tenure.status()).replicas).toHaveLength(5));
         expect(messages(tenure)).toEqual([]);
       },
     );

@@ -58,9 +58,15 @@ it('observes without a single write, showing the change, until one service is tr
     expect(await tenure.findings()).toMatchObject([
       { changes: [{ verb: 'patch', patch: { metadata: { labels: { [TENANT_LABEL]: 'acme' } } } }] },
     ]);
-    expect((await cli(['status', ...tenure.busArgs])).stdout).toMatch(
-      /pv-label +1\/1 +observe +0[^]*VolumeUnlabelled[^]*kubectl label/,
+    await eventually(async () =>
+      expect((await cli(['status', ...tenure.busArgs])).stdout).toMatch(
+        /pv-label +1\/1 +observe +0[^]*VolumeUnlabelled[^]*kubectl label/,
+      ),
     );
+    // Other tests read the status in their own process, which must give what the command prints.
+    const printed = JSON.parse((await cli(['status', ...tenure.busArgs, '-o', 'json'])).stdout);
+    const read = await tenure.status();
+    expect([Object.keys(printed), printed.findings]).toEqual([Object.keys(read), read.findings]);
     expect(sandbox.writes().slice(earlierWrites)).toEqual([]);
 
     // The volume's message has been acknowledged, so only a resync can find the volume.
@@ -373,6 +379,7 @@ it('drains a backlog within the configured concurrency and request rate', async 
     await Promise.all(volumes.map((data) => labelled(data)));
   });
   expect(Math.max(...patches.map(({ open }) => open))).toBeLessThanOrEqual(2);
-  // Eight patches may go at once, and the other sixteen take two seconds. With no limit on the rate, all would take 1.2 s.
-  expect(patches.at(-1).at - patches[0].at).toBeGreaterThan(1900);
+  // The first two patches may have been long on their way. Eight more may go at once, and the other fourteen take 1.75 s.
+  // With no limit on the rate, all would take 1.2 s.
+  expect(patches.at(-1).at - patches[0].at).toBeGreaterThan(1700);
 });

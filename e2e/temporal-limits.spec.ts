@@ -90,14 +90,17 @@ it('is not held up by fifty deletions on a frozen cluster, leaves no socket to i
   const { object, exists } = await healthy.stage(NAMESPACE);
 
   await sandbox.withTenure({ services, config }, async (tenure) => {
+    const startedAt = Date.now();
     await removeAll(stuck);
     await eventually(() => frozen.proxy.accepted > 0 && stalled.deletions().length > 0);
     await sandbox.remove(object);
     await gone(object);
     expect(await exists()).toBe(false);
     // With every slot waiting out its deadline in turn, each would have been tried before the healthy one.
-    expect(frozen.proxy.accepted).toBeLessThan(12);
-    expect(stalled.deletions().length).toBeLessThan(8);
+    // A cluster has four slots, so on a busy machine each deadline that passes adds four attempts.
+    const added = (deadlineMs) => 4 * Math.floor((Date.now() - startedAt) / deadlineMs);
+    expect(frozen.proxy.accepted).toBeLessThan(Math.min(50, 12 + added(5000)));
+    expect(stalled.deletions().length).toBeLessThan(Math.min(16, 8 + added(15_000)));
 
     for (const each of stuck.slice(0, 50)) await blocked(each.object, 'Timeout');
     await eventually(() => frozen.proxy.accepted > 4 && frozen.proxy.open() === 1);

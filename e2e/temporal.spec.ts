@@ -197,11 +197,18 @@ describe.each([
   );
 
   it.concurrent('is not said to be left when the operator deletes it just after a forced release', async () => {
-    const { stage } = await site({ ready: true });
+    const { stage, proxy } = await site({ ready: true });
     const { object, name } = await stage(kind, { annotations: FORCE });
+    // The operator comes after Tenure has once found the data without its object, and before it looks again.
+    const asked = new Set();
+    let deletion;
+    proxy.intercept = async (method) => {
+      if (await sandbox.read(object)) return;
+      if (asked.has(method)) await (deletion ??= temporal.deleteAsOperator(kind, name));
+      asked.add(method);
+    };
     await sandbox.remove(object);
-    await leftAfter(object);
-    await temporal.deleteAsOperator(kind, name);
+    await eventually(() => deletion ?? false);
     // A later object has been through the wait in which Tenure lets the operator finish.
     const sentinel = await stage(kind, { annotations: FORCE });
     await sandbox.remove(sentinel.object);

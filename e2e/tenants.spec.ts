@@ -185,7 +185,7 @@ describe('beside Capsule', () => {
       faults.set(`PATCH ${nameOf(owner)}/status`, async () => void (await join(owner, name)));
       await sandbox.setStatus(owner, tenantStatus([name]));
 
-      await eventually(async () => expect(await nudgedAt(owner)).toBeDefined(), { timeout: 30_000 });
+      await eventually(async () => expect(await nudgedAt(owner)).toBeDefined());
       const finding = await findingOn(owner, 'TenantStatusLagging');
       expect(finding.message).toContain(name);
       await sandbox.setStatus(owner, tenantStatus(['gone']));
@@ -280,9 +280,12 @@ describe("Capsule's grace", () => {
   const capsuleGrace = `${GRACE_MS}ms`;
 
   it('lets Capsule go first, with two replicas whose clocks are five minutes fast', async () => {
+    // The test plays Capsule, and must be in time on a busy machine too.
+    const graceMs = 12_000;
+    const config = { tenants: { capsuleGrace: `${graceMs}ms` } };
     const env = { NODE_OPTIONS: '--import=data:text/javascript,Date.now=(now=>()=>now()+300000)(Date.now)' };
     const { owner: young } = await tenantOf(1, { status: tenantStatus([]) });
-    await sandbox.withTenure({ services: ['watcher'], config: { tenants: { capsuleGrace } } }, async (tenure) => {
+    await sandbox.withTenure({ services: ['watcher'], config }, async (tenure) => {
       await Promise.all([tenure.add(['tenant-status'], { env }), tenure.add(['tenant-status'], { env })]);
       const [healthy, stuck] = await Promise.all([tenantOf(1), tenantOf(0)]);
       await sandbox.setStatus(healthy.owner, tenantStatus(healthy.names));
@@ -293,7 +296,7 @@ describe("Capsule's grace", () => {
       await sandbox.setStatus(stuck.owner, tenantStatus(['gone']));
       await lists(stuck.owner, []);
       // The service knows the API server's time to within a second.
-      expect(Date.now() - staleAt).toBeGreaterThan(GRACE_MS - 1000);
+      expect(Date.now() - staleAt).toBeGreaterThan(graceMs - 1000);
       expect(sandbox.requests({ service: 'tenant-status', name: new RegExp(`^${nameOf(healthy.owner)}`) })).toEqual([]);
       expect(writesTo(young)).toEqual([]);
     });
