@@ -5,6 +5,7 @@ import {
   BUNDLE,
   cli,
   clusterSecret,
+  eventually,
   freePort,
   namespace,
   removeTenantsAndVolumes,
@@ -147,6 +148,9 @@ describe('--fix', () => {
     await sandbox.remove(orders);
     const controller = await sandbox.serviceAccount([], { namespace: 'argocd', name: 'argocd-application-controller' });
     await sandbox.apply(accessTo('default', controller));
+    // The operator has a head start of five seconds.
+    const { deletionTimestamp } = (await sandbox.read(orders)).metadata;
+    await eventually(() => Date.now() > Date.parse(deletionTimestamp) + 6000);
 
     const before = sandbox.writes().length;
     const refused = await sandbox.cli(['doctor', '--fix']);

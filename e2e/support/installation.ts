@@ -1,5 +1,6 @@
+import { pause } from '@tenure/async';
 import { Tenure, type TenureOptions } from '@tenure/sandbox';
-import { cli } from './cli';
+import { readInstallation } from './status';
 
 export interface Finding {
   reason: string;
@@ -15,20 +16,23 @@ export class Installation extends Tenure {
   readonly prefix: string;
   /** The arguments that point `tenure status` or `tenure history` at this installation. */
   readonly busArgs: string[];
+  private readonly nats: string;
   private asking: Promise<{ findings: Finding[] } & Record<string, unknown>> | undefined;
   private previous: Promise<unknown> = Promise.resolve();
 
   constructor(options: TenureOptions, prefix: string) {
     super(options);
     this.prefix = prefix;
-    this.busArgs = ['--nats', options.nats ?? '', '--prefix', prefix];
+    this.nats = options.nats ?? '';
+    this.busArgs = ['--nats', this.nats, '--prefix', prefix];
   }
 
-  /** Running the command is costly, so callers who arrive during one call share the next call. */
+  /** A reading is costly, so callers who arrive during one, or shortly after, share the next. */
   status() {
-    return (this.asking ??= this.previous.then(() => {
+    return (this.asking ??= this.previous.then(async () => {
+      await pause(400);
       this.asking = undefined;
-      const answer = this.ask();
+      const answer = readInstallation(this.nats, this.prefix);
       this.previous = answer.catch(() => undefined);
       return answer;
     }));
@@ -41,11 +45,5 @@ export class Installation extends Tenure {
         (reason === undefined || finding.reason === reason) &&
         Object.entries(object).every(([field, value]) => finding.object[field] === value),
     );
-  }
-
-  private async ask() {
-    const { code, stdout, stderr } = await cli(['status', ...this.busArgs, '-o', 'json']);
-    if (!stdout.startsWith('{')) throw new Error(`tenure status ended with ${code}: ${stderr}`);
-    return JSON.parse(stdout);
   }
 }
