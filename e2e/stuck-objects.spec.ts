@@ -1,6 +1,6 @@
 import { application, claim, crd, eventually, namespace, ownerReference, tenant, useSandbox, volume } from './support';
 import { accountWith, deleting, lease, workload } from './support/operators';
-import { commandsIn, followRemedy, paste, readRemedy } from './support/remedies';
+import { commandsIn, followRemedy, paste } from './support/remedies';
 import {
   causesOf,
   CLEANUP,
@@ -331,8 +331,9 @@ it.concurrent('follows each object to what it waits for, and reports none of tho
 it.concurrent("names an Application's missing project, and what releasing it would leave", async () => {
   const { message, causes } = pendingOn('Application');
   expect(message).toContain('running: Deployment shop/web.');
-  readRemedy('DependencyMissing', causes[0], /^Restore AppProject argocd\/removed/);
+  expect(causes[0].remedy).toMatch(/^Restore AppProject argocd\/removed/);
   await sandbox.apply(project('removed'));
+  await followRemedy(sandbox, 'DependencyMissing', causes[0]);
   const after = await report(sandbox, ['explain', 'app/orphaned', '-n', 'argocd']);
   expect(after).toMatchObject({ code: 1, object: { kind: 'Application', name: 'orphaned', state: 'Terminating' } });
   expect(after.findings.map(chainOf)).toEqual([

@@ -1,4 +1,4 @@
-import { eventually, showOnFailure, startArgoCd, useSandbox } from '../support';
+import { commandsIn, eventually, paste, showOnFailure, startArgoCd, useSandbox } from '../support';
 import { accountWith, workload } from '../support/operators';
 import { object, report } from '../support/stuck';
 
@@ -62,8 +62,16 @@ it('names the project that Argo CD misses, and restoring it finishes the deletio
   expect(pending.message).toMatch(/DeletionError says: ".*shop.*not found/);
   expect(pending.causes).toMatchObject([{ reason: 'DependencyMissing', object: { kind: 'AppProject', name: 'shop' } }]);
 
+  // Argo CD does not watch for the project, and a try may come before its cache has it.
   await sandbox.apply(project('shop'));
-  await untilGone(app);
+  await eventually(
+    async () => {
+      await sandbox.kubectl(['annotate', 'app/shop', '-n', 'argocd', 'tenure.dev/retry-']);
+      await paste(sandbox, commandsIn(pending.causes[0].remedy)[0]);
+      return !(await sandbox.read(app));
+    },
+    { interval: 1000 },
+  );
   expect(await argo.deployed('shop')).toBeUndefined();
 });
 

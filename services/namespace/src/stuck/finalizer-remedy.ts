@@ -141,7 +141,7 @@ export function groupRemedy(pending: Pending, namespace: string | undefined): st
 /** Nothing can be created in a Terminating namespace, so what was there cannot be restored. */
 export const restoreRemedy = (pending: Pending, missing: ObjectRef, restorable: boolean): string =>
   restorable
-    ? `Restore ${describeRef(missing)} as it was, from Git or a backup. The controller then finishes, and removes what the finalizer stands for.`
+    ? `Restore ${describeRef(missing)} as it was, from Git or a backup. The controller then removes what the finalizer stands for, at its next try. Any change brings that forward: ${kubectl('annotate', pending.item.type, pending.item.object.metadata, 'tenure.dev/retry=true')}`
     : steps(
         ...ownWays(pending),
         `It cannot be made again while its namespace is being deleted. Remove by hand whatever the finalizer stands for, and then release it: ${release(pending)}`,
