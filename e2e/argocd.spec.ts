@@ -200,6 +200,45 @@ it.concurrent('Applications are refreshed after an edit if they fail on that clu
   expect([stale, broken, ...bystanders].map(refreshes)).toEqual([2, 1, 0, 0]);
 });
 
+it.concurrent(
+  'an Application that is still deleting after an edit is refreshed, though it shows no error',
+  async () => {
+    const secret = await reviewed.add([await openNamespace(), gone()]);
+    const destination = { name: secret.metadata.name };
+    const [app] = await sandbox.apply(application('reviewed', uniqueName('app'), { destination }));
+    await sandbox.patch(app, { metadata: HOLD });
+    await sandbox.remove(app);
+    await sandbox.patch(secret, { metadata: { annotations: { 'tenure.dev/prune': 'missing' } } });
+    await eventually(async () => expect(await reviewed.annotationOf(app, REFRESH)).toBe('normal'));
+  },
+);
+
+it.concurrent(
+  'a Terminating namespace is an error once Argo CD fails on it, and `terminating` removes it',
+  async () => {
+    const name = await newNamespace(sandbox, HOLD);
+    const secret = await secrets.add(['default', name]);
+    const destination = { name: secret.metadata.name };
+    await sandbox.apply(application('argocd', uniqueName('app'), { destination, error: 'no such chart' }));
+    await sandbox.remove(namespace(name));
+    expect(await findingOn(tenure, secret, 'ManagedNamespaceTerminating')).toMatchObject({
+      severity: 'warning',
+      remedy: expect.stringContaining('tenure.dev/prune=terminating'),
+    });
+
+    const error = `failed to sync cluster: cannot list resource "pods" in the namespace "${name}"`;
+    await sandbox.apply(application('argocd', `${name}-app`, { destination, error }));
+    await eventually(async () =>
+      expect(await findingOn(tenure, secret, 'ManagedNamespaceTerminating')).toMatchObject({
+        severity: 'error',
+        message: expect.stringContaining(`already failing on that, by the conditions of Application ${name}-app.`),
+      }),
+    );
+    await sandbox.patch(secret, { metadata: { annotations: { 'tenure.dev/prune': 'terminating' } } });
+    await secrets.lists(secret, 'default');
+  },
+);
+
 it.concurrent('a list is read as Argo CD reads it', async () => {
   const dead = gone();
   const options = { prune: ' Missing', server: 'https://kubernetes.default.svc/' };

@@ -19,7 +19,7 @@ export const Applications = defineKind({
   fields: {
     server: z.string().optional(),
     clusterName: z.string().optional(),
-    /** Why its last comparison failed. */
+    /** Why its last comparison, or its deletion, failed. */
     errors: z.array(z.string()),
     /** Argo CD removes the request once it has served it. */
     refreshRequested: z.boolean(),
@@ -29,7 +29,7 @@ export const Applications = defineKind({
     server: spec?.destination?.server ? serverAddress(spec.destination.server) : undefined,
     clusterName: spec?.destination?.name,
     errors: (status?.conditions ?? [])
-      .filter(({ type }) => type === 'ComparisonError' || type === 'UnknownError')
+      .filter(({ type = '' }) => ['ComparisonError', 'UnknownError', 'DeletionError'].includes(type))
       .map(({ message }) => message ?? ''),
     refreshedFor: metadata.annotations?.[REFRESHED_ANNOTATION],
     refreshRequested: metadata.annotations?.[REFRESH_ANNOTATION] !== undefined,

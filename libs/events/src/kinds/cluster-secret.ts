@@ -96,10 +96,10 @@ const owner = z.object({
 });
 
 /**
- * The tool that manages the Secret. Tools that rewrite it soonest are tested first, and Helm last, because Argo CD and
+ * The tool that manages an object. Tools that rewrite it soonest are tested first, and Helm last, because Argo CD and
  * Flux render charts and keep its label.
  */
-function ownerOf({ metadata }: KubeObject): z.infer<typeof owner> | undefined {
+export function managingTool({ metadata }: KubeObject): z.infer<typeof owner> | undefined {
   const { name, labels = {}, annotations = {}, ownerReferences = [] } = metadata;
   const reference = (kind: string, group: string): string | undefined =>
     ownerReferences.find((each) => each.kind === kind && groupOf(each.apiVersion) === group)?.name;
@@ -162,7 +162,7 @@ export const ClusterSecrets = defineKind({
         .reduce((bytes, [key, value]) => bytes + Buffer.byteLength(key + value), 0),
       editedAt: annotations[EDITED_ANNOTATION]?.slice(0, LONGEST_SECRET_TEXT),
       returns: annotations[RETURNS_ANNOTATION]?.slice(0, LONGEST_SECRET_TEXT),
-      owner: ownerOf(raw),
+      owner: managingTool(raw),
       ownLogin: ownLogin(raw, server),
     };
   },

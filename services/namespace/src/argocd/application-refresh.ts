@@ -11,6 +11,7 @@ import {
 import { kubectl, refTo, remedyFor } from '@tenure/findings';
 import type { OptionalRights } from '@tenure/kube';
 import { finding } from '../manifest';
+import { deploysThrough, failsOn, listApplications } from './applications';
 import { lastEditAt, optedIn, suspendedNames, type ListFacts } from './list-edit';
 
 /** When to check the Applications, counted from an edit. A sync that began before the edit can fail well after it. */
@@ -28,7 +29,7 @@ export interface RefreshState {
 /**
  * The annotation value that records a refresh, or nothing if none is due. An Application is refreshed at most twice for
  * each edit. The second is needed if Argo CD handles the first before the edit, so that the error still names a removed
- * namespace.
+ * namespace, or the Application is still deleting.
  */
 export function refreshMark(
   app: Application,
@@ -36,18 +37,22 @@ export function refreshMark(
   removed: string[],
   check: number,
 ): string | undefined {
-  const { editedAt = '', server, clusterName } = secret;
-  const deploysThere = app.server === undefined ? app.clusterName === clusterName : app.server === server;
-  if (!deploysThere || app.errors.length === 0 || app.refreshRequested || app.deletedAt) return undefined;
+  const { editedAt = '' } = secret;
+  // A rebuild of the cache can hide from Argo CD that the last resource has gone, and that leaves no error.
+  const stillDeleting = app.deletedAt !== undefined && check > 0;
+  if (!deploysThrough(app, secret) || app.refreshRequested || (app.errors.length === 0 && !stillDeleting))
+    return undefined;
   if (!app.refreshedFor?.startsWith(editedAt)) return editedAt;
-  const stale = app.errors.some((error) => removed.some((name) => error.includes(`namespace "${name}"`)));
+  const stale = stillDeleting || failsOn(app, removed);
   return check > 0 && stale && app.refreshedFor === editedAt ? `${editedAt} again` : undefined;
 }
 
 function refreshRepair(app: Application, secret: ClusterSecret, mark: string): Repair {
   return {
     finding: finding('ApplicationRefreshDue', refTo(Applications, app), {
-      message: `It shows an error, which may date from before Tenure edited the namespace list of Secret ${secret.name}.`,
+      message: app.deletedAt
+        ? `It is still deleting after Tenure edited the namespace list of Secret ${secret.name}. Argo CD may not try again for minutes.`
+        : `It shows an error, which may date from before Tenure edited the namespace list of Secret ${secret.name}.`,
       // Without --overwrite, the command cannot replace a hard refresh that someone has asked for since.
       remedy: `Refresh it: ${kubectl('annotate', Applications, app, `${REFRESH_ANNOTATION}=normal`)}`,
     }),
@@ -64,7 +69,7 @@ function refreshRepair(app: Application, secret: ClusterSecret, mark: string): R
   };
 }
 
-/** Refreshes the failing Applications of one Secret after an edit. Argo CD would take minutes to compare them again. */
+/** Refreshes the failing and deleting Applications of one Secret after an edit. Argo CD would take minutes to look again. */
 export class ApplicationRefresh {
   /** The edit time and number of the last check that found nothing to refresh. That check is not repeated. */
   private finished: string | undefined;
@@ -101,17 +106,8 @@ export class ApplicationRefresh {
   }
 
   /** Lists the Applications once in a reconcile, and overlays them with what that reconcile has written. */
-  private async applications(
-    { namespace }: ClusterSecret,
-    context: Context,
-    state: RefreshState,
-  ): Promise<Application[]> {
-    if (!state.applications) {
-      if (!(await context.api.serves(Applications))) return [];
-      await this.rights.require(context.api, 'list', Applications, { namespace });
-      const raws = await context.api.list(Applications, { namespace, pageSize: Applications.pageSize });
-      state.applications = raws.map((raw) => Applications.project(raw));
-    }
+  private async applications(secret: ClusterSecret, context: Context, state: RefreshState): Promise<Application[]> {
+    state.applications ??= await listApplications(context, this.rights, secret);
     return state.applications.flatMap((app) => context.latest(Applications, app) ?? []);
   }
 }

@@ -23,14 +23,14 @@ it('never empties or reorders a list, acts on doubt, or adds a name that it did 
   let edits = 0;
   const property = fc.property(
     fc.array(fc.constantFrom(...names, '*'), { maxLength: 6 }),
-    fc.constantFrom(undefined, 'yes', 'missing', 'inaccessible'),
+    fc.constantFrom(undefined, 'yes', 'missing', 'terminating', 'inaccessible'),
     fc.record(Object.fromEntries(names.map((name) => [name, health]))),
     fc.subarray(names),
     (namespaces, prune, healthByName, suspended) => {
       const edit = planEdit(facts({ namespaces, prune }, healthByName, suspended), timing);
       if (!edit || edit.remove.length + edit.restore.length === 0) return;
       edits++;
-      expect(['missing', 'inaccessible']).toContain(prune);
+      expect(['missing', 'terminating', 'inaccessible']).toContain(prune);
       expect(namespaces).not.toEqual([]);
       expect(edit.list.some(isNamespaceName)).toBe(true);
       expect(edit.list).toEqual([...namespaces.filter((name) => !edit.remove.includes(name)), ...edit.restore]);
@@ -42,7 +42,9 @@ it('never empties or reorders a list, acts on doubt, or adds a name that it did 
         expect(rest.checkError).toBeUndefined();
         if (state === 'missing') continue;
         expect(['terminating', 'forbidden']).toContain(state);
-        expect({ prune, ...rest }).toMatchObject({ prune: 'inaccessible', since: 0, operatorManaged: false });
+        expect(rest.operatorManaged).toBe(false);
+        if (prune === 'terminating') expect(state).toBe('terminating');
+        else expect({ prune, ...rest }).toMatchObject({ prune: 'inaccessible', since: 0 });
       }
     },
   );
@@ -63,6 +65,16 @@ it.each([
 ])('after an edit at %s, edits: %s', (editedAt, due) => {
   const edit = planEdit(facts({ namespaces: ['a', 'b'], editedAt }, { a: open, b: missing }), timing);
   expect(edit !== undefined).toBe(due);
+});
+
+it.each([
+  ['terminating', { state: 'terminating', since: now }, ['b', 'c']],
+  ['terminating', { state: 'terminating', since: now, operatorManaged: true }, undefined],
+  ['terminating', missing, undefined],
+  ['inaccessible', { state: 'terminating', since: 0 }, undefined],
+])('straight after an edit, under %s and beside a missing name, %j removes %j', (prune, b, removed) => {
+  const secret = { namespaces: ['a', 'b', 'c'], prune, editedAt: new Date(now).toISOString() };
+  expect(planEdit(facts(secret, { a: open, b, c: missing }), timing)?.remove).toEqual(removed);
 });
 
 it('forgets a name that its owner has listed again, but not one that is still dead', () => {

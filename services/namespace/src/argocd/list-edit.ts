@@ -20,6 +20,8 @@ export interface ListFacts {
   local?: boolean;
   /** Set when the list has an entry that Argo CD cannot use. */
   impact?: Impact | undefined;
+  /** The Applications that already fail on a listed namespace that is Terminating. */
+  failing?: string[];
 }
 
 export interface Timing {
@@ -36,7 +38,12 @@ export interface ListEdit {
   list: string[];
 }
 
-export const optedIn = ({ prune }: ClusterSecret): boolean => prune === 'missing' || prune === 'inaccessible';
+export const optedIn = ({ prune = '' }: ClusterSecret): boolean =>
+  ['missing', 'terminating', 'inaccessible'].includes(prune);
+
+/** Whether Tenure, in enforce mode, takes this name out of the list once its namespace has gone. */
+export const willBePruned = (secret: ClusterSecret, name: string): boolean =>
+  optedIn(secret) && !secret.ignored && secret.namespaces.some((each) => each !== name && isNamespaceName(each));
 
 export const listedNames = ({ namespaces }: ClusterSecret): string[] => [
   ...new Set(namespaces.filter(isNamespaceName)),
@@ -49,6 +56,13 @@ export function suspendedNames({ secret, suspensions }: Pick<ListFacts, 'secret'
   return suspensions.current.map(({ name }) => name).filter((name) => !listed.has(name));
 }
 
+/**
+ * Kubernetes waits about 5 s before it empties a namespace. A name that leaves the list within that time fails no sync,
+ * so its removal waits neither for `stuckAfter` nor for `minEditInterval`.
+ */
+const isUrgent = ({ prune }: ClusterSecret, health: NamespaceHealth | undefined): boolean =>
+  prune === 'terminating' && health?.state === 'terminating' && !health.operatorManaged;
+
 /** When a listed namespace may be removed, if it stays as it is. */
 export function removableAt(
   secret: ClusterSecret,
@@ -56,7 +70,7 @@ export function removableAt(
   { stuckAfter }: Timing,
 ): number {
   if (!health || health.checkError || !optedIn(secret)) return Infinity;
-  if (health.state === 'missing') return 0;
+  if (health.state === 'missing' || isUrgent(secret, health)) return 0;
   const inaccessible = health.state === 'terminating' || health.state === 'forbidden';
   return inaccessible && secret.prune === 'inaccessible' && !health.operatorManaged
     ? (health.since ?? Infinity) + stuckAfter
@@ -90,9 +104,11 @@ export function planEdit(facts: ListFacts, timing: Timing): ListEdit | undefined
   const wanted = candidates(facts, timing);
   const [listed, leaving] = [new Set(secret.namespaces), new Set(wanted.remove)];
   const list = [...secret.namespaces.filter((name) => !leaving.has(name)), ...wanted.restore];
+  const due =
+    nextEditAt(facts, timing) <= now || wanted.remove.some((name) => isUrgent(secret, healthByName.get(name)));
   // An empty list means the whole cluster. If every name is dead, keeping one would still fail the sync, so none is
   // removed.
-  const allowed = list.some(isNamespaceName) && nextEditAt(facts, timing) <= now;
+  const allowed = list.some(isNamespaceName) && due;
   const { remove, restore } = allowed ? wanted : { remove: [], restore: [] };
 
   // If such a name stayed on record, Tenure would add it again after its owner had removed it on purpose.

@@ -17,21 +17,21 @@ const TROUBLES = {
     what: 'that do not exist',
     mend: 'Create them again, with any RoleBinding that Argo CD had there',
     still: 'delete',
-    prune: 'missing',
+    prune: ['missing', 'terminating', 'inaccessible'],
   },
   terminating: {
     reason: 'ManagedNamespaceTerminating',
     what: "that are Terminating, which takes Argo CD's RoleBindings with them",
     mend: 'Create them again once they have gone',
     still: 'jsonpath={.status.phase}=Terminating',
-    prune: 'inaccessible',
+    prune: ['terminating', 'inaccessible'],
   },
   forbidden: {
     reason: 'ManagedNamespaceForbidden',
     what: 'to which Argo CD has no access',
     mend: 'Give Argo CD the RoleBinding there that it has in the others',
     still: undefined,
-    prune: 'inaccessible',
+    prune: ['inaccessible'],
   },
 } as const;
 
@@ -41,28 +41,37 @@ export type Trouble = keyof typeof TROUBLES;
 export const isTroubled = ({ secret, healthByName }: ListFacts): boolean =>
   secret.namespaces.some((name) => !isNamespaceName(name) || (healthByName.get(name)?.state ?? '') in TROUBLES);
 
-function optInHint(secret: ClusterSecret, level: string): string | false {
-  if (secret.prune === level || secret.prune === 'inaccessible') return false;
+/** `values` are those of the annotation that cover the trouble. The first is the one to recommend. */
+function optInHint(secret: ClusterSecret, values: readonly [string, ...string[]]): string | false {
+  if (values.includes(secret.prune ?? '')) return false;
   const mistyped = secret.prune !== undefined && !optedIn(secret);
   return sentences(
-    mistyped && `${PRUNE_ANNOTATION} is ${JSON.stringify(secret.prune)}, which is neither missing nor inaccessible.`,
-    `Tenure edits the list for this only if the Secret is annotated ${PRUNE_ANNOTATION}=${level}.`,
+    mistyped &&
+      `${PRUNE_ANNOTATION} is ${JSON.stringify(secret.prune)}, which is neither missing nor inaccessible nor terminating.`,
+    `Tenure edits the list for this if the Secret is annotated ${PRUNE_ANNOTATION}=${values[0]}.`,
   );
 }
 
 export function troubleFinding(
-  { secret, healthByName, impact, local }: ListFacts,
+  { secret, healthByName, impact, local, failing = [] }: ListFacts,
   trouble: Trouble,
 ): Finding | undefined {
   const names = listedNames(secret).filter((name) => healthByName.get(name)?.state === trouble);
   if (names.length === 0) return undefined;
   const { reason, what, mend, still, prune } = TROUBLES[trouble];
   const kept = names.filter((name) => healthByName.get(name)?.operatorManaged);
+  const isFailing = trouble === 'terminating' && failing.length > 0;
+  // Cluster-wide rights and a refusal contradict each other, so one review is out of date. The refusal is believed.
+  const expected = trouble === 'forbidden' && impact?.severity === 'info' ? 'warning' : impact?.severity;
   return finding(reason, refTo(ClusterSecrets, secret), {
     namespaces: names,
-    // Cluster-wide rights and a refusal contradict each other, so one review is out of date. The refusal is believed.
-    severity: trouble === 'forbidden' && impact?.severity === 'info' ? 'warning' : impact?.severity,
-    message: sentences(`It lists namespaces ${what}: ${someOf(names, MOST_NAMED)}.`, impact?.consequence),
+    severity: isFailing ? 'error' : expected,
+    message: sentences(
+      `It lists namespaces ${what}: ${someOf(names, MOST_NAMED)}.`,
+      isFailing
+        ? `Argo CD is already failing on that, by the conditions of Application ${someOf(failing)}. Until the list is mended, nothing deploys to this cluster, and no Application of it finishes deleting.`
+        : impact?.consequence,
+    ),
     // The command comes last, so that it can be copied to the end of the line.
     remedy: sentences(
       ownerWarning(secret),

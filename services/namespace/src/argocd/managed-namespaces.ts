@@ -16,6 +16,7 @@ import {
 import { keyOf, OptionalRights, type ObjectId } from '@tenure/kube';
 import type { Config } from '../manifest';
 import { ApplicationRefresh, type RefreshState } from './application-refresh';
+import { failingApplications } from './applications';
 import { readImpact } from './impact';
 import { nextEditAt, planEdit, removableAt, type ListFacts, type Timing } from './list-edit';
 import { invalidFinding, isTroubled, listFindings, notChecked, uncheckedParts } from './list-findings';
@@ -107,7 +108,11 @@ export class ManagedNamespaces implements Reconciler<RefreshState> {
       const firstIsUsable = facts.healthByName.get(secret.namespaces[0] ?? '')?.state === 'open';
       const sources = { context, destination, rights: this.rights, maxAgeMs: this.checkIntervalMs };
       const impact = isTroubled(facts) ? await readImpact(secret, firstIsUsable, sources) : undefined;
-      return { ...facts, impact, local: destination instanceof ThisCluster };
+      const dying = secret.namespaces.filter((name) => facts.healthByName.get(name)?.state === 'terminating');
+      // An edit is made without waiting for a list of the Applications, which only a finding needs.
+      const editing = context.acting && !secret.ignored && planEdit(facts, this.timing)?.remove.length;
+      const failing = editing ? [] : await failingApplications(secret, dying, sources);
+      return { ...facts, impact, failing, local: destination instanceof ThisCluster };
     } finally {
       destination.close?.();
     }

@@ -13,7 +13,7 @@ import { describeRef, kubectl, refTo, type Cause, type Finding, type ObjectRef, 
 import { keyOf, OptionalRights, qualifiedPlural } from '@tenure/kube';
 import { command, someOf } from '@tenure/text';
 import { readImpact } from '../argocd/impact';
-import { optedIn } from '../argocd/list-edit';
+import { willBePruned } from '../argocd/list-edit';
 import { ownerWarning, removal } from '../argocd/remedies';
 import { ThisCluster } from '../argocd/this-cluster';
 import { TimedChecks } from '../argocd/timed-checks';
@@ -69,7 +69,7 @@ async function argoListRisk(context: Context, config: Config, secret: ClusterSec
   const checks = new TimedChecks(0, context);
   const destination = new ThisCluster(secret, context, checks, rights, config.argocd.serviceAccount);
   const impact = await readImpact(secret, secret.namespaces[0] !== name, { context, destination, rights, maxAgeMs: 0 });
-  const pruned = optedIn(secret) && !secret.ignored && secret.namespaces.some((each) => each !== name);
+  const pruned = willBePruned(secret, name);
   return {
     object: refTo(ClusterSecrets, secret),
     severity: pruned ? 'info' : impact.severity,
