@@ -17,7 +17,9 @@ async function fromCluster(what: 'context' | 'namespace', given: Map<string, str
 }
 
 async function valuesOf(name: string, choices: string[] | undefined, given: Map<string, string>): Promise<string[]> {
-  if (name === 'context' || name === 'namespace') return fromCluster(name, given).catch(() => []);
+  // An argument that takes a namespace or something else is named `namespace|…`.
+  const [what] = name.split('|');
+  if (what === 'context' || what === 'namespace') return fromCluster(what, given).catch(() => []);
   return choices ?? (name === 'service' ? SERVICES : []);
 }
 

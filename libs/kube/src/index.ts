@@ -3,6 +3,7 @@ export * from './discovery';
 export * from './kubeconfig';
 export * from './lease';
 export * from './list-watch';
+export * from './namespace-probe';
 export * from './pods';
 export * from './reader';
 export { FIELD_MANAGER, type ClientOptions } from './requester';

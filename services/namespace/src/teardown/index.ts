@@ -1,0 +1,4 @@
+export type { Step } from './order';
+export * from './plan';
+export { makerOf, slotOf } from './recreation';
+export type { RawNamespace } from '../evidence/contents';
