@@ -47,7 +47,7 @@ beforeAll(async () => {
     temporalNamespace('ci-42', 'orders', { cluster: { namespace: 'platform', name: 'temporal' } }),
     configMap('ci-43', 'settings', CLEANUP),
     configMap('ci-44', 'settings', CLEANUP),
-    configMap('harmless', 'settings', CLEANUP),
+    configMap('harmless', 'settings'),
     deployment('harmless', 'web'),
   );
   await deleteNamespaces(sandbox, 'ci-42', 'ci-43', 'ci-44');
@@ -283,7 +283,7 @@ it.concurrent('says what deleting a live namespace would hang, break or leave be
     'guard-platform': expect.stringMatching(/^warning.*would hang/),
     local: expect.stringMatching(/^warning Argo CD/),
     temporal: expect.stringMatching(/^warning.*ci-42\/orders/),
-    schedule: expect.stringMatching(/^warning A guess.*Deployment platform\/backup-operator/),
+    schedule: expect.stringMatching(/^warning.*runs inside it.*Deployment platform\/backup-operator/),
     kept: expect.stringMatching(/^info.*stays Released/),
   });
   expect(findings.map(label)).toEqual(risks.map(label));

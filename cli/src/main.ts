@@ -12,6 +12,7 @@ import { historyCommand } from './commands/history';
 import { releaseCommand } from './commands/release';
 import { runCommand } from './commands/run';
 import { statusCommand } from './commands/status';
+import { teardownCommand } from './commands/teardown';
 import { COULD_NOT_RUN, exit, fail, onOutputError } from './exit';
 import { VERSION } from './version';
 
@@ -33,6 +34,7 @@ for (const command of [
   demoCommand(),
   doctorCommand(),
   explainCommand(),
+  teardownCommand(),
   releaseCommand(),
   runCommand(),
   statusCommand(),

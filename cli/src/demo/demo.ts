@@ -4,6 +4,7 @@ import { poll, type Incident } from '@tenure/sandbox';
 import { command as shellCommand, shellQuote } from '@tenure/text';
 import { interrupted } from '../exit';
 import { print, style } from '../output/terminal';
+import { PREVIEW_NAMESPACE } from './preview-namespace';
 import { setStage, type Stage } from './stage';
 import { STUCK_NAMESPACE } from './stuck-namespace';
 import { waterfall } from './waterfall';
@@ -67,21 +68,15 @@ async function showTrace({ spans }: Stage, traceId: string): Promise<void> {
   );
 }
 
-async function showStuckNamespace({ command, variables }: Stage): Promise<void> {
-  const output = await new Promise<string>((resolve) => {
-    // `explain` exits 1 when it has a finding, so the error is ignored.
-    execFile(process.execPath, [command, 'explain', STUCK_NAMESPACE], { env: variables }, (_error, stdout, stderr) =>
-      resolve(stdout || stderr),
-    );
+/** Runs one of Tenure's commands. Resolves to a section that shows its output, and to whether it exited 0. */
+function runCommand({ command, variables }: Stage, title: string, ...args: string[]) {
+  return new Promise<{ lines: string[]; passed: boolean }>((resolve) => {
+    execFile(process.execPath, [command, ...args], { env: variables }, (error, stdout, stderr) => {
+      const output = (stdout || stderr).trimEnd().split('\n');
+      const heading = `${style.bold(title)} $ tenure ${args.join(' ')}`;
+      resolve({ lines: ['', heading, ...output.map((line) => `   ${line}`.trimEnd())], passed: !error });
+    });
   });
-  print(
-    '',
-    `${style.bold('What it will not force, it explains.')} $ tenure explain ${STUCK_NAMESPACE}`,
-    ...output
-      .trimEnd()
-      .split('\n')
-      .map((line) => `   ${line}`.trimEnd()),
-  );
 }
 
 function showHowToExplore({ command, variables, jaeger }: Stage): void {
@@ -105,10 +100,20 @@ async function perform(options: DemoOptions, closers: (() => Promise<unknown>)[]
     traces.set(incident.service, await showIncident(stage, incident, traces.size + 1));
   const healed = [...traces.values()].filter((traceId) => traceId !== undefined);
   const shown = traces.get('finalizer') ?? healed[0];
+  // Kubernetes takes 5 s over a namespace, so the teardown runs while the rest is shown.
+  const tearingDown = runCommand(
+    stage,
+    'Deleting in order leaves nothing to repair.',
+    'teardown',
+    PREVIEW_NAMESPACE,
+    '--yes',
+  );
   if (shown) await showTrace(stage, shown);
-  await showStuckNamespace(stage);
+  print(...(await runCommand(stage, 'What it will not force, it explains.', 'explain', STUCK_NAMESPACE)).lines);
+  const teardown = await tearingDown;
+  print(...teardown.lines);
   print('', `${healed.length} of ${traces.size} incidents healed.`);
-  process.exitCode = healed.length === traces.size ? 0 : 1;
+  process.exitCode = healed.length === traces.size && teardown.passed ? 0 : 1;
   if (options.once) return;
   showHowToExplore(stage);
   await new Promise(() => undefined);

@@ -13,6 +13,7 @@ import {
   findPrograms,
   SERVERS,
 } from '@tenure/sandbox';
+import { stagePreviewNamespace } from './preview-namespace';
 import { stageStuckNamespace, STUCK_CLUSTER } from './stuck-namespace';
 
 export type Stage = Awaited<ReturnType<typeof setStage>>;
@@ -52,6 +53,7 @@ export async function setStage(
     kept(startTenure({ command, kubeconfig: cluster.kubeconfig, nats: nats.url, mode: 'enforce', config, env })),
     stageIncidents(cluster.client, temporal),
     stageStuckNamespace(cluster.client),
+    stagePreviewNamespace(cluster.client, temporal),
   ]);
 
   /** The variables that point kubectl and `tenure` at this sandbox. */

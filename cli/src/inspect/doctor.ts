@@ -1,5 +1,5 @@
 import { UsageError } from '@tenure/errors';
-import { orphanedObjects, stuckObjects, unreadableKinds } from '@tenure/namespace';
+import { orphanedObjects, stuckObjects, terminatingSources, unreadableKinds } from '@tenure/namespace';
 import type { ReportOptions } from '../options';
 import { renderReport } from '../output/report';
 import { print, printJson } from '../output/terminal';
@@ -15,7 +15,12 @@ export interface DoctorOptions extends ReportOptions {
 export async function doctor(options: DoctorOptions): Promise<void> {
   if (options.yes && !options.fix) throw new UsageError('--yes has a meaning only with --fix');
   const inspector = new Inspector('doctor', options, { namespace: options.namespace });
-  const checks = [orphanedObjects(inspector.config), stuckObjects(inspector.config), unreadableKinds];
+  const checks = [
+    orphanedObjects(inspector.config),
+    stuckObjects(inspector.config),
+    unreadableKinds,
+    terminatingSources,
+  ];
   const first = await inspector.look(checks);
   refuseMisspelling(first);
   const fixed = options.fix ? await fix(inspector, checks, first, options.yes) : undefined;

@@ -1,9 +1,16 @@
 import { pause } from '@tenure/async';
 import type { Check } from '@tenure/controller';
-import { classify, lookUp, UsageError } from '@tenure/errors';
-import { Namespaces } from '@tenure/events';
+import { classify, found, UsageError, type Lookup, type TenureError } from '@tenure/errors';
+import { Namespaces, type Namespace } from '@tenure/events';
 import { describeRef } from '@tenure/findings';
-import { deletionRisks, orphanedObjects } from '@tenure/namespace';
+import { probeNamespace } from '@tenure/kube';
+import {
+  deletionRisks,
+  orphanedObjects,
+  refusalByName,
+  terminatingSources,
+  type RawNamespace,
+} from '@tenure/namespace';
 import { formatDuration, parseDuration, printable, someOf } from '@tenure/text';
 import type { ReportOptions } from '../options';
 import { tell } from '../output/conversation';
@@ -11,6 +18,7 @@ import { renderEnding } from '../output/report';
 import { print, printJson } from '../output/terminal';
 import { renderTrees } from '../output/tree';
 import { exitCodeFor, Inspector, refuseMisspelling, sameClusterNote, type Look } from './inspector';
+import { lockedOut } from './locked-out';
 
 export interface ExplainOptions extends ReportOptions {
   wait?: boolean;
@@ -20,35 +28,64 @@ export interface ExplainOptions extends ReportOptions {
 const POLL_MS = 500;
 const LOOK_AGAIN_MS = 10_000;
 
-function stateOf({ namespace }: Look): 'Active' | 'Terminating' | 'Gone' | 'Unknown' {
+function stateOf(namespace: Lookup<Namespace> | undefined): 'Active' | 'Terminating' | 'Gone' | 'Unknown' {
   if (namespace?.state === 'found') return namespace.value.deletedAt ? 'Terminating' : 'Active';
   return namespace?.state === 'absent' ? 'Gone' : 'Unknown';
 }
 
-function waitingFor(look: Look): string {
-  if (stateOf(look) === 'Active') return 'its deletion to begin';
+/** A look, with what a probe has shown if the survey could not read the namespace. */
+interface ProbedLook extends Look {
+  probe?: Lookup<RawNamespace>;
+}
+
+async function lookAt(inspector: Inspector, name: string, checks: Check[]): Promise<ProbedLook> {
+  const look = await inspector.look(checks);
+  if (look.namespace?.state !== 'unknown') return look;
+  const probe = await probeNamespace(inspector.client, name);
+  return { ...look, probe, namespace: probe.state === 'found' ? found(Namespaces.project(probe.value)) : probe };
+}
+
+/** Two lines for someone who has no rights left in the namespace, in place of a report with nothing in it. */
+function lockedOutLines(name: string, { probe, findings }: ProbedLook): string[] | undefined {
+  if (findings.length > 0) return undefined;
+  if (probe?.state === 'found')
+    return probe.value.metadata.deletionTimestamp ? lockedOut(name, probe.value) : undefined;
+  return probe?.state === 'unknown' && probe.error.errorClass === 'Denied' ? lockedOut(name, undefined) : undefined;
+}
+
+function waitingFor(look: ProbedLook): string {
+  if (stateOf(look.namespace) === 'Active') return 'its deletion to begin';
   const causes = look.findings.find(({ reason }) => reason === 'NamespaceStuck')?.causes ?? [];
   const named = causes
     .filter(({ reason }) => reason !== 'NamespaceControllerStalled')
     .map(({ reason, object }) => `${describeRef(object)} (${reason})`);
-  return someOf(named, 3) || 'the namespace controller';
+  return someOf(named, 3) || (look.probe ? 'its deletion to end' : 'the namespace controller');
 }
 
+const cannotFollow = (name: string, error: TenureError): Error =>
+  error.is('Forbidden') ? new UsageError(lockedOut(name, undefined).join(' ')) : error;
+
 /** Resolves to whether the namespace was deleted before the deadline. A new one of the same name counts as deleted. */
-async function follow(inspector: Inspector, checks: Check[], first: Look, deadline: number): Promise<boolean> {
-  if (first.namespace?.state === 'unknown') throw first.namespace.error;
+async function follow(
+  inspector: Inspector,
+  name: string,
+  checks: Check[],
+  first: ProbedLook,
+  deadline: number,
+): Promise<boolean> {
+  if (first.namespace?.state === 'unknown') throw cannotFollow(name, first.namespace.error);
   if (first.namespace?.state !== 'found') return true;
-  const { name, uid } = first.namespace.value;
+  const { uid } = first.namespace.value;
   let [look, lookedAt, said] = [first, Date.now(), ''];
   for (;;) {
     if (said !== (said = waitingFor(look))) tell(printable(`${name} waits for ${said}`));
-    const live = await lookUp(inspector.client.get(Namespaces, { name }, { timeoutMs: 5000 }));
+    const live = await probeNamespace(inspector.client, name);
     if (live.state === 'absent' || (live.state === 'found' && live.value.metadata.uid !== uid)) return true;
-    if (live.state === 'unknown' && live.error.errorClass !== 'Transient') throw live.error;
+    if (live.state === 'unknown' && live.error.errorClass !== 'Transient') throw cannotFollow(name, live.error);
     if (Date.now() >= deadline) return false;
     await pause(Math.min(POLL_MS, deadline - Date.now()));
     if (Date.now() - lookedAt < LOOK_AGAIN_MS || deadline - Date.now() < LOOK_AGAIN_MS / 2) continue;
-    look = await inspector.look(checks).catch((error: unknown) => {
+    look = await lookAt(inspector, name, checks).catch((error: unknown) => {
       if (classify(error).errorClass === 'Transient') return look;
       throw error;
     });
@@ -62,23 +99,29 @@ export async function explain(name: string, options: ExplainOptions): Promise<vo
   if (timeoutMs === undefined) throw new UsageError('--timeout must be a duration with a unit, such as 90s or 5m');
   const deadline = Date.now() + timeoutMs;
   const inspector = new Inspector('explain', options, { namespace: name, explaining: true });
-  const leftovers = [orphanedObjects(inspector.config)];
+  const leftovers = [orphanedObjects(inspector.config), terminatingSources];
 
-  let look = await inspector.look(options.wait ? leftovers : [...leftovers, deletionRisks(inspector.config, name)]);
+  const risks = options.wait ? [] : [deletionRisks(inspector.config, name)];
+  let look = await lookAt(inspector, name, [...leftovers, ...risks]);
   let timedOut = false;
   if (!options.wait) refuseMisspelling(look);
   // A short deletion may be over before the command starts, so a missing namespace is not an error.
-  else if (stateOf(look) === 'Gone') tell(look.noSuchNamespace());
+  else if (stateOf(look.namespace) === 'Gone') tell(look.noSuchNamespace());
   else {
-    const gone = await follow(inspector, leftovers, look, deadline);
-    look = await inspector.look(leftovers);
-    timedOut = !gone && stateOf(look) !== 'Gone';
+    const gone = await follow(inspector, name, leftovers, look, deadline);
+    look = await lookAt(inspector, name, leftovers);
+    timedOut = !gone && stateOf(look.namespace) !== 'Gone';
   }
 
-  const state = stateOf(look);
+  const state = stateOf(look.namespace);
   const report = { findings: look.findings, unchecked: look.unchecked };
-  process.exitCode = timedOut ? 1 : exitCodeFor(report, options.failOn);
+  // An owner can check nothing once the namespace has gone, and its end is all that they waited for.
+  const ownerSawItGo = look.probe?.state === 'absent' && report.findings.length === 0;
+  process.exitCode = timedOut ? 1 : ownerSawItGo ? 0 : exitCodeFor(report, options.failOn);
   if (options.output === 'json') return printJson({ namespace: { name, state }, ...report });
+  if (ownerSawItGo) return print(`Namespace ${name} is gone.`);
+  const locked = lockedOutLines(name, look);
+  if (locked && !options.verbose) return print(...locked.map(printable));
   const words = { Active: 'is live', Terminating: 'is Terminating', Gone: 'is gone', Unknown: 'could not be read' };
   const beforeDeletion = state === 'Active' && !options.wait;
   const safe = beforeDeletion ? 'Found nothing that deleting it would hang, break or leave behind.' : undefined;
@@ -86,9 +129,12 @@ export async function explain(name: string, options: ExplainOptions): Promise<vo
   print(
     `Namespace ${name} ${words[state]}${timedOut ? `, and did not go within ${formatDuration(timeoutMs)}` : ''}.`,
     '',
-    ...renderTrees(report.findings, name),
-    ...renderEnding(report, safe),
+    ...renderTrees(report.findings, name, options.verbose),
+    ...renderEnding(report, safe, options.verbose),
     ...(beforeDeletion && onlyInfo ? ['Nothing here is a fault, but read it before you delete the namespace.'] : []),
+    ...(beforeDeletion && !refusalByName(name, inspector.config)
+      ? [`To delete it in a safe order: tenure teardown ${name}`]
+      : []),
     ...sameClusterNote(report, options),
   );
 }

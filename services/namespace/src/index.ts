@@ -6,6 +6,7 @@ import { ApiServiceOutages } from './stuck/api-services';
 import { StuckNamespaces } from './stuck/stuck-namespaces';
 import { StuckObjects } from './stuck/stuck-objects';
 
+export { terminatingSources } from './argocd/source-namespaces';
 export { findController, type FoundController } from './controllers/search';
 export type { Item } from './evidence/contents';
 export { deletingObjects, wholeObject } from './evidence/deleting';
@@ -23,6 +24,7 @@ export { waysOut } from './stuck/finalizer-remedy';
 export { stuckObject, stuckObjects } from './stuck/stuck-objects';
 export { unreadableKinds } from './stuck/unreadable-kinds';
 export { intercepts, WEBHOOK_KINDS } from './stuck/webhooks';
+export * from './teardown';
 
 @Module(reconciling([ManagedNamespaces, StuckNamespaces, StuckObjects, ApiServiceOutages, ...DANGLING_REFERENCES]))
 export class NamespaceModule {}

@@ -9,7 +9,7 @@ import {
   type ClusterSecret,
   type Identity,
 } from '@tenure/events';
-import { describeRef, kubectl, refTo, type Cause, type Finding, type ObjectRef, type Severity } from '@tenure/findings';
+import { refTo, type Finding } from '@tenure/findings';
 import { keyOf, OptionalRights, qualifiedPlural } from '@tenure/kube';
 import { command, someOf } from '@tenure/text';
 import { readImpact } from '../argocd/impact';
@@ -38,16 +38,10 @@ import { finalizersOf } from '../stuck/finalizers';
 import { HeldObjects } from '../stuck/held-objects';
 import { Catalogue, CLAIM_PROTECTION } from '../finalizers/catalogue';
 import { namespaceWebhooks, suspectCause } from '../stuck/namespace-webhooks';
-import { controllerInside } from './controller-inside';
+import { finalizerRisks } from './finalizer-risks';
 import { describeReferences, REFERRERS } from './references';
-
-interface Risk {
-  object: ObjectRef;
-  message: string;
-  remedy: string;
-  severity?: Severity | undefined;
-  causes?: Cause[] | undefined;
-}
+import { oneForEachObject, type Risk } from './risk';
+import { unprotectedTenant } from './tenant-risk';
 
 function references(context: Context, name: string): Risk[] {
   return REFERRERS.flatMap((referrer) =>
@@ -179,23 +173,6 @@ async function suspectWebhooks(evidence: Evidence, live: RawNamespace, stuckAfte
   return risks;
 }
 
-function controllersInside(name: string, { byNamespace }: Contents, catalogue: Catalogue): Risk[] {
-  const items = byNamespace.get(name) ?? [];
-  const controllerOf = controllerInside(items);
-  return items.flatMap((item) =>
-    finalizersOf(item).flatMap((finalizer) => {
-      const workload = catalogue.isBuiltIn(item.type, finalizer) ? undefined : controllerOf(item, finalizer);
-      if (!workload) return [];
-      const { metadata } = item.object;
-      return {
-        object: refTo(item.type, metadata),
-        message: `A guess, from names alone: its finalizer ${finalizer} seems to be removed by ${describeRef(refTo(workload.type, workload.object.metadata))}. Pods go first, so deleting ${name} would then hang.`,
-        remedy: `Delete it first, while its controller runs. That also removes whatever the controller keeps for it, data included: ${kubectl('delete', item.type, metadata)}`,
-      };
-    }),
-  );
-}
-
 /** What deleting a live namespace would hang, break or leave behind. Only `explain` asks. */
 export const deletionRisks =
   (config: Config, name: string): Check =>
@@ -207,15 +184,17 @@ export const deletionRisks =
     const contents = await contentsOf(evidence, stuckAfter, name);
     const live = await wholeNamespace(evidence, stuckAfter, name);
     if (!live) return {};
+    const items = contents.byNamespace.get(name) ?? [];
     const risks = [
       ...(await hangs(evidence, live, contents, config)),
       ...references(context, name),
       ...(await suspectWebhooks(evidence, live, stuckAfter)),
       ...(await argoLists(context, config, name)),
       ...temporalUsers(context, name),
-      ...controllersInside(name, contents, new Catalogue(config.finalizers)),
+      ...(await finalizerRisks(evidence, new Catalogue(config.finalizers), namespace.value, items, stuckAfter)),
+      ...(await unprotectedTenant(evidence, namespace.value, items)),
     ];
-    const findings = risks.map(({ object, ...rest }): Finding =>
+    const findings = oneForEachObject(risks).map(({ object, ...rest }): Finding =>
       finding('DeletionRisk', object, { ...rest, namespaces: [name] }),
     );
     return { findings, unchecked: evidence.unchecked };

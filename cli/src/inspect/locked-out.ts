@@ -1,0 +1,19 @@
+import type { RawNamespace } from '@tenure/namespace';
+import { command, sentences } from '@tenure/text';
+
+/** What a Terminating namespace's own conditions say holds it. They are all that its locked-out owner can read. */
+export function heldBy({ status }: RawNamespace): string {
+  const messages = (status?.conditions ?? []).flatMap((each) => (each.status === 'True' ? (each.message ?? []) : []));
+  return messages.length > 0 ? `Its conditions say: ${messages.join('; ')}.` : '';
+}
+
+/** Two lines for someone who may not read a namespace: why, and what to ask for. `live` is what a probe has shown. */
+export function lockedOut(name: string, live: RawNamespace | undefined): [string, string] {
+  const why = live?.metadata.deletionTimestamp
+    ? sentences(
+        `Namespace ${name} is Terminating, and you may no longer read it: a deletion removes its RoleBindings.`,
+        heldBy(live),
+      )
+    : `Namespace ${name} could not be read: you have no rights in it. If it was yours, a deletion has removed its RoleBindings, and it is Terminating or gone.`;
+  return [why, `Ask a cluster administrator to run: ${command('tenure', 'explain', name)}`];
+}
