@@ -123,3 +123,21 @@ tests:
             exp_annotations:
               summary: 1200 events wait for pv-label.
               runbook_url: docs/observability.md#alerts
+
+  - name: a pause is one alert, for as long as it lasts
+    interval: 1m
+    input_series:
+      - { series: 'tenure_paused{job="tenure", service="pv-label"}', values: 1x20 0x5 }
+      - { series: 'tenure_paused{job="tenure", service="finalizer"}', values: 1x20 0x5 }
+      - series: tenure_findings_open{job="tenure", service="pv-label", reason="RepairsPaused", severity="warning"}
+        values: 1x20 0x5
+    alert_rule_test:
+      - { eval_time: 20m, alertname: TenureWarningFinding, exp_alerts: [] }
+      - eval_time: 1m
+        alertname: TenurePaused
+        exp_alerts:
+          - exp_labels: { job: tenure, severity: warning }
+            exp_annotations:
+              summary: Tenure is paused, and makes no repair.
+              runbook_url: docs/findings.md#repairspaused
+      - { eval_time: 22m, alertname: TenurePaused, exp_alerts: [] }

@@ -9,7 +9,9 @@ function serviceRows({ replicas, consumers }: Status): string[][] {
   return registry.services.map((name) => {
     const own = replicas.filter(({ service }) => service === name);
     const lag = consumers.filter(({ service }) => service === name).reduce((sum, consumer) => sum + consumer.lag, 0);
-    const modes = [...new Set(own.map(({ mode }) => mode))].join(', ');
+    const modes = [...new Set(own.map(({ mode, pause }) => (pause === 'paused' ? `${mode} (paused)` : mode)))].join(
+      ', ',
+    );
     const note = own.length === 0 ? 'not running' : (own.find(({ why }) => why)?.why ?? '');
     const ready = `${own.filter((replica) => replica.ready).length}/${own.length}`;
     return name === 'watcher' ? [name, ready, '-', '-', note] : [name, ready, modes || '-', String(lag), note];

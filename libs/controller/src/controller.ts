@@ -4,7 +4,7 @@ import type { Identity } from '@tenure/events';
 import type { FindingStore, KeyRecord } from '@tenure/findings';
 import { idOf, keyOf } from '@tenure/kube';
 import { mergeRequests, newRequest, WorkQueue, type Priority, type Request } from './queue';
-import { reconcile, recordKey, type Environment } from './reconcile';
+import { modeNow, reconcile, recordKey, type Environment } from './reconcile';
 import type { Reconciler } from './reconciler';
 import type { Result } from './result';
 
@@ -85,7 +85,7 @@ export class Controller {
   async resync(key: string, since: number, distrust: boolean): Promise<void> {
     if (this.queue.isRunning(key) || this.queue.isWaiting(key) || this.delayed.has(key) || this.canSkip(key)) return;
     const { wait, failing } = this.record(key) ?? {};
-    if (wait?.mode === this.options.mode && !this.outdated.has(key)) {
+    if (wait?.mode === modeNow(this.options) && !this.outdated.has(key)) {
       const leftMs = wait.until + TIMER_GRACE_MS - Date.now();
       const backingOff = failing !== undefined && !wait.parked;
       if (leftMs > 0 && (backingOff || !distrust)) {
@@ -107,11 +107,14 @@ export class Controller {
     const { key, tombstone, done } = request;
     this.outdated.delete(key);
     if (request.traceparents.length === 0) request.traceparents = this.recentTrace(key);
+    const mode = modeNow(this.options);
     const result = await this.reconcileInSpan(request);
     const priority = (result?.record ?? this.record(key))?.failing?.blocked ? 'blocked' : 'event';
     // Another replica stored its result first. Neither can tell whose is the newer, so this one looks again.
     if (!result) return this.queue.add(newRequest(key, { tombstone, done }), priority);
     for (const each of done) each(result.applied.length + result.failures.length > 0);
+    // The resync that follows a change of the pause has skipped this key, because it was running.
+    if (mode !== modeNow(this.options)) return this.queue.add(newRequest(key), priority);
 
     // If the cache changed meanwhile, the replica that was given that event may have found no record to correct.
     const { record, requeueAfterMs } = result;
@@ -121,7 +124,7 @@ export class Controller {
     const traceparents = request.message ? request.traceparents.slice(0, 1) : [];
     this.queue.after(key, requeueAfterMs, () => {
       const { wait } = this.record(key) ?? {};
-      const reconciledElsewhere = wait?.mode === this.options.mode && wait.until !== record.wait?.until;
+      const reconciledElsewhere = wait?.mode === modeNow(this.options) && wait.until !== record.wait?.until;
       if (!reconciledElsewhere || this.outdated.has(key)) this.queue.add(newRequest(key, { traceparents }), priority);
     });
   }
@@ -129,14 +132,14 @@ export class Controller {
   /** Resolves to nothing if the result could not be stored because of a conflict. */
   private reconcileInSpan(request: Request): Promise<Result | undefined> {
     const { key, message, traceparents: causes } = request;
-    const { telemetry, mode } = this.options;
+    const { telemetry } = this.options;
     const run = (): Promise<Result | undefined> =>
       reconcile(this.reconciler, request, this.options).catch((error: unknown) => {
         if (classify(error).errorClass !== 'Conflict') throw error;
         return undefined;
       });
     if (!message) return run();
-    const attributes = { ...message.attributes, 'tenure.key': key, 'tenure.mode': mode };
+    const attributes = { ...message.attributes, 'tenure.key': key, 'tenure.mode': modeNow(this.options) };
     return telemetry.tracing.span(
       `process ${message.kind}`,
       { kind: 'consumer', causes, attributes, startTime: message.receivedAt },

@@ -4,6 +4,7 @@ export * from './repair/audit';
 export { recordEvent } from './repair/cluster-events';
 export * from './repair/guarded-write';
 export * from './repair/guards';
+export * from './repair/pause';
 export * from './repair/repair';
 export * from './shared-lists';
 export * from './survey/listing';

@@ -1,5 +1,5 @@
 import { Inject, Injectable, type ModuleMetadata, type Provider, type Type } from '@nestjs/common';
-import { pause } from '@tenure/async';
+import { Notifier, pause } from '@tenure/async';
 import { Cache, Table, type BusSession, type Durable } from '@tenure/bus';
 import { CONFIG, type Config } from '@tenure/config';
 import type { Kind } from '@tenure/events';
@@ -14,6 +14,7 @@ import { kindsOf, type Reconciler } from './reconciler';
 import { Audit } from './repair/audit';
 import { ClusterEvents } from './repair/cluster-events';
 import { Guards, tallySchema } from './repair/guards';
+import { Pause } from './repair/pause';
 import { Repairer } from './repair/repairer';
 import { Resync } from './resync';
 import { SharedLists } from './shared-lists';
@@ -29,6 +30,7 @@ export function reconciling(reconcilers: Type<Reconciler>[], providers: Provider
       ...providers,
       ...reconcilers,
       { provide: RECONCILERS, useFactory: (...instances: Reconciler[]) => instances, inject: reconcilers },
+      Pause,
       { provide: Job, useClass: Manager },
     ],
     exports: [Job, RECONCILERS],
@@ -45,7 +47,12 @@ export class Manager implements Job {
     private readonly registry: Registry,
     private readonly client: KubeClient,
     private readonly telemetry: Telemetry,
+    private readonly pause: Pause,
   ) {}
+
+  start(): void {
+    this.pause.start();
+  }
 
   async serve(session: BusSession): Promise<void> {
     const { service, telemetry } = this;
@@ -63,17 +70,26 @@ export class Manager implements Job {
       (each) => new Controller(each, { ...environment, session, concurrency, onProgress }),
     );
     const resyncs = new Map<Reconciler, Resync>();
-    const malformed = new FindingSet(environment.store, 'malformed', () =>
-      cache.kinds.flatMap((kind) => [...cache.malformed(kind).values()].map(malformedFinding)),
-    );
+    // A version that has no pause keeps a set of this name too, so after a rollback it closes the findings of the pause.
+    const unowned = new FindingSet(environment.store, 'malformed', () => [
+      ...cache.kinds.flatMap((kind) => [...cache.malformed(kind).values()].map(malformedFinding)),
+      ...this.pause.findings(),
+    ]);
+    const pauseRead = new Notifier();
+    this.pause.listen(() => {
+      for (const { notifier } of [unowned, ...resyncs.values()]) notifier.notify();
+      pauseRead.notify();
+    }, signal);
     const source = new Source({
       ...{ session, cache, controllers, telemetry },
       onCoverageChange: (kind) =>
         resyncs.forEach(({ notifier }, reconciler) => kindsOf(reconciler).includes(kind) && notifier.notify()),
-      onMalformedChange: () => malformed.notifier.notify(),
+      onMalformedChange: () => unowned.notifier.notify(),
     });
 
     try {
+      // Otherwise the first objects would be reported as in observe mode, a moment before their repair.
+      if (!this.pause.isKnown) await pauseRead.wait(Infinity, signal);
       await source.start(service.name, (kinds) =>
         service.catchingUp(`waiting for the watcher to list ${kinds.map(qualifiedPlural).join(', ')}`),
       );
@@ -82,7 +98,7 @@ export class Manager implements Job {
         resyncs.set(controller.reconciler, resync);
         session.spawn(() => resync.run());
       }
-      session.spawn(() => malformed.run(signal));
+      session.spawn(() => unowned.run(signal));
       telemetry.metrics.gauge('tenure_consumer_lag', () => Promise.all([...source.consumers].map(lagOf)), signal);
       service.catchingUp(undefined);
       while (!signal.aborted) await pause(2 ** 30, signal);
@@ -107,9 +123,9 @@ export class Manager implements Job {
     };
     const audit = new Audit(name, telemetry.log, session);
     return {
-      ...{ store, telemetry, mode },
+      ...{ store, telemetry, mode, pause: this.pause },
       readers: { cache, api, reads: new SharedReads(api), lists: new SharedLists(api), signal },
-      repairer: new Repairer({ client, audit, guards, telemetry, events, signal }),
+      repairer: new Repairer({ client, audit, guards, telemetry, events, signal, pause: this.pause }),
     };
   }
 }

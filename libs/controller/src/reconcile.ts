@@ -20,11 +20,15 @@ export interface Environment {
   repairer: Repairer;
   telemetry: Telemetry;
   mode: Mode;
+  pause?: { readonly stopsRepairs: boolean };
   /** A command that looks once stores nothing. */
   store?: FindingStore | undefined;
   /** For `doctor --fix`. Repairs to which this says no stay due. */
   approve?: ((repair: Repair) => boolean) | undefined;
 }
+
+/** A service that is paused works as it does in observe mode. */
+export const modeNow = ({ mode, pause }: Environment): Mode => (pause?.stopsRepairs ? 'observe' : mode);
 
 export const recordKey = (reconciler: Reconciler, key: string): string => `${reconciler.name} ${key}`;
 
@@ -33,7 +37,8 @@ export const recordKey = (reconciler: Reconciler, key: string): string => `${rec
  * the result. It throws a Conflict if another replica stored a result for this object first.
  */
 export async function reconcile(reconciler: Reconciler, request: Request, environment: Environment): Promise<Result> {
-  const { readers, repairer, telemetry, mode, store, approve } = environment;
+  const { readers, repairer, telemetry, store, approve } = environment;
+  const mode = modeNow(environment);
   const [id, key] = [idOf(request.key), recordKey(reconciler, request.key)];
   const [previous, version] = [store?.get(key), store?.version(key)];
   const context = new ReconcileContext(readers, { ...request, acting: mode === 'enforce', memory: previous?.memory });
@@ -42,7 +47,7 @@ export async function reconcile(reconciler: Reconciler, request: Request, enviro
   const inspect = () => attempts.decide(() => inspectObject(reconciler, id, context, state)).catch(classify);
 
   let verdict = await telemetry.tracing.child(`inspect ${reconciler.kind.kind}`, inspect);
-  return tracedIfNews(verdict, reconciler, request, environment, async () => {
+  return tracedIfNews(verdict, reconciler, request, { ...environment, mode }, async () => {
     if (!(verdict instanceof TenureError)) await repairer.recordLeftBehind(verdict.leftBehind);
     while (!(verdict instanceof TenureError) && (await attempts.tryDue(verdict))) verdict = await inspect();
 

@@ -9,4 +9,6 @@ export const COMMON_REASONS = {
   RepairFailed: 'error',
   RepairContested: 'warning',
   RepairBudgetExhausted: 'warning',
+  RepairsPaused: 'warning',
+  PauseUnavailable: 'warning',
 } as const satisfies Record<string, Severity>;

@@ -6,6 +6,7 @@ const TOPICS = {
   bus: ['NATS unavailable, retrying', 'NATS available'],
   busLimit: ['NATS full or at a limit, retrying', 'NATS has room again'],
   lease: ['Lease unavailable, retrying', 'Lease available'],
+  pause: ['pause unreadable, repairs wait', 'pause readable'],
   progress: undefined,
 } as const;
 

@@ -14,6 +14,8 @@ const replicaSchema = z.object({
   ready: z.boolean(),
   why: z.string().optional(),
   role: z.enum(['active', 'standby']).optional(),
+  /** `running`, `paused`, `unreadable` or `forbidden`. A replica of the watcher, or of an earlier version, has none. */
+  pause: z.string().optional(),
 });
 
 export type Replica = z.infer<typeof replicaSchema>;
@@ -28,7 +30,16 @@ export async function announce(session: BusSession, service: Service, version: s
     const why = service.whyNotReady();
     await table.put(
       key,
-      { service: name, instance, version, mode, ready: why === undefined, why, role: service.role },
+      {
+        service: name,
+        instance,
+        version,
+        mode,
+        ready: why === undefined,
+        why,
+        role: service.role,
+        pause: service.pause,
+      },
       { ttlMs: 3 * BEAT_MS },
     );
     await service.changed.wait(BEAT_MS, session.signal);

@@ -7,6 +7,8 @@ export const CONNECTION = Symbol('connection');
 
 /** What a service does while it is connected. It is started afresh for each bus session, and returns when that ends. */
 export abstract class Job {
+  /** Called once, before the first session, for work that must not depend on the bus. */
+  start?(): void;
   abstract serve(session: BusSession): Promise<void>;
 }
 
@@ -24,8 +26,10 @@ export interface Connection {
 export class Service {
   /** The watcher's role, for `tenure status`. */
   role: 'active' | 'standby' | undefined;
+  /** What a service that repairs knows of the pause, for `tenure status`. */
+  pause: string | undefined;
   caughtUp = false;
-  /** Notified when the role or the readiness changes. */
+  /** Notified when the role, the pause or the readiness changes. */
   readonly changed = new Notifier();
 
   constructor(

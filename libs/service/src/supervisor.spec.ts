@@ -17,7 +17,7 @@ async function afterFailure(error) {
   const log = { info: write, warn: write, error: write };
   const service = new Service('test', 'observe', 'one', new Health(log));
   const telemetry = new Telemetry(log, undefined, { gauge() {}, count() {} });
-  const supervisor = new Supervisor(service, undefined, undefined, telemetry, { bus: {} }, {});
+  const supervisor = new Supervisor(service, {}, undefined, telemetry, { bus: {} }, {});
   supervisor.onApplicationBootstrap();
   const result = { entry: await logged, whyNotReady: service.whyNotReady() };
   await supervisor.onModuleDestroy();

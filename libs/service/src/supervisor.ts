@@ -29,6 +29,7 @@ export class Supervisor implements OnApplicationBootstrap, OnModuleDestroy {
 
   onApplicationBootstrap(): void {
     this.telemetry.metrics.gauge('tenure_ready', () => [[this.service.whyNotReady() ? 0 : 1]]);
+    this.job.start?.();
     this.running = this.supervise().catch((error: unknown) => this.connection.fatal(error as Error));
   }
 

@@ -13,6 +13,7 @@ const COUNTERS = {
 
 const GAUGES = {
   tenure_ready: 'Whether this replica is connected and caught up.',
+  tenure_paused: "Whether the annotation on Tenure's namespace has paused this replica's repairs.",
   tenure_findings_open: 'Open findings, by reason and severity. Every replica of a service reports the same figure.',
   tenure_consumer_lag: 'Events not yet delivered to this service, by kind.',
   tenure_watch_scopes: 'Watched scopes, by kind and state. Only the active watcher reports it.',

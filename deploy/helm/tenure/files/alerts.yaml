@@ -23,12 +23,19 @@ groups:
           runbook_url: docs/findings.md#{{ $labels.reason | toLower }}
 
       - alert: TenureWarningFinding
-        expr: reason:tenure_findings_open:sum{job="tenure", severity="warning"}
+        expr: reason:tenure_findings_open:sum{job="tenure", severity="warning", reason!="RepairsPaused"}
         for: 15m
         labels: { severity: warning }
         annotations:
           summary: '{{ $labels.reason }}: {{ $value }} open. "tenure status" names each object and its remedy.'
           runbook_url: docs/findings.md#{{ $labels.reason | toLower }}
+
+      - alert: TenurePaused
+        expr: max by (job, namespace) (tenure_paused{job="tenure"}) == 1
+        labels: { severity: warning }
+        annotations:
+          summary: Tenure is paused, and makes no repair.
+          runbook_url: docs/findings.md#repairspaused
 
       # A counter is born at 1, which `increase` does not see.
       - alert: TenureExternalResourceLeft

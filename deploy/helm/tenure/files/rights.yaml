@@ -8,6 +8,8 @@
 all:
   # Its UID binds the streams to this cluster.
   - { apiGroups: [''], resources: [namespaces], resourceNames: [kube-system], verbs: [get] }
+  # Its annotation `tenure.dev/paused` stops every repair.
+  - { apiGroups: [''], resources: [namespaces], resourceNames: ['{{ .Release.Namespace }}'], verbs: [list, watch] }
   - { when: [enforce], apiGroups: [events.k8s.io], resources: [events], verbs: [create] }
 
 watcher:

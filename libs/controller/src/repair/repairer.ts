@@ -7,6 +7,7 @@ import type { Audit } from './audit';
 import type { ClusterEvents } from './cluster-events';
 import { guardedWrite } from './guarded-write';
 import { Held, type Guards } from './guards';
+import type { Pause } from './pause';
 import { adviceToDelete, describeChange, LEFT_BEHIND, targetOf, type LeftBehind, type Repair } from './repair';
 
 export interface RepairerParts {
@@ -15,6 +16,8 @@ export interface RepairerParts {
   guards: Guards;
   telemetry: Telemetry;
   events?: ClusterEvents | undefined;
+  /** A command that a person runs has none. */
+  pause?: Pause;
   signal: AbortSignal;
 }
 
@@ -48,7 +51,7 @@ export class Repairer {
   constructor(private readonly parts: RepairerParts) {}
 
   apply(repair: Repair, { decidedAt, failedAs, intentId }: Attempt): Promise<RepairResult> {
-    const { audit, client, guards, signal, telemetry } = this.parts;
+    const { audit, client, guards, pause, signal, telemetry } = this.parts;
     const { reason } = repair.finding;
     const object = targetOf(repair);
     const record = { id: intentId ?? randomUUID(), reason, object };
@@ -67,6 +70,8 @@ export class Repairer {
         let intended = intentId !== undefined;
         let server: string | undefined;
         try {
+          // The client checks the pause again, after every wait and just before each write or deletion leaves.
+          pause?.check();
           await guards.checkContest(repair);
           if (!intended)
             await audit.record({ ...record, ...intent, outcome: 'intended', message: repair.finding.message });

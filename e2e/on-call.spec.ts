@@ -1,0 +1,191 @@
+import { guardedWrite, Pause } from '@tenure/controller';
+import { Volumes } from '@tenure/events';
+import {
+  cli,
+  eventually,
+  followRemedy,
+  namespace,
+  readRemedy,
+  step,
+  tenant,
+  TENANT_LABEL,
+  uniqueName,
+  useSandbox,
+  volume,
+} from './support';
+
+const sandbox = useSandbox({ controllers: false });
+
+/** A Tenant with one namespace of the same name. */
+async function site() {
+  const name = uniqueName('pr');
+  const [owner] = await sandbox.apply(tenant(name));
+  await sandbox.apply(namespace(name, { tenant: owner }));
+  return name;
+}
+
+async function newVolume(home: string) {
+  const name = uniqueName('pv');
+  return (await sandbox.apply(volume(name, { claim: { namespace: home, name } })))[0];
+}
+
+const labelOf = async (data) => (await sandbox.read(data)).metadata.labels?.[TENANT_LABEL];
+const labelled = (data) => eventually(async () => expect(await labelOf(data)).toBeDefined());
+const logged = (child, msg: string, fields = {}) =>
+  eventually(() => expect(child.logs()).toContainEqual(expect.objectContaining({ msg, ...fields })));
+const metrics = async (child) => (await child.get('/metrics')).body;
+
+describe('the pause', () => {
+  const own = namespace('tenure-system');
+  const setPause = (value: string | null) =>
+    sandbox.patch(own, { metadata: { annotations: { 'tenure.dev/paused': value } } });
+  const ABOUT_PAUSE = ({ query }) => query.get('fieldSelector') === 'metadata.name=tenure-system';
+  const REPAIRING = [{ resources: ['persistentvolumes', 'namespaces', 'tenants'], verbs: ['get', 'patch'] }];
+  const WATCHING = { resources: ['namespaces'], resourceNames: ['tenure-system'], verbs: ['list', 'watch'] };
+
+  it.concurrent(
+    'stops a service whatever its mode says, and whatever else is down',
+    async () => {
+      await sandbox.apply(own);
+      const [home, nats, proxy] = [await site(), await sandbox.startNats(), await sandbox.startProxy()];
+      const account = await sandbox.serviceAccount(REPAIRING);
+      const config = { namespace: 'tenure-system', services: { 'pv-label': { mode: 'enforce' } } };
+      const tenure = await sandbox.startTenure({ services: ['watcher'], nats: nats.url, mode: 'observe', config });
+      const [child] = await tenure.add(['pv-label'], {
+        kubeconfig: await proxy.kubeconfigFor({ token: account.token }),
+      });
+      const knows = (paused: number) =>
+        eventually(async () => expect(await metrics(child)).toContain(`tenure_paused{service="pv-label"} ${paused}`));
+      /** A finding is logged only after the reconcile that would have made the repair. */
+      async function onlyReported(data) {
+        const object = expect.objectContaining({ name: data.metadata.name });
+        await logged(child, 'finding opened', { reason: 'VolumeUnlabelled', object });
+        expect(sandbox.writes({ name: data.metadata.name, service: 'pv-label' })).toEqual([]);
+      }
+      const breakSwitch = (fault) => {
+        proxy.intercept = (request) => (ABOUT_PAUSE(request) ? fault : undefined);
+        for (const request of proxy.open().filter(ABOUT_PAUSE)) request.reset();
+      };
+
+      await step('a role that lacks the right keeps working, says so, and is refused no watch', async () => {
+        await logged(child, 'watching for a pause', { namespace: 'tenure-system' });
+        await setPause('true');
+        await labelled(await newVolume(home));
+        await logged(child, 'finding opened', { reason: 'PauseUnavailable' });
+        readRemedy(
+          'PauseUnavailable',
+          (await tenure.findings({ reason: 'PauseUnavailable' }))[0],
+          /list and watch namespaces.*\[tenure-system\]/,
+        );
+        expect(sandbox.requests({ user: account.user, code: 403, resource: 'namespaces' })).toEqual([]);
+        await account.grant([...REPAIRING, WATCHING]);
+        await logged(child, 'finding closed', { reason: 'PauseUnavailable' });
+      });
+
+      let waiting;
+      await step('findings go on, and status and the metric show the pause', async () => {
+        await knows(1);
+        await onlyReported((waiting = await newVolume(home)));
+        await eventually(async () =>
+          expect((await cli(['status', ...tenure.busArgs])).stdout).toMatch(/enforce \(paused\)[^]*RepairsPaused/),
+        );
+      });
+
+      await step("it outlasts a restart and an empty NATS, and does not stop a person's command", async () => {
+        await nats.kill();
+        await child.stop();
+        await nats.restart({ emptyStore: true });
+        await child.start();
+        const data = await newVolume(await site());
+        await onlyReported(data);
+        await sandbox.cli(['doctor', '--fix', '--yes', '-n', data.spec.claimRef.namespace], {
+          env: { TENURE_NAMESPACE: 'tenure-system' },
+        });
+        expect([await labelOf(data), await labelOf(waiting)]).toEqual([data.spec.claimRef.namespace, undefined]);
+      });
+
+      await step('its remedy ends it, and what waited is repaired', async () => {
+        const paused = await eventually(async () => (await tenure.findings({ reason: 'RepairsPaused' }))[0] ?? false);
+        await followRemedy(sandbox, 'RepairsPaused', paused);
+        await labelled(waiting);
+      });
+
+      await step('a repair that was decided before the pause is not sent after it', async () => {
+        const slow = await site();
+        proxy.intercept = async ({ path }) => {
+          if (!path.endsWith(`/namespaces/${slow}`)) return;
+          await setPause(' True');
+          await knows(1);
+        };
+        await onlyReported((waiting = await newVolume(slow)));
+      });
+
+      await step('losing the right does not end it', async () => {
+        breakSwitch({ status: 403 });
+        const refused = () => proxy.requests.filter(ABOUT_PAUSE).length;
+        const before = refused();
+        await eventually(() => refused() > before + 1);
+        await onlyReported(await newVolume(home));
+        proxy.intercept = undefined;
+        await setPause('false');
+        await labelled(waiting);
+      });
+
+      await step('writes wait while it cannot be read', async () => {
+        breakSwitch({ status: 500 });
+        await eventually(async () => expect((await child.get('/readyz')).body).toContain('the pause cannot be read'));
+        await onlyReported((waiting = await newVolume(home)));
+        proxy.intercept = undefined;
+        await labelled(waiting);
+      });
+
+      await step('it is seen with no watcher and no NATS', async () => {
+        await tenure.service('watcher').kill();
+        await nats.kill();
+        await setPause('true');
+        await knows(1);
+      });
+      await tenure.stop();
+    },
+    300_000,
+  );
+
+  it.concurrent('stops a write that was already waiting to be sent, and gets past a silent watch', async () => {
+    const name = uniqueName();
+    const [own, data] = await sandbox.apply(namespace(name), volume(name));
+    let letThrough;
+    const held = new Promise<void>((resolve) => (letThrough = resolve));
+    const proxy = await sandbox.startProxy(({ path }) => (path.endsWith(`/${name}`) ? held : undefined));
+    const client = sandbox.clientFor(proxy.kubeconfig, { concurrency: 1, timeoutMs: 100_000 });
+    const service = { report() {}, changed: { notify() {} } };
+    const pause = new Pause(
+      service,
+      client,
+      { log: { info() {}, warn() {} }, metrics: { gauge() {} } },
+      { namespace: name },
+    );
+    pause.start();
+    sandbox.defer(() => pause.onApplicationShutdown());
+    await eventually(() => !pause.stopsRepairs);
+
+    void client.get(Volumes, { name });
+    const change = {
+      verb: 'patch',
+      kind: Volumes,
+      object: Volumes.project(data),
+      patch: { metadata: { labels: { a: 'b' } } },
+    };
+    const written = guardedWrite(client, change, { decidedAt: performance.now() });
+    await sandbox.patch(own, { metadata: { annotations: { 'tenure.dev/paused': 'true' } } });
+    await eventually(() => pause.stopsRepairs);
+    letThrough();
+    await expect(written).rejects.toMatchObject({ reason: 'RepairsPaused' });
+    expect(proxy.requests.filter(({ method }) => method === 'PATCH')).toEqual([]);
+
+    // The connection goes silent, so only the watch that replaces it can bring the end of the pause.
+    for (const request of proxy.open()) request.stall();
+    await sandbox.patch(own, { metadata: { annotations: null } });
+    await eventually(() => !pause.stopsRepairs, { timeout: 90_000 });
+    pause.onApplicationShutdown();
+  });
+});

@@ -1,0 +1,141 @@
+import { backoffMs, childController, pause } from '@tenure/async';
+import { classify, TenureError } from '@tenure/errors';
+import { Namespaces } from '@tenure/events';
+import { KubeReader, OptionalRights, type KubeClient, type KubeObject, type WatchEvent } from '@tenure/kube';
+
+export const PAUSE_ANNOTATION = 'tenure.dev/paused';
+
+/** Each watch is replaced halfway through its time. That leaves no gap, and gets past a connection that has gone silent. */
+const RENEW_MS = 15_000;
+/** What was last read counts for this long after a watch has broken. */
+const TRUSTED_MS = 1000;
+const RETRY_MS = { unreadable: 2000, forbidden: 15_000 };
+
+/** Repairs are made while `running`, and while Tenure lacks the right to read the switch, which is `forbidden`. */
+export type PauseState =
+  { state: 'running' } | { state: 'paused' } | { state: 'unreadable' | 'forbidden'; error: TenureError };
+
+const isAnnotated = ({ metadata }: KubeObject): boolean =>
+  metadata.annotations?.[PAUSE_ANNOTATION]?.trim().toLowerCase() === 'true';
+
+/** Follows the pause annotation of one namespace, with a watch of its own. It needs neither the watcher nor the bus. */
+export class PauseSwitch {
+  /** Not set until the first try to read it has ended. */
+  current: PauseState | undefined;
+  private annotated = false;
+  /** The resourceVersion at which `annotated` was read. */
+  private version = 0;
+  private doubt: NodeJS.Timeout | undefined;
+  private readonly client: KubeClient;
+  private readonly rights = new OptionalRights(1);
+  private readonly selection;
+
+  constructor(
+    client: KubeClient,
+    readonly namespace: string,
+    private readonly onChange: (now: PauseState, before: PauseState | undefined) => void,
+    private readonly signal: AbortSignal,
+  ) {
+    // The switch must not queue behind the very repairs that it is meant to stop.
+    this.client = client.withOwnLimits();
+    this.selection = { fieldSelector: `metadata.name=${namespace}`, metadataOnly: true };
+  }
+
+  get stopsRepairs(): boolean {
+    return this.current?.state !== 'running' && this.current?.state !== 'forbidden';
+  }
+
+  async run(): Promise<void> {
+    const { signal } = this;
+    for (let failures = 1; !signal.aborted; failures++) {
+      const startedAt = performance.now();
+      const error = await this.follow().catch(classify);
+      if (this.signal.aborted) break;
+      const state = error?.is('Forbidden') ? 'forbidden' : 'unreadable';
+      // After a watch has broken, the timer decides, so that one which is quickly opened again holds nothing up.
+      if (error && (!this.doubt || state === 'forbidden')) this.lose(state, error);
+      if (performance.now() - startedAt > 5000) failures = 1;
+      await pause(backoffMs(failures, error, { baseMs: 100, maxMs: RETRY_MS[state] }), signal);
+    }
+    this.endDoubt();
+  }
+
+  /** Lists, and then keeps a watch open. Resolves, with any error, when a watch ends before the next has replaced it. */
+  private async follow(): Promise<TenureError | undefined> {
+    const { client, namespace: name, signal } = this;
+    const api = new KubeReader(client, signal);
+    for (const verb of ['list', 'watch']) await this.rights.require(api, verb, Namespaces, { name });
+    let resourceVersion = '';
+    for await (const { items, metadata } of api.pages(Namespaces, this.selection)) {
+      ({ resourceVersion } = metadata);
+      this.annotated = items.some(isAnnotated);
+      this.version = Number(resourceVersion);
+      if (this.annotated) this.read();
+    }
+
+    const round = childController(signal);
+    let open: AbortController | undefined;
+    let failure: TenureError | undefined;
+    // A watch from version 0 begins with the object as the server has it cached, so no later list is needed. One with
+    // no version would be fresher, but fails on an etcd as old as 3.4.16.
+    for (; !round.signal.aborted; resourceVersion = '0') {
+      const next = childController(round.signal);
+      const opened = (): void => {
+        open?.abort();
+        open = next;
+        this.read();
+      };
+      void this.watch(resourceVersion, opened, next.signal).then((error) => {
+        if (next.signal.aborted) return;
+        failure = error;
+        round.abort();
+      });
+      await pause(RENEW_MS, round.signal);
+    }
+    if (open) this.beginDoubt(failure);
+    return failure;
+  }
+
+  private watch(resourceVersion: string, opened: () => void, signal: AbortSignal): Promise<TenureError | undefined> {
+    const client = this.client.withOwnLimits();
+    const report = client.onOutcome;
+    client.onOutcome = (error) => (error ? report?.(error) : opened());
+    const options = { ...this.selection, resourceVersion, seconds: (2 * RENEW_MS) / 1000, signal };
+    const deliver = ({ type, object }: WatchEvent): void => {
+      const version = Number(object.metadata.resourceVersion);
+      // One of several API servers may lag, and its older object must not end a pause.
+      if (type === 'BOOKMARK' || signal.aborted || version < this.version) return;
+      this.version = version;
+      this.annotated = type !== 'DELETED' && isAnnotated(object);
+      this.read();
+    };
+    return client.watch(Namespaces, options, deliver).then(() => undefined, classify);
+  }
+
+  private read(): void {
+    this.endDoubt();
+    this.become({ state: this.annotated ? 'paused' : 'running' });
+  }
+
+  /** Only a read ends a pause, so neither an outage nor the loss of a right does. */
+  private lose(state: 'unreadable' | 'forbidden', error: TenureError): void {
+    this.endDoubt();
+    this.become(this.current?.state === 'paused' ? this.current : { state, error });
+  }
+
+  private beginDoubt(failure: TenureError | undefined): void {
+    const error = failure ?? new TenureError('Transient', 'Timeout', `the watch on namespace ${this.namespace} ended`);
+    this.doubt ??= setTimeout(() => this.lose('unreadable', error), TRUSTED_MS);
+  }
+
+  private endDoubt(): void {
+    clearTimeout(this.doubt);
+    this.doubt = undefined;
+  }
+
+  private become(now: PauseState): void {
+    const before = this.current;
+    this.current = now;
+    if (now.state !== before?.state) this.onChange(now, before);
+  }
+}
