@@ -2,6 +2,7 @@ import { guardedWrite, Pause } from '@tenure/controller';
 import { Volumes } from '@tenure/events';
 import {
   cli,
+  clusterSecret,
   eventually,
   followRemedy,
   namespace,
@@ -9,12 +10,13 @@ import {
   step,
   tenant,
   TENANT_LABEL,
+  tenantStatus,
   uniqueName,
   useSandbox,
   volume,
 } from './support';
 
-const sandbox = useSandbox({ controllers: false });
+const sandbox = useSandbox();
 
 /** A Tenant with one namespace of the same name. */
 async function site() {
@@ -187,5 +189,62 @@ describe('the pause', () => {
     await sandbox.patch(own, { metadata: { annotations: null } });
     await eventually(() => !pause.stopsRepairs, { timeout: 90_000 });
     pause.onApplicationShutdown();
+  });
+});
+
+it('tells what happened to a namespace that has gone', async () => {
+  const [name, argocd] = [uniqueName('pr'), uniqueName('argocd')];
+  const [owner] = await sandbox.apply(tenant(name));
+  const held = {
+    apiVersion: 'v1',
+    kind: 'ConfigMap',
+    metadata: { namespace: name, name: 'held', finalizers: ['example.com/hold'] },
+  };
+  const [preview] = await sandbox.apply(
+    namespace(name, { tenant: owner }),
+    held,
+    namespace(argocd),
+    clusterSecret(argocd, 'previews', {
+      namespaces: ['default', name],
+      annotations: { 'tenure.dev/prune': 'missing' },
+    }),
+  );
+  await sandbox.setStatus(owner, tenantStatus([name]));
+  const config = { stuckAfter: '1s', argocd: { namespaces: [argocd] }, tenants: { capsuleGrace: '0s' } };
+  const services = ['watcher', 'namespace', 'tenant-status'] as const;
+
+  await sandbox.withTenure({ services, oneProcess: true, config }, async (tenure) => {
+    const history = async (...args: string[]) => (await cli(['history', ...tenure.busArgs, ...args])).stdout;
+    const causes = [
+      expect.objectContaining({ reason: 'FinalizerPending', object: expect.objectContaining({ name: 'held' }) }),
+    ];
+    await sandbox.remove(preview);
+    await step('the log carries the cause', () =>
+      logged(tenure, expect.stringMatching(/^finding (opened|changed)$/), { reason: 'NamespaceStuck', causes }),
+    );
+
+    await sandbox.patch(held, { metadata: { finalizers: null } });
+    await logged(tenure, 'finding closed', { reason: 'NamespaceStuck' });
+    for (const done of ['namespace list pruned', 'tenant status pruned']) await logged(tenure, done);
+    await step('the timeline has it all, in order', () =>
+      eventually(async () => {
+        const { timeline, records, recordsSince, timelineSince } = JSON.parse(await history('-n', name, '-o', 'json'));
+        const stuck = timeline.filter(({ reason }) => reason === 'NamespaceStuck');
+        expect([stuck[0].event, stuck.at(-1).event]).toEqual(['opened', 'cleared']);
+        expect(stuck).toContainEqual(expect.objectContaining({ causes }));
+        const repairs = timeline.filter(({ event }) => event === 'applied');
+        expect(repairs.map(({ message }) => message).sort()).toEqual([
+          `namespace list pruned (remove ${name} from its namespace list)`,
+          `tenant status pruned (remove ${name} from its status)`,
+        ]);
+        expect(timeline.indexOf(stuck[0])).toBeLessThan(timeline.indexOf(repairs[0]));
+        expect(records.map(({ id }) => id)).toEqual(expect.arrayContaining(repairs.map(({ audit }) => audit)));
+        for (const since of [recordsSince, timelineSince]) expect(since <= timeline[0].time).toBe(true);
+      }),
+    );
+    expect(await history('-n', name)).toMatch(
+      /opened +NamespaceStuck[^]*because +FinalizerPending +ConfigMap \S+held[^]*cleared +NamespaceStuck[^]*on record since/,
+    );
+    expect(await history('-n', 'elsewhere')).toMatch(/^No repairs on record[^]*Repairs are on record since 2/);
   });
 });

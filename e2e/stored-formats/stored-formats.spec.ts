@@ -1,10 +1,21 @@
 // What an installation leaves behind must open after an upgrade. Add samples for a new format, and never edit these.
 import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
-import { bindToCluster, BusSession, Durable, ensureStreams, parseBusAddress, StreamIndex, Table } from '@tenure/bus';
+import {
+  bindToCluster,
+  BusSession,
+  Durable,
+  ensureStreams,
+  ensureTimeline,
+  parseBusAddress,
+  StreamIndex,
+  Table,
+} from '@tenure/bus';
 import { registry } from '@tenure/cli/registry';
 import { readAudit, tallySchema } from '@tenure/controller';
 import { decodeEvent, Subjects, Volumes } from '@tenure/events';
+import { Timeline } from '@tenure/findings';
+import { cli } from '../support/cli';
 import { startNats } from '@tenure/sandbox';
 import { readStatus } from '@tenure/service';
 
@@ -91,4 +102,26 @@ it('reads audit records', async () => {
 it('knows its own cluster from another', async () => {
   await bindToCluster(session, { uid: under('state.cluster')[0].body.uid });
   await expect(bindToCluster(session, { uid: 'another' })).rejects.toThrow('belong to another cluster');
+});
+
+it('shows the history of an installation that has no timeline, and says so', async () => {
+  const { stdout } = await cli(['history', '--nats', nats.url, '-n', 'nowhere']);
+  expect(stdout).toMatch(/Repairs are on record since 2[^]*keeps no record of findings/);
+});
+
+it('reads a timeline, and the fields that came with it', async () => {
+  const sample = JSON.parse(readFileSync(pathOf('timeline-v1.json'), 'utf8').replace(/"tenure([._])/g, '"later$1'));
+  const bodies = (of: string) => sample.messages.flatMap(({ subject, body }) => (subject.includes(of) ? body : []));
+  const later = await BusSession.open(parseBusAddress(nats.url), 'later', 'test');
+  try {
+    await later.manager.streams.add(sample.stream);
+    await ensureStreams(later, 1);
+    await ensureTimeline(later, 1);
+    for (const { subject, body } of sample.messages) await later.publish(subject, JSON.stringify(body));
+    expect(await Timeline.read(later)).toEqual({ records: bodies('.timeline.'), unreadable: 0 });
+    expect(await readAudit(later)).toEqual({ records: bodies('.audit.'), unreadable: 0 });
+    expect((await readStatus(later, registry)).replicas).toEqual(bodies('.replicas.').map(({ value }) => value));
+  } finally {
+    await later.close();
+  }
 });

@@ -5,6 +5,7 @@ import { wholeNumber, withInstallationOptions } from '../options';
 const MORE = `
 Examples:
   tenure history --nats nats://127.0.0.1:4222 --since 1h
+  tenure history -n pr-22            all that happened to one namespace, also after it has gone
   tenure history data-1 -o json      the evidence and the exact change for one object
 
 NATS keeps the last 50,000 records, for up to 30 days. The services' logs are the lasting record.`;
@@ -13,9 +14,9 @@ export function historyCommand(): Command {
   return withInstallationOptions(new Command('history').summary('show the repairs that an installation has made'))
     .description("Shows a running installation's audit records, oldest first.")
     .argument('[name]', 'only objects of this name')
-    .option('-n, --namespace <name>', 'only objects in this namespace')
+    .option('-n, --namespace <name>', 'the timeline of this namespace: its repairs, and its findings with their causes')
     .option('--since <duration>', 'only the last 30m, 2h, …')
-    .option('--limit <number>', 'at most this many of the latest repairs', wholeNumber(1, 1_000_000), 100)
+    .option('--limit <number>', 'at most this many of the latest entries', wholeNumber(1, 1_000_000), 100)
     .addHelpText('after', MORE)
     .action(async (name: string | undefined, options: HistoryOptions) =>
       (await import('../installation/show-history')).showHistory(name, options),

@@ -15,7 +15,7 @@ import { classifyNats } from './nats-errors';
 
 const CALL_TIMEOUT_MS = 5000;
 
-export type StreamRole = 'events' | 'state' | 'audit';
+export type StreamRole = 'events' | 'state' | 'audit' | 'timeline';
 
 /** Errors that concern one message only, and so do not end the session. */
 const ORDINARY = new Set<ErrorReason>([

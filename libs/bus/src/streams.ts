@@ -1,5 +1,6 @@
-import { DiscardPolicy, StorageType, type AccountLimits, type StreamConfig } from '@nats-io/jetstream';
+import { DiscardPolicy, StorageType, type AccountLimits, type StreamConfig, type StreamInfo } from '@nats-io/jetstream';
 import { nanos } from '@nats-io/transport-node';
+import { abortable } from '@tenure/async';
 import { known, lookUp, UsageError } from '@tenure/errors';
 import { classifyNats } from './nats-errors';
 import type { BusSession, StreamRole } from './session';
@@ -22,6 +23,7 @@ const LIMITS: Record<StreamRole, Partial<StreamConfig>> = {
   events: { max_msgs_per_subject: 1 },
   state: { max_msgs_per_subject: 1 },
   audit: { max_msgs: 50_000, max_bytes: 64 * MIB, max_age: nanos(30 * DAY_MS) },
+  timeline: { max_msgs: 50_000, max_bytes: 32 * MIB, max_age: nanos(30 * DAY_MS) },
 };
 
 /** For an account that wants every stream to have a size: the most that one gets, and its share of the account. */
@@ -29,18 +31,19 @@ const SIZES: Record<StreamRole, { bytes: number; share: number }> = {
   events: { bytes: 256 * MIB, share: 1 / 2 },
   state: { bytes: 64 * MIB, share: 1 / 8 },
   audit: { bytes: 64 * MIB, share: 1 / 8 },
+  timeline: { bytes: 32 * MIB, share: 1 / 16 },
 };
 
 /** JetStream's codes for a size that is more than the storage left, is missing, or is over the account's limit. */
 const SIZE_REFUSED = [10047, 10113, 10122];
 
-export async function streamInfo(session: BusSession, role: StreamRole): Promise<StreamConfig | undefined> {
+export async function streamInfo(session: BusSession, role: StreamRole): Promise<StreamInfo | undefined> {
   const read = session.call(
     `read stream ${session.stream(role)}`,
     () => session.manager.streams.info(session.stream(role)),
     'StreamMissing',
   );
-  return known(await lookUp(read))?.config;
+  return known(await lookUp(read));
 }
 
 /** Creates the streams that are missing. Safe when every replica does it at once. */
@@ -49,43 +52,47 @@ export async function ensureStreams(session: BusSession, replicas: number): Prom
     // On 2.9, two racing compare-and-set writes to a replicated stream both win.
     throw new UsageError(`bus.replicas above 1 needs NATS 2.10 or later, and this is ${session.serverVersion}`);
   }
+  for (const role of ['events', 'state', 'audit'] as const)
+    await session.call(`set up stream ${session.stream(role)}`, () => ensure(session, role, replicas));
+}
+
+/** An account may have been sized for the other three streams alone, so a failure here does not end the session. */
+export async function ensureTimeline(session: BusSession, replicas: number): Promise<void> {
+  await abortable(ensure(session, 'timeline', replicas), session.signal).catch((error: unknown) => {
+    throw classifyNats(`set up stream ${session.stream('timeline')}`, error);
+  });
+}
+
+async function ensure(session: BusSession, role: StreamRole, replicas: number): Promise<void> {
   const { streams } = session.manager;
-  for (const role of ['events', 'state', 'audit'] as const) {
-    const name = session.stream(role);
-    const existing = await streamInfo(session, role);
-    if (existing?.num_replicas === replicas) continue;
-    if (existing) await session.call(`set up stream ${name}`, () => streams.update(name, { num_replicas: replicas }));
-    else await create(session, role, replicas);
-  }
+  const name = session.stream(role);
+  const existing = await streams.info(name).catch((error: unknown) => {
+    if (!classifyNats('', error).is('StreamMissing')) throw error;
+  });
+  if (!existing) await create(session, role, replicas);
+  else if (existing.config.num_replicas !== replicas) await streams.update(name, { num_replicas: replicas });
 }
 
 async function create(session: BusSession, role: StreamRole, replicas: number): Promise<void> {
   const { manager } = session;
-  const name = session.stream(role);
   const config = {
-    name,
+    name: session.stream(role),
     subjects: [`${session.prefix}.${role}.>`],
     storage: StorageType.File,
     discard: DiscardPolicy.Old,
     num_replicas: replicas,
     ...LIMITS[role],
   };
-  await session.call(`set up stream ${name}`, async () => {
-    try {
-      await manager.streams.add(config);
-    } catch (error) {
-      if (!SIZE_REFUSED.includes(classifyNats('', error).code ?? 0)) throw error;
-      const account = await manager.getAccountInfo();
-      const tier = Object.entries(account.tiers ?? {}).find(([key]) => key === `R${replicas}`)?.[1];
-      // A stream that made room by dropping its oldest messages would make objects look deleted.
-      const discard = role === 'audit' ? DiscardPolicy.Old : DiscardPolicy.New;
-      await manager.streams.add({
-        ...config,
-        discard,
-        max_bytes: sizeWithin((tier ?? account).limits, role, replicas),
-      });
-    }
-  });
+  try {
+    await manager.streams.add(config);
+  } catch (error) {
+    if (!SIZE_REFUSED.includes(classifyNats('', error).code ?? 0)) throw error;
+    const account = await manager.getAccountInfo();
+    const tier = Object.entries(account.tiers ?? {}).find(([key]) => key === `R${replicas}`)?.[1];
+    // A stream that made room by dropping its oldest messages would make objects look deleted.
+    const discard = role === 'events' || role === 'state' ? DiscardPolicy.New : DiscardPolicy.Old;
+    await manager.streams.add({ ...config, discard, max_bytes: sizeWithin((tier ?? account).limits, role, replicas) });
+  }
 }
 
 /** The size depends only on the limits of the account, so replicas that create a stream at once agree on it. */

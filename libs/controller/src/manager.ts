@@ -116,7 +116,7 @@ export class Manager implements Job {
     const counters = await Table.open(session, `guards.${name}`, tallySchema);
     const guards = new Guards(counters, config.limits.externalDeletions, api);
     const events = mode === 'enforce' ? new ClusterEvents(client, name, telemetry.log, signal) : undefined;
-    store.onOpened = (finding) => {
+    store.onNews = (finding) => {
       const kind = cache.kinds.find((each) => each.kind === finding.object.kind);
       const cached = kind && cache.get(kind, finding.object);
       events?.reportFinding(finding, cached?.state === 'found' ? cached.value.uid : undefined);

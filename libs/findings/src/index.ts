@@ -5,4 +5,5 @@ export * from './links';
 export * from './reasons';
 export * from './silence';
 export * from './store';
+export * from './timeline';
 export * from './wording';

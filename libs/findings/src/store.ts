@@ -6,6 +6,7 @@ import { currentTraceId, type Telemetry } from '@tenure/telemetry';
 import * as z from 'zod';
 import { findingId, findingSchema, uncheckedSchema, type Finding, type Report } from './finding';
 import { isSilenced } from './silence';
+import { hasChanged, rootCauses, Timeline } from './timeline';
 
 const recordSchema = z.object({
   findings: z.array(findingSchema),
@@ -36,11 +37,12 @@ const content = (each: Finding): unknown => contentSchema.parse(each);
 
 /** One service's open findings, shared by its replicas. */
 export class FindingStore {
-  /** Called for each finding that this replica opens. */
-  onOpened: ((finding: Finding) => void) | undefined;
+  /** Called for each finding that this replica opens, or finds to have other causes. */
+  onNews: ((finding: Finding) => void) | undefined;
 
   private constructor(
     private readonly table: Table<KeyRecord>,
+    private readonly timeline: Timeline,
     private readonly config: Config,
     private readonly telemetry: Telemetry,
   ) {}
@@ -57,7 +59,8 @@ export class FindingStore {
           ),
       session.signal,
     );
-    return new FindingStore(table, config, telemetry);
+    const timeline = Timeline.open(session, service, config.bus.replicas, telemetry.log);
+    return new FindingStore(table, timeline, config, telemetry);
   }
 
   static async read(session: BusSession, service: string): Promise<Report[]> {
@@ -74,7 +77,10 @@ export class FindingStore {
     const table = await Table.open(session, `findings.${service}`, recordSchema, { readOnly: true });
     const records = table.entries().filter(([, { findings }]) => findings.some(wanted));
     for (const [key] of records) await table.put(key, undefined);
-    return records.flatMap(([, { findings }]) => findings);
+    const closed = records.flatMap(([, { findings }]) => findings);
+    const timeline = new Timeline(session, service);
+    await Promise.all(closed.map((each) => timeline.record(each, undefined)));
+    return closed;
   }
 
   get(key: string): KeyRecord | undefined {
@@ -118,16 +124,24 @@ export class FindingStore {
       if (!error.is('MessageTooLarge')) throw error;
       return this.telemetry.log.error({ key, why: error.message }, 'findings too large to store');
     }
-    for (const each of findings) if (!before.delete(findingId(each))) this.opened(each);
-    for (const { reason, object } of before.values()) this.telemetry.log.info({ reason, object }, 'finding closed');
+    for (const each of findings) {
+      this.announce(before.get(findingId(each)), each);
+      before.delete(findingId(each));
+    }
+    for (const each of before.values()) {
+      void this.timeline.record(each, undefined);
+      this.telemetry.log.info({ reason: each.reason, object: each.object }, 'finding closed');
+    }
   }
 
-  private opened(each: Finding): void {
+  private announce(before: Finding | undefined, each: Finding): void {
+    void this.timeline.record(before, each);
+    if (before && !hasChanged(before, each)) return;
     const { reason, severity, object, message, remedy } = each;
     this.telemetry.log[severity === 'info' ? 'info' : 'warn'](
-      { reason, severity, object, message, remedy },
-      'finding opened',
+      { reason, severity, object, message, remedy, ...(each.causes.length > 0 && { causes: rootCauses(each) }) },
+      before ? 'finding changed' : 'finding opened',
     );
-    this.onOpened?.(each);
+    this.onNews?.(each);
   }
 }

@@ -1,4 +1,4 @@
-import { Follower, type BusSession } from '@tenure/bus';
+import { readRecords, type BusSession } from '@tenure/bus';
 import { classify } from '@tenure/errors';
 import { objectRefSchema } from '@tenure/findings';
 import { currentTraceId, flushLog, type Log } from '@tenure/telemetry';
@@ -14,6 +14,10 @@ const auditSchema = z.object({
   reason: z.string(),
   object: objectRefSchema,
   message: z.string(),
+  /** The change in words. */
+  summary: z.string().optional(),
+  /** The namespaces that the change is about, other than its object's own. */
+  namespaces: z.array(z.string()).optional(),
   evidence: z.record(z.string(), z.unknown()).optional(),
   change: z.record(z.string(), z.unknown()).optional(),
   /** The version of the object on which the change was decided. */
@@ -67,18 +71,5 @@ export class Audit {
   }
 }
 
-/** Oldest first. A record that cannot be read is counted, not returned. */
-export async function readAudit(session: BusSession): Promise<{ records: AuditRecord[]; unreadable: number }> {
-  const result = { records: [] as AuditRecord[], unreadable: 0 };
-  const done = new AbortController();
-  const keep = (message: { json(): unknown }): void => {
-    try {
-      result.records.push(auditSchema.parse(message.json()));
-    } catch {
-      result.unreadable++;
-    }
-  };
-  await Follower.start(session, 'audit', `${session.prefix}.audit.>`, keep, { signal: done.signal });
-  done.abort();
-  return result;
-}
+export const readAudit = (session: BusSession): Promise<{ records: AuditRecord[]; unreadable: number }> =>
+  readRecords(session, 'audit', auditSchema);

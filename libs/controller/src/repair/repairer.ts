@@ -54,7 +54,8 @@ export class Repairer {
     const { audit, client, guards, pause, signal, telemetry } = this.parts;
     const { reason } = repair.finding;
     const object = targetOf(repair);
-    const record = { id: intentId ?? randomUUID(), reason, object };
+    const { summary, namespaces = repair.finding.namespaces } = repair;
+    const record = { id: intentId ?? randomUUID(), reason, object, summary, namespaces };
     const { evidence, change: write } = repair;
     const intent = {
       evidence,
