@@ -16,8 +16,13 @@ export function flushLog(log: Log): Promise<void> {
   return new Promise((resolve, reject) => log.flush((error) => (error ? reject(error) : resolve())));
 }
 
-/** One JSON line per entry. `onFailure` is called once if the log cannot be written. */
-export function createLog(level: LogLevel, fd: 1 | 2 = 1, onFailure: (error: Error) => void = () => undefined): Log {
+/** One JSON line per entry, unless `format` rewrites it. `onFailure` is called once if the log cannot be written. */
+export function createLog(
+  level: LogLevel,
+  fd: 1 | 2 = 1,
+  onFailure: (error: Error) => void = () => undefined,
+  format: (line: string) => string = printableJson,
+): Log {
   return pino(
     {
       level,
@@ -25,7 +30,7 @@ export function createLog(level: LogLevel, fd: 1 | 2 = 1, onFailure: (error: Err
       timestamp: pino.stdTimeFunctions.isoTime,
       formatters: { level: (label) => ({ level: label }) },
       mixin: () => ({ trace_id: currentTraceId() }),
-      hooks: { streamWrite: printableJson },
+      hooks: { streamWrite: format },
     },
     new LogOutput(fd === 1 ? process.stdout : process.stderr, onFailure),
   );
