@@ -18,7 +18,7 @@ tests:
         exp_samples: [{ labels: '{}', value: 1 }]
     alert_rule_test:
       - eval_time: 19m
-        alertname: TenureErrorFinding
+        alertname: TenureWorkBlocked
         exp_alerts:
           - exp_labels: { job: tenure, reason: ApiServiceUnavailable, severity: critical }
             exp_annotations:
@@ -29,9 +29,45 @@ tests:
       - eval_time: 26m
         alertname: TenureErrorFinding
         exp_alerts:
-          - exp_labels: { job: tenure, reason: NamespaceStuck, severity: critical }
+          - exp_labels: { job: tenure, reason: NamespaceStuck, severity: warning }
             exp_annotations:
               summary: 'NamespaceStuck: 2 open. "tenure status" names each object and its remedy.'
+              runbook_url: docs/findings.md#namespacestuck
+
+  - name: a failing Argo CD pages, and a stuck preview is a warning for its tenant
+    interval: 1m
+    input_series:
+      - series: tenure_findings_open{job="tenure", service="namespace", reason="ManagedNamespaceTerminating", severity="warning"}
+        values: 1x20
+      # With resource.respectRBAC, or with cluster-wide rights, Argo CD goes on syncing.
+      - series: tenure_findings_open{job="tenure", service="namespace", reason="ManagedNamespaceMissing", severity="warning"}
+        values: 0x9 1x10
+      - series: tenure_findings_open{job="tenure", service="namespace", reason="ManagedNamespaceTerminating", severity="info"}
+        values: 1x20
+      - series: tenure_findings_open{job="tenure", service="namespace", reason="NamespaceStuck", severity="error", tenant="acme"}
+        values: 3x20
+      - series: tenure_findings_open{job="tenure", service="namespace", reason="NamespaceStuck", severity="error"}
+        values: 1x20
+    alert_rule_test:
+      - eval_time: 3m
+        alertname: TenureWorkBlocked
+        exp_alerts: &argocd
+          - exp_labels: { job: tenure, reason: ManagedNamespaceTerminating, severity: critical }
+            exp_annotations:
+              summary: 'ManagedNamespaceTerminating: 1 open. "tenure status" names each object and its remedy.'
+              runbook_url: docs/findings.md#managednamespaceterminating
+      - { eval_time: 20m, alertname: TenureWorkBlocked, exp_alerts: *argocd }
+      - { eval_time: 20m, alertname: TenureWarningFinding, exp_alerts: [] }
+      - eval_time: 20m
+        alertname: TenureErrorFinding
+        exp_alerts:
+          - exp_labels: { job: tenure, reason: NamespaceStuck, severity: warning, tenant: acme }
+            exp_annotations:
+              summary: 'NamespaceStuck: 3 open. "tenure status" names each object and its remedy.'
+              runbook_url: docs/findings.md#namespacestuck
+          - exp_labels: { job: tenure, reason: NamespaceStuck, severity: warning }
+            exp_annotations:
+              summary: 'NamespaceStuck: 1 open. "tenure status" names each object and its remedy.'
               runbook_url: docs/findings.md#namespacestuck
 
   - name: findings add up across services, and neither a short one nor an ignored one alerts

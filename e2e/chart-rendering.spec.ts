@@ -94,7 +94,12 @@ describe('options', () => {
       defaults: { autoscaling: enabled },
       services: { finalizer: { enabled: false } },
       keda: { prometheusUrl: 'http://prometheus:9090' },
-      prometheusRule: { ...enabled, docsUrl: 'https://example.com/docs/', labels: { release: 'monitoring' } },
+      prometheusRule: {
+        ...enabled,
+        docsUrl: 'https://example.com/docs/',
+        labels: { release: 'monitoring' },
+        alsoPageOn: ['NamespaceStuck'],
+      },
       networkPolicy: { ...enabled, metricsFrom: [] },
       serviceMonitor: enabled,
       dashboard: enabled,
@@ -112,6 +117,9 @@ describe('options', () => {
     const { spec, metadata } = named(objects, 'PrometheusRule', 'tenure');
     const check = await run(await findProgram('promtool'), ['check', 'rules', scratch.write('rules.yaml', spec)]);
     expect(check).toMatchObject({ code: 0 });
+    expect(spec.groups[0].rules.find(({ record }) => record?.includes('blocking')).expr).toContain(
+      '=~"NamespaceStuck|Managed',
+    );
     expect(metadata.labels.release).toBe('monitoring');
     for (const { expr, annotations } of spec.groups[0].rules) {
       expect(expr).toContain('namespace="tenure-system"');

@@ -110,7 +110,7 @@ describe('a Prometheus that scrapes the services', () => {
 
     const conflict = { claim: { namespace: 'shop-live', name: 'other' }, labels: { [TENANT_LABEL]: 'other' } };
     const forced = { cluster: 'gone', annotations: { 'temporal.io/force-delete': 'true' } };
-    const [, left] = await sandbox.apply(volume('contested', conflict), temporalNamespace('default', 'left', forced));
+    const [, left] = await sandbox.apply(volume('contested', conflict), temporalNamespace('shop-live', 'left', forced));
     await sandbox.remove(left);
     await eventually(async () => expect(await tenure.findings({ reason: 'ExternalResourceLeft' })).toHaveLength(1));
     // Restarting NATS gives the error metrics something to count.
@@ -157,21 +157,23 @@ describe('a Prometheus that scrapes the services', () => {
   it('raises the alerts that are due, and counts a finding once for two replicas', () =>
     eventually(async () => {
       const { alerts } = await ask('alerts');
-      expect(alerts.map(({ labels, value }) => [labels.alertname, labels.reason, Number(value)]).sort()).toEqual([
-        ['TenureErrorFinding', 'VolumeTenantConflict', 1],
-        ['TenureExternalResourceLeft', undefined, 1],
-        ['TenureWarningFinding', 'ExternalResourceLeft', 1],
+      expect(
+        alerts.map(({ labels, value }) => [labels.alertname, labels.reason, labels.tenant, Number(value)]).sort(),
+      ).toEqual([
+        ['TenureErrorFinding', 'VolumeTenantConflict', 'shop', 1],
+        ['TenureExternalResourceLeft', undefined, undefined, 1],
+        ['TenureWarningFinding', 'ExternalResourceLeft', 'shop', 1],
       ]);
     }));
 
-  it('holds the metrics that the manual lists, and no label that names an object', async () => {
+  it('holds the metrics that the manual lists, and no label that names a namespace or an object', async () => {
     // Some metrics appear only after a new object has been repaired.
     await repairOne();
     await eventually(async () => {
       const series = await ask('series', { 'match[]': '{__name__=~"tenure_.*"}' });
       const names = series.map(({ __name__ }) => __name__.replace(/_(bucket|sum|count)$/, ''));
       expect(new Set(names)).toEqual(new Set(doc.match(/(?<=^\| `)tenure_\w+/gm)));
-      expect(JSON.stringify(series)).not.toMatch(/shop|contested|test-/);
+      expect(JSON.stringify(series)).not.toMatch(/shop-|contested|test-/);
     });
   });
 });

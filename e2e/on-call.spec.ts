@@ -192,7 +192,7 @@ describe('the pause', () => {
   });
 });
 
-it('tells what happened to a namespace that has gone', async () => {
+it('reports a stuck preview as configured, and tells what happened to it after it has gone', async () => {
   const [name, argocd] = [uniqueName('pr'), uniqueName('argocd')];
   const [owner] = await sandbox.apply(tenant(name));
   const held = {
@@ -211,10 +211,12 @@ it('tells what happened to a namespace that has gone', async () => {
   );
   await sandbox.setStatus(owner, tenantStatus([name]));
   const config = { stuckAfter: '1s', argocd: { namespaces: [argocd] }, tenants: { capsuleGrace: '0s' } };
-  const services = ['watcher', 'namespace', 'tenant-status'] as const;
+  const severities = [{ reason: 'NamespaceStuck', namespace: 'pr-*', severity: 'warning' }];
 
-  await sandbox.withTenure({ services, oneProcess: true, config }, async (tenure) => {
+  await sandbox.withTenure({ oneProcess: true, config: { ...config, severities } }, async (tenure) => {
     const history = async (...args: string[]) => (await cli(['history', ...tenure.busArgs, ...args])).stdout;
+    const status = (about: string, failOn: string) =>
+      cli(['status', ...tenure.busArgs, '-n', about, '--fail-on', failOn]);
     const causes = [
       expect.objectContaining({ reason: 'FinalizerPending', object: expect.objectContaining({ name: 'held' }) }),
     ];
@@ -222,6 +224,24 @@ it('tells what happened to a namespace that has gone', async () => {
     await step('the log carries the cause', () =>
       logged(tenure, expect.stringMatching(/^finding (opened|changed)$/), { reason: 'NamespaceStuck', causes }),
     );
+
+    await step('the Event names the cause, and the metric the Tenant', () =>
+      eventually(async () => {
+        const events = await sandbox.client.list({ apiVersion: 'events.k8s.io/v1', plural: 'events' });
+        const notes = events.filter(({ regarding }) => regarding.name === name).map(({ note }) => note);
+        expect(notes.join()).toContain(`Cause: FinalizerPending on ConfigMap ${name}/held.`);
+        expect(await metrics(tenure.processes[0])).toContain(
+          `reason="NamespaceStuck",severity="warning",tenant="${name}"} 1`,
+        );
+      }),
+    );
+    await step('status fails for that namespace, and for no other', async () => {
+      expect(await status(name, 'warning')).toMatchObject({
+        code: 1,
+        stdout: expect.stringContaining('NamespaceStuck'),
+      });
+      await eventually(async () => expect(await status('elsewhere', 'info')).toMatchObject({ code: 0 }));
+    });
 
     await sandbox.patch(held, { metadata: { finalizers: null } });
     await logged(tenure, 'finding closed', { reason: 'NamespaceStuck' });
@@ -246,5 +266,15 @@ it('tells what happened to a namespace that has gone', async () => {
       /opened +NamespaceStuck[^]*because +FinalizerPending +ConfigMap \S+held[^]*cleared +NamespaceStuck[^]*on record since/,
     );
     expect(await history('-n', 'elsewhere')).toMatch(/^No repairs on record[^]*Repairs are on record since 2/);
+
+    await tenure.stop();
+    await step('status fails once the services have stopped', () =>
+      eventually(async () =>
+        expect(await status('elsewhere', 'error')).toMatchObject({
+          code: 1,
+          stdout: expect.stringContaining('not running'),
+        }),
+      ),
+    );
   });
 });

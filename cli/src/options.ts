@@ -52,13 +52,16 @@ export const withClusterOptions = (command: Command): Command =>
 export const EXIT_CODES = `It exits 0 when all is well, 1 with a finding at or above --fail-on, 2 when it could not run, and 3 with no such
 finding when something could not be checked.`;
 
+export const failOnOption = (): Option =>
+  new Option('--fail-on <severity>', 'exit 1 for a finding this severe, or worse').choices([
+    'error',
+    'warning',
+    'info',
+  ]);
+
 export function withReportOptions(command: Command): Command {
   return withClusterOptions(command)
-    .addOption(
-      new Option('--fail-on <severity>', 'exit 1 for a finding this severe, or worse')
-        .choices(['error', 'warning', 'info'])
-        .default('warning'),
-    )
+    .addOption(failOnOption().default('warning'))
     .addOption(verboseOption())
     .addOption(outputOption());
 }

@@ -14,7 +14,7 @@ import {
 import { registry } from '@tenure/cli/registry';
 import { readAudit, tallySchema } from '@tenure/controller';
 import { decodeEvent, Subjects, Volumes } from '@tenure/events';
-import { Timeline } from '@tenure/findings';
+import { FindingStore, Timeline } from '@tenure/findings';
 import { cli } from '../support/cli';
 import { startNats } from '@tenure/sandbox';
 import { readStatus } from '@tenure/service';
@@ -119,6 +119,7 @@ it('reads a timeline, and the fields that came with it', async () => {
     await ensureTimeline(later, 1);
     for (const { subject, body } of sample.messages) await later.publish(subject, JSON.stringify(body));
     expect(await Timeline.read(later)).toEqual({ records: bodies('.timeline.'), unreadable: 0 });
+    expect(await FindingStore.read(later, 'namespace')).toEqual(bodies('.findings.').map(({ value }) => value));
     expect(await readAudit(later)).toEqual({ records: bodies('.audit.'), unreadable: 0 });
     expect((await readStatus(later, registry)).replicas).toEqual(bodies('.replicas.').map(({ value }) => value));
   } finally {

@@ -1,9 +1,22 @@
-import { readStatus, type Status } from '@tenure/service';
+import { UsageError } from '@tenure/errors';
+import { concerns, SEVERITIES, type Severity } from '@tenure/findings';
+import { isNamespaceName } from '@tenure/kube';
+import { isServed, readStatus, type Status } from '@tenure/service';
 import type { InstallationOptions, OutputOptions } from '../options';
 import { renderReport } from '../output/report';
 import { print, printJson, table } from '../output/terminal';
 import { registry } from '../registry';
 import { visit } from './visit';
+
+export interface StatusOptions extends InstallationOptions, OutputOptions {
+  namespace?: string;
+  failOn?: Severity;
+}
+
+/** A service that is not running reports nothing, so its silence must not pass. */
+const fails = ({ findings, replicas }: Status, failOn: Severity): boolean =>
+  findings.some(({ severity }) => SEVERITIES.indexOf(severity) <= SEVERITIES.indexOf(failOn)) ||
+  registry.services.some((name) => !isServed(replicas, name));
 
 function serviceRows({ replicas, consumers }: Status): string[][] {
   return registry.services.map((name) => {
@@ -18,8 +31,14 @@ function serviceRows({ replicas, consumers }: Status): string[][] {
   });
 }
 
-export async function showStatus(options: InstallationOptions & OutputOptions): Promise<void> {
-  const status = await visit(options, (session) => readStatus(session, registry));
+export async function showStatus(options: StatusOptions): Promise<void> {
+  const { namespace, failOn } = options;
+  if (namespace !== undefined && !isNamespaceName(namespace))
+    throw new UsageError(`"${namespace}" is not a namespace name: use lower-case letters, digits and "-"`);
+  const whole = await visit(options, (session) => readStatus(session, registry));
+  const findings = whole.findings.filter((each) => namespace === undefined || concerns(each, namespace));
+  const status = { ...whole, findings };
+  if (failOn && fails(status, failOn)) process.exitCode = 1;
   if (options.output === 'json') return printJson(status);
   print(...table(['SERVICE', 'READY', 'MODE', 'LAG', ''], serviceRows(status)), '', ...renderReport(status));
 }

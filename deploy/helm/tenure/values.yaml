@@ -97,6 +97,7 @@ prometheusRule:
   enabled: false
   labels: {}
   docsUrl: docs # Where your copy of Tenure's docs folder can be browsed. Alerts link into it.
+  alsoPageOn: [] # More reasons whose errors raise the critical alert TenureWorkBlocked, such as NamespaceStuck.
 
 # A ConfigMap for Grafana's dashboard sidecar.
 dashboard:

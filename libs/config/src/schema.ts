@@ -5,6 +5,8 @@ import { choice, count, duration, matching, namespaceName, namespaceNames, secti
 export const MODES = ['observe', 'enforce'] as const;
 export type Mode = (typeof MODES)[number];
 
+export const SEVERITIES = ['error', 'warning', 'info'] as const;
+
 /** The settings that all services share. Each service adds its own in its manifest. */
 const sharedSettings = (services: string[], reasons: string[]) => ({
   mode: choice(MODES).default('observe'),
@@ -23,6 +25,16 @@ const sharedSettings = (services: string[], reasons: string[]) => ({
     .array(
       z.strictObject({ reason: text().pipe(z.enum(reasons)), object: text().optional(), namespace: text().optional() }),
       { error: 'must be a list of entries, each with a reason' },
+    )
+    .default([]),
+  severities: z
+    .array(
+      z.strictObject({
+        reason: text().pipe(z.enum(reasons)),
+        namespace: text().optional(),
+        severity: choice(SEVERITIES),
+      }),
+      { error: 'must be a list of entries, each with a reason and a severity' },
     )
     .default([]),
   limits: section({

@@ -20,6 +20,7 @@ import { Resync } from './resync';
 import { SharedLists } from './shared-lists';
 import { SharedReads } from './shared-reads';
 import { Source } from './source';
+import { tenantOf } from './tenant-of';
 
 export const RECONCILERS = Symbol('reconcilers');
 
@@ -116,6 +117,7 @@ export class Manager implements Job {
     const counters = await Table.open(session, `guards.${name}`, tallySchema);
     const guards = new Guards(counters, config.limits.externalDeletions, api);
     const events = mode === 'enforce' ? new ClusterEvents(client, name, telemetry.log, signal) : undefined;
+    store.tenantOf = (finding) => tenantOf(finding, cache, session);
     store.onNews = (finding) => {
       const kind = cache.kinds.find((each) => each.kind === finding.object.kind);
       const cached = kind && cache.get(kind, finding.object);

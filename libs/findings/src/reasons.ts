@@ -1,4 +1,6 @@
-export const SEVERITIES = ['error', 'warning', 'info'] as const;
+import { SEVERITIES } from '@tenure/config';
+
+export { SEVERITIES };
 export type Severity = (typeof SEVERITIES)[number];
 
 /** The reasons that any service can report, with their severities. A service's own reasons are in its manifest. */

@@ -2,6 +2,7 @@ import type { Config } from '@tenure/config';
 import { keyOf } from '@tenure/kube';
 import { isMatch } from 'matcher';
 import type { Finding } from './finding';
+import { homeOf } from './timeline';
 
 /** Only `*` is special, and case is ignored. The library would also read `!` and `\`, so those are escaped. */
 const matches = (pattern: string, text: string): boolean => isMatch(text, pattern.replace(/[!\\]/g, '\\$&'));
@@ -10,10 +11,23 @@ const matches = (pattern: string, text: string): boolean => isMatch(text, patter
 export function isSilenced({ reason, object }: Finding, silence: Config['silence']): boolean {
   return silence.some((entry) => {
     if (entry.reason !== reason) return false;
-    const namespace = object.kind === 'Namespace' ? object.name : object.namespace;
+    const namespace = homeOf(object);
     if (entry.namespace !== undefined && (namespace === undefined || !matches(entry.namespace, namespace)))
       return false;
     const names = [object.name, keyOf(object)].flatMap((name) => [name, `${object.kind}/${name}`]);
     return names.some((name) => matches(entry.object ?? '*', name));
   });
+}
+
+/** A `namespace` pattern must match the object's own namespace, or else all the others that the finding is about. */
+export function withSeverity(finding: Finding, severities: Config['severities']): Finding {
+  const { reason, object, namespaces = [] } = finding;
+  const home = homeOf(object);
+  const covers = (pattern: string): boolean =>
+    (home !== undefined && matches(pattern, home)) ||
+    (namespaces.length > 0 && namespaces.every((name) => matches(pattern, name)));
+  const entry = severities.find(
+    (each) => each.reason === reason && (each.namespace === undefined || covers(each.namespace)),
+  );
+  return entry ? { ...finding, severity: entry.severity } : finding;
 }

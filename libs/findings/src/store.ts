@@ -2,15 +2,17 @@ import { Table, type BusSession } from '@tenure/bus';
 import { MODES, type Config } from '@tenure/config';
 import { classify } from '@tenure/errors';
 import { digestOf } from '@tenure/events';
-import { currentTraceId, type Telemetry } from '@tenure/telemetry';
+import { currentTraceId, type Reading, type Telemetry } from '@tenure/telemetry';
 import * as z from 'zod';
 import { findingId, findingSchema, uncheckedSchema, type Finding, type Report } from './finding';
-import { isSilenced } from './silence';
+import { isSilenced, withSeverity } from './silence';
 import { hasChanged, rootCauses, Timeline } from './timeline';
 
 const recordSchema = z.object({
   findings: z.array(findingSchema),
   unchecked: z.array(uncheckedSchema),
+  /** The Tenant of each finding that has one, by the finding's id. An earlier version neither stores nor keeps this. */
+  tenants: z.record(z.string(), z.string()).optional(),
   /** What the reconciler asked to have kept for the key's next inspection. */
   memory: z.unknown().optional(),
   /** Tells every replica's resync to skip the key until that time, unless the replica runs in another mode. */
@@ -35,10 +37,18 @@ export type KeyRecord = z.infer<typeof recordSchema>;
 const contentSchema = findingSchema.omit({ since: true, traceId: true });
 const content = (each: Finding): unknown => contentSchema.parse(each);
 
+const readingsOf = ({ findings, tenants }: KeyRecord): Reading[] =>
+  findings.map((each) => {
+    const tenant = tenants?.[findingId(each)];
+    return [1, { reason: each.reason, severity: each.severity, ...(tenant && { tenant }) }];
+  });
+
 /** One service's open findings, shared by its replicas. */
 export class FindingStore {
   /** Called for each finding that this replica opens, or finds to have other causes. */
   onNews: ((finding: Finding) => void) | undefined;
+  /** Gives the Tenant for a finding's metric. */
+  tenantOf: ((finding: Finding) => Promise<string | undefined>) | undefined;
 
   private constructor(
     private readonly table: Table<KeyRecord>,
@@ -49,16 +59,8 @@ export class FindingStore {
 
   static async open(session: BusSession, service: string, config: Config, telemetry: Telemetry): Promise<FindingStore> {
     const table = await Table.open(session, `findings.${service}`, recordSchema);
-    telemetry.metrics.gauge(
-      'tenure_findings_open',
-      () =>
-        table
-          .entries()
-          .flatMap(([, record]) =>
-            record.findings.map(({ reason, severity }): [number, Record<string, string>] => [1, { reason, severity }]),
-          ),
-      session.signal,
-    );
+    const readings = (): Reading[] => table.entries().flatMap(([, record]) => readingsOf(record));
+    telemetry.metrics.gauge('tenure_findings_open', readings, session.signal);
     const timeline = Timeline.open(session, service, config.bus.replicas, telemetry.log);
     return new FindingStore(table, timeline, config, telemetry);
   }
@@ -97,7 +99,7 @@ export class FindingStore {
 
   /** Whether the stored findings of this key already equal the report. */
   holds(key: string, { findings, unchecked }: Report): boolean {
-    const shown = findings.filter((each) => !isSilenced(each, this.config.silence));
+    const shown = this.asConfigured(findings);
     const stored = this.get(key);
     if (!stored) return shown.length + unchecked.length === 0;
     return digestOf([shown.map(content), unchecked]) === digestOf([stored.findings.map(content), stored.unchecked]);
@@ -108,17 +110,17 @@ export class FindingStore {
     const previous = this.get(key);
     const sameMemory = JSON.stringify(next.memory) === JSON.stringify(previous?.memory);
     const scheduled = next.wait ?? next.failing ?? previous?.wait ?? previous?.failing;
-    if (sameMemory && !scheduled && this.holds(key, next)) return;
+    const lacksTenants = Boolean(previous?.findings.length) && !previous?.tenants;
+    if (sameMemory && !scheduled && !lacksTenants && this.holds(key, next)) return;
     const before = new Map(previous?.findings.map((each) => [findingId(each), each]));
-    const findings = next.findings
-      .filter((each) => !isSilenced(each, this.config.silence))
-      .map((each) => {
-        const { since = new Date().toISOString(), traceId = currentTraceId() } = before.get(findingId(each)) ?? {};
-        return { ...each, since, traceId };
-      });
+    const findings = this.asConfigured(next.findings).map((each) => {
+      const { since = new Date().toISOString(), traceId = currentTraceId() } = before.get(findingId(each)) ?? {};
+      return { ...each, since, traceId };
+    });
     const empty = findings.length + next.unchecked.length === 0 && !next.wait && !next.failing && !next.memory;
+    const tenants = await this.tenantsOf(findings, previous);
     try {
-      await this.table.put(key, empty ? undefined : { ...next, findings }, { version });
+      await this.table.put(key, empty ? undefined : { ...next, findings, tenants }, { version });
     } catch (thrown) {
       const error = classify(thrown);
       if (!error.is('MessageTooLarge')) throw error;
@@ -132,6 +134,21 @@ export class FindingStore {
       void this.timeline.record(each, undefined);
       this.telemetry.log.info({ reason: each.reason, object: each.object }, 'finding closed');
     }
+  }
+
+  private asConfigured(findings: Finding[]): Finding[] {
+    const { silence, severities } = this.config;
+    return findings.filter((each) => !isSilenced(each, silence)).map((each) => withSeverity(each, severities));
+  }
+
+  /** The Tenant is stored, so that all replicas report the same one, also after its namespace has gone. */
+  private async tenantsOf(findings: Finding[], previous: KeyRecord | undefined): Promise<Record<string, string>> {
+    const tenants: Record<string, string> = {};
+    for (const each of findings) {
+      const tenant = (await this.tenantOf?.(each)) ?? previous?.tenants?.[findingId(each)];
+      if (tenant !== undefined) tenants[findingId(each)] = tenant;
+    }
+    return tenants;
   }
 
   private announce(before: Finding | undefined, each: Finding): void {

@@ -28,6 +28,9 @@ export async function visitInstallation<T>(
   }
 }
 
+export const isServed = (replicas: Replica[], name: string): boolean =>
+  replicas.some(({ service, ready, role }) => service === name && ready && role !== 'standby');
+
 export async function readStatus(session: BusSession, registry: Registry): Promise<Status> {
   const [replicas, consumers, reports] = await Promise.all([
     readReplicas(session),
@@ -36,7 +39,7 @@ export async function readStatus(session: BusSession, registry: Registry): Promi
   ]);
   // Without these, an installation that has stopped would look like a cluster with nothing wrong.
   const unchecked: Unchecked[] = registry.services
-    .filter((name) => !replicas.some(({ service, ready, role }) => service === name && ready && role !== 'standby'))
+    .filter((name) => !isServed(replicas, name))
     .map((name) => ({
       what: name === 'watcher' ? 'changes in the cluster' : `the rules of ${name}`,
       why: `no replica of ${name} is ${replicas.some(({ service }) => service === name) ? 'ready' : 'running'}`,

@@ -1,6 +1,6 @@
 import type { Attributes, Meter, ObservableCallback } from '@opentelemetry/api';
 
-// No label may grow with the number of namespaces, tenants or objects.
+// No label may grow with the number of namespaces or objects. Only open findings name a Tenant.
 const COUNTERS = {
   tenure_api_requests: 'Kubernetes API requests, by verb and outcome.',
   tenure_events_published: 'Events that the watcher published, by kind.',
@@ -14,7 +14,8 @@ const COUNTERS = {
 const GAUGES = {
   tenure_ready: 'Whether this replica is connected and caught up.',
   tenure_paused: "Whether the annotation on Tenure's namespace has paused this replica's repairs.",
-  tenure_findings_open: 'Open findings, by reason and severity. Every replica of a service reports the same figure.',
+  tenure_findings_open:
+    'Open findings, by reason, severity and tenant. Every replica of a service reports the same figure.',
   tenure_consumer_lag: 'Events not yet delivered to this service, by kind.',
   tenure_watch_scopes: 'Watched scopes, by kind and state. Only the active watcher reports it.',
   tenure_watcher_active: 'Whether this watcher is the active one.',

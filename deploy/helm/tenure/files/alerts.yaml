@@ -1,29 +1,52 @@
 groups:
   - name: tenure
     rules:
-      # Every replica of a service reports all of its findings. A dead APIService holds every namespace that is being
-      # deleted, so while one is reported, the namespaces are its symptom and raise no alert of their own.
+      # Every replica of a service reports all of its findings.
       - record: reason:tenure_findings_open:sum
         expr: |
-          sum by (job, namespace, reason, severity) (
-            max by (job, namespace, service, reason, severity) (tenure_findings_open{job="tenure", severity!="info"})
+          sum by (job, namespace, reason, severity, tenant) (
+            max by (job, namespace, service, reason, severity, tenant) (
+              tenure_findings_open{job="tenure", severity!="info"}
+            )
           ) > 0
 
-      - alert: TenureErrorFinding
+      # What stops the work of people who had no part in it: Argo CD cannot sync, no namespace can be deleted, or a
+      # Temporal namespace that is in use has gone. A Terminating namespace fails Argo CD though it is only a warning.
+      - record: reason:tenure_findings_blocking:sum
         expr: |
-          reason:tenure_findings_open:sum{job="tenure", severity="error", reason!="NamespaceStuck"}
-          or (
-            reason:tenure_findings_open:sum{job="tenure", severity="error", reason="NamespaceStuck"}
-            unless on (job, namespace) reason:tenure_findings_open:sum{job="tenure", reason="ApiServiceUnavailable"}
-          )
-        for: 5m
+          reason:tenure_findings_open:sum{job="tenure", severity="error", reason=~"ManagedNamespace.+|ApiServiceUnavailable|ExternalResourceMissing"}
+          or reason:tenure_findings_open:sum{job="tenure", reason="ManagedNamespaceTerminating"}
+
+      - alert: TenureWorkBlocked
+        expr: sum by (job, namespace, reason, tenant) (reason:tenure_findings_blocking:sum{job="tenure"})
+        for: 2m
         labels: { severity: critical }
         annotations:
           summary: '{{ $labels.reason }}: {{ $value }} open. "tenure status" names each object and its remedy.'
           runbook_url: docs/findings.md#{{ $labels.reason | toLower }}
 
+      # A dead APIService holds every namespace that is being deleted, so while one is reported, the namespaces are its
+      # symptom and raise no alert of their own.
+      - alert: TenureErrorFinding
+        expr: |
+          (
+            reason:tenure_findings_open:sum{job="tenure", severity="error", reason!="NamespaceStuck"}
+            or (
+              reason:tenure_findings_open:sum{job="tenure", severity="error", reason="NamespaceStuck"}
+              unless on (job, namespace) reason:tenure_findings_open:sum{job="tenure", reason="ApiServiceUnavailable"}
+            )
+          )
+          unless reason:tenure_findings_blocking:sum{job="tenure"}
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $labels.reason }}: {{ $value }} open. "tenure status" names each object and its remedy.'
+          runbook_url: docs/findings.md#{{ $labels.reason | toLower }}
+
       - alert: TenureWarningFinding
-        expr: reason:tenure_findings_open:sum{job="tenure", severity="warning", reason!="RepairsPaused"}
+        expr: |
+          reason:tenure_findings_open:sum{job="tenure", severity="warning", reason!="RepairsPaused"}
+          unless reason:tenure_findings_blocking:sum{job="tenure"}
         for: 15m
         labels: { severity: warning }
         annotations:

@@ -42,6 +42,7 @@ spec:
 {{- end }}
 {{- end }}
 {{- $rules = replace `job="tenure"` (include "tenure.series" $) $rules }}
+{{- range .alsoPageOn }}{{ $rules = replace `reason=~"` (printf `reason=~"%s|` .) $rules }}{{ end }}
 {{- $rules = replace "runbook_url: docs/" (printf "runbook_url: %s/" (trimSuffix "/" .docsUrl)) $rules }}
 ---
 apiVersion: monitoring.coreos.com/v1

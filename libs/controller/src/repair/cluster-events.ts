@@ -1,7 +1,7 @@
 import { hostname } from 'node:os';
 import { RateLimiter } from '@tenure/async';
 import { classify } from '@tenure/errors';
-import type { Finding, ObjectRef } from '@tenure/findings';
+import { describeRef, rootCauses, type Finding, type ObjectRef } from '@tenure/findings';
 import { resource, type KubeClient } from '@tenure/kube';
 import { untraced, type Log } from '@tenure/telemetry';
 import { printable } from '@tenure/text';
@@ -66,14 +66,18 @@ export class ClusterEvents {
     private readonly signal: AbortSignal,
   ) {}
 
-  reportFinding({ reason, severity, message: note, object }: Finding, uid: string | undefined): void {
+  reportFinding(finding: Finding, uid: string | undefined): void {
+    const { reason, severity, message, object } = finding;
+    const causes = rootCauses(finding).map(
+      (each) => `Cause: ${each.reason} on ${describeRef(each.object)}. ${each.message}`,
+    );
     // The Event for data that is left is emitted with its audit record.
     if (reason === LEFT_BEHIND) return;
     this.emit({
       type: severity === 'info' ? 'Normal' : 'Warning',
       action: 'Report',
       reason,
-      note,
+      note: [message, ...causes].join(' '),
       object: { ...object, uid },
     });
   }
