@@ -32,6 +32,15 @@ describe('values', () => {
     [{ image: { digest: 'latest' } }, /digest/],
     [{ externalNats: { url: 'nats://nats', secret: 'mine' } }, /externalNats.keys/],
     [{ defaults: { autoscaling: { enabled: true } } }, /keda.prometheusUrl/],
+    [{ singlePod: { enabled: true }, nats: { replicas: 3 } }, /nats.replicas must be 1/],
+    [
+      {
+        singlePod: { enabled: true },
+        defaults: { autoscaling: { enabled: true } },
+        keda: { prometheusUrl: 'http://p' },
+      },
+      /cannot be autoscaled/,
+    ],
   ])('refuses %j', (values, why) => expect(render(values)).rejects.toThrow(why));
 
   it('accepts every setting under `config`, but for those that it fills in', () => {
@@ -68,6 +77,24 @@ describe('values', () => {
       services: { 'pv-label': { mode: 'enforce' } },
       bus: { prefix: 'blue', replicas: 3 },
     });
+  });
+
+  it("runs the enabled services in one pod, with a volume for its NATS or with the user's own", async () => {
+    const singlePod = { enabled: true };
+    const objects = await render({
+      singlePod,
+      services: { finalizer: { enabled: false } },
+      nats: { persistence: { enabled: true } },
+    });
+    const [{ spec }, ...others] = objects.filter((object) => object.spec?.template);
+    expect([others, spec.strategy.type]).toEqual([[], 'Recreate']);
+    expect(containerOf({ spec }).args.join(' ')).toMatch(/^run namespace pv-label tenant-status watcher --/);
+    const { claimName } = spec.template.spec.volumes.find(({ name }) => name === 'data').persistentVolumeClaim;
+    expect(named(objects, 'PersistentVolumeClaim', claimName).spec.resources.requests.storage).toBe('2Gi');
+    expect(named(objects, 'ConfigMap', 'tenure-nats').data['nats.conf']).toContain('listen: "127.0.0.1:4222"');
+
+    const external = await render({ singlePod, externalNats: { url: 'nats://theirs:4222' } });
+    expect(named(external, 'Deployment', 'tenure-all').spec.template.spec.containers).toHaveLength(1);
   });
 
   it('renders the same twice when the NATS password is supplied', async () => {

@@ -1,6 +1,7 @@
 import { connect } from '@nats-io/transport-node';
 import {
   claim,
+  clusterSecret,
   eventually,
   incidentAddresses,
   namespace,
@@ -10,8 +11,11 @@ import {
   temporalCluster,
   temporalNamespace,
   tenant,
+  TENANT_LABEL,
+  tenantStatus,
   testCrds,
   useSandbox,
+  volume,
   type Incident,
 } from './support';
 import { effectiveRights } from './support/effective-rights';
@@ -63,10 +67,10 @@ const status = async () => JSON.parse((await pods[0].exec('status', '-o', 'json'
 const reasons = async () => (await status()).findings.map(({ reason }) => reason);
 
 /** What each service may do in a namespace, beyond what any ServiceAccount may. */
-async function rightsIn(where: string) {
+async function rightsIn(where: string, accounts: readonly string[] = SERVICES) {
   const ask = (name: string) => effectiveRights(sandbox, { serviceAccount: name, namespace: HOME }, where);
   const anyone = await ask('default');
-  const rights = SERVICES.map(async (service) =>
+  const rights = accounts.map(async (service) =>
     (await ask(`tenure-${service}`)).filter((right) => !anyone.includes(right)).map((right) => `${service}: ${right}`),
   );
   return (await Promise.all(rights)).flat().sort();
@@ -172,6 +176,41 @@ it('takes one release from installation, through observe and enforce mode, to re
     expect(await writesIn('argocd')).toEqual([...events, ...others, 'namespace: patch secrets'].sort());
     expect(await secretsIn('workflows')).toEqual([]);
   });
+
+  await stepWithNoRefusal(
+    'runs as one pod with the same rights in sum, can be paused, and heals them again',
+    async () => {
+      const inSum = async (accounts: readonly string[]) => {
+        const rights = await Promise.all([HOME, 'argocd', 'workflows'].map((where) => rightsIn(where, accounts)));
+        return rights.map((each) => new Set(each.map((right) => right.split(': ')[1])));
+      };
+      const ofSeveral = await inSum(SERVICES);
+      const quick = { argocd: { minEditInterval: '1s' }, tenants: { capsuleGrace: '0s' } };
+      const values = { mode: 'enforce', config: { ...config(), ...quick }, singlePod: { enabled: true } };
+      expect(await release(values)).toContain('exec deploy/tenure-all');
+      await eventually(async () => expect(await inSum(['all'])).toEqual(ofSeveral));
+      const [workload, ...others] = kubelet.objects.filter(({ spec }) => spec?.template);
+      expect(others).toEqual([]);
+      const metadata = { name: 'all', namespace: HOME };
+      await sandbox.apply({ apiVersion: 'v1', kind: 'Pod', metadata, spec: workload.spec.template.spec });
+
+      await kubectl('annotate', 'namespace', HOME, 'tenure.dev/paused=true');
+      await sandbox.patch(clusterSecret('argocd', 'in-cluster'), { stringData: { namespaces: 'web,ci-50' } });
+      await sandbox.temporal.cli('operator', 'namespace', 'create', '--namespace', 'orders');
+      await sandbox.remove((await sandbox.apply(temporalNamespace('workflows', 'orders', { cluster: 'prod' })))[0]);
+      await sandbox.setStatus(tenant('acme'), tenantStatus(['acme-shop', 'ci-51']));
+      await sandbox.patch(volume('data-1'), { metadata: { labels: { [TENANT_LABEL]: null } } });
+      const repairs = () => sandbox.writes({ user: `system:serviceaccount:${HOME}:tenure-all`, verb: 'patch' });
+      pods = [await kubelet.start(workload)];
+      const expected = [...incidents.map(({ reason }) => reason), 'RepairsPaused'];
+      await eventually(async () => expect(await reasons()).toEqual(expect.arrayContaining(expected)));
+      expect([await healed(), repairs()]).toEqual([[false, false, false, false], []]);
+
+      await kubectl('annotate', 'namespace', HOME, 'tenure.dev/paused-');
+      await eventually(async () => expect(await healed()).toEqual([true, true, true, true]));
+      await eventually(() => repairs().length >= 4);
+    },
+  );
 
   await stepWithNoRefusal('says which opt-in it lacks, and is refused nothing', async () => {
     const mTLS = { provider: 'cert-manager', frontend: { enabled: true } };

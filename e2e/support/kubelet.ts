@@ -31,14 +31,26 @@ export class Kubelet {
     return found;
   }
 
+  /** Starts all of a pod's containers. Resolves to the first, which stops the others when it is stopped. */
   async start(workload, ordinal = 0) {
     const name = `${workload.metadata.name}-${ordinal}`;
+    const { containers } = workload.spec.template.spec;
+    const [first, ...sidecars] = await Promise.all(containers.map((each) => this.startContainer(workload, name, each)));
+    void first.exited.then(() => Promise.all(sidecars.map((each) => each.stop())));
+    return Object.assign(first, { sidecars });
+  }
+
+  async stop() {
+    await Promise.all(this.children.map((child) => child.kill()));
+    await this.scratch.remove();
+  }
+
+  private async startContainer(workload, name: string, container) {
     const { spec } = workload.spec.template;
-    const [container] = spec.containers;
-    const dir = this.scratch.path(`${name}-${this.children.length}`);
+    const dir = this.scratch.path(`${name}-${container.name}-${this.children.length}`);
     mkdirSync(dir, { recursive: true });
 
-    const replacements = await this.addresses(name, container);
+    const replacements = await this.addresses(name, spec.containers);
     for (const { mountPath } of container.volumeMounts) replacements.push([mountPath, join(dir, mountPath)]);
     const local = (text: string) => replacements.reduce((result, [from, to]) => result.replaceAll(from, to), text);
     for (const mount of container.volumeMounts) {
@@ -84,19 +96,17 @@ export class Kubelet {
     });
   }
 
-  async stop() {
-    await Promise.all(this.children.map((child) => child.kill()));
-    await this.scratch.remove();
-  }
-
   private port(pod: string, port: number) {
     if (!this.ports.has(`${pod}:${port}`)) this.ports.set(`${pod}:${port}`, freePort());
     return this.ports.get(`${pod}:${port}`)!;
   }
 
   /** The pod's own ports, and those of the pods that each Service selects. */
-  private async addresses(pod: string, container) {
-    const routes = container.ports.map(({ containerPort }) => ['0.0.0.0', pod, containerPort]);
+  private async addresses(pod: string, containers) {
+    const ports = containers.flatMap((container) => container.ports);
+    const routes = [LOOPBACK, '0.0.0.0'].flatMap((host) =>
+      ports.map(({ containerPort }) => [host, pod, containerPort]),
+    );
     for (const { metadata, spec } of this.objects.filter(({ kind }) => kind === 'Service')) {
       for (const set of this.objects.filter(({ kind }) => kind === 'StatefulSet')) {
         const { labels } = set.spec.template.metadata;

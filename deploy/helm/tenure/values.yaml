@@ -49,6 +49,14 @@ defaults:
     maxReplicas: 5
     lagPerReplica: 500
 
+# Runs the services in one process, and the bundled NATS beside it, in one pod with one ServiceAccount. The pod takes
+# `defaults`, but for `replicas` and `resources`. Under `services`, only `mode` and `enabled` then count.
+singlePod:
+  enabled: false
+  resources:
+    requests: { cpu: 50m, memory: 192Mi }
+    limits: { memory: 512Mi }
+
 # For every pod, NATS included. Set them to null where the platform assigns ids, as OpenShift does.
 podSecurityContext:
   runAsUser: 65532

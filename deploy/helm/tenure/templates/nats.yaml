@@ -1,20 +1,3 @@
-{{- define "tenure.natsConfig" -}}
-server_name: $POD_NAME
-listen: "0.0.0.0:4222"
-http: "0.0.0.0:8222"
-authorization { user: tenure, password: $QUOTED_PASSWORD }
-jetstream { store_dir: "/data" }
-{{- if gt (int .Values.nats.replicas) 1 }}
-cluster {
-  name: tenure
-  listen: "0.0.0.0:6222"
-  no_advertise: true
-  authorization { user: tenure, password: $QUOTED_PASSWORD }
-  routes: [$ROUTE_0, $ROUTE_1, $ROUTE_2]
-}
-{{- end }}
-{{- end }}
-
 {{- if not .Values.externalNats.url }}
 {{- $nats := .Values.nats }}
 {{- $this := list $ "nats" }}
@@ -36,6 +19,15 @@ metadata:
 data:
   nats.conf: |
     {{- include "tenure.natsConfig" . | nindent 4 }}
+{{- if and (include "tenure.isSinglePod" $) $nats.persistence.enabled }}
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  {{- include "tenure.metadata" $this | nindent 2 }}
+{{ include "tenure.natsClaim" . }}
+{{- end }}
+{{- if not (include "tenure.isSinglePod" $) }}
 ---
 apiVersion: v1
 kind: Service
@@ -81,46 +73,7 @@ spec:
       automountServiceAccountToken: false
       {{- include "tenure.pod" (append $this $nats) | nindent 6 }}
       containers:
-        - name: nats
-          image: {{ quote $nats.image }}
-          args: [--config, /etc/nats/nats.conf]
-          env:
-            - name: POD_NAME
-              valueFrom:
-                fieldRef: { fieldPath: metadata.name }
-            {{- include "tenure.natsPasswordVariable" . | nindent 12 }}
-            {{- /* NATS parses a variable's value as configuration, and fails on a bare password such as 4e2x. */}}
-            - name: QUOTED_PASSWORD
-              value: "'$(NATS_PASSWORD)'"
-            {{- if gt (int $nats.replicas) 1 }}
-            {{- range until (int $nats.replicas) }}
-            - name: ROUTE_{{ . }}
-              value: "'nats://tenure:$(NATS_PASSWORD)@{{ $name }}-{{ . }}.{{ $name }}-peers:6222'"
-            {{- end }}
-            {{- end }}
-          ports:
-            - { name: client, containerPort: 4222 }
-            - { name: cluster, containerPort: 6222 }
-            - { name: monitor, containerPort: 8222 }
-          {{- /* Only the first waits for the streams to catch up, which paces a rolling restart. */}}
-          startupProbe:
-            httpGet: { path: /healthz, port: monitor }
-            periodSeconds: 2
-            timeoutSeconds: 5
-            failureThreshold: 150
-          readinessProbe:
-            httpGet: { path: "/healthz?js-server-only=true", port: monitor }
-            timeoutSeconds: 5
-          livenessProbe:
-            httpGet: { path: "/healthz?js-enabled-only=true", port: monitor }
-            timeoutSeconds: 5
-            failureThreshold: 6
-          resources:
-            {{- toYaml $nats.resources | nindent 12 }}
-          {{- include "tenure.containerSecurity" . | nindent 10 }}
-          volumeMounts:
-            - { name: config, mountPath: /etc/nats, readOnly: true }
-            - { name: data, mountPath: /data }
+        {{- include "tenure.natsContainer" . | nindent 8 }}
       volumes:
         - name: config
           configMap: { name: {{ $name }} }
@@ -130,14 +83,9 @@ spec:
   {{- else }}
   volumeClaimTemplates:
     - metadata: { name: data }
-      spec:
-        accessModes: [ReadWriteOnce]
-        {{- with $nats.persistence.storageClassName }}
-        storageClassName: {{ quote . }}
-        {{- end }}
-        resources:
-          requests: { storage: {{ quote $nats.persistence.size }} }
+      {{- include "tenure.natsClaim" . | nindent 6 }}
   {{- end }}
 ---
 {{ include "tenure.disruptionBudget" $this }}
+{{- end }}
 {{- end }}

@@ -40,7 +40,7 @@ metadata:
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ quote $role }} }
 subjects:
   - kind: ServiceAccount
-    name: {{ include "tenure.nameOf" (list $ $name) }}
+    name: {{ include "tenure.hostOf" (list $ $name) }}
     namespace: {{ quote $.Release.Namespace }}
 {{- end }}
 {{- end }}

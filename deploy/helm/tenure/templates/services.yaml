@@ -6,7 +6,8 @@
 {{- if and $external.secret (not $external.url) }}
 {{- fail "externalNats.secret is set, but externalNats.url is not" }}
 {{- end }}
-{{- range $name, $service := include "tenure.services" . | fromYaml }}
+{{- $withNats := and (eq (include "tenure.isSinglePod" $) "true") (not $external.url) }}
+{{- range $name, $service := include "tenure.deployments" . | fromYaml }}
 {{- $this := list $ $name }}
 ---
 apiVersion: v1
@@ -21,6 +22,10 @@ metadata:
 spec:
   {{- if not $service.autoscaled }}
   replicas: {{ $service.replicas }}
+  {{- end }}
+  {{- if $withNats }}
+  {{- /* A new pod has an empty NATS, and would never be ready while the old one's watcher held the Lease. */}}
+  strategy: { type: Recreate }
   {{- end }}
   selector:
     matchLabels:
@@ -44,7 +49,7 @@ spec:
           image: "{{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}"
           imagePullPolicy: {{ .pullPolicy }}
           {{- end }}
-          args: [run, {{ $name }}, --host, 0.0.0.0, --port, "8080"]
+          args: [run, {{ join ", " $service.runs }}, --host, 0.0.0.0, --port, "8080"]
           {{- /* Variables and not flags, so that `kubectl exec … tenure status` finds them too. */}}
           env:
             - name: TENURE_CONFIG
@@ -63,7 +68,7 @@ spec:
             {{- end }}
             {{- else }}
             - name: NATS_URL
-              value: nats://{{ include "tenure.nameOf" (list $ "nats") }}:4222
+              value: nats://{{ ternary "127.0.0.1" (include "tenure.nameOf" (list $ "nats")) $withNats }}:4222
             - name: NATS_USER
               value: tenure
             {{- include "tenure.natsPasswordVariable" $ | nindent 12 }}
@@ -93,9 +98,24 @@ spec:
             {{- if $natsFiles }}
             - { name: nats, mountPath: /etc/nats-client, readOnly: true }
             {{- end }}
+        {{- if $withNats }}
+        {{- include "tenure.natsContainer" $ | nindent 8 }}
+        {{- end }}
       volumes:
         - name: config
           configMap: { name: {{ include "tenure.name" $ }} }
+        {{- if $withNats }}
+        - name: nats-config
+          configMap: { name: {{ include "tenure.nameOf" (list $ "nats") }} }
+        - name: no-token
+          emptyDir: {}
+        - name: data
+          {{- if $.Values.nats.persistence.enabled }}
+          persistentVolumeClaim: { claimName: {{ include "tenure.nameOf" (list $ "nats") }} }
+          {{- else }}
+          emptyDir: {}
+          {{- end }}
+        {{- end }}
         {{- if $natsFiles }}
         - name: nats
           secret:
