@@ -50,6 +50,10 @@ const SIGNS_OF_LIFE = {
     workloads: [deployment('new', 'widget-operator')],
     grants: [account('new', 'widget-operator', 'broad')],
   },
+  'a move under another name, to a wildcard role': {
+    workloads: [{ ...deployment('new', 'app'), images: ['acmecorp/operator'] }],
+    grants: [account('new', 'app', 'broad')],
+  },
   'a move that lost its rights': { workloads: [deployment('new', 'widget-operator')] },
 };
 
@@ -69,6 +73,10 @@ it('is never Gone with a sign of life, whatever the traces', () => {
 it.each([
   ['no trace', {}],
   ['a chart of CRDs alone', { definition: { release: { namespace: 'default', name: 'widget-crds' } } }],
+  [
+    'a Helm release that is still installed',
+    { definition: { release: { ...TRACES['a Helm release'].definition.release, mayBeInstalled: true } } },
+  ],
   ['the deleted account of a pipeline', { grants: [account('ci', 'deployer', 'write')] }],
   [
     "a third party's finalizer on the kind",
@@ -97,4 +105,53 @@ it('prefers rights on the status to those of a dashboard, and takes no deployer 
   expect(stateWith({ manager: 'argocd-controller', workloads: [deployment('argocd', 'argocd-controller')] })).toBe(
     'Unknown',
   );
+});
+
+function catalogued(apiVersion, plural, finalizer) {
+  const type = { apiVersion, kind: plural, plural };
+  return { type, finalizer, entry: new Catalogue().entryFor(type, finalizer) };
+}
+
+it('knows a renamed controller by its Lease', () => {
+  const keda = catalogued('keda.sh/v1alpha1', 'scaledobjects', 'finalizer.keda.sh');
+  const renamed = { workloads: [deployment('new', 'scaler')], grants: [account('new', 'scaler')] };
+  expect(stateWith(keda, renamed)).toBe('Unknown');
+  const leases = [lease('new', 'operator.keda.sh', 'scaler-5d8f7c6b9-x2x7k_1', false)];
+  expect(stateWith(keda, renamed, { leases })).toBe('scaler');
+});
+
+it('looks elsewhere for a controller that runs beside its objects only if it watches their namespace', () => {
+  const topics = catalogued('kafka.strimzi.io/v1', 'kafkatopics', 'strimzi.io/topic-operator');
+  const watching = (name) => ({
+    workloads: [{ ...deployment('kafka', 'events-entity-operator'), watches: [name] }],
+    namespaces: [['shop', 'terminating']],
+  });
+  expect(stateWith(topics, watching('other'))).toBe('Gone');
+  expect(stateWith(topics, watching('shop'))).toBe('events-entity-operator');
+});
+
+const [MANAGED, ATTACHED] = ['finalizer.managedresource.crossplane.io', 'external-attacher/driver'];
+
+it.each([
+  [
+    MANAGED,
+    's3.aws.upbound.io/v1',
+    'provider-aws-s3-6f1c2d',
+    ['provider-aws-ec2-6f1c2d', 'upbound-provider-family-aws'],
+  ],
+  [MANAGED, 'user.keycloak.m.crossplane.io/v1', 'provider-keycloak-6f1c2d', ['provider-helm-6f1c2d']],
+  [ATTACHED, 'ebs.csi.aws.com', 'ebs-csi-controller', ['aws-efs-csi-controller']],
+  [
+    'gateway-exists-finalizer.gateway.networking.k8s.io',
+    'gateway.envoyproxy.io/gatewayclass-controller',
+    'envoy-gateway',
+    ['nginx-gateway'],
+  ],
+])('gives %s of %s to %s, and never to a sister', (finalizer, variety, own, sisters) => {
+  const among = (names) =>
+    stateWith(catalogued('v1', 'things', finalizer), {
+      variety,
+      workloads: names.map((name) => deployment('x', name)),
+    });
+  expect([among([...sisters, own]), among(sisters)]).toEqual([own, 'Unknown']);
 });

@@ -2,9 +2,9 @@
 // needs a trace of where the controller ran, and no sign that it runs anywhere else.
 import { describeRef } from '@tenure/findings';
 import { keyOf, qualifiedPlural } from '@tenure/kube';
-import { holds, type Clues } from './clues';
+import { holds, isInReach, type Clues } from './clues';
 import type { Facts, Grant, Lease, Workload } from './facts';
-import { isGrantedTo, reachesOf } from './grants';
+import { isGrantedTo, mayWrite, reachesOf } from './grants';
 
 interface Trace {
   namespace: string;
@@ -61,7 +61,7 @@ function bindingTraces(facts: Facts, clues: Clues): Trace[] {
 function releaseTraces({ definition }: Facts, { ownsKind }: Clues): Trace[] {
   const release = definition?.release;
   // A chart of CRDs alone says nothing of where the controller is.
-  if (!release || !ownsKind || /crd/.test(release.name)) return [];
+  if (!release || !ownsKind || /crd/.test(release.name) || release.mayBeInstalled) return [];
   const { tool, name, namespace } = release;
   return [
     { namespace, words: `the CRD came with ${tool} ${name} in namespace ${namespace}, which has no such workload` },
@@ -91,11 +91,12 @@ export function leaseHeldOutside(facts: Facts, clues: Clues, homes: string[]): L
 }
 
 function otherCandidate(facts: Facts, clues: Clues, homes: string[]): Workload | undefined {
-  const { workloads, grants, leases, entry, namespace } = facts;
+  const { workloads, grants, leases } = facts;
   const named = namedGrants(facts, clues);
   return workloads.find((workload) => {
     const { name, account } = workload;
-    if (entry?.controller.runs === 'beside' && workload.namespace !== namespace) return false;
+    if (!isInReach(facts, workload)) return false;
+    if (clues.mayRunItsImage(workload) && mayWrite(grants, workload)) return true;
     if (named.some((grant) => isGrantedTo(grant, workload)) || clues.addedFinalizer(workload)) return true;
     if (leases.some((lease) => holds(workload, lease) && clues.isItsLease(lease))) return true;
     const near = homes.includes(workload.namespace) && workload.namespace !== 'kube-system';
@@ -132,11 +133,22 @@ function doubt(facts: Facts, clues: Clues, traces: Trace[]): string | undefined 
   return undefined;
 }
 
-export function judgeAbsence(facts: Facts, clues: Clues): { state: 'Gone' | 'Unknown'; words: string } {
+interface Absence {
+  state: 'Gone' | 'Unknown';
+  words: string;
+  /** A time by which it had ended, if a Lease tells one. */
+  endedBy?: number;
+}
+
+export function judgeAbsence(facts: Facts, clues: Clues): Absence {
   const traces = [leaseTraces, bindingTraces, releaseTraces, catalogueTraces].flatMap((find) => find(facts, clues));
   const [trace] = traces;
   const reason = doubt(facts, clues, traces);
-  if (trace && !reason) return { state: 'Gone', words: `${trace.words}. No other workload or Lease could be its` };
+  if (trace && !reason) {
+    const ends = traces.flatMap(({ lastSeenAt }) => (lastSeenAt === undefined ? [] : lastSeenAt + LAST_WRITE_MS));
+    const words = `${trace.words}. No other workload or Lease could be its`;
+    return { state: 'Gone', words, ...(ends.length > 0 && { endedBy: Math.max(...ends) }) };
+  }
   const nothing = 'nothing shows where it ran, so it may be hosted or run outside the cluster';
   return {
     state: 'Unknown',

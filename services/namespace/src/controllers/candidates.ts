@@ -1,6 +1,6 @@
-import { qualifiedPlural } from '@tenure/kube';
+import { keyOf, qualifiedPlural } from '@tenure/kube';
 import { matchesGlob } from '@tenure/text';
-import { holds, wordsOf, type Clues } from './clues';
+import { areAkin, holds, isInReach, wordsOf, type Clues } from './clues';
 import type { Facts, Workload } from './facts';
 import { isGrantedTo, mayWrite, reachesOf } from './grants';
 
@@ -12,31 +12,55 @@ export interface Candidate {
   firm: boolean;
 }
 
+const HASH = /^[0-9a-f]{5,}$/;
+
 /** Those that pass the test, or all if none does. */
 function preferring<T>(all: T[], test: (each: T) => boolean): T[] {
   const passed = all.filter(test);
   return passed.length > 0 ? passed : all;
 }
 
-function catalogued({ entry, workloads, grants, namespace, variety }: Facts): Candidate[] {
+/**
+ * The workloads of one variety, such as `s3.aws.example.com`. A name must have the variety's first word, or no word of
+ * its own, because the controller of a sister variety shares all the other words.
+ */
+function ofVariety(workloads: Workload[], variety: string | undefined, patterns: string[]): Workload[] {
+  const [wanted, usual] = [wordsOf(variety), wordsOf(...patterns)];
+  const overlap = ({ name }: Workload): number => {
+    const words = wordsOf(name).filter((word) => !usual.includes(word) && !HASH.test(word));
+    const shared = words.filter((word) => wanted.some((each) => areAkin(word, each)));
+    return shared.length === words.length || shared.some((word) => areAkin(word, wanted[0] ?? '')) ? shared.length : 0;
+  };
+  const best = Math.max(1, ...workloads.map(overlap));
+  return workloads.filter((each) => overlap(each) === best);
+}
+
+function catalogued(facts: Facts, clues: Clues): Candidate[] {
+  const { entry, workloads, grants, leases, namespace, variety } = facts;
   if (!entry) return [];
-  const { workloads: patterns, labels, runs, oneFor, name } = entry.controller;
-  const matching = workloads.filter(
+  const { workloads: patterns, labels, oneFor, name } = entry.controller;
+  const inReach = workloads.filter((each) => isInReach(facts, each));
+  const matching = inReach.filter(
     (each) =>
-      (runs !== 'beside' || each.namespace === namespace) &&
-      (patterns.some((pattern) => matchesGlob(pattern, each.name)) ||
-        Object.entries(each.labels).some((label) => labels.includes(label.join('=')))),
+      patterns.some((pattern) => matchesGlob(pattern, each.name)) ||
+      Object.entries(each.labels).some((label) => labels.includes(label.join('='))),
   );
-  const wanted = new Set(wordsOf(variety));
-  const overlap = ({ name }: Workload): number => wordsOf(name).filter((word) => wanted.has(word)).length;
-  const best = Math.max(1, ...matching.map(overlap));
-  const ofVariety = oneFor ? matching.filter((each) => overlap(each) === best) : matching;
-  const nearest = preferring(ofVariety, (each) => each.namespace === namespace);
-  return preferring(nearest, (each) => mayWrite(grants, each)).map((workload) => ({
-    workload,
-    why: `it has the name or label of ${name}`,
-    firm: !oneFor,
-  }));
+  const named = oneFor ? ofVariety(matching, variety, patterns) : matching;
+  const nearest = preferring(named, (each) => each.namespace === namespace);
+  if (nearest.length > 0)
+    return preferring(nearest, (each) => mayWrite(grants, each)).map((workload) => ({
+      workload,
+      why: `it has the name or label of ${name}`,
+      firm: !oneFor,
+    }));
+  // A workload that has been given another name still takes the same Lease.
+  return leases
+    .filter((lease) => !lease.lapsed && clues.isItsLease(lease))
+    .flatMap((lease) =>
+      inReach
+        .filter((workload) => holds(workload, lease) && mayWrite(grants, workload))
+        .map((workload) => ({ workload, why: `it holds Lease ${keyOf(lease)}`, firm: true })),
+    );
 }
 
 /** A sign other than a role with rights on the kind's status. */
@@ -62,11 +86,11 @@ function lesserSign(facts: Facts, clues: Clues, workload: Workload): string | un
 
 /**
  * The workloads that may be the finalizer's controller, by the strongest sign that any has. If the catalogue knows the
- * workload's name, no other will do: a project's API server or dashboard often has the same rights.
+ * workload's name, rights alone will not do: a project's API server or dashboard often has the same rights.
  */
 export function candidatesOf(facts: Facts, clues: Clues): Candidate[] {
   const { entry, workloads, grants, type } = facts;
-  if (entry && entry.controller.workloads.length + entry.controller.labels.length > 0) return catalogued(facts);
+  if (entry && entry.controller.workloads.length + entry.controller.labels.length > 0) return catalogued(facts, clues);
   const narrowed = (all: Candidate[]): Candidate[] => preferring(all, ({ workload }) => clues.addedFinalizer(workload));
 
   const onStatus = grants.filter(

@@ -12,13 +12,23 @@ const COMMON = new Set(
 );
 
 /** These write a finalizer that stands in a manifest. They say nothing of who removes it. */
-const DEPLOYERS = /kubectl|helm|argocd|kustomize|terraform|pulumi|ansible/i;
+export const DEPLOYERS = /kubectl|helm|argocd|kustomize|terraform|pulumi|ansible/i;
 
 export const wordsOf = (...texts: (string | undefined)[]): string[] =>
   texts
     .flatMap((text = '') => text.toLowerCase().split(/[^a-z0-9]+/))
     .map((word) => word.replace(/(?<=..)s$/, ''))
     .filter((word) => word.length > 1 && !COMMON.has(word) && !/^v?\d+((alpha|beta)\d+)?$/.test(word));
+
+/** Whether one word is the other, or begins or ends it, as `ray` ends `kuberay`. */
+export function areAkin(one: string, other: string): boolean {
+  const [short, long] = one.length < other.length ? [one, other] : [other, one];
+  return short === long || (short.length > 2 && (long.startsWith(short) || long.endsWith(short)));
+}
+
+/** Whether a workload could serve the held object. One that runs beside its objects must be there, or watch there. */
+export const isInReach = ({ entry, namespace = '' }: Facts, workload: Workload): boolean =>
+  entry?.controller.runs !== 'beside' || [workload.namespace, ...(workload.watches ?? [])].includes(namespace);
 
 const sharesWith =
   (clues: string[]) =>
@@ -38,6 +48,7 @@ export class Clues {
   /** The same, but the kind's own name does not count, since many projects have a Database or a User. */
   readonly resembleProject: (...names: (string | undefined)[]) => boolean;
   private readonly manager: string | undefined;
+  private readonly words: string[];
 
   constructor(private readonly facts: Facts) {
     const { type, finalizer, manager, definition, entry, variety } = facts;
@@ -51,7 +62,13 @@ export class Clues {
       ...wordsOf(this.manager, variety, this.ownsKind ? group : '', ...(entry?.controller.workloads ?? [])),
     ];
     this.resembleProject = sharesWith(project);
-    this.resemble = sharesWith([...project, ...(this.ownsKind ? kind : [])]);
+    this.words = [...project, ...(this.ownsKind ? kind : [])];
+    this.resemble = sharesWith(this.words);
+  }
+
+  /** A workload can be given any name, but it keeps its image. This is too loose to identify a controller. */
+  mayRunItsImage({ images = [] }: Workload): boolean {
+    return wordsOf(...images).some((word) => this.words.some((clue) => areAkin(word, clue)));
   }
 
   /** Helm puts the release's name in front of a workload's. */

@@ -24,6 +24,10 @@ export interface Workload {
   account: string;
   /** Its own labels, and those of its Pods. */
   labels: Record<string, string>;
+  /** The paths of its containers' images, with no registry or tag. */
+  images?: string[];
+  /** The namespaces that its environment names, as an operator's does for those that it watches. */
+  watches?: string[];
   state: 'Running' | 'NotReady' | 'ScaledToZero';
 }
 
@@ -52,6 +56,8 @@ export interface Lease {
 /** Where the marks on a CRD say that Helm or OLM installed it. */
 export interface Release {
   tool: 'Helm release' | 'OLM package';
+  /** Helm still has a record of it, or its records could not be listed. */
+  mayBeInstalled?: boolean;
   namespace: string;
   name: string;
 }

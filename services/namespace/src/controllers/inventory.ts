@@ -1,5 +1,5 @@
 // Reads what the search needs, and keeps only a few fields of each object. Every list must be complete, so a failure throws.
-import type { V1DaemonSet, V1Deployment, V1Lease, V1Pod, V1RoleBinding } from '@kubernetes/client-node';
+import type { V1DaemonSet, V1Deployment, V1Lease, V1Pod, V1PodSpec, V1RoleBinding } from '@kubernetes/client-node';
 import { TenureError } from '@tenure/errors';
 import { ClusterRoleBindings, Definitions, Namespaces, RoleBindings } from '@tenure/events';
 import {
@@ -21,6 +21,7 @@ const RBAC = 'rbac.authorization.k8s.io/v1';
 const CLUSTER_ROLES = resource(RBAC, 'ClusterRole', 'clusterroles', 'cluster');
 const ROLES = resource(RBAC, 'Role', 'roles', 'namespaced');
 const ACCOUNTS = resource('v1', 'ServiceAccount', 'serviceaccounts', 'namespaced');
+const SECRETS = resource('v1', 'Secret', 'secrets', 'namespaced');
 const WORKLOAD_KINDS = ['Deployment', 'StatefulSet', 'DaemonSet'].map((kind) =>
   resource('apps/v1', kind, `${kind.toLowerCase()}s`, 'namespaced'),
 );
@@ -43,13 +44,26 @@ async function listAll<T>(
   throw new TenureError(errorClass, reason, `${qualifiedPlural(type)} could not be listed (${reason})`);
 }
 
+function programOf(
+  pod?: Pick<V1PodSpec, 'serviceAccountName' | 'containers'>,
+): Pick<Workload, 'account' | 'images' | 'watches'> {
+  const containers = pod?.containers ?? [];
+  return {
+    account: pod?.serviceAccountName ?? 'default',
+    images: containers.map(({ image = '' }) => image.replace(/^[^/]*[.:][^/]*\//, '').replace(/[:@].*/, '')),
+    watches: containers
+      .flatMap(({ env = [] }) => env)
+      .flatMap(({ name, value }) => (/NAMESPACES?$/.test(name) && value?.split(',')) || []),
+  };
+}
+
 function workloadOf(kind: string, object: KubeObject): Workload {
   const { metadata, spec, status } = object as Raw<V1Deployment> & Raw<V1DaemonSet>;
   const { namespace = '', name, labels, deletionTimestamp } = metadata;
   const ready = (status?.readyReplicas ?? status?.numberReady ?? 0) > 0 && !deletionTimestamp;
   return {
     ...{ kind, namespace, name },
-    account: spec?.template.spec?.serviceAccountName ?? 'default',
+    ...programOf(spec?.template.spec),
     labels: { ...spec?.template.metadata?.labels, ...labels },
     state: spec?.replicas === 0 ? 'ScaledToZero' : ready ? 'Running' : 'NotReady',
   };
@@ -70,7 +84,7 @@ export async function readOtherPods(evidence: LiveEvidence, workloads: Workload[
       kind: 'Pod',
       namespace,
       name,
-      account: spec?.serviceAccountName ?? 'default',
+      ...programOf(spec),
       labels,
       state,
     };
@@ -137,6 +151,15 @@ function releaseOf({ annotations = {}, labels = {} }: KubeObject['metadata']): R
       .map((key) => /^operators\.coreos\.com\/(.+)\.([^.]+)$/.exec(key))
       .find(Boolean) ?? [];
   return olmPackage && olmNamespace ? { tool: 'OLM package', name: olmPackage, namespace: olmNamespace } : undefined;
+}
+
+/** A release that is still installed may have been made with its controller turned off, to run it elsewhere. */
+export async function readRelease(evidence: LiveEvidence, release: Release): Promise<Release> {
+  const { tool, namespace, name } = release;
+  if (tool !== 'Helm release') return release;
+  const options = { namespace, labelSelector: `owner=helm,name=${name}`, metadataOnly: true };
+  const records = await evidence.collect('controllers', SECRETS, options, () => [true]);
+  return { ...release, mayBeInstalled: !('objects' in records) || records.objects.length > 0 };
 }
 
 export async function readFacts(evidence: LiveEvidence, query: Query): Promise<Facts> {

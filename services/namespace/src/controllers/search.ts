@@ -1,6 +1,6 @@
 import { classify, isBug, TenureError } from '@tenure/errors';
 import { describeRef, type ControllerState } from '@tenure/findings';
-import { groupOf, keyOf, qualifiedPlural } from '@tenure/kube';
+import { groupOf, keyOf, qualifiedPlural, type KubeObject } from '@tenure/kube';
 import { someOf } from '@tenure/text';
 import type { Item } from '../evidence/contents';
 import type { LiveEvidence } from '../evidence/evidence';
@@ -9,16 +9,18 @@ import { textsAt } from '../finalizers/fields';
 import { managerOf, statusWrittenAt } from '../finalizers/managers';
 import { judgeAbsence, leaseHeldOutside } from './absence';
 import { candidatesOf, type Candidate } from './candidates';
-import { Clues } from './clues';
+import { Clues, DEPLOYERS } from './clues';
 import type { Facts, Query, Workload } from './facts';
 import { identityOf, mayWrite } from './grants';
-import { readFacts, readLeases, readOtherPods } from './inventory';
+import { readFacts, readLeases, readOtherPods, readRelease } from './inventory';
 
 export interface FoundController {
   state: ControllerState;
   workload?: Workload;
   /** The state and its evidence, in whole sentences. */
   evidence: string;
+  /** For one that is Gone, a time by which it had ended, if a Lease tells one. */
+  endedBy?: number;
 }
 
 const unknown = (why: string): FoundController => ({
@@ -90,8 +92,12 @@ async function search(evidence: LiveEvidence, query: Query): Promise<FoundContro
   }
   const [first, ...others] = await Promise.all(candidates.map((each) => judge(evidence, facts, each)));
   if (!first) {
-    const { state, words } = judgeAbsence(facts, clues);
-    return state === 'Gone' ? { state, evidence: `Its controller is gone: ${words}.` } : unknown(words);
+    const { definition, namespaces } = facts;
+    // Helm deletes a release's CRD while it uninstalls the release, and keeps its records in the release's namespace.
+    if (definition?.release && !definition.deleting && namespaces.get(definition.release.namespace) === 'live')
+      facts.definition = { ...definition, release: await readRelease(evidence, definition.release) };
+    const { words, ...absence } = judgeAbsence(facts, clues);
+    return absence.state === 'Gone' ? { ...absence, evidence: `Its controller is gone: ${words}.` } : unknown(words);
   }
   if (others.some(({ state }) => state !== first.state))
     return unknown(
@@ -106,8 +112,18 @@ async function search(evidence: LiveEvidence, query: Query): Promise<FoundContro
     : first;
 }
 
+/** Whether a controller, and not Kubernetes or a person's tool, has written the status since that time. */
+const wasServedAfter = ({ metadata: { managedFields = [] } }: KubeObject, since: number): boolean =>
+  managedFields.some(
+    ({ manager = '', subresource, time = '' }) =>
+      subresource === 'status' &&
+      !/^kube(let$|-)/.test(manager) &&
+      !DEPLOYERS.test(manager) &&
+      Date.parse(time) > since,
+  );
+
 /** Finds the controller that removes a finalizer, and its state. A read that fails gives Unknown, and is never thrown. */
-export function findController(
+export async function findController(
   evidence: LiveEvidence,
   { type, object }: Item,
   finalizer: string,
@@ -125,13 +141,16 @@ export function findController(
     wroteAt: statusWrittenAt(object),
   };
   if (oneFor && !query.variety)
-    return Promise.resolve(unknown(`which one it is depends on ${oneFor}, which is not set or was not read`));
+    return unknown(`which one it is depends on ${oneFor}, which is not set or was not read`);
   const key = `controller ${JSON.stringify({ ...query, entry: undefined })}`;
-  return evidence.context.lists.once(key, evidence.maxAgeMs, () =>
+  const { endedBy, ...found } = await evidence.context.lists.once(key, evidence.maxAgeMs, () =>
     search(evidence, query).catch((thrown: unknown) => {
       const error = classify(thrown);
       if (isBug(error)) throw error;
       return unknown(error.message);
     }),
   );
+  return endedBy !== undefined && wasServedAfter(object, endedBy)
+    ? unknown('its Lease has lapsed, but something has written the status since, so it may run outside the cluster')
+    : found;
 }
