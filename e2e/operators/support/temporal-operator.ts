@@ -35,9 +35,15 @@ const documentsIn = (text: string): Manifest[] =>
 export const temporalOperatorCrds = () =>
   readdirSync(join(chart(), 'crds')).flatMap((file) => documentsIn(readFileSync(join(chart(), 'crds', file), 'utf8')));
 
+export const temporalOperatorChart = async () =>
+  documentsIn((await helm(['template', 'operator', chart(), '--namespace', HOME])).stdout).map((object) => ({
+    ...object,
+    metadata: { ...object.metadata, namespace: HOME },
+  }));
+
 /** Installs the chart's account, roles and webhooks, and gives the account's name. */
 async function install(sandbox: Sandbox) {
-  const objects = documentsIn((await helm(['template', 'operator', chart(), '--namespace', HOME])).stdout);
+  const objects: Manifest[] = await temporalOperatorChart();
   const caBundle = Buffer.from(sandbox.cluster.tls.ca).toString('base64');
   await sandbox.apply(namespace(HOME));
   for (const object of objects.filter(({ kind }) => /ServiceAccount|Role|WebhookConfiguration/.test(kind))) {
@@ -46,13 +52,16 @@ async function install(sandbox: Sandbox) {
         url: `https://${LOOPBACK}:${WEBHOOK_PORT}${webhook.clientConfig.service.path}`,
         caBundle,
       };
-    await sandbox.apply({ ...object, metadata: { ...object.metadata, namespace: HOME } });
+    await sandbox.apply(object);
   }
   return objects.find(({ kind }) => kind === 'ServiceAccount')!.metadata.name;
 }
 
-/** Runs the real temporal-operator with its chart's account and webhooks, beside the sandbox's Temporal server. */
-export async function startTemporalOperator(sandbox: Sandbox) {
+/**
+ * Runs the real temporal-operator with its chart's webhooks, beside the sandbox's Temporal server. Without a `kubeconfig`
+ * it has its chart's account.
+ */
+export async function startTemporalOperator(sandbox: Sandbox, kubeconfig?: string) {
   if (Object.values(networkInterfaces()).some((addresses) => addresses?.some(({ internal }) => !internal)))
     throw new Error('temporal-operator starts only in a network namespace with nothing but loopback');
   const { cluster } = sandbox;
@@ -78,7 +87,7 @@ export async function startTemporalOperator(sandbox: Sandbox) {
       ],
     ],
     dir,
-    env: { KUBECONFIG: await cluster.kubeconfigFor({ serviceAccount: account, namespace: HOME }) },
+    env: { KUBECONFIG: kubeconfig ?? (await cluster.kubeconfigFor({ serviceAccount: account, namespace: HOME })) },
     ready: async () => (await probe(`http://${probeAddress}/readyz`)).status === 200,
   });
   showOnFailure(() => [child]);
