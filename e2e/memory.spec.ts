@@ -8,7 +8,11 @@ const sandbox = useSandbox();
 it('stays within 250 MiB, whatever the size of the objects that it lists', async () => {
   await stageLargeBindings(sandbox.client, 'bindings', 40);
   const stuck = await stageLargeAnnotations(sandbox.client, 'annotations', 200);
-  const tenure = await sandbox.startTenure({ services: ['watcher', 'namespace'], config: { stuckAfter: '1s' } });
+  const tenure = await sandbox.startTenure({
+    services: ['watcher', 'namespace'],
+    nodeArgs: [],
+    config: { stuckAfter: '1s' },
+  });
   await eventually(async () => expect(await tenure.findings({ reason: 'NamespaceStuck' })).toHaveLength(stuck.length));
   expect(await tenure.findings({ reason: 'WatchScopeUnavailable' })).toEqual([]);
   const doctor = await doctorWithPeak(sandbox.kubeconfig);

@@ -45,7 +45,7 @@ describe('bad input', () => {
     expect(stderr).not.toContain('hunter2');
   };
 
-  it.each([
+  it.concurrent.each([
     [['rnu'], 'Did you mean run?'],
     [['run', '--mod', 'enforce'], 'Did you mean --mode?'],
     [['run', '--mode', 'fix'], 'observe, enforce'],

@@ -18,6 +18,7 @@ import {
 // These tests show what the controller library does for every service. They use pv-label, the simplest one.
 const sandbox = useSandbox();
 const services = ['watcher', 'pv-label'] as const;
+const together = { services, oneProcess: true };
 
 beforeAll(async () => {
   const [owner] = await sandbox.apply(tenant('acme'));
@@ -53,7 +54,7 @@ const eventsAbout = async (data) =>
 it('observes without a single write, showing the change, until one service is trusted to enforce', async () => {
   const earlierWrites = sandbox.writes().length;
   const data = await newVolume();
-  await sandbox.withTenure({ services, mode: 'observe' }, async (tenure) => {
+  await sandbox.withTenure({ ...together, mode: 'observe' }, async (tenure) => {
     await reports(tenure, data, ['VolumeUnlabelled']);
     expect(await tenure.findings()).toMatchObject([
       { changes: [{ verb: 'patch', patch: { metadata: { labels: { [TENANT_LABEL]: 'acme' } } } }] },
@@ -134,7 +135,7 @@ it("keeps a repair in its event's trace through several retries", async () => {
   const proxy = await sandbox.startProxy(({ method, path }) =>
     method === 'PATCH' && path.includes('/persistentvolumes/') && refusals-- > 0 ? { status: 500 } : undefined,
   );
-  await sandbox.withTenure({ services, env: receiver.env, kubeconfig: proxy.kubeconfig }, async (tenure) => {
+  await sandbox.withTenure({ ...together, env: receiver.env, kubeconfig: proxy.kubeconfig }, async (tenure) => {
     await labelled(await newVolume());
     const line = await eventually(() => tenure.logs().find(({ msg }) => msg === 'volume labelled') ?? false);
     await eventually(() =>
@@ -154,7 +155,7 @@ it('never repairs an ignored object, and hides a silenced finding', async () => 
     await newVolume({ labels: { [TENANT_LABEL]: 'rival' } }),
   ];
   const silence = [{ reason: 'VolumeTenantConflict', object: `${accepted.metadata.name.slice(0, -1)}*` }];
-  await sandbox.withTenure({ services, config: { silence } }, async (tenure) => {
+  await sandbox.withTenure({ ...together, config: { silence } }, async (tenure) => {
     await labelled(await newVolume());
     await eventually(async () =>
       expect((await tenure.findings()).map(({ object, severity }) => [object.name, severity])).toEqual([
@@ -247,7 +248,7 @@ it('quotes a refusal, whatever its status code, while other volumes are repaired
     review,
   });
   const refused = await newVolume({ labels: { guarded: 'yes' } });
-  await sandbox.withTenure({ services }, async (tenure) => {
+  await sandbox.withTenure({ ...together }, async (tenure) => {
     await reports(tenure, refused, ['RepairFailed', 'VolumeUnlabelled']);
     await labelled(await newVolume());
     const { stdout } = await cli(['status', ...tenure.busArgs]);
@@ -267,7 +268,7 @@ it('decides again after a conflict, and so keeps a label that someone set meanwh
     if (method === 'PATCH' && path.endsWith(data.metadata.name))
       await sandbox.patch(data, { metadata: { labels: { [TENANT_LABEL]: 'rival' } } });
   });
-  await sandbox.withTenure({ services, kubeconfig: proxy.kubeconfig }, (tenure) =>
+  await sandbox.withTenure({ ...together, kubeconfig: proxy.kubeconfig }, (tenure) =>
     reports(tenure, data, ['VolumeTenantConflict']),
   );
   expect(await labelOf(data)).toBe('rival');
@@ -286,7 +287,7 @@ it('takes an index into a list that has shrunk for a conflict, and a patch that 
 });
 
 it('reports a malformed message, which blocks nothing, until the watcher has replaced it', async () => {
-  await sandbox.withTenure({ services }, async (tenure) => {
+  await sandbox.withTenure({ ...together }, async (tenure) => {
     const events = await openEvents(sandbox, tenure.prefix);
     await events.publish('persistentvolume.object.junk', '{"half');
     await labelled(await newVolume());
@@ -311,7 +312,7 @@ it('reports an object that it cannot read, and goes on with the others', async (
     spec: { versions: crd.spec.versions.map((version) => ({ ...version, schema: { openAPIV3Schema: loose } })) },
   });
   const [broken] = await eventually(() => sandbox.apply(tenant('broken', { status: { namespaces: 'not a list' } })));
-  await sandbox.withTenure({ services }, async (tenure) => {
+  await sandbox.withTenure({ ...together }, async (tenure) => {
     await reports(tenure, broken, ['ObjectMalformed']);
     await labelled(await newVolume());
     await followRemedy(sandbox, 'ObjectMalformed', (await tenure.findings({ name: 'broken' }))[0]);

@@ -14,6 +14,7 @@ const sandbox = useSandbox({ temporal: true, controllers: false });
 const temporal = useTemporal(sandbox, 20);
 const { site, gone, blocked, config } = temporal;
 const services = ['watcher', 'finalizer'] as const;
+const together = { services, oneProcess: true };
 const NAMESPACE = 'TemporalNamespace';
 
 const removeAll = (staged) => Promise.all(staged.map(({ object }) => sandbox.remove(object)));
@@ -126,7 +127,7 @@ it('says why while the real server is down, in either mode, and finishes by forc
       expect(await tenure.findings({ reason: 'DeletionBlocked' })).toMatchObject([refused, refused, refused]),
     );
 
-  await sandbox.withTenure({ services, config: direct, mode: 'observe' }, async (tenure) => {
+  await sandbox.withTenure({ ...together, config: direct, mode: 'observe' }, async (tenure) => {
     await saysWhy(tenure);
     expect(await tenure.findings({ reason: 'DeletionPending', name: forced.name })).toMatchObject([
       { changes: [{ first: `delete Temporal namespace ${forced.name} at ${sandbox.temporal.address}` }] },
@@ -134,7 +135,7 @@ it('says why while the real server is down, in either mode, and finishes by forc
     expect(sandbox.writes({ namespace: home })).toEqual([]);
   });
 
-  await sandbox.withTenure({ services, config: direct }, async (tenure) => {
+  await sandbox.withTenure({ ...together, config: direct }, async (tenure) => {
     await saysWhy(tenure);
     for (const { object } of staged) await blocked(object, 'Unreachable');
     await sandbox.patch(forced.object, { metadata: { annotations: FORCE } });
@@ -157,7 +158,7 @@ it('says why while the real server is down, in either mode, and finishes by forc
 it("quotes the real server's refusal to delete its system namespace", async () => {
   const [object] = await sandbox.apply(temporalNamespace((await site()).home, 'temporal-system', { cluster: 'prod' }));
   await sandbox.remove(object);
-  await sandbox.withTenure({ services, config }, async () =>
+  await sandbox.withTenure({ ...together, config }, async () =>
     expect(await blocked(object, 'FailedPrecondition')).toContain('system namespace'),
   );
   expect(await temporal.namespaceId('temporal-system')).toBeDefined();
@@ -168,7 +169,7 @@ it('only describes in observe mode', async () => {
   const { stage, proxy, home } = await site();
   const staged = [await stage(NAMESPACE), await stage(NAMESPACE, { spec: { allowDeletion: false } })];
   await removeAll(staged);
-  await sandbox.withTenure({ services, config, mode: 'observe' }, (tenure) =>
+  await sandbox.withTenure({ ...together, config, mode: 'observe' }, (tenure) =>
     eventually(async () =>
       expect(await reasonsOf(tenure, { namespace: home })).toEqual(['DeletionPending', 'FinalizerMismatch']),
     ),
@@ -252,7 +253,7 @@ describe('when a Temporal CRD is deleted', () => {
   it('destroys none of the data of the objects that go with it, and says what is left', async () => {
     const { stage, deletions, home } = await site();
     const staged = await several(8, () => stage(NAMESPACE));
-    await sandbox.withTenure({ services, config }, async (tenure) => {
+    await sandbox.withTenure({ ...together, config }, async (tenure) => {
       await sandbox.remove(definitionOf('temporalnamespaces'));
       for (const { object } of staged) await blocked(object, 'DefinitionDeleting');
       await sandbox.kubectl(['annotate', 'temporalnamespaces', '--all', '-A', 'temporal.io/force-delete=true']);
@@ -270,7 +271,7 @@ describe('when a Temporal CRD is deleted', () => {
     await gone(definitionOf('temporalclusters'));
     await eventually(() => expect(sandbox.read(temporalCluster(home, 'prod'))).rejects.toThrow());
     await sandbox.remove(object);
-    await sandbox.withTenure({ services, config }, async (tenure) => {
+    await sandbox.withTenure({ ...together, config }, async (tenure) => {
       expect(await blocked(object, 'Unreadable')).toContain('Restore the missing CRD');
       expect(leftRecords(tenure, object)).toEqual([]);
     });

@@ -18,6 +18,7 @@ import { forge } from './support/tenants';
 
 const sandbox = useSandbox();
 const services = ['watcher', 'pv-label'] as const;
+const together = { services, oneProcess: true };
 
 const labelOf = async (object) => (await sandbox.read(object)).metadata.labels?.[TENANT_LABEL];
 const labelled = (object, owner) => eventually(async () => expect(await labelOf(object)).toBe(owner.metadata.name));
@@ -58,7 +59,7 @@ describe('the unlabelled volume incident', () => {
     const request = claim(home.metadata.name, 'data', { volume: data.metadata.name });
     await expect(sandbox.apply(request)).rejects.toThrow('the volume is not labelled for this tenant');
 
-    await sandbox.withTenure({ services }, async () => {
+    await sandbox.withTenure({ ...together }, async () => {
       await eventually(() => sandbox.apply(request));
       await eventually(async () => expect((await sandbox.read(request)).status.phase).toBe('Bound'));
     });
@@ -276,7 +277,7 @@ describe('when the cache is behind the cluster', () => {
     const { home } = await tenantWithNamespace();
     const [heir] = await sandbox.apply(tenant(uniqueName('tenant')));
     const proxy = await sandbox.startProxy();
-    await sandbox.withTenure({ services, kubeconfig: proxy.kubeconfig }, async () => {
+    await sandbox.withTenure({ ...together, kubeconfig: proxy.kubeconfig }, async () => {
       const watch = await eventually(
         () =>
           proxy
@@ -298,7 +299,7 @@ describe('when a new volume changes while its namespace is being read', () => {
   let proxy, tenure;
   beforeAll(async () => {
     proxy = await sandbox.startProxy();
-    tenure = await sandbox.startTenure({ services, kubeconfig: proxy.kubeconfig });
+    tenure = await sandbox.startTenure({ ...together, kubeconfig: proxy.kubeconfig });
   });
   afterAll(() => tenure.stop());
 
@@ -344,7 +345,7 @@ describe('with pvLabel.overwrite', () => {
       await afterTheSecondOf(old);
       const [home] = await sandbox.apply(namespace(name, { tenant: owner }), claim(name, 'data'));
       const [recent] = await sandbox.apply(volumeIn(home, { labels }));
-      await sandbox.withTenure({ services, config: { pvLabel: { overwrite: true } } }, async () => {
+      await sandbox.withTenure({ ...together, config: { pvLabel: { overwrite: true } } }, async () => {
         await labelled(recent, owner);
         await sentinel();
       });

@@ -7,6 +7,9 @@ import { cacheHome } from '@tenure/sandbox';
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 export const BUNDLE = `${ROOT}dist/tenure.mjs`;
 
+/** A test's processes end before the work of Node's optimizing compiler would pay off. */
+export const SHORT_LIVED = ['--no-opt'];
+
 export interface RunOptions {
   env?: NodeJS.ProcessEnv;
   stdin?: string;

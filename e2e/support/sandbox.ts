@@ -2,7 +2,7 @@ import { KubeClient, loadKubeconfig, type ClientOptions, type WriteOptions } fro
 import * as real from '@tenure/sandbox';
 import { selectRequests, WRITES, type RequestFilter } from './audit';
 import { selfSigned } from './certificate';
-import { BUNDLE, cli, run, type RunOptions } from './cli';
+import { BUNDLE, run, SHORT_LIVED, type RunOptions } from './cli';
 import { testCrds } from './crds';
 import { showOnFailure } from './failure-logs';
 import { Installation } from './installation';
@@ -77,7 +77,7 @@ export class Sandbox {
   /** By default all five services, a process each, in enforce mode, under a `bus.prefix` of their own. */
   async startTenure(options: InstallOptions = {}) {
     const bus = { prefix: uniqueName('t').replace('-', ''), ...(options.config?.bus as object) };
-    const defaults = { command: BUNDLE, kubeconfig: this.kubeconfig, nats: this.nats?.url };
+    const defaults = { command: BUNDLE, nodeArgs: SHORT_LIVED, kubeconfig: this.kubeconfig, nats: this.nats?.url };
     const tenure = new Installation({ ...defaults, ...options, config: { ...options.config, bus } }, bus.prefix);
     showOnFailure(() => tenure.processes);
     this.defer(async () => {
@@ -95,7 +95,8 @@ export class Sandbox {
 
   /** Runs `tenure` with KUBECONFIG set to the administrator's. */
   cli(args: string[], options: RunOptions = {}) {
-    return cli(args, { ...options, env: { KUBECONFIG: this.kubeconfig, ...options.env } });
+    const env = { KUBECONFIG: this.kubeconfig, ...options.env };
+    return run(process.execPath, [...SHORT_LIVED, BUNDLE, ...args], { ...options, env });
   }
 
   async kubectl(args: string[], options: RunOptions = {}) {

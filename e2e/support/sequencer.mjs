@@ -1,11 +1,27 @@
-import { join } from 'node:path';
+import { statSync } from 'node:fs';
+import { relative } from 'node:path';
 import Sequencer from '@jest/test-sequencer';
 
-const isEndToEnd = ({ path, context }) => path.startsWith(join(context.config.rootDir, 'e2e/'));
+/** These specs take long, and spend most of that time waiting. */
+const WAITING = ['run', 'runtime', 'temporal-limits', 'watcher', 'tenants', 'doctor', 'stuck-everywhere'].map(
+  (name) => `e2e/${name}.spec.ts`,
+);
 
-/** With no earlier timings Jest goes by file size, and would end on a small spec that takes long. Unit specs go last. */
+const nameOf = ({ path, context }) => relative(context.config.rootDir, path);
+const isEndToEnd = (test) => nameOf(test).startsWith('e2e/');
+const sizeOf = ({ path }) => statSync(path).size;
+
+/**
+ * Orders the specs so that the processors are neither idle nor swamped. End-to-end specs go first, the largest ahead,
+ * with a waiting one in every third place. The unit specs fill the gaps at the end.
+ */
 export default class extends Sequencer {
   sort(tests) {
-    return super.sort(tests).toSorted((a, b) => isEndToEnd(b) - isEndToEnd(a));
+    const waiting = WAITING.flatMap((name) => tests.filter((test) => nameOf(test) === name));
+    const order = tests
+      .filter((test) => !waiting.includes(test))
+      .sort((a, b) => isEndToEnd(b) - isEndToEnd(a) || sizeOf(b) - sizeOf(a));
+    waiting.forEach((test, index) => order.splice(3 * index, 0, test));
+    return order;
   }
 }

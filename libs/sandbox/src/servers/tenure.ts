@@ -18,6 +18,7 @@ export interface TenureOptions {
   mode?: 'observe' | 'enforce';
   config?: { mode?: 'observe' | 'enforce' } & Record<string, unknown>;
   args?: string[];
+  nodeArgs?: string[];
   env?: NodeJS.ProcessEnv;
   /** `false` returns once the processes are spawned, and not when `/readyz` says that they are ready. */
   wait?: boolean;
@@ -46,6 +47,7 @@ export class TenureProcess extends Child {
       config = {},
       mode = config.mode ?? 'enforce',
       args = [],
+      nodeArgs = [],
       env,
       wait = true,
     }: TenureOptions,
@@ -56,6 +58,7 @@ export class TenureProcess extends Child {
       name,
       command: process.execPath,
       args: [
+        ...nodeArgs,
         ...[resolve(command), 'run', ...services, '--port', String(port), '--mode', mode, '--kubeconfig', kubeconfig],
         ...[
           '--config',
