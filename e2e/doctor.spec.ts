@@ -185,12 +185,12 @@ describe('--fix', () => {
   it('asks on a terminal, and makes only what was shown and is still due', async () => {
     const [shown, moved] = [await unlabelledVolume(), await unlabelledVolume()];
     const env = { KUBECONFIG: sandbox.kubeconfig };
-    const declined = await onTerminal(['doctor', '--fix'], env).answer('');
+    const declined = await onTerminal(['doctor', '--fix'], env).answer('\nn');
     expect(declined).toMatchObject({ code: 1, output: expect.stringContaining('Nothing was changed.') });
     expect(declined.output).toContain('\x1b[31merror');
 
     let unseen;
-    const agreed = await onTerminal(['doctor', '--fix'], { ...env, NO_COLOR: '1' }).answer('y', async () => {
+    const agreed = await onTerminal(['doctor', '--fix'], { ...env, NO_COLOR: '1' }).answer('y\ny', async () => {
       unseen = await unlabelledVolume();
       await sandbox.patch(namespace(moved.metadata.name), {
         metadata: { ownerReferences: null, labels: { [TENANT_LABEL]: null } },

@@ -15,6 +15,7 @@ import {
   useSandbox,
   volume,
 } from './support';
+import { onTerminal } from './support/terminal';
 
 const sandbox = useSandbox();
 
@@ -235,6 +236,11 @@ it('reports a stuck preview as configured, and tells what happened to it after i
         );
       }),
     );
+    await step('doctor takes the severity from the config too', async () => {
+      const env = { TENURE_SEVERITIES: JSON.stringify(severities), TENURE_STUCK_AFTER: '1s' };
+      const { findings } = JSON.parse((await sandbox.cli(['doctor', '-n', name, '-o', 'json'], { env })).stdout);
+      expect(findings).toContainEqual(expect.objectContaining({ reason: 'NamespaceStuck', severity: 'warning' }));
+    });
     await step('status fails for that namespace, and for no other', async () => {
       expect(await status(name, 'warning')).toMatchObject({
         code: 1,
@@ -276,5 +282,46 @@ it('reports a stuck preview as configured, and tells what happened to it after i
         }),
       ),
     );
+  });
+});
+
+describe('doctor --fix', () => {
+  /** Two volumes to label, and a Tenant whose status lists the same namespace wrongly. */
+  async function threeRepairs() {
+    const home = await site();
+    const volumes = [await newVolume(home), await newVolume(home)];
+    const [stale] = await sandbox.apply(tenant(uniqueName(), { status: tenantStatus([home]) }));
+    await sandbox.setStatus(tenant(home), tenantStatus([home]));
+    const made = async () => [
+      (await Promise.all(volumes.map(labelOf))).filter(Boolean).length,
+      (await sandbox.read(stale)).status.size === 0,
+    ];
+    return { home, stale, made, args: ['doctor', '--fix', '-n', home] };
+  }
+  const env = () => ({ KUBECONFIG: sandbox.kubeconfig, TENURE_TENANTS_CAPSULE_GRACE: '0s', NO_COLOR: '1' });
+
+  it.concurrent('asks about each change in words, makes only those taken, and prints no JSON', async () => {
+    const { home, stale, made, args } = await threeRepairs();
+    await onTerminal(args, env()).answer('y\n\x03');
+    expect(await made()).toEqual([0, false]);
+
+    const { output } = await onTerminal(args, env()).answer('n\ny\nq');
+    expect(await made()).toEqual([1, false]);
+    expect(output).toContain(`1/3  Tenant ${stale.metadata.name}: remove ${home} from its status? [y/N]`);
+    expect(output).toMatch(/volume labelled: PersistentVolume pv-[^]*Made 1 change. Skipped 2 changes/);
+    expect(output).not.toContain('{"');
+  });
+
+  it.concurrent('chooses by reason in a script, and refuses a reason that does not exist', async () => {
+    const { made, args } = await threeRepairs();
+    const fix = (reason: string) => cli([...args, '--yes', '--reason', reason, '-o', 'json'], { env: env() });
+    expect(await fix('TenantStatusStal')).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('"TenantStatusStale"?'),
+    });
+    const { stdout, stderr } = await fix('DeletionPending,TenantStatusStale');
+    expect(await made()).toEqual([0, true]);
+    expect(JSON.parse(stdout)).toMatchObject({ applied: [{ subresource: 'status' }], skipped: [{}, {}] });
+    expect(stderr.match(/(?<="outcome":")\w+/g)).toEqual(['intended', 'applied']);
   });
 });

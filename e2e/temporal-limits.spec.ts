@@ -70,7 +70,7 @@ it('keeps to its budget of deletions across replicas and restarts, and spends no
       return (await tenure.findings({ reason: 'DeletionPending', name: late.name }))[0];
     });
     const env = { TENURE_TEMPORAL_ADDRESSES: JSON.stringify(config.temporal.addresses) };
-    await followRemedy(sandbox, 'DeletionPending', pending, { env, answer: 'y' });
+    await followRemedy(sandbox, 'DeletionPending', pending, { env, answer: 'a' });
     await eventually(async () =>
       expect(await tenure.findings({ reason: 'DeletionPending', namespace: home })).toEqual([]),
     );

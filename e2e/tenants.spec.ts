@@ -93,7 +93,11 @@ describe('beside Capsule', () => {
   it('keeps the entry of a namespace that exists, though the watcher has not seen it yet', async () => {
     const { owner } = await tenantOf(0);
     const watch = await eventually(
-      () => proxy.open().find(({ watch, path }) => watch && path === '/api/v1/namespaces') ?? false,
+      () =>
+        proxy
+          .open()
+          .find(({ watch, path, query }) => watch && path === '/api/v1/namespaces' && !query.has('fieldSelector')) ??
+        false,
     );
     watch.stall();
     try {
@@ -321,7 +325,7 @@ describe("Capsule's grace", () => {
     expect(about(healthy)).toEqual([]);
 
     const fixingAt = Date.now();
-    await followRemedy(sandbox, 'TenantStatusStale', about(stuck)[0], { env, answer: 'y' });
+    await followRemedy(sandbox, 'TenantStatusStale', about(stuck)[0], { env, answer: 'a' });
     await lists(stuck.owner, []);
     const [prune] = sandbox.requests({ userAgent: /doctor/, verb: 'patch', name: nameOf(stuck.owner) });
     expect(Date.parse(prune.time) - fixingAt).toBeGreaterThan(GRACE_MS);
@@ -358,8 +362,8 @@ it('shows what it would write in observe mode, in either role, and leaves that t
   expect(sandbox.writes()).toHaveLength(before);
 
   const env = { ...doctorEnv({}), TENURE_TENANTS_ROLE: 'standalone' };
-  await followRemedy(sandbox, 'QuotaOutdated', shown.QuotaOutdated, { env, answer: 'y' });
-  await followRemedy(sandbox, 'TenantStatusOutdated', shown.TenantStatusOutdated, { env, answer: 'y' });
+  await followRemedy(sandbox, 'QuotaOutdated', shown.QuotaOutdated, { env, answer: 'a' });
+  await followRemedy(sandbox, 'TenantStatusOutdated', shown.TenantStatusOutdated, { env, answer: 'a' });
   expect(await sandbox.cli(['doctor', '-n', bare.names[0]], { env })).toMatchObject({ code: 0 });
   await lists(bare.owner, bare.names);
 });

@@ -1,19 +1,17 @@
-import { UsageError } from '@tenure/errors';
 import { orphanedObjects, stuckObjects, terminatingSources, unreadableKinds } from '@tenure/namespace';
 import type { ReportOptions } from '../options';
 import { renderReport } from '../output/report';
 import { print, printJson } from '../output/terminal';
-import { fix, renderFix } from './fix';
+import { checkFixOptions, fix, renderFix, type FixOptions } from './fix';
 import { exitCodeFor, Inspector, refuseMisspelling, sameClusterNote } from './inspector';
 
-export interface DoctorOptions extends ReportOptions {
+export interface DoctorOptions extends ReportOptions, FixOptions {
   namespace?: string;
   fix?: boolean;
-  yes?: boolean;
 }
 
 export async function doctor(options: DoctorOptions): Promise<void> {
-  if (options.yes && !options.fix) throw new UsageError('--yes has a meaning only with --fix');
+  checkFixOptions(options);
   const inspector = new Inspector('doctor', options, { namespace: options.namespace });
   const checks = [
     orphanedObjects(inspector.config),
@@ -23,7 +21,7 @@ export async function doctor(options: DoctorOptions): Promise<void> {
   ];
   const first = await inspector.look(checks);
   refuseMisspelling(first);
-  const fixed = options.fix ? await fix(inspector, checks, first, options.yes) : undefined;
+  const fixed = options.fix ? await fix(inspector, checks, first, options) : undefined;
   const { findings, unchecked } = fixed?.report ?? first;
   const report = { findings, unchecked };
 

@@ -1,30 +1,59 @@
+import { didYouMean } from '@tenure/config';
 import { adviceToDelete, changeDigest, describeChange, targetOf, type Check, type Repair } from '@tenure/controller';
+import { UsageError } from '@tenure/errors';
 import { describeRef, findingId, mergeReports, uniqueBy, type Finding, type Report } from '@tenure/findings';
 import { printable } from '@tenure/text';
-import { confirm, tell } from '../output/conversation';
+import { choose, tell } from '../output/conversation';
 import { counted, heading } from '../output/report';
+import { registry } from '../registry';
 import type { Inspector, Look } from './inspector';
 
 export interface FixOutcome {
   applied: Record<string, unknown>[];
   /** Repairs that were approved, but then failed or were no longer due as shown. */
   notApplied: Record<string, unknown>[];
+  /** Repairs that were due, but were declined or left out by `--reason`. */
+  skipped: Record<string, unknown>[];
   /** The findings that the last survey no longer reported. */
   cleared: Finding[];
 }
 
+export interface FixOptions {
+  yes?: boolean;
+  /** Only the repairs of findings with these reasons are offered. */
+  reason?: string[];
+}
+
+/** Throws for a reason that does not exist, which would otherwise look like a cluster with nothing to repair. */
+export function checkFixOptions({ fix, yes, reason }: FixOptions & { fix?: boolean }): void {
+  if (!fix && (yes ?? reason)) throw new UsageError(`${yes ? '--yes' : '--reason'} has a meaning only with --fix`);
+  const unknown = reason?.find((each) => !registry.reasons.includes(each));
+  if (unknown !== undefined)
+    throw new UsageError(`there is no reason "${unknown}"; ${didYouMean(unknown, registry.reasons)}`);
+}
+
+function inWords(repair: Repair): string {
+  const { first, summary = repair.done } = repair;
+  return printable(`${describeRef(targetOf(repair))}: ${first ? `${first.description}, and then ` : ''}${summary}`);
+}
+
 function renderRepair(repair: Repair): string[] {
-  const { first, verb, subresource, patch, manifest } = describeChange(repair);
+  const { finding, leftBehind } = repair;
+  const { verb, subresource, patch, manifest } = describeChange(repair);
   const what = patch ?? manifest;
-  const lines = [
-    `${repair.finding.reason}: ${repair.finding.message}`,
-    ...(typeof first === 'string' ? [`  first ${first}`] : []),
-    `  ${[verb, describeRef(targetOf(repair)), subresource, what && JSON.stringify(what)].filter(Boolean).join(' ')}`,
-    ...(repair.leftBehind
-      ? [`  leaves behind: ${repair.leftBehind.message} ${adviceToDelete(repair.leftBehind.remedy)}`]
-      : []),
+  const exact = [verb, describeRef(targetOf(repair)), subresource, what && JSON.stringify(what)].filter(Boolean);
+  const details = [
+    `because of ${finding.reason}: ${finding.message}`,
+    leftBehind && `leaves behind: ${leftBehind.message} ${adviceToDelete(leftBehind.remedy)}`,
+    !process.stderr.isTTY && exact.join(' '),
   ];
-  return [...lines.map(printable), ''];
+  return [inWords(repair), ...details.flatMap((line) => (line ? `  ${printable(line)}` : [])), ''];
+}
+
+async function approve(offered: Repair[], server: string, yes: boolean | undefined): Promise<Repair[]> {
+  if (offered.length === 0) return [];
+  tell(`${counted(offered.length, 'change')} can be made on ${server}:`, '', ...offered.flatMap(renderRepair));
+  return yes ? offered : choose(offered, (repair, index) => `${index + 1}/${offered.length}  ${inWords(repair)}?`);
 }
 
 /**
@@ -35,18 +64,15 @@ export async function fix(
   inspector: Inspector,
   checks: Check[],
   before: Look,
-  yes: boolean | undefined,
+  { yes, reason }: FixOptions,
 ): Promise<{ report: Report; outcome: FixOutcome }> {
-  const shown = uniqueBy(before.due, changeDigest);
-  const untouched = { report: before, outcome: { applied: [], notApplied: [], cleared: [] } };
-  if (shown.length === 0) return untouched;
-  tell(...shown.flatMap(renderRepair));
-  if (
-    !(await confirm(`Make ${counted(shown.length, 'change')} on ${inspector.client.credentials.server.origin}?`, yes))
-  )
-    return untouched;
+  const due = uniqueBy(before.due, changeDigest);
+  const offered = due.filter(({ finding }) => reason?.includes(finding.reason) ?? true);
+  const taken = await approve(offered, inspector.client.credentials.server.origin, yes);
+  const approved = new Set(taken.map(changeDigest));
+  const skipped = due.filter((repair) => !approved.has(changeDigest(repair))).map(describeChange);
+  if (taken.length === 0) return { report: before, outcome: { applied: [], notApplied: [], skipped, cleared: [] } };
 
-  const approved = new Set(shown.map(changeDigest));
   const acted = await inspector.look([], (repair) => approved.has(changeDigest(repair)));
   const after = await inspector.look(checks);
   const made = new Set(acted.applied.map(changeDigest));
@@ -58,18 +84,20 @@ export async function fix(
     report,
     outcome: {
       applied: acted.applied.map(describeChange),
-      notApplied: shown.filter((repair) => !made.has(changeDigest(repair))).map(describeChange),
+      notApplied: taken.filter((repair) => !made.has(changeDigest(repair))).map(describeChange),
+      skipped,
       cleared: blind ? [] : before.findings.filter((each) => !open.has(findingId(each))),
     },
   };
 }
 
-export function renderFix({ applied, notApplied, cleared }: FixOutcome): string[] {
-  if (applied.length + notApplied.length === 0) return ['Nothing was changed.', ''];
+export function renderFix({ applied, notApplied, skipped, cleared }: FixOutcome): string[] {
+  const left = skipped.length > 0 ? ` Skipped ${counted(skipped.length, 'change')}.` : '';
+  if (applied.length + notApplied.length === 0) return [`Nothing was changed.${left}`, ''];
   const rest =
     notApplied.length > 0 ? ` ${notApplied.length} more failed, or were no longer due as they were shown.` : '';
   return [
-    `Made ${counted(applied.length, 'change')}.${rest}`,
+    `Made ${counted(applied.length, 'change')}.${rest}${left}`,
     ...cleared.map((each) => `cleared  ${heading(each)}`),
     '',
   ];

@@ -13,13 +13,14 @@ import { Namespaces, type Namespace } from '@tenure/events';
 import { SEVERITIES, type Report, type Severity } from '@tenure/findings';
 import { isNamespaceName, KubeClient } from '@tenure/kube';
 import { createApplication, type Host } from '@tenure/service';
-import { createLog, Telemetry } from '@tenure/telemetry';
+import { Telemetry } from '@tenure/telemetry';
 import { command } from '@tenure/text';
 import { closest, distance } from 'fastest-levenshtein';
 import { createHost } from '../host';
 import type { ClusterOptions } from '../options';
 import { showProgress } from '../output/conversation';
 import { loadModule, registry, type Config } from '../registry';
+import { createCommandLog } from './command-log';
 
 /** Each connection costs a TLS handshake, which takes longer than most lists. */
 const CONNECTIONS = 8;
@@ -46,8 +47,7 @@ export class Inspector {
     if (namespace !== undefined && !isNamespaceName(namespace))
       throw new UsageError(`"${namespace}" is not a namespace name: use lower-case letters, digits and "-"`);
     this.config = registry.loadConfig({ file: options.config });
-    // The log holds only audit records. It goes to standard error, because the report goes to standard output.
-    this.host = createHost(options, this.config, createLog('info', 2));
+    this.host = createHost(options, this.config, createCommandLog());
     this.client = new KubeClient(this.host.loadKubeconfig, {
       userAgent: `tenure/${this.host.version} (${commandName})`,
       requestsPerSecond: this.config.limits.requestsPerSecond,

@@ -10,6 +10,7 @@ import {
   malformedFinding,
   mergeReports,
   refTo,
+  withSeverity,
   type Finding,
   type Report,
 } from '@tenure/findings';
@@ -113,13 +114,18 @@ export class Survey {
         );
       }),
     ]);
-    const all = mergeReports([{ findings: malformed.map(malformedFinding), unchecked }, ...parts]);
+    const all = mergeReports(
+      [{ findings: malformed.map(malformedFinding), unchecked }, ...parts].map((part) => ({
+        ...part,
+        findings: part.findings.map((each) => withSeverity(each, this.config.severities)),
+      })),
+    );
     return {
       findings: this.registry.link(all.findings).filter((each) => this.isShown(each)),
       unchecked: all.unchecked.sort((a, b) => (a.what < b.what ? -1 : 1)),
       due: parts.flatMap(({ due }) => due).filter((repair) => !isIgnored(repair) && this.isShown(repair.finding)),
       applied: parts.flatMap(({ applied }) => applied),
-      setbacks: parts.flatMap(({ setbacks }) => setbacks),
+      setbacks: parts.flatMap(({ setbacks }) => setbacks.map((each) => withSeverity(each, this.config.severities))),
     };
   }
 
