@@ -9,6 +9,7 @@ import {
   temporalNamespace,
   temporalSchedule,
   tenant,
+  tenantStatus,
   testCrds,
   useSandbox,
 } from './support';
@@ -268,12 +269,17 @@ it.concurrent('names the UID in each deletion, so one that arrives late misses a
   await createNamespaces(sandbox, 'pr-9', 'pr-10');
   const held = configMap('pr-10', 'held', CLEANUP);
   await sandbox.apply(held);
-  const proxy = await sandbox.startProxy(async ({ method, path, body }) => {
-    if (method !== 'DELETE' || body.includes('dryRun')) return;
-    const target = path.endsWith('held') ? await release(held).then(() => held) : namespace('pr-9');
+  const replace = async (target) => {
+    await release(target);
     await sandbox.remove(target);
     await eventually(async () => !(await sandbox.read(target)));
     await sandbox.apply(target);
+  };
+  // A request that is held for too long is sent again, and then waits for the same replacement.
+  const replacing = {};
+  const proxy = await sandbox.startProxy(async ({ method, path, body }) => {
+    if (method === 'DELETE' && !body.includes('dryRun'))
+      await (replacing[path] ??= replace(path.endsWith('held') ? held : namespace('pr-9')));
   });
   expect(await outcomes(['pr-9', 'pr-10', '--yes'], { KUBECONFIG: proxy.kubeconfig })).toMatchObject({ code: 1 });
   expect(await Promise.all([held, namespace('pr-9'), namespace('pr-10')].map(isLive))).toEqual([true, true, true]);
@@ -317,7 +323,7 @@ it.concurrent('explain tells a locked-out owner what to ask for, and follows the
 });
 
 it.concurrent('explain lists each finalizer of a live namespace, and warns of those that would hang', async () => {
-  const [globex] = await sandbox.apply(tenant('globex'));
+  const [globex] = await sandbox.apply(tenant('globex', { status: tenantStatus(['calm']) }));
   await sandbox.apply(namespace('calm', { tenant: globex }));
   await createNamespaces(sandbox, 'risky', 'earlier', 'operators');
   const rules = (plural: string) => [

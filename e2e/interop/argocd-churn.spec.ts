@@ -2,8 +2,9 @@ import { pause } from '@tenure/async';
 import { eventually, namespace, showOnFailure, startArgoCd, useSandbox } from '../support';
 import { clusterSecretsIn, findingOn } from '../support/argocd';
 
-/** `PRUNE,IDLE`, such as `terminating,50`, runs the timed workload alone, with that many more namespaces in the list. */
+/** `PRUNE,IDLE[,QPS]`, such as `terminating,48`, runs the timed workload alone, with that many idle namespaces listed. */
 const WORKLOAD = process.env.TENURE_TEST_ARGOCD_WORKLOAD;
+const [PRUNE, IDLE, QPS] = WORKLOAD?.split(',') ?? [undefined, undefined, '500'];
 const CASCADE = { metadata: { finalizers: ['resources-finalizer.argocd.argoproj.io'] } };
 
 const sandbox = useSandbox();
@@ -11,7 +12,7 @@ const secrets = clusterSecretsIn(sandbox, 'argocd');
 let argo, tenure;
 
 beforeAll(async () => {
-  argo = await startArgoCd(sandbox.cluster, { env: WORKLOAD ? {} : { ARGOCD_K8S_CLIENT_QPS: '500' } });
+  argo = await startArgoCd(sandbox.cluster, { env: { ARGOCD_K8S_CLIENT_QPS: QPS } });
   sandbox.defer(() => argo.stop());
   showOnFailure(() => [argo.controller, argo.repoServer]);
   await argo.admit('shop');
@@ -91,10 +92,9 @@ steady(
 (WORKLOAD ? it : it.skip)(
   'measures eight pull requests, with one opened and one closed every 12 s',
   async () => {
-    const [prune, idle] = WORKLOAD!.split(',');
-    const others = Array.from({ length: Number(idle) }, (_, at) => `idle-${at}`);
+    const others = Array.from({ length: Number(IDLE) }, (_, at) => `idle-${at}`);
     await argo.admit('pr-0', ...others);
-    const secret = await register(prune, ...others, 'pr-0');
+    const secret = await register(PRUNE, ...others, 'pr-0');
     const [shop, ...apps] = [await deploy('shop'), await deploy('pr-0')];
     await Promise.all(['shop', 'pr-0'].map(deployed));
     const before = argo.cacheSyncs().length;

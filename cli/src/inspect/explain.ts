@@ -79,7 +79,7 @@ async function follow(
   let [look, lookedAt, said] = [first, Date.now(), ''];
   for (;;) {
     if (said !== (said = waitingFor(look))) tell(printable(`${name} waits for ${said}`));
-    const live = await probeNamespace(inspector.client, name);
+    const live = await probeNamespace(inspector.client, name, { timeoutMs: 5000 });
     if (live.state === 'absent' || (live.state === 'found' && live.value.metadata.uid !== uid)) return true;
     if (live.state === 'unknown' && live.error.errorClass !== 'Transient') throw cannotFollow(name, live.error);
     if (Date.now() >= deadline) return false;

@@ -54,6 +54,7 @@ export async function runSteps(
 ): Promise<void> {
   const remaining = new Set(steps);
   const started = new Set<Step>();
+  let hasBegun = false;
   for (let changedAt = Date.now(); remaining.size > 0;) {
     const live = await present(client, steps);
     if (live) {
@@ -72,7 +73,9 @@ export async function runSteps(
       const due = [...remaining].filter(
         (step) => !started.has(step) && !step.after.some((each) => remaining.has(each)),
       );
-      if (due.length > 0 && Date.now() < deadline) {
+      // However short the time, the first deletions are made, so that each run gets further than the last.
+      if (due.length > 0 && (!hasBegun || Date.now() < deadline)) {
+        hasBegun = true;
         for (const step of due) started.add(step);
         await settleAll(due.map((step) => deleter.deleteObject(step)));
         continue;

@@ -93,7 +93,9 @@ export async function finalizerRisks(
     const { metadata } = item.object;
     const idle = state !== 'Running' && state !== 'Unknown';
     const inside = workload ? workload.namespace === name : state !== 'Gone' && entry?.controller.runs === 'beside';
-    const guess = !workload && !inside && guessInside(item, finalizer);
+    // Of several copies of one operator the search names only the first, so a namesake inside still counts.
+    const likely = inside ? undefined : guessInside(item, finalizer);
+    const guess = (!workload || workload.name === likely?.object.metadata.name) && likely;
     const needed = referencesOf(entry?.needs ?? [], item.object).filter((each) => each.namespace === name);
     const held = await alreadyHeld(evidence, hold, stuckAfter);
     const signs = sentences(
