@@ -24,7 +24,7 @@ function describeStep({ item, finalizers, orphan }: Step): string {
 /** The kinds that no cluster is without come last, because an operator's are the ones that can hang. */
 function uncheckedLine({ unchecked }: NamespaceTeardown): string[] {
   const isCustom = (what: string): number => Number(/^\S+\.\S+\.\S+ in /.test(what) && !what.includes('.k8s.io'));
-  const names = unchecked.map(({ what }) => what).sort((a, b) => isCustom(b) - isCustom(a));
+  const names = unchecked.map(({ what }) => what).sort((a, b) => isCustom(b) - isCustom(a) || a.localeCompare(b));
   return names.length > 0 ? [labelled('not checked', `${someOf(names, 3)}; -o json says why`)] : [];
 }
 
