@@ -173,7 +173,6 @@ async function stageUninstalled() {
     object('keda.sh/v1alpha1', 'ScaledObject', {
       namespace: 'shop',
       name: 'worker',
-      finalizers: ['finalizer.keda.sh'],
     }),
     workload('events', 'main-entity-operator'),
     workload('shop', 'other-entity-operator'),
@@ -183,6 +182,7 @@ async function stageUninstalled() {
       finalizers: ['strimzi.io/topic-operator'],
     }),
   );
+  await sandbox.patch(worker, { metadata: { finalizers: ['finalizer.keda.sh'] } }, { fieldManager: 'keda' });
   await sandbox.remove(scaledObjects);
   await eventually(async () => !!(await sandbox.read(worker)).metadata.deletionTimestamp);
 }

@@ -54,6 +54,11 @@ const SIGNS_OF_LIFE = {
     workloads: [{ ...deployment('new', 'app'), images: ['acmecorp/operator'] }],
     grants: [account('new', 'app', 'broad')],
   },
+  'a move under another name, with a Lease of its own': {
+    workloads: [deployment('platform', 'runner')],
+    grants: [account('platform', 'runner', 'broad')],
+    leases: [lease('platform', 'widget-lock', 'runner-5d8f7c6b9-x2x7k_1', false)],
+  },
   'a move that lost its rights': { workloads: [deployment('new', 'widget-operator')] },
 };
 
@@ -93,7 +98,8 @@ it("does not take a project's usual namespace for a trace without a sign of remo
   const keda = { type, finalizer: 'finalizer.keda.sh', entry: new Catalogue().entryFor(type, 'finalizer.keda.sh') };
   expect(stateWith(keda)).toBe('Unknown');
   expect(stateWith(keda, { namespaces: [['keda', 'terminating']] })).toBe('Gone');
-  expect(stateWith(keda, { definition: { deleting: true } })).toBe('Gone');
+  expect(stateWith(keda, { definition: { deleting: true }, manager: 'keda' })).toBe('Gone');
+  expect(stateWith(keda, { definition: { deleting: true }, manager: 'main' })).toBe('Unknown');
 });
 
 it('prefers rights on the status to those of a dashboard, and takes no deployer for the controller', () => {
@@ -154,4 +160,23 @@ it.each([
       workloads: names.map((name) => deployment('x', name)),
     });
   expect([among([...sisters, own]), among(sisters)]).toEqual([own, 'Unknown']);
+});
+
+it('does not say that a controller went with a namespace that it serves from another', () => {
+  const type = { apiVersion: 'kafka.strimzi.io/v1beta2', kind: 'KafkaTopic', plural: 'kafkatopics' };
+  const finalizer = 'strimzi.io/topic-operator';
+  const topic = {
+    type,
+    finalizer,
+    entry: new Catalogue().entryFor(type, finalizer),
+    labelValues: ['main'],
+    namespaces: [['shop', 'terminating']],
+  };
+  expect(stateWith(topic, { workloads: [deployment('kafka', 'other-entity-operator')] })).toBe('Gone');
+  expect(stateWith(topic, { workloads: [deployment('kafka', 'main-entity-operator')] })).toBe('Unknown');
+});
+
+it("does not trust Helm's marks for a controller that a cloud may host", () => {
+  const entry = { controller: { runs: 'anywhere', workloads: [], labels: [], leases: [] } };
+  expect(stateWith(TRACES['a Helm release'], { entry })).toBe('Unknown');
 });

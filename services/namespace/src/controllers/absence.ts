@@ -2,7 +2,7 @@
 // needs a trace of where the controller ran, and no sign that it runs anywhere else.
 import { describeRef } from '@tenure/findings';
 import { keyOf, qualifiedPlural } from '@tenure/kube';
-import { holds, isInReach, type Clues } from './clues';
+import { holds, isInReach, wordsOf, type Clues } from './clues';
 import type { Facts, Grant, Lease, Workload } from './facts';
 import { isGrantedTo, mayWrite, reachesOf } from './grants';
 
@@ -58,8 +58,10 @@ function bindingTraces(facts: Facts, clues: Clues): Trace[] {
     }));
 }
 
-function releaseTraces({ definition }: Facts, { ownsKind }: Clues): Trace[] {
+function releaseTraces({ definition, entry }: Facts, { ownsKind }: Clues): Trace[] {
   const release = definition?.release;
+  // The marks stay when a cloud takes over the controller.
+  if (entry?.controller.runs === 'anywhere') return [];
   // A chart of CRDs alone says nothing of where the controller is.
   if (!release || !ownsKind || /crd/.test(release.name) || release.mayBeInstalled) return [];
   const { tool, name, namespace } = release;
@@ -69,13 +71,15 @@ function releaseTraces({ definition }: Facts, { ownsKind }: Clues): Trace[] {
 }
 
 /** A project's usual namespace may never have existed here, so it counts only with a sign of removal. */
-function catalogueTraces({ entry, namespace, namespaces, definition }: Facts, { ownsKind }: Clues): Trace[] {
+function catalogueTraces({ entry, namespace, namespaces, definition, manager }: Facts, { ownsKind }: Clues): Trace[] {
   if (!entry || entry.controller.runs === 'anywhere') return [];
-  const { runs, name, namespaces: usual } = entry.controller;
+  const { runs, name, namespaces: usual, workloads } = entry.controller;
+  // A controller that is run from its source, outside the cluster, has a field manager such as `main`.
+  const wasInstalled = wordsOf(manager).some((word) => wordsOf(...workloads).includes(word));
   return (runs === 'beside' ? [namespace ?? ''] : usual).flatMap((home) => {
     if (namespaces.get(home) === 'terminating')
       return { namespace: home, words: `${name} runs in namespace ${home}, which is being deleted, and went with it` };
-    if (!definition?.deleting || !ownsKind || namespaces.has(home)) return [];
+    if (!definition?.deleting || !ownsKind || !wasInstalled || namespaces.has(home)) return [];
     return { namespace: home, words: `${name} runs in namespace ${home}, which is gone, and the CRD is being deleted` };
   });
 }
@@ -98,7 +102,9 @@ function otherCandidate(facts: Facts, clues: Clues, homes: string[]): Workload |
     if (!isInReach(facts, workload)) return false;
     if (clues.mayRunItsImage(workload) && mayWrite(grants, workload)) return true;
     if (named.some((grant) => isGrantedTo(grant, workload)) || clues.addedFinalizer(workload)) return true;
-    if (leases.some((lease) => holds(workload, lease) && clues.isItsLease(lease))) return true;
+    const mayBeIts = (lease: Lease): boolean =>
+      clues.isItsLease(lease) || (clues.resemble(lease.name) && mayWrite(grants, workload));
+    if (leases.some((lease) => holds(workload, lease) && mayBeIts(lease))) return true;
     const near = homes.includes(workload.namespace) && workload.namespace !== 'kube-system';
     const formerName = named.some(
       ({ subject }) => subject.name !== 'default' && [name, account].includes(subject.name),
@@ -106,6 +112,20 @@ function otherCandidate(facts: Facts, clues: Clues, homes: string[]): Workload |
     const fits = near || formerName || clues.resemble(name, account);
     return fits && (reachesOf(grants, workload).length > 0 || CONTROLLER_NAME.test(name));
   });
+}
+
+/**
+ * A controller that usually runs beside its objects may serve them from elsewhere, through a RoleBinding that went with
+ * their namespace. A label of the object then names it, as `strimzi.io/cluster` does.
+ */
+function servingFromElsewhere({ entry, workloads, labelValues = [] }: Facts): Workload | undefined {
+  const patterns = entry?.controller.workloads ?? [];
+  const isNamed = ({ name }: Workload): boolean =>
+    patterns.some(
+      (pattern) =>
+        pattern.replace(/^\*/, '') === name || labelValues.some((value) => pattern.replace('*', value) === name),
+    );
+  return entry?.controller.runs === 'beside' ? workloads.find(isNamed) : undefined;
 }
 
 /** The first reason to think that the controller may still be running. */
@@ -117,7 +137,7 @@ function doubt(facts: Facts, clues: Clues, traces: Trace[]): string | undefined 
 
   const lease = leaseHeldOutside(facts, clues, homes);
   if (lease) return `Lease ${keyOf(lease)} was renewed lately, so it may run outside the cluster`;
-  const other = otherCandidate(facts, clues, homes);
+  const other = otherCandidate(facts, clues, homes) ?? servingFromElsewhere(facts);
   if (other) return `${describeRef(other)} could be it`;
   const person = named.find((grant) => !isAccount(grant));
   if (person)
@@ -146,7 +166,7 @@ export function judgeAbsence(facts: Facts, clues: Clues): Absence {
   const reason = doubt(facts, clues, traces);
   if (trace && !reason) {
     const ends = traces.flatMap(({ lastSeenAt }) => (lastSeenAt === undefined ? [] : lastSeenAt + LAST_WRITE_MS));
-    const words = `${trace.words}. No other workload or Lease could be its`;
+    const words = `${trace.words}. Nothing else that was found could be it`;
     return { state: 'Gone', words, ...(ends.length > 0 && { endedBy: Math.max(...ends) }) };
   }
   const nothing = 'nothing shows where it ran, so it may be hosted or run outside the cluster';

@@ -12,6 +12,8 @@ export interface Query {
   manager: string | undefined;
   /** The value of the catalogue's `oneFor` field. */
   variety: string | undefined;
+  /** The values of the object's labels, if the controller runs beside it. */
+  labelValues?: string[] | undefined;
   /** When a controller wrote the status, if one has since the deletion began. */
   wroteAt: string | undefined;
 }

@@ -29,21 +29,24 @@ const unknown = (why: string): FoundController => ({
 });
 
 /** RBAC is not the only authorizer, so the API server is asked before a right is called missing. */
-async function isForbidden({ context }: LiveEvidence, facts: Facts, workload: Workload): Promise<boolean> {
+async function isForbidden({ context, maxAgeMs }: LiveEvidence, facts: Facts, workload: Workload): Promise<boolean> {
   // A workload with no account of its own has its credential from somewhere else, if it has one.
   if (workload.account === 'default' || mayWrite(facts.grants, workload)) return false;
   const { type, namespace } = facts;
   const right = { group: groupOf(type.apiVersion), resource: type.plural, namespace };
-  const reviews = await Promise.all(
-    ['update', 'patch'].map((verb) => context.api.accessReview({ ...right, verb }, identityOf(workload))),
-  ).catch((error: unknown) => {
-    const { errorClass, reason } = classify(error);
-    throw new TenureError(
-      errorClass,
-      reason,
-      `the rights of ${describeRef(workload)} could not be reviewed (${reason})`,
-    );
-  });
+  const identity = identityOf(workload);
+  const review = () =>
+    Promise.all(['update', 'patch'].map((verb) => context.api.accessReview({ ...right, verb }, identity)));
+  const reviews = await context.lists
+    .once(`review ${identity.user} ${JSON.stringify(right)}`, maxAgeMs, review)
+    .catch((error: unknown) => {
+      const { errorClass, reason } = classify(error);
+      throw new TenureError(
+        errorClass,
+        reason,
+        `the rights of ${describeRef(workload)} could not be reviewed (${reason})`,
+      );
+    });
   return reviews.every(({ allowed }) => !allowed);
 }
 
@@ -138,6 +141,7 @@ export async function findController(
     entry,
     manager: managerOf(object, finalizer),
     variety: oneFor && textsAt({ ...object, apiVersion }, oneFor)[0],
+    labelValues: entry?.controller.runs === 'beside' ? Object.values(object.metadata.labels ?? {}) : undefined,
     wroteAt: statusWrittenAt(object),
   };
   if (oneFor && !query.variety)

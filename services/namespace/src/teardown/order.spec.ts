@@ -6,7 +6,7 @@ const item = (name: string, owners: string[] = [], plural = 'widgets') => ({
   object: { metadata: { name, uid: name, ownerReferences: owners.map((uid) => ({ uid })) } },
 });
 const held = (object, relations = {}) => ({
-  ...{ item: object, finalizers: ['example.com/cleanup'], needs: [], waitsFor: [], manages: [] },
+  ...{ item: object, finalizers: ['example.com/cleanup'], guardsData: true, needs: [], waitsFor: [], manages: [] },
   ...relations,
 });
 const order = (items, holders) =>
@@ -33,6 +33,20 @@ it("deletes an object before the owner of what it needs, or keeps that if the ow
     '1 stack orphan',
     '2 within',
   ]);
+});
+
+it('deletes the held owner of a Secret last, though nothing is known to need that', () => {
+  const [source, database, bucket] = [item('source'), item('database'), item('bucket')];
+  const secrets = [item('login', ['source'], 'secrets'), item('address', ['database'], 'secrets')];
+  const holders = [held(source, { guardsData: false }), held(database), held(bucket)];
+  expect(order([source, database, bucket, ...secrets], holders)).toEqual(['1 bucket', '2 database', '3 source']);
+});
+
+it('leaves an object that a controller outside would make again, unless it guards data', () => {
+  const copy = item('copy');
+  copy.object.metadata.ownerReferences = [{ uid: 'cluster-wide', controller: true }];
+  expect(order([copy], [held(copy, { guardsData: false })])).toEqual([]);
+  expect(order([copy], [held(copy)])).toEqual(['1 copy']);
 });
 
 it('keeps the claims of an owner with no finalizer', () => {

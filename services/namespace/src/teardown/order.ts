@@ -5,6 +5,8 @@ import type { Item } from '../evidence/contents';
 export interface Held {
   item: Item;
   finalizers: string[];
+  /** False if the catalogue says that its finalizers guard nothing outside the cluster. */
+  guardsData: boolean;
   /** What its controllers cannot finish without. */
   needs: Item[];
   /** What must be deleted before its controllers let it go. */
@@ -37,6 +39,8 @@ const LEFT_KINDS = new Set([
 /** Controllers and the namespace's owner rely on these kinds until the end, so only the namespace's deletion takes them. */
 export const isLeft = ({ type }: Item): boolean => LEFT_KINDS.has(qualifiedPlural(type));
 
+const WORKLOAD_KINDS = new Set(['deployments.apps', 'statefulsets.apps', 'daemonsets.apps']);
+
 /** `starts`, and everything that `next` leads to from them. */
 function reach<T>(starts: T[], next: (each: T) => T[]): Set<T> {
   const seen = new Set(starts);
@@ -55,7 +59,12 @@ export function orderDeletions(items: Item[], held: Held[]): Step[] {
     (object.metadata.ownerReferences ?? []).flatMap(({ uid }) => byUid.get(uid) ?? []).filter(mayGo);
   const ancestors = (item: Item): Item[] => [...reach(owners(item), owners)];
 
-  const going = reach(held.map(({ item }) => item).filter(mayGo), (item) => [...owners(item), ...waitsFor(item)]);
+  // A controller whose own object is not in the namespace would only make this one again.
+  const isKeptFromOutside = ({ item, guardsData }: Held): boolean =>
+    !guardsData &&
+    (item.object.metadata.ownerReferences ?? []).some(({ controller, uid }) => controller && !byUid.has(uid));
+  const first = held.filter((each) => mayGo(each.item) && !isKeptFromOutside(each)).map(({ item }) => item);
+  const going = reach(first, (item) => [...owners(item), ...waitsFor(item)]);
   const steps = new Map<Item, Step>(
     [...going].map((item) => [
       item,
@@ -84,6 +93,14 @@ export function orderDeletions(items: Item[], held: Held[]): Step[] {
       else precede(item, owner);
     }
   }
+  // A held owner takes its Secrets and workloads along, and another controller may need those without the catalogue
+  // knowing. So such an owner waits for the other held objects, and longest if it guards no data itself.
+  const suppliers = new Set(
+    items.filter((each) => isLeft(each) || WORKLOAD_KINDS.has(qualifiedPlural(each.type))).flatMap(ancestors),
+  );
+  const lateness = ({ item, guardsData }: Held): number => (suppliers.has(item) ? (guardsData ? 1 : 2) : 0);
+  for (const later of held.filter(lateness))
+    for (const earlier of held) if (lateness(earlier) < lateness(later)) precede(earlier.item, later.item);
   // No controller cleans up for an owner that has no finalizer, so leaving its Secrets and claims behind disturbs none.
   for (const owner of items.filter(isLeft).flatMap(ancestors)) if (!heldBy.has(owner)) orphan(owner);
 

@@ -54,9 +54,10 @@ export function relate(items: Item[], holds: Hold[]): Held[] {
 
   const held = new Map<Item, Held>();
   for (const { item, finalizer, entry, controller } of holds) {
-    const own = held.get(item) ?? { item, finalizers: [], needs: [], waitsFor: [], manages: [] };
+    const own = held.get(item) ?? { item, finalizers: [], guardsData: false, needs: [], waitsFor: [], manages: [] };
     held.set(item, own);
     own.finalizers.push(finalizer);
+    own.guardsData ||= entry?.forcing.leaves !== 'nothing' && entry?.forcing.leaves !== 'cluster';
     own.needs.push(...named(entry?.needs ?? [], item));
     if (finalizer === TEMPORAL_FINALIZER) own.needs.push(...named([TEMPORAL_CLUSTER], item));
     const { workload } = controller;
