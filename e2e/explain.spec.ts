@@ -297,6 +297,7 @@ it.concurrent('warns that its suggestions need the same --context', async () => 
 });
 
 it.concurrent('passes a live namespace that nothing depends on', async () => {
+  expect((await explain('harmless', '--context', 'sandbox')).stdout).toMatch(/teardown harmless --context sandbox\n$/);
   expect(await explain('harmless')).toMatchObject({ code: 0, stdout: expect.stringContaining('Found nothing') });
 });
 

@@ -161,6 +161,18 @@ it.concurrent("stops at an object that hangs, and carries on when run again, wit
   expect(await sandbox.read(namespace('pr-2'))).toBeUndefined();
 });
 
+it.concurrent('waits for the end if someone else deletes the namespace while a step is held', async () => {
+  await createNamespaces(sandbox, 'pr-raced');
+  const [held] = await sandbox.apply(configMap('pr-raced', 'held', CLEANUP));
+  const owner = await ownerOf('pr-raced');
+  const running = outcomes(['pr-raced', '--yes'], owner);
+  await eventually(async () => !(await isLive(held)));
+  await sandbox.remove(namespace('pr-raced'));
+  await eventually(() => sandbox.requests({ service: 'teardown', name: 'pr-raced', verb: 'patch' }).length > 0);
+  await release(held);
+  expect(await running).toMatchObject({ code: 0, 'pr-raced': { outcome: 'Gone' } });
+});
+
 it.concurrent('never takes a refused probe for a namespace that is gone', async () => {
   await sandbox.apply(namespace('pr-3', { finalizers: [CLEANUP] }));
   expect(await outcomes(['pr-3', 'pr-never', '--yes'], await ownerOf('pr-3', []))).toMatchObject({

@@ -1,9 +1,10 @@
 import { orphanedObjects, stuckObjects, terminatingSources, unreadableKinds } from '@tenure/namespace';
 import type { ReportOptions } from '../options';
 import { renderReport } from '../output/report';
+import { sameClusterNote } from '../output/same-cluster';
 import { print, printJson } from '../output/terminal';
 import { checkFixOptions, fix, renderFix, type FixOptions } from './fix';
-import { exitCodeFor, Inspector, refuseMisspelling, sameClusterNote } from './inspector';
+import { exitCodeFor, Inspector, refuseMisspelling } from './inspector';
 
 export interface DoctorOptions extends ReportOptions, FixOptions {
   namespace?: string;

@@ -7,11 +7,12 @@ import { formatDuration, parseDuration, printable } from '@tenure/text';
 import pWaitFor, { TimeoutError } from 'p-wait-for';
 import { tell } from '../output/conversation';
 import { renderEnding } from '../output/report';
+import { sameClusterNote } from '../output/same-cluster';
 import { print, printJson } from '../output/terminal';
 import { renderTrees } from '../output/tree';
 import { resolveTarget } from '../release/target';
 import { explain, type ExplainOptions } from './explain';
-import { exitCodeFor, Inspector, sameClusterNote } from './inspector';
+import { exitCodeFor, Inspector } from './inspector';
 
 export interface ExplainObjectOptions extends ExplainOptions {
   namespace?: string;

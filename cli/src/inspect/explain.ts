@@ -3,7 +3,7 @@ import type { Check } from '@tenure/controller';
 import { classify, found, UsageError, type Lookup, type TenureError } from '@tenure/errors';
 import { Namespaces, type Namespace } from '@tenure/events';
 import { describeRef } from '@tenure/findings';
-import { probeNamespace } from '@tenure/kube';
+import { probeNamespace, REFUSED_PROBES } from '@tenure/kube';
 import {
   deletionRisks,
   orphanedObjects,
@@ -11,13 +11,14 @@ import {
   terminatingSources,
   type RawNamespace,
 } from '@tenure/namespace';
-import { formatDuration, parseDuration, printable, someOf } from '@tenure/text';
+import { command, formatDuration, parseDuration, printable, someOf } from '@tenure/text';
 import type { ReportOptions } from '../options';
 import { tell } from '../output/conversation';
 import { renderEnding } from '../output/report';
+import { clusterFlags, sameClusterNote } from '../output/same-cluster';
 import { print, printJson } from '../output/terminal';
 import { renderTrees } from '../output/tree';
-import { exitCodeFor, Inspector, refuseMisspelling, sameClusterNote, type Look } from './inspector';
+import { exitCodeFor, Inspector, refuseMisspelling, type Look } from './inspector';
 import { lockedOut } from './locked-out';
 
 export interface ExplainOptions extends ReportOptions {
@@ -76,12 +77,13 @@ async function follow(
   if (first.namespace?.state === 'unknown') throw cannotFollow(name, first.namespace.error);
   if (first.namespace?.state !== 'found') return true;
   const { uid } = first.namespace.value;
-  let [look, lookedAt, said] = [first, Date.now(), ''];
+  let [look, lookedAt, said, refusals] = [first, Date.now(), '', 0];
   for (;;) {
     if (said !== (said = waitingFor(look))) tell(printable(`${name} waits for ${said}`));
     const live = await probeNamespace(inspector.client, name, { timeoutMs: 5000 });
     if (live.state === 'absent' || (live.state === 'found' && live.value.metadata.uid !== uid)) return true;
-    if (live.state === 'unknown' && live.error.errorClass !== 'Transient') throw cannotFollow(name, live.error);
+    refusals = live.state === 'unknown' && live.error.errorClass !== 'Transient' ? refusals + 1 : 0;
+    if (live.state === 'unknown' && refusals >= REFUSED_PROBES) throw cannotFollow(name, live.error);
     if (Date.now() >= deadline) return false;
     await pause(Math.min(POLL_MS, deadline - Date.now()));
     if (Date.now() - lookedAt < LOOK_AGAIN_MS || deadline - Date.now() < LOOK_AGAIN_MS / 2) continue;
@@ -132,9 +134,9 @@ export async function explain(name: string, options: ExplainOptions): Promise<vo
     ...renderTrees(report.findings, name, options.verbose),
     ...renderEnding(report, safe, options.verbose),
     ...(beforeDeletion && onlyInfo ? ['Nothing here is a fault, but read it before you delete the namespace.'] : []),
-    ...(beforeDeletion && !refusalByName(name, inspector.config)
-      ? [`To delete it in a safe order: tenure teardown ${name}`]
-      : []),
     ...sameClusterNote(report, options),
+    ...(beforeDeletion && !refusalByName(name, inspector.config)
+      ? [`To delete it in a safe order: ${command('tenure', 'teardown', name, ...clusterFlags(options))}`]
+      : []),
   );
 }

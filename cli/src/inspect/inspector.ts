@@ -14,7 +14,6 @@ import { SEVERITIES, type Report, type Severity } from '@tenure/findings';
 import { isNamespaceName, KubeClient } from '@tenure/kube';
 import { createApplication, type Host } from '@tenure/service';
 import { Telemetry } from '@tenure/telemetry';
-import { command } from '@tenure/text';
 import { closest, distance } from 'fastest-levenshtein';
 import { createHost } from '../host';
 import type { ClusterOptions } from '../options';
@@ -105,12 +104,6 @@ function noSuchNamespace(name: string, namespaces: Namespace[]): string {
 /** A missing namespace with no findings is reported as a misspelling, never as healthy. */
 export function refuseMisspelling({ namespace, findings, noSuchNamespace }: Look): void {
   if (namespace?.state === 'absent' && findings.length === 0) throw new UsageError(noSuchNamespace());
-}
-
-/** A suggested command has no --kubeconfig or --context, so without this note it could be run on another cluster. */
-export function sameClusterNote({ findings }: Report, { kubeconfig, context }: ClusterOptions): string[] {
-  const flags = [...(kubeconfig ? ['--kubeconfig', kubeconfig] : []), ...(context ? ['--context', context] : [])];
-  return findings.length > 0 && flags.length > 0 ? [`Add ${command(...flags)} to the commands above.`] : [];
 }
 
 export function exitCodeFor({ findings, unchecked }: Report, failOn: Severity): 0 | 1 | 3 {

@@ -1,7 +1,7 @@
 import { pause } from '@tenure/async';
 import { classify, isBug, known } from '@tenure/errors';
 import { uniqueBy, type Finding, type Unchecked } from '@tenure/findings';
-import { KubeReader, probeNamespace, type KubeClient } from '@tenure/kube';
+import { KubeReader, probeNamespace, REFUSED_PROBES, type KubeClient } from '@tenure/kube';
 import {
   liveEvidence,
   planTeardown,
@@ -23,12 +23,12 @@ import { cameBack, describeItem, pollAfterMs, runSteps } from './steps';
 const SETTLE_MS = { managed: 7000, other: 2000 };
 /** Clean-up can make new objects with finalizers. This many rounds of them means that something keeps making more. */
 const MOST_ROUNDS = 4;
-/** A webhook may refuse the probe for a moment, while the namespace changes hands or goes. */
-const REFUSED_PROBES = 10;
 
 export interface Surroundings {
   client: KubeClient;
   config: Config;
+  /** Every namespace that the command was given. */
+  names: string[];
   strict: boolean;
   allowBreakage: boolean;
 }
@@ -93,6 +93,9 @@ export class NamespaceTeardown {
             this.say(`${describeItem(item)} is gone`);
           },
           onWaiting: (what) => this.sayWaiting(what),
+        }).catch(async (error: unknown) => {
+          // A step, or someone else, may have deleted the namespace, and with it the rights to look inside.
+          if (isBug(error) || !(await this.look()).metadata.deletionTimestamp) throw error;
         });
         await pause(SETTLE_MS[plan.managed ? 'managed' : 'other']);
         plan = await this.planAgain();
@@ -149,9 +152,9 @@ export class NamespaceTeardown {
   }
 
   private async makePlan(evidence: LiveEvidence, namespace: RawNamespace): Promise<TeardownPlan> {
-    const { config } = this.surroundings;
+    const { config, names } = this.surroundings;
     const [plan, blind] = await Promise.all([
-      planTeardown(evidence, namespace, config, config.temporal.addresses),
+      planTeardown(evidence, namespace, config, config.temporal.addresses, names),
       this.blindAfterwards(evidence.context.api),
     ]);
     this.unchecked = uniqueBy([...this.unchecked, ...plan.unchecked, ...blind], ({ what }) => what);

@@ -34,12 +34,16 @@ export interface StepRun {
 async function present(client: KubeClient, steps: Step[]): Promise<Map<string, Item> | undefined> {
   const oneOfEachKind = new Map(steps.map(({ item }) => [qualifiedPlural(item.type), item]));
   try {
-    const lists = [...oneOfEachKind.values()].map(async ({ type, object: { metadata } }) =>
-      (await client.list(type, { namespace: metadata.namespace, metadataOnly: true })).map((object) => ({
-        type,
-        object,
-      })),
-    );
+    const lists = [...oneOfEachKind.values()].map(async ({ type, object: { metadata } }) => {
+      const objects = await client
+        .list(type, { namespace: metadata.namespace, metadataOnly: true })
+        .catch((error: unknown) => {
+          // A step may have uninstalled a CRD, which goes only after its objects.
+          if (classify(error).is('KindMissing')) return [];
+          throw error;
+        });
+      return objects.map((object) => ({ type, object }));
+    });
     return new Map((await Promise.all(lists)).flat().map((item) => [slotOf(item), item]));
   } catch (error) {
     if (classify(error).errorClass === 'Transient') return undefined;

@@ -6,6 +6,7 @@ import { parseDuration, someOf } from '@tenure/text';
 import { COULD_NOT_RUN } from '../exit';
 import type { ClusterOptions, OutputOptions } from '../options';
 import { confirm, tell } from '../output/conversation';
+import { sameClusterNote } from '../output/same-cluster';
 import { print, printJson } from '../output/terminal';
 import { registry } from '../registry';
 import { VERSION } from '../version';
@@ -41,7 +42,7 @@ async function tearDown(names: string[], options: TeardownOptions, show: typeof 
   const evidence = liveEvidence(api, names[0]);
   await evidence.context.lists.once('discovery', 0, () => discover(api, FIRST_ANSWER_MS));
 
-  const surroundings = { client, config, strict: !!options.strict, allowBreakage: !!options.allowBreakage };
+  const surroundings = { client, config, names, strict: !!options.strict, allowBreakage: !!options.allowBreakage };
   const all = [...new Set(names)].map((name) => new NamespaceTeardown(name, surroundings));
   await Promise.all(all.map((each) => each.prepare(evidence)));
   show(...all.flatMap(renderPlan));
@@ -79,6 +80,10 @@ export async function teardown(names: string[], options: TeardownOptions): Promi
   });
   process.exitCode = Math.max(...all.map(({ outcome = 'Failed' }) => EXIT_CODES[outcome]));
   if (options.output === 'json') printJson(asJson(all));
-  else print(...all.flatMap(renderOutcome));
+  else
+    print(
+      ...all.flatMap(renderOutcome),
+      ...sameClusterNote({ findings: all.flatMap((each) => each.findings) }, options),
+    );
   for (const each of all.filter(hasFailed)) annotate(summary(each));
 }

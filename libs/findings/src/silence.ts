@@ -1,21 +1,18 @@
 import type { Config } from '@tenure/config';
 import { keyOf } from '@tenure/kube';
-import { isMatch } from 'matcher';
+import { matchesGlob } from '@tenure/text';
 import type { Finding } from './finding';
 import { homeOf } from './timeline';
-
-/** Only `*` is special, and case is ignored. The library would also read `!` and `\`, so those are escaped. */
-const matches = (pattern: string, text: string): boolean => isMatch(text, pattern.replace(/[!\\]/g, '\\$&'));
 
 /** An `object` pattern may be a name, `NAMESPACE/NAME`, or either of them after `KIND/`. Repairs still happen. */
 export function isSilenced({ reason, object }: Finding, silence: Config['silence']): boolean {
   return silence.some((entry) => {
     if (entry.reason !== reason) return false;
     const namespace = homeOf(object);
-    if (entry.namespace !== undefined && (namespace === undefined || !matches(entry.namespace, namespace)))
+    if (entry.namespace !== undefined && (namespace === undefined || !matchesGlob(entry.namespace, namespace)))
       return false;
     const names = [object.name, keyOf(object)].flatMap((name) => [name, `${object.kind}/${name}`]);
-    return names.some((name) => matches(entry.object ?? '*', name));
+    return names.some((name) => matchesGlob(entry.object ?? '*', name));
   });
 }
 
@@ -24,8 +21,8 @@ export function withSeverity(finding: Finding, severities: Config['severities'])
   const { reason, object, namespaces = [] } = finding;
   const home = homeOf(object);
   const covers = (pattern: string): boolean =>
-    (home !== undefined && matches(pattern, home)) ||
-    (namespaces.length > 0 && namespaces.every((name) => matches(pattern, name)));
+    (home !== undefined && matchesGlob(pattern, home)) ||
+    (namespaces.length > 0 && namespaces.every((name) => matchesGlob(pattern, name)));
   const entry = severities.find(
     (each) => each.reason === reason && (each.namespace === undefined || covers(each.namespace)),
   );

@@ -5,6 +5,9 @@ import { resource, type Raw } from './resources';
 
 const NAMESPACES = resource('v1', 'Namespace', 'namespaces', 'cluster');
 
+/** How many probes in a row a webhook may refuse, while the namespace changes hands or goes. */
+export const REFUSED_PROBES = 10;
+
 /**
  * Reads a namespace, also for a tenant whose right to `get` it went with its RoleBindings. Capsule lets a Tenant's owner
  * patch namespaces, and a dry run of an empty patch answers with the object or a 404, and stores nothing.

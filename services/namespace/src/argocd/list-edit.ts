@@ -41,9 +41,11 @@ export interface ListEdit {
 export const optedIn = ({ prune = '' }: ClusterSecret): boolean =>
   ['missing', 'terminating', 'inaccessible'].includes(prune);
 
-/** Whether Tenure, in enforce mode, takes this name out of the list once its namespace has gone. */
-export const willBePruned = (secret: ClusterSecret, name: string): boolean =>
-  optedIn(secret) && !secret.ignored && secret.namespaces.some((each) => each !== name && isNamespaceName(each));
+/** Whether Tenure, in enforce mode, takes these names out of the list once their namespaces have gone. */
+export const willBePruned = (secret: ClusterSecret, ...names: string[]): boolean =>
+  optedIn(secret) &&
+  !secret.ignored &&
+  secret.namespaces.some((each) => !names.includes(each) && isNamespaceName(each));
 
 export const listedNames = ({ namespaces }: ClusterSecret): string[] => [
   ...new Set(namespaces.filter(isNamespaceName)),

@@ -14,8 +14,6 @@ const OWNERS: Record<NonNullable<ClusterSecret['owner']>['tool'], string> = {
   'argocd-operator': `it will revert the removal of a namespace that exists and is labelled ${MANAGED_BY_LABEL}`,
 };
 
-export const sentences = (...parts: (string | false | undefined)[]): string => parts.filter(Boolean).join(' ');
-
 export const ownerWarning = ({ owner }: ClusterSecret): string | undefined =>
   owner && `${owner.tool}${owner.name ? ` (${owner.name})` : ''} owns this Secret: ${OWNERS[owner.tool]}.`;
 

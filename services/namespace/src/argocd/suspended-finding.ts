@@ -6,10 +6,10 @@ import {
   SUSPENDED_ANNOTATION,
 } from '@tenure/events';
 import { refTo, type Finding } from '@tenure/findings';
-import { someOf } from '@tenure/text';
+import { sentences, someOf } from '@tenure/text';
 import { finding } from '../manifest';
 import { optedIn, suspendedNames, type ListFacts } from './list-edit';
-import { annotationRemoval, MOST_NAMED, ownerWarning, sentences } from './remedies';
+import { annotationRemoval, MOST_NAMED, ownerWarning } from './remedies';
 
 /** The names that Tenure took out of the list and will not put back, the latest first. */
 function lostNames({ secret, suspensions: { forgotten, expired, current } }: ListFacts): string[] {

@@ -11,7 +11,7 @@ import {
 } from '@tenure/events';
 import { refTo, type Finding } from '@tenure/findings';
 import { keyOf, OptionalRights, qualifiedPlural } from '@tenure/kube';
-import { command, someOf } from '@tenure/text';
+import { command, sentences, someOf } from '@tenure/text';
 import { readImpact } from '../argocd/impact';
 import { willBePruned } from '../argocd/list-edit';
 import { ownerWarning, removal } from '../argocd/remedies';
@@ -32,7 +32,7 @@ import { finding, type Config } from '../manifest';
 import { conversionCauses, deadWebhooks } from '../stuck/admission';
 import { apiServiceCauses } from '../stuck/api-services';
 import { capsuleRefusal } from '../stuck/capsule';
-import { sentences, type Explained } from '../stuck/cause';
+import type { Explained } from '../stuck/cause';
 import { parseFailure } from '../stuck/conditions';
 import { finalizersOf } from '../stuck/finalizers';
 import { HeldObjects } from '../stuck/held-objects';

@@ -10,6 +10,7 @@ import type { Catalogue } from '../finalizers/catalogue';
 import { referencesOf } from '../finalizers/references';
 import { readConditions } from '../stuck/conditions';
 import { thirdPartyFinalizers } from '../teardown/inventory';
+import { isLeft } from '../teardown/order';
 import { holdsOn, type Hold } from '../teardown/relations';
 import { controllerInside } from './controller-inside';
 import type { Risk } from './risk';
@@ -111,6 +112,7 @@ export async function finalizerRisks(
       held.length > 0 && `Finalizer ${finalizer} already holds ${someOf(held, 5)}.`,
     );
     const byHand = `Delete it first, while its controller runs, as tenure teardown does. That also removes whatever the controller keeps for it, data included: ${kubectl('delete', item.type, metadata)}`;
+    const leftToNamespace = `Teardown leaves this kind to the namespace's own deletion, so see to it first if its controller will not outlast that. Look at it: ${kubectl('describe', item.type, metadata)}`;
     return {
       object: refTo(item.type, metadata),
       severity: signs ? 'warning' : 'info',
@@ -120,7 +122,10 @@ export async function finalizerRisks(
         controller.evidence,
         capsuleWords(evidence, namespace, item),
       ),
-      remedy: sentences(idle && 'Get its controller working.', guess || inside ? byHand : inOrder),
+      remedy: sentences(
+        idle && 'Get its controller working.',
+        isLeft(item) ? leftToNamespace : guess || inside ? byHand : inOrder,
+      ),
     };
   };
   const withFinalizers = items.filter((item) => thirdPartyFinalizers(catalogue, item).length > 0);

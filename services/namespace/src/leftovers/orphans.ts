@@ -1,11 +1,10 @@
 import type { Check } from '@tenure/controller';
 import { Namespaces } from '@tenure/events';
 import { refTo, type Finding } from '@tenure/findings';
-import { command, someOf } from '@tenure/text';
+import { command, sentences, someOf } from '@tenure/text';
 import { contentsOf, type Item } from '../evidence/contents';
 import { Evidence } from '../evidence/evidence';
 import { finding, type Config } from '../manifest';
-import { sentences } from '../stuck/cause';
 import { finalizersOf } from '../stuck/finalizers';
 
 function orphan(item: Item, namespace: string): Finding {

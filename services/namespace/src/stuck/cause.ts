@@ -11,5 +11,3 @@ export const cause = (reason: Reason, object: ObjectRef, rest: Omit<Explained, '
   object,
   ...rest,
 });
-
-export const sentences = (...parts: (string | false | undefined)[]): string => parts.filter(Boolean).join(' ');

@@ -97,26 +97,35 @@ function holdWarnings(holds: Hold[], steps: Step[]): string[] {
   ];
 }
 
-async function argoWarnings(outside: Outside, namespace: RawNamespace, { argocd }: Config): Promise<string[]> {
+async function argoWarnings(
+  outside: Outside,
+  namespace: RawNamespace,
+  { argocd }: Config,
+  going: string[],
+): Promise<string[]> {
   const { server } = outside.evidence.context.api;
   const { name } = namespace.metadata;
   const secrets = await Promise.all(argocd.namespaces.map((home) => outside.list(ClusterSecrets, home)));
   return secrets
     .flat()
     .filter((secret) => secret.namespaces.includes(name) && meansThisCluster(secret, server))
-    .filter((secret) => !willBePruned(secret, name))
+    .filter((secret) => !willBePruned(secret, ...going))
     .map(
       (secret) =>
         `Argo CD's Secret ${keyOf(secret)} lists it, and Tenure will not prune that list, so Argo CD's next full sync may fail. Take the name out, or see ${PRUNE_ANNOTATION}.`,
     );
 }
 
-/** Works out how to delete a live namespace, and why not to. It only reads. `addresses` is `temporal.addresses`. */
+/**
+ * Works out how to delete a live namespace, and why not to. It only reads. `addresses` is `temporal.addresses`,
+ * and `going` names every namespace that is torn down, this one included.
+ */
 export async function planTeardown(
   evidence: LiveEvidence,
   namespace: RawNamespace,
   config: Config,
   addresses: Record<string, string>,
+  going: string[],
 ): Promise<TeardownPlan> {
   const { name } = namespace.metadata;
   const catalogue = new Catalogue(config.finalizers);
@@ -126,7 +135,7 @@ export async function planTeardown(
   const [holds, breaks, argo] = await Promise.all([
     holdsOn(evidence, catalogue, items),
     breakage({ name, items, outside, catalogue, addresses }),
-    argoWarnings(outside, namespace, config),
+    argoWarnings(outside, namespace, config, going),
   ]);
   const steps = orderDeletions(items, relate(items, holds));
   const { unavailable } = await evidence.discovery();

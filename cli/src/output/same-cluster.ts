@@ -1,0 +1,15 @@
+import type { Report } from '@tenure/findings';
+import { command } from '@tenure/text';
+import type { ClusterOptions } from '../options';
+
+/** The flags that chose the cluster. */
+export const clusterFlags = ({ kubeconfig, context }: ClusterOptions): string[] => [
+  ...(kubeconfig ? ['--kubeconfig', kubeconfig] : []),
+  ...(context ? ['--context', context] : []),
+];
+
+/** A suggested command has no --kubeconfig or --context, so without this note it could be run on another cluster. */
+export function sameClusterNote({ findings }: Pick<Report, 'findings'>, options: ClusterOptions): string[] {
+  const flags = clusterFlags(options);
+  return findings.length > 0 && flags.length > 0 ? [`Add ${command(...flags)} to the commands above.`] : [];
+}
