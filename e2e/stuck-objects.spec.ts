@@ -170,10 +170,7 @@ async function stageUninstalled() {
   const [, , worker] = await sandbox.apply(
     crd('kafka.strimzi.io/v1beta2', 'KafkaTopic'),
     namespace('events'),
-    object('keda.sh/v1alpha1', 'ScaledObject', {
-      namespace: 'shop',
-      name: 'worker',
-    }),
+    object('keda.sh/v1alpha1', 'ScaledObject', { namespace: 'shop', name: 'worker' }, { spec: { minReplicaCount: 0 } }),
     workload('events', 'main-entity-operator'),
     workload('shop', 'other-entity-operator'),
     object('kafka.strimzi.io/v1beta2', 'KafkaTopic', {
