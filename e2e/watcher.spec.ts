@@ -44,6 +44,8 @@ const about = ({ kind, metadata }) =>
 const seen = (events, object, type = 'updated', options = undefined) =>
   eventually(async () => expect(await events.typeOf(about(object))).toBe(type), options);
 const create = async (manifest) => (await sandbox.apply(manifest))[0];
+/** A watcher that is starved for long enough loses its Lease, and starts every list and check again when it has it back. */
+const starts = (tenure) => tenure.logs().filter(({ msg }) => msg === 'watcher active').length;
 const warnings = (tenure) => tenure.logs().filter(({ level }) => level !== 'info');
 
 /** How many attempts a backoff that has reached its limit of about 30 s has added since then. */
@@ -162,8 +164,10 @@ describe('watching', () => {
   it.concurrent('lists in pages, watches from the list, and says nothing of a kind that is not installed', async () => {
     const proxy = await sandbox.startProxy();
     const { tenure, events } = await startWatcher({ kubeconfig: proxy.kubeconfig });
-    expect(listsOf(proxy, 'tenants').map(({ query }) => query.has('continue'))).toEqual([false, true]);
     const { query } = await watchOf(proxy, 'tenants');
+    const continues = listsOf(proxy, 'tenants').map(({ query }) => query.has('continue'));
+    expect(continues.slice(-2)).toEqual([false, true]);
+    expect(continues.length).toBeLessThanOrEqual(2 * starts(tenure));
     expect([query.get('resourceVersion'), query.get('allowWatchBookmarks')]).toEqual([
       expect.stringMatching(/^[1-9]/),
       'true',
@@ -193,7 +197,9 @@ describe('watching', () => {
       proxy.intercept = (request) => (isWatchOf('persistentvolumes')(request) ? faults.pop() : undefined);
       watch.reset();
       await seen(events, await create(volume(uniqueName())));
-      expect(listsOf(proxy, 'persistentvolumes')).toHaveLength(lists);
+      const { length } = listsOf(proxy, 'persistentvolumes');
+      expect(length).toBeGreaterThanOrEqual(lists);
+      expect(length).toBeLessThan(lists + starts(tenure));
     }
     await tenure.stop();
   });
@@ -323,8 +329,6 @@ describe('coming and going', () => {
         .filter((name) => name !== 'namespaces');
     const requestsFor = (name) =>
       proxy.requests.filter(({ path, body }) => path.split('/').includes(name) || body.includes(`"${name}"`));
-    // A watcher that is starved for long enough loses its Lease, and starts every check again when it has it back.
-    const starts = () => tenure.logs().filter(({ msg }) => msg === 'watcher active').length;
 
     expect(await syncedIn('temporalcluster')).toEqual(good);
     await seen(events, temporalCluster('team-49', 'prod'));
@@ -334,7 +338,7 @@ describe('coming and going', () => {
     );
     const reviews = requestsFor('team-8').filter(({ method }) => method === 'POST');
     expect(reviews.length).toBeGreaterThan(0);
-    expect(reviews.length).toBeLessThanOrEqual(starts());
+    expect(reviews.length).toBeLessThanOrEqual(starts(tenure));
 
     await sandbox.cluster.installCrds(lateCrd);
     await eventually(async () => expect(await syncedIn('temporalschedule')).toEqual(good));
@@ -342,7 +346,7 @@ describe('coming and going', () => {
     expect(new Set(requestsFor(BAD).map(({ path }) => path.split('/').at(-1)))).toEqual(
       new Set(['selfsubjectrulesreviews']),
     );
-    expect(requestsFor(BAD).length).toBeLessThan(9 * starts() + slowRetriesSince(startedAt));
+    expect(requestsFor(BAD).length).toBeLessThan(9 * starts(tenure) + slowRetriesSince(startedAt));
 
     readRemedy('WatchScopeUnavailable', (await tenure.findings({ name: BAD }))[0], /^Restore the namespace/);
     await open(BAD);

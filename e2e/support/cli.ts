@@ -21,7 +21,9 @@ export interface RunOptions {
 export async function run(command: string, args: string[], { env, stdin, cwd, timeout = 100_000 }: RunOptions = {}) {
   const { PATH, TENURE_INSTALL_FROM } = process.env;
   const base = { PATH, TENURE_INSTALL_FROM, HOME: '/dev/null', XDG_CACHE_HOME: cacheHome(process.env) };
-  const child = spawn(command, args, { cwd, timeout, killSignal: 'SIGKILL', env: { ...base, ...env } });
+  // Linux shares the processor out by session, and each server has its own. In Jest's session, many commands at once
+  // would starve each other, and the proxies and webhooks of every spec.
+  const child = spawn(command, args, { cwd, timeout, detached: true, killSignal: 'SIGKILL', env: { ...base, ...env } });
   // It may end without reading its input.
   child.stdin.on('error', () => undefined).end(stdin);
   const [stdout, stderr, [code]] = await Promise.all([text(child.stdout), text(child.stderr), once(child, 'exit')]);
