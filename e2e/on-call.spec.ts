@@ -190,6 +190,7 @@ describe('the pause', () => {
     await sandbox.patch(own, { metadata: { annotations: null } });
     await eventually(() => !pause.stopsRepairs, { timeout: 90_000 });
     pause.onApplicationShutdown();
+    expect(proxy.requests.filter(({ path, watch }) => path === '/api/v1/namespaces' && !watch)).toHaveLength(1);
   });
 });
 

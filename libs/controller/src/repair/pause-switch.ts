@@ -5,7 +5,7 @@ import { KubeReader, OptionalRights, type KubeClient, type KubeObject, type Watc
 
 export const PAUSE_ANNOTATION = 'tenure.dev/paused';
 
-/** Each watch is replaced halfway through its time. That leaves no gap, and gets past a connection that has gone silent. */
+/** The next watch opens halfway through each one. That leaves no gap, and gets past a connection that has gone silent. */
 const RENEW_MS = 15_000;
 /** What was last read counts for this long after a watch has broken. */
 const TRUSTED_MS = 1000;
@@ -23,7 +23,7 @@ export class PauseSwitch {
   /** Not set until the first try to read it has ended. */
   current: PauseState | undefined;
   private annotated = false;
-  /** The resourceVersion at which `annotated` was read. */
+  /** The resourceVersion up to which `annotated` is known. */
   private version = 0;
   private doubt: NodeJS.Timeout | undefined;
   private readonly client: KubeClient;
@@ -60,52 +60,53 @@ export class PauseSwitch {
     this.endDoubt();
   }
 
-  /** Lists, and then keeps a watch open. Resolves, with any error, when a watch ends before the next has replaced it. */
+  /** Lists, and then keeps a watch open. Resolves, with any error, when a watch ends before the next has opened. */
   private async follow(): Promise<TenureError | undefined> {
     const { client, namespace: name, signal } = this;
     const api = new KubeReader(client, signal);
     for (const verb of ['list', 'watch']) await this.rights.require(api, verb, Namespaces, { name });
-    let resourceVersion = '';
     for await (const { items, metadata } of api.pages(Namespaces, this.selection)) {
-      ({ resourceVersion } = metadata);
+      this.version = Number(metadata.resourceVersion);
       this.annotated = items.some(isAnnotated);
-      this.version = Number(resourceVersion);
       if (this.annotated) this.read();
     }
 
     const round = childController(signal);
-    let open: AbortController | undefined;
+    let newestOpen = 0;
     let failure: TenureError | undefined;
-    // A watch from version 0 begins with the object as the server has it cached, so no later list is needed. One with
-    // no version would be fresher, but fails on an etcd as old as 3.4.16.
-    for (; !round.signal.aborted; resourceVersion = '0') {
-      const next = childController(round.signal);
+    for (let number = 1; !round.signal.aborted; number++) {
       const opened = (): void => {
-        open?.abort();
-        open = next;
+        newestOpen = Math.max(newestOpen, number);
         this.read();
       };
-      void this.watch(resourceVersion, opened, next.signal).then((error) => {
-        if (next.signal.aborted) return;
+      void this.watch(opened, round.signal).then((error) => {
+        if (round.signal.aborted || newestOpen > number) return;
         failure = error;
         round.abort();
       });
       await pause(RENEW_MS, round.signal);
     }
-    if (open) this.beginDoubt(failure);
+    if (newestOpen > 0) this.beginDoubt(failure);
     return failure;
   }
 
-  private watch(resourceVersion: string, opened: () => void, signal: AbortSignal): Promise<TenureError | undefined> {
+  /** A watch runs to its end even when the next has opened, because its last bookmark keeps `version` from expiring. */
+  private watch(opened: () => void, signal: AbortSignal): Promise<TenureError | undefined> {
     const client = this.client.withOwnLimits();
     const report = client.onOutcome;
     client.onOutcome = (error) => (error ? report?.(error) : opened());
-    const options = { ...this.selection, resourceVersion, seconds: (2 * RENEW_MS) / 1000, signal };
+    const options = {
+      ...this.selection,
+      resourceVersion: String(this.version),
+      seconds: (2 * RENEW_MS) / 1000,
+      signal,
+    };
     const deliver = ({ type, object }: WatchEvent): void => {
       const version = Number(object.metadata.resourceVersion);
-      // One of several API servers may lag, and its older object must not end a pause.
-      if (type === 'BOOKMARK' || signal.aborted || version < this.version) return;
+      // Both open watches deliver each change, and one that lags must not undo what the other has said since.
+      if (signal.aborted || version <= this.version) return;
       this.version = version;
+      if (type === 'BOOKMARK') return;
       this.annotated = type !== 'DELETED' && isAnnotated(object);
       this.read();
     };
