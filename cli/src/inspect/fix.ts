@@ -38,16 +38,29 @@ function inWords(repair: Repair): string {
 }
 
 function renderRepair(repair: Repair): string[] {
-  const { finding, leftBehind } = repair;
+  const { finding, leftBehind, namespaces = [] } = repair;
   const { verb, subresource, patch, manifest } = describeChange(repair);
   const what = patch ?? manifest;
   const exact = [verb, describeRef(targetOf(repair)), subresource, what && JSON.stringify(what)].filter(Boolean);
   const details = [
     `because of ${finding.reason}: ${finding.message}`,
+    // A summary names only the first few.
+    namespaces.length > 10 && `all namespaces: ${namespaces.join(', ')}`,
     leftBehind && `leaves behind: ${leftBehind.message} ${adviceToDelete(leftBehind.remedy)}`,
     !process.stderr.isTTY && exact.join(' '),
   ];
   return [inWords(repair), ...details.flatMap((line) => (line ? `  ${printable(line)}` : [])), ''];
+}
+
+/** One write may mend several findings. It is offered only if all of their reasons were chosen. */
+export function withReasons(due: Repair[], chosen: string[]): Repair[] {
+  return due.filter((repair) => {
+    const reasons = [...new Set([repair.finding.reason, ...(repair.otherReasons ?? [])])];
+    const others = reasons.filter((each) => !chosen.includes(each));
+    if (others.length > 0 && others.length < reasons.length)
+      tell(`Skipped ${inWords(repair)}. It also mends ${others.join(', ')}, which --reason must name too.`);
+    return others.length === 0;
+  });
 }
 
 async function approve(offered: Repair[], server: string, yes: boolean | undefined): Promise<Repair[]> {
@@ -67,7 +80,7 @@ export async function fix(
   { yes, reason }: FixOptions,
 ): Promise<{ report: Report; outcome: FixOutcome }> {
   const due = uniqueBy(before.due, changeDigest);
-  const offered = due.filter(({ finding }) => reason?.includes(finding.reason) ?? true);
+  const offered = reason ? withReasons(due, reason) : due;
   const taken = await approve(offered, inspector.client.credentials.server.origin, yes);
   const approved = new Set(taken.map(changeDigest));
   const skipped = due.filter((repair) => !approved.has(changeDigest(repair))).map(describeChange);

@@ -83,15 +83,20 @@ async function create(session: BusSession, role: StreamRole, replicas: number): 
     num_replicas: replicas,
     ...LIMITS[role],
   };
-  try {
-    await manager.streams.add(config);
-  } catch (error) {
-    if (!SIZE_REFUSED.includes(classifyNats('', error).code ?? 0)) throw error;
+  const addSized = async (): Promise<void> => {
     const account = await manager.getAccountInfo();
     const tier = Object.entries(account.tiers ?? {}).find(([key]) => key === `R${replicas}`)?.[1];
     // A stream that made room by dropping its oldest messages would make objects look deleted.
     const discard = role === 'events' || role === 'state' ? DiscardPolicy.New : DiscardPolicy.Old;
     await manager.streams.add({ ...config, discard, max_bytes: sizeWithin((tier ?? account).limits, role, replicas) });
+  };
+  // The timeline always keeps to its share, so that it cannot crowd out the streams that repairs depend on.
+  if (role === 'timeline') return addSized();
+  try {
+    await manager.streams.add(config);
+  } catch (error) {
+    if (!SIZE_REFUSED.includes(classifyNats('', error).code ?? 0)) throw error;
+    await addSized();
   }
 }
 

@@ -89,7 +89,7 @@ export function reportOf(verdict: Verdict, failures: Failure[] = [], lasting = f
   const whyNot = failures.flatMap(({ repair, error }) => {
     if (error instanceof Held) return [error.finding];
     return stillDue.has(repairId(repair)) && isWorthReporting(error, lasting)
-      ? [failureFinding('RepairFailed', targetOf(repair), error)]
+      ? [failureFinding('RepairFailed', targetOf(repair), error, repair.finding.namespaces)]
       : [];
   });
   const findings = [...dueFindings(repairs), ...(verdict.findings ?? []), ...whyNot.slice(0, MOST_CHANGES_SHOWN)];

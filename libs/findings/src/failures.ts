@@ -18,8 +18,9 @@ export function failureFinding(
   reason: 'InspectionFailed' | 'RepairFailed',
   object: ObjectRef,
   error: TenureError,
+  namespaces?: string[],
 ): Finding {
-  return finding(reason, object, { message: error.message, remedy: remedyFor(error) });
+  return finding(reason, object, { message: error.message, remedy: remedyFor(error), namespaces });
 }
 
 export function malformedFinding({ kind, key, what, why }: Malformed): Finding {

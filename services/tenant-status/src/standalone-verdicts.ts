@@ -72,6 +72,7 @@ export function statusRepair(
   });
   return {
     finding: removed.length > 0 ? staleFinding(tenant, removed) : outdated,
+    otherReasons: added.length > 0 ? [outdated.reason] : [],
     id: 'tenant status updated',
     done: 'tenant status updated',
     summary:

@@ -25,6 +25,7 @@ apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:
   {{- include "tenure.metadata" $this | nindent 2 }}
+  annotations: { helm.sh/resource-policy: keep }
 {{ include "tenure.natsClaim" . }}
 {{- end }}
 {{- if not (include "tenure.isSinglePod" $) }}

@@ -9,6 +9,8 @@ export const PAUSE_ANNOTATION = 'tenure.dev/paused';
 const RENEW_MS = 15_000;
 /** What was last read counts for this long after a watch has broken. */
 const TRUSTED_MS = 1000;
+/** An API server that has just started may refuse everything, so a right that was held counts as lost only after this. */
+const REFUSED_MS = 30_000;
 const RETRY_MS = { unreadable: 2000, forbidden: 15_000 };
 
 /** Repairs are made while `running`, and while Tenure lacks the right to read the switch, which is `forbidden`. */
@@ -25,6 +27,9 @@ export class PauseSwitch {
   private annotated = false;
   /** The resourceVersion up to which `annotated` is known. */
   private version = 0;
+  /** When the present run of refusals began. */
+  private refusedSince: number | undefined;
+  private wasRead = false;
   private doubt: NodeJS.Timeout | undefined;
   private readonly client: KubeClient;
   private readonly rights = new OptionalRights(1);
@@ -51,7 +56,9 @@ export class PauseSwitch {
       const startedAt = performance.now();
       const error = await this.follow().catch(classify);
       if (this.signal.aborted) break;
-      const state = error?.is('Forbidden') ? 'forbidden' : 'unreadable';
+      this.refusedSince = error?.is('Forbidden') ? (this.refusedSince ?? performance.now()) : undefined;
+      const refusedMs = this.refusedSince === undefined ? -1 : performance.now() - this.refusedSince;
+      const state = refusedMs >= (this.wasRead ? REFUSED_MS : 0) ? 'forbidden' : 'unreadable';
       // After a watch has broken, the timer decides, so that one which is quickly opened again holds nothing up.
       if (error && (!this.doubt || state === 'forbidden')) this.lose(state, error);
       if (performance.now() - startedAt > 5000) failures = 1;
@@ -114,6 +121,7 @@ export class PauseSwitch {
   }
 
   private read(): void {
+    [this.wasRead, this.refusedSince] = [true, undefined];
     this.endDoubt();
     this.become({ state: this.annotated ? 'paused' : 'running' });
   }

@@ -64,6 +64,8 @@ export interface Repair {
   id: string;
   /** Stays open, showing the change, for as long as the repair is due. Several repairs may share one. */
   finding: Finding;
+  /** The reasons of other findings that the same write mends. `doctor --fix --reason` must name these too. */
+  otherReasons?: string[];
   /** The fixed log message for success, such as `volume labelled`. */
   done: string;
   /** The change in words, such as `remove ci-40 from its status`. A person approves it, and reads it in the history. */

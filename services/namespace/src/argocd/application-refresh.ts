@@ -47,7 +47,7 @@ export function refreshMark(
   return check > 0 && stale && app.refreshedFor === editedAt ? `${editedAt} again` : undefined;
 }
 
-function refreshRepair(app: Application, secret: ClusterSecret, mark: string): Repair {
+function refreshRepair(app: Application, secret: ClusterSecret, mark: string, removed: string[]): Repair {
   return {
     finding: finding('ApplicationRefreshDue', refTo(Applications, app), {
       message: app.deletedAt
@@ -59,6 +59,7 @@ function refreshRepair(app: Application, secret: ClusterSecret, mark: string): R
     id: 'application refreshed',
     done: 'application refreshed',
     summary: 'ask Argo CD to refresh it',
+    namespaces: removed.filter((name) => app.errors.some((each) => each.includes(`"${name}"`))),
     evidence: { secret: secret.name, editedAt: secret.editedAt },
     change: {
       verb: 'patch',
@@ -90,7 +91,7 @@ export class ApplicationRefresh {
       const removed = suspendedNames(facts);
       const repairs = (await this.applications(secret, context, state)).flatMap((app) => {
         const mark = refreshMark(app, secret, removed, check);
-        return mark === undefined ? [] : [refreshRepair(app, secret, mark)];
+        return mark === undefined ? [] : [refreshRepair(app, secret, mark, removed)];
       });
       if (repairs.length === 0) this.finished = thisCheck;
       else await this.rights.require(context.api, 'patch', Applications, { namespace: secret.namespace });

@@ -25,6 +25,10 @@ export function listRepair(facts: ListFacts, { remove, restore, forget, list }: 
     remove.length > 0 ? 'namespace list pruned' : editsList ? 'namespace list restored' : 'suspensions forgotten';
   return {
     finding: (states[0] && troubleFinding(facts, states[0][1])) ?? suspendedFinding(facts),
+    otherReasons: [
+      ...[...new Set(states.map(([, state]) => state))].flatMap((state) => troubleFinding(facts, state)?.reason ?? []),
+      ...(returned.length > 0 ? ['ManagedNamespaceSuspended'] : []),
+    ],
     id,
     done: id,
     summary:
