@@ -34,12 +34,13 @@ async function install({ argocd = {}, account = false, ...options } = {}) {
 }
 
 it.concurrent('edits number two at most when 30 listed namespaces are deleted at once', async () => {
-  const { secrets } = await install({ argocd: { minEditInterval: '20s' } });
+  const { secrets, tenure } = await install({ argocd: { minEditInterval: '20s' } });
   const names = await many(30, () => newNamespace(sandbox));
   const secret = await secrets.add(['default', ...names], { prune: 'missing' });
   await Promise.all(names.map((name) => sandbox.remove(namespace(name))));
   await eventually(async () => expect(await secrets.listOf(secret)).toBe('default'), { timeout: 90_000 });
   expect(secrets.editsOf(secret).length).toBeLessThanOrEqual(2);
+  await tenure.stop();
 });
 
 it.concurrent('edits stay minEditInterval apart when another replica takes over', async () => {
@@ -53,6 +54,7 @@ it.concurrent('edits stay minEditInterval apart when another replica takes over'
   await tenure.add(['namespace']);
   await secrets.lists(secret, 'default');
   expect((await editedAt()) - first).toBeGreaterThanOrEqual(12_000);
+  await tenure.stop();
 });
 
 it.concurrent('edits are only shown in observe mode, the same at every inspection', async () => {
@@ -66,6 +68,7 @@ it.concurrent('edits are only shown in observe mode, the same at every inspectio
     expect(later).toMatchObject({ remedy: expect.stringContaining('later'), changes });
   });
   expect(sandbox.requests({ service: true, resource: 'secrets', name: secret.metadata.name })).toEqual([]);
+  await tenure.stop();
 });
 
 it.concurrent(
@@ -93,6 +96,7 @@ it.concurrent(
     expect(
       sandbox.requests({ user, code: 403, resource: /applications|configmaps|reviews|serviceaccounts|secrets/ }),
     ).toEqual([]);
+    await tenure.stop();
   },
 );
 
@@ -129,6 +133,7 @@ it.concurrent.each([
   };
   await Promise.all([pruned(stuck), pruned(closed)]);
   await eventually(async () => expect(await secrets.annotationOf(app, 'argocd.argoproj.io/refresh')).toBe('normal'));
+  await tenure.stop();
 });
 
 it.concurrent('a forged message leads to no edit of a list and no refresh', async () => {
@@ -161,6 +166,7 @@ it.concurrent('a forged message leads to no edit of a list and no refresh', asyn
   await secrets.sentinel();
   expect(names.flatMap((name) => sandbox.writes({ name }))).toEqual([]);
   expect(sandbox.writes({ resource: 'applications', namespace: secrets.home })).toEqual([]);
+  await tenure.stop();
 });
 
 describe("Argo CD's access", () => {
