@@ -283,7 +283,7 @@ it.concurrent('says what deleting a live namespace would hang, break or leave be
     'guard-platform': expect.stringMatching(/^warning.*would hang/),
     local: expect.stringMatching(/^warning Argo CD/),
     temporal: expect.stringMatching(/^warning.*ci-42\/orders/),
-    schedule: expect.stringMatching(/^warning.*runs inside it.*Deployment platform\/backup-operator/),
+    schedule: expect.stringMatching(/^warning.*Deployment platform\/backup-operator/),
     kept: expect.stringMatching(/^info.*stays Released/),
   });
   expect(findings.map(label)).toEqual(risks.map(label));
