@@ -180,3 +180,13 @@ it("does not trust Helm's marks for a controller that a cloud may host", () => {
   const entry = { controller: { runs: 'anywhere', workloads: [], labels: [], leases: [] } };
   expect(stateWith(TRACES['a Helm release'], { entry })).toBe('Unknown');
 });
+
+it("does not take another project's operator for the controller, though it may write the kind's status", () => {
+  const scheduler = {
+    groups: ['shop.acme.io', 'queueing.example.com'],
+    workloads: [deployment('batch', 'queueing-manager')],
+    grants: [account('batch', 'queueing-manager')],
+  };
+  const own = { ...TRACES['a dangling binding'], workloads: [deployment('acme-system', 'widget-operator')] };
+  expect([stateWith(scheduler, own), stateWith(scheduler)]).toEqual(['widget-operator', 'Unknown']);
+});

@@ -89,8 +89,9 @@ function lesserSign(facts: Facts, clues: Clues, workload: Workload): string | un
  * workload's name, rights alone will not do: a project's API server or dashboard often has the same rights.
  */
 export function candidatesOf(facts: Facts, clues: Clues): Candidate[] {
-  const { entry, workloads, grants, type } = facts;
+  const { entry, grants, type } = facts;
   if (entry && entry.controller.workloads.length + entry.controller.labels.length > 0) return catalogued(facts, clues);
+  const workloads = facts.workloads.filter((each) => clues.addedFinalizer(each) || !clues.isAnotherProjects(each));
   const narrowed = (all: Candidate[]): Candidate[] => preferring(all, ({ workload }) => clues.addedFinalizer(workload));
 
   const onStatus = grants.filter(

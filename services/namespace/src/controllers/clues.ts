@@ -71,6 +71,13 @@ export class Clues {
     return wordsOf(...images).some((word) => this.words.some((clue) => areAkin(word, clue)));
   }
 
+  /** Whether it is named after another API group, and nothing ties it to this one. A scheduler writes others' kinds. */
+  isAnotherProjects(workload: Workload): boolean {
+    const { name, account } = workload;
+    if (wordsOf(name, account).some((word) => this.words.some((clue) => areAkin(word, clue)))) return false;
+    return !this.mayRunItsImage(workload) && sharesWith(wordsOf(...(this.facts.groups ?? [])))(name);
+  }
+
   /** Helm puts the release's name in front of a workload's. */
   addedFinalizer({ name }: Workload): boolean {
     return this.manager !== undefined && `-${name}`.endsWith(`-${this.manager}`);

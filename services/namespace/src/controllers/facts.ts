@@ -72,6 +72,8 @@ export interface Facts extends Query {
   /** Every ServiceAccount, as `namespace/name`. */
   accounts: Set<string>;
   namespaces: Map<string, 'live' | 'terminating'>;
+  /** The group of every CRD. */
+  groups?: string[];
   /** Not set for a built-in kind. */
   definition: { deleting: boolean; release: Release | undefined } | undefined;
 }

@@ -187,6 +187,7 @@ export async function readFacts(evidence: LiveEvidence, query: Query): Promise<F
     workloads: workloads.flat(),
     accounts: new Set(accounts),
     namespaces: new Map(namespaces),
+    groups: [...new Set(definitions.map(({ name }) => name.slice(name.indexOf('.') + 1)))],
     definition: definitions.find(({ name }) => name === qualifiedPlural(query.type)),
   };
 }
