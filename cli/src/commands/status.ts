@@ -1,6 +1,6 @@
 import { Command } from 'commander';
 import type { StatusOptions } from '../installation/show-status';
-import { failOnOption, withInstallationOptions } from '../options';
+import { failOnOption, verboseOption, withInstallationOptions } from '../options';
 
 const MORE = `
 Examples:
@@ -16,6 +16,7 @@ export function statusCommand(): Command {
     .description("Shows a running installation's replicas, their lag, and the open findings.")
     .option('-n, --namespace <name>', 'only the findings that concern this namespace')
     .addOption(failOnOption())
+    .addOption(verboseOption())
     .addHelpText('after', MORE)
     .action(async (options: StatusOptions) => (await import('../installation/show-status')).showStatus(options));
 }

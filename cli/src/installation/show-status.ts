@@ -10,6 +10,7 @@ import { visit } from './visit';
 
 export interface StatusOptions extends InstallationOptions, OutputOptions {
   namespace?: string;
+  verbose?: boolean;
   failOn?: Severity;
 }
 
@@ -40,5 +41,9 @@ export async function showStatus(options: StatusOptions): Promise<void> {
   const status = { ...whole, findings };
   if (failOn && fails(status, failOn)) process.exitCode = 1;
   if (options.output === 'json') return printJson(status);
-  print(...table(['SERVICE', 'READY', 'MODE', 'LAG', ''], serviceRows(status)), '', ...renderReport(status));
+  print(
+    ...table(['SERVICE', 'READY', 'MODE', 'LAG', ''], serviceRows(status)),
+    '',
+    ...renderReport(status, options.verbose),
+  );
 }
