@@ -352,13 +352,26 @@ it.concurrent('explain lists each finalizer of a live namespace, and warns of th
     temporalCluster('operators', 'shared'),
     temporalNamespace('calm', 'calm', { cluster: { namespace: 'operators', name: 'shared' } }),
     temporalSchedule('risky', 'nightly', { temporalNamespace: 'orders' }),
+    object(
+      'backup.example.org/v1',
+      'Backup',
+      { namespace: 'risky', name: 'archive', finalizers: ['example.org/archive'] },
+      { spec: { login: 'next' } },
+    ),
     deployment('risky', 'events-entity-operator'),
     object(TOPICS, 'KafkaTopic', { namespace: 'risky', name: 'topic', finalizers: [STRIMZI] }),
   );
   await sandbox.remove(earlier);
+  const archiver = {
+    finalizers: ['example.org/archive'],
+    controller: { name: 'the archiver' },
+    forcing: { leaves: 'data', effect: 'leaves the archive' },
+    needs: [{ resource: 'secrets', name: 'spec.login' }],
+  };
   const risks = async (name: string) => {
     const { code, findings } = await report(sandbox, ['explain', name], {
       TENURE_STUCK_AFTER: name === 'calm' ? '1h' : '0',
+      TENURE_FINALIZERS: JSON.stringify([archiver]),
     });
     const own = findings.filter(({ reason }) => reason === 'DeletionRisk');
     return { code, ...Object.fromEntries(own.map((each) => [each.object.name, each])) };
@@ -368,7 +381,8 @@ it.concurrent('explain lists each finalizer of a live namespace, and warns of th
   expect(await risks('risky')).toMatchObject({
     code: 1,
     next: says('warning', /already holds Secret earlier\/first/),
-    nightly: says('warning', /needs temporalnamespaces\.temporal\.io\/orders/),
+    nightly: says('info', /has finalizer/),
+    archive: says('warning', /needs secrets\/next/),
     topic: says('warning', /runs inside it/),
   });
   const calm = await risks('calm');

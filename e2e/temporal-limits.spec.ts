@@ -224,17 +224,15 @@ it('gives the operator its grace on a Ready cluster, and says so in doctor', asy
   await sandbox.remove(object);
   const { deletionTimestamp } = (await sandbox.read(object)).metadata;
   const env = { TENURE_TEMPORAL_ADDRESSES: JSON.stringify(config.temporal.addresses) };
-  const { stdout } = await sandbox.cli(['explain', home, '-o', 'json'], { env });
-  // The only warning is about deleting the namespace, which holds both the schedule and its TemporalNamespace.
-  const all = JSON.parse(stdout).findings;
-  expect(all.filter(({ severity }) => severity !== 'info')).toMatchObject([
-    { reason: 'DeletionRisk', object: { name: live.name } },
-  ]);
-  const findings = all.filter(({ reason }) => reason !== 'DeletionRisk');
-  expect(findings).toMatchObject([
-    { reason: 'DeletionDestroysData', severity: 'info', object: { name: live.name } },
-    { reason: 'DeletionPending', severity: 'info' },
-  ]);
+  const { code, stdout } = await sandbox.cli(['explain', home, '-o', 'json'], { env });
+  const findings = JSON.parse(stdout).findings.filter(({ reason }) => reason !== 'DeletionRisk');
+  expect({ code, findings }).toMatchObject({
+    code: 0,
+    findings: [
+      { reason: 'DeletionDestroysData', severity: 'info', object: { name: live.name } },
+      { reason: 'DeletionPending', severity: 'info' },
+    ],
+  });
   await followRemedy(sandbox, 'DeletionDestroysData', findings[0]);
   expect((await sandbox.cli(['explain', home], { env })).stdout).not.toContain('DeletionDestroysData');
 

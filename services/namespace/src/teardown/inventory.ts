@@ -1,7 +1,7 @@
 import { unlisted } from '@tenure/controller';
 import type { Unchecked } from '@tenure/findings';
 import { preferredResources, qualifiedPlural, type Resource, type Served } from '@tenure/kube';
-import { isDeletable, type Item } from '../evidence/contents';
+import { isDeletable, undiscovered, type Item } from '../evidence/contents';
 import type { LiveEvidence } from '../evidence/evidence';
 import type { Catalogue } from '../finalizers/catalogue';
 import { isLeft } from './order';
@@ -28,10 +28,7 @@ export async function takeInventory(
   catalogue: Catalogue,
   namespace: string,
 ): Promise<Inventory> {
-  const unchecked = (await evidence.discovery()).unavailable.map((apiVersion) => ({
-    what: `every kind in ${apiVersion}`,
-    why: 'its APIService does not answer',
-  }));
+  const unchecked = undiscovered(await evidence.discovery());
   const failing: string[] = [];
   const list = async (type: Resource, metadataOnly: boolean): Promise<Item[]> => {
     const listed = await evidence.collect('inventory', type, { namespace, metadataOnly }, (object) => [

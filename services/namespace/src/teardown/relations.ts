@@ -1,4 +1,4 @@
-import { TEMPORAL_FINALIZER, TemporalClusters } from '@tenure/events';
+import { TEMPORAL_FINALIZER, TemporalClusters, TemporalNamespaces } from '@tenure/events';
 import { groupOf, qualifiedPlural } from '@tenure/kube';
 import { findController, type FoundController } from '../controllers/search';
 import type { Item } from '../evidence/contents';
@@ -11,14 +11,17 @@ import { thirdPartyFinalizers } from './inventory';
 import type { Held } from './order';
 
 /**
- * With its TemporalCluster gone, temporal-operator lets a TemporalNamespace go and leaves the data. That is no hang, so
- * the catalogue does not call it a need, but it decides the order.
+ * With its TemporalCluster or TemporalNamespace gone, temporal-operator lets an object go and leaves the data. That is no
+ * hang, so the catalogue does not call it a need, but it decides the order.
  */
-const TEMPORAL_CLUSTER: Reference = {
-  resource: qualifiedPlural(TemporalClusters),
-  name: 'spec.clusterRef.name',
-  namespace: 'spec.clusterRef.namespace',
-};
+const TEMPORAL_PARENTS: Reference[] = [
+  { resource: qualifiedPlural(TemporalClusters), name: 'spec.clusterRef.name', namespace: 'spec.clusterRef.namespace' },
+  {
+    resource: qualifiedPlural(TemporalNamespaces),
+    name: 'spec.namespaceRef.name',
+    namespace: 'spec.namespaceRef.namespace',
+  },
+];
 
 export interface Hold {
   item: Item;
@@ -59,7 +62,7 @@ export function relate(items: Item[], holds: Hold[]): Held[] {
     own.finalizers.push(finalizer);
     own.guardsData ||= entry?.forcing.leaves !== 'nothing' && entry?.forcing.leaves !== 'cluster';
     own.needs.push(...named(entry?.needs ?? [], item));
-    if (finalizer === TEMPORAL_FINALIZER) own.needs.push(...named([TEMPORAL_CLUSTER], item));
+    if (finalizer === TEMPORAL_FINALIZER) own.needs.push(...named(TEMPORAL_PARENTS, item));
     const { workload } = controller;
     if (workload) own.needs.push(...find(`${workload.kind}.${workload.kind === 'Pod' ? '' : 'apps'}`, workload));
     for (const rule of entry?.waitsFor ?? []) {
