@@ -59,6 +59,8 @@ function execute(config: PluginConfig, cluster: object | undefined): Promise<str
   const attended = isatty(0) || isatty(2);
   // A process group of its own lets us end the plugin's children too, but would cut it off from the terminal.
   const detached = !attended && process.platform !== 'win32';
+  // The handler comes first, or a signal just after the start would end Tenure and leave the plugin running.
+  const release = onExit(() => kill());
   const child = spawn(command, args, { env, detached, stdio: [interactive ? 'inherit' : 'ignore', 'pipe', 'inherit'] });
   const kill = (): void => {
     try {
@@ -67,7 +69,6 @@ function execute(config: PluginConfig, cluster: object | undefined): Promise<str
       // It has ended by itself.
     }
   };
-  const release = onExit(kill);
   let timer: NodeJS.Timeout;
   return new Promise<string>((resolve, reject) => {
     const fail = (what: string): void => reject(new Error(`its plugin ${command} ${what}`));
