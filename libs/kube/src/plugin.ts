@@ -1,4 +1,4 @@
-import { spawn } from 'node:child_process';
+import { spawn, type ChildProcess } from 'node:child_process';
 import { isatty } from 'node:tty';
 import { backoffMs } from '@tenure/async';
 import { messageOf, systemCode } from '@tenure/errors';
@@ -59,16 +59,18 @@ function execute(config: PluginConfig, cluster: object | undefined): Promise<str
   const attended = isatty(0) || isatty(2);
   // A process group of its own lets us end the plugin's children too, but would cut it off from the terminal.
   const detached = !attended && process.platform !== 'win32';
-  // The handler comes first, or a signal just after the start would end Tenure and leave the plugin running.
-  const release = onExit(() => kill());
-  const child = spawn(command, args, { env, detached, stdio: [interactive ? 'inherit' : 'ignore', 'pipe', 'inherit'] });
+  const started: ChildProcess[] = [];
   const kill = (): void => {
     try {
-      if (child.pid !== undefined) process.kill(detached ? -child.pid : child.pid, 'SIGKILL');
+      for (const { pid } of started) if (pid !== undefined) process.kill(detached ? -pid : pid, 'SIGKILL');
     } catch {
       // It has ended by itself.
     }
   };
+  // The handler comes first, or a signal just after the start would end Tenure and leave the plugin running.
+  const release = onExit(kill);
+  const child = spawn(command, args, { env, detached, stdio: [interactive ? 'inherit' : 'ignore', 'pipe', 'inherit'] });
+  started.push(child);
   let timer: NodeJS.Timeout;
   return new Promise<string>((resolve, reject) => {
     const fail = (what: string): void => reject(new Error(`its plugin ${command} ${what}`));
