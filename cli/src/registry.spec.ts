@@ -95,3 +95,14 @@ it('names the variable that holds a bad value', () => {
 it.each(['250ms', '30s', '1m30s', '2h', '1d12h'])('reads and writes the duration %s', (text) => {
   expect(formatDuration(parseDuration(text))).toBe(text);
 });
+
+it("keeps the types in the patch of a finalizer's way out", () => {
+  const load = (patch: string) => {
+    const entry = `finalizers: [a], controller: { name: b }, forcing: { leaves: data, effect: c }`;
+    const env = { TENURE_FINALIZERS: `[{ ${entry}, waysOut: [{ outcome: keeps, step: d, patch: ${patch} }] }]` };
+    return registry.loadConfig({ env }).finalizers[0].waysOut[0].patch;
+  };
+  expect(load(`'{"spec":{"retain":true,"replicas":0}}'`)).toEqual({ spec: { retain: true, replicas: 0 } });
+  for (const patch of ['{ spec: { retain: true } }', `'{spec'`])
+    expect(() => load(patch)).toThrow(/patch must be a JSON object in quotes/);
+});

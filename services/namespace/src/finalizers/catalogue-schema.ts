@@ -44,13 +44,27 @@ const forcing = mapping({
   identity: list(mapping({ noun: text(), field })).default([]),
 });
 
+const NOT_A_PATCH = 'must be a JSON object in quotes, as kubectl patch takes it';
+
+/** It is text, because the configuration's loader reads every number and flag as text, and a patch must keep its types. */
+const mergePatch = z
+  .string({ error: NOT_A_PATCH })
+  .transform((json): unknown => {
+    try {
+      return JSON.parse(json);
+    } catch {
+      return json;
+    }
+  })
+  .pipe(z.record(z.string(), z.unknown(), { error: NOT_A_PATCH }));
+
 const wayOut = mapping({
   /** It `keeps` what the finalizer would remove, `finishes` the clean-up, or `destroys` data. */
   outcome: choice(['keeps', 'finishes', 'destroys']),
   /** An instruction with no capital and no full stop: "have the controller keep the bucket". */
   step: text(),
   /** The step as a merge patch on the object. It is printed as a command, unless the step destroys data. */
-  patch: z.record(z.string(), z.unknown()).optional(),
+  patch: mergePatch.optional(),
   /** Whether it works only while the controller runs. */
   needsController: flag.default(true),
 });
