@@ -259,6 +259,7 @@ it('takes one release from installation, through observe and enforce mode, to re
         dashboard: { enabled: true },
       });
       expect(kubelet.objects.filter(({ kind }) => kind === 'StatefulSet')).toEqual([]);
+      await sandbox.remove((await sandbox.apply(volume('kept', { finalizers: ['example.com/disk'] })))[0]);
       await startServices();
       const quota = {
         apiVersion: 'v1',
@@ -277,6 +278,7 @@ it('takes one release from installation, through observe and enforce mode, to re
         expect(about('stuck', 'NamespaceStuck').causes).toContainEqual(
           expect.objectContaining({ object: expect.objectContaining({ name: 'held' }) }),
         );
+        expect(about('kept', 'DeletionStuck').causes[0].message).toContain('nothing shows where it ran');
         expect(findings.map(({ reason }) => reason)).not.toContain('ApplicationRefreshBlocked');
       });
       expect(await secretsIn('workflows')).toEqual(['finalizer: get secrets prod-frontend-certificate']);

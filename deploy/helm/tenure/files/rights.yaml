@@ -68,7 +68,9 @@ namespace:
       - endpoints
       - events
       - limitranges
+      - nodes
       - persistentvolumeclaims
+      - persistentvolumes
       - pods
       - podtemplates
       - replicationcontrollers
