@@ -6,12 +6,15 @@ import { selectRequests, type RequestFilter } from '../support/audit';
 import { BUNDLE, ROOT } from '../support/cli';
 import { testCrds } from '../support/crds';
 
-export type Baseline = 'floor' | 'direct' | 'status-floor' | 'list';
+export type Baseline = 'floor' | 'status-floor' | 'list';
 
 const installations: real.Tenure[] = [];
 
 /** A service writes its profile only if it is stopped in good order. */
 export const stopServices = () => Promise.all(installations.map((tenure) => tenure.stop()));
+
+/** The version that the chart bundles, unless `--old-nats` was given. */
+export const startNats = () => real.startNats({ program: process.env.OLD_NATS ? 'nats-server' : 'nats-server-2.10' });
 
 /** One control plane, and what is run against it. All of it ends with the scenario's process at the latest. */
 export class Rig {
@@ -54,7 +57,7 @@ export class Rig {
     const tenure = await real.startTenure({
       command: BUNDLE,
       kubeconfig: this.cluster.kubeconfig,
-      nats: options.nats ?? (await real.startNats()).url,
+      nats: options.nats ?? (await startNats()).url,
       env: { OTEL_EXPORTER_OTLP_ENDPOINT: this.tracesUrl, ...profiling },
       ...options,
     });

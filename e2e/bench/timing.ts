@@ -9,8 +9,10 @@ const PATIENCE_MS = 90_000;
 export class Observer<T extends KubeObject = KubeObject> {
   private readonly waiting = new Map<string, { holds: (object: T) => boolean; resolve: (at: number) => void }>();
 
-  static async start<T extends KubeObject>(rig: Rig, kind: Resource) {
-    const observer = new Observer<T>();
+  private constructor(private readonly nameOf: (metadata: T['metadata']) => string) {}
+
+  static async start<T extends KubeObject>(rig: Rig, kind: Resource, nameOf = ({ name }: T['metadata']) => name) {
+    const observer = new Observer<T>(nameOf);
     const listed = new Notifier();
     const options = { signal: new AbortController().signal, relistMs: Infinity };
     void listAndWatch(rig.client, kind, options, {
@@ -38,9 +40,10 @@ export class Observer<T extends KubeObject = KubeObject> {
   }
 
   private see(object: T) {
-    const waiter = this.waiting.get(object.metadata.name);
+    const name = this.nameOf(object.metadata);
+    const waiter = this.waiting.get(name);
     if (!waiter?.holds(object)) return;
-    this.waiting.delete(object.metadata.name);
+    this.waiting.delete(name);
     waiter.resolve(performance.now());
   }
 }
@@ -62,15 +65,15 @@ export async function atRate<T>(
   return Promise.all(results);
 }
 
-/** Gives each contender a turn in every round, with another going first each time, and pools each one's samples. */
-export async function interleave<Name extends string>(rounds: number, turns: Record<Name, () => Promise<number[]>>) {
+/** Gives each contender a turn in every round, with another going first each time. Resolves to each one's results. */
+export async function alternate<Name extends string, T>(rounds: number, turns: Record<Name, () => Promise<T>>) {
   const names = Object.keys(turns) as Name[];
-  const samples = Object.fromEntries(names.map((name) => [name, [] as number[]])) as Record<Name, number[]>;
+  const results = Object.fromEntries(names.map((name) => [name, [] as T[]])) as Record<Name, T[]>;
   for (let round = 0; round < rounds; round++) {
-    for (const name of names) samples[name].push(...(await turns[name]()));
+    for (const name of names) results[name].push(await turns[name]());
     names.push(names.shift()!);
   }
-  return samples;
+  return results;
 }
 
 export async function elapsed(work: () => Promise<unknown>) {
@@ -78,9 +81,3 @@ export async function elapsed(work: () => Promise<unknown>) {
   await work();
   return performance.now() - startedAt;
 }
-
-/** By nearest rank. */
-export const percentile = (samples: number[], rank: number) =>
-  samples.toSorted((a, b) => a - b)[Math.max(0, Math.ceil((samples.length * rank) / 100) - 1)]!;
-
-export const median = (samples: number[]) => percentile(samples, 50);

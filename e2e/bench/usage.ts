@@ -1,13 +1,12 @@
 // What a process has used, as Linux counts it.
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import type { Child, Tenure, TenureProcess } from '@tenure/sandbox';
+import { median } from './statistics';
 
-const MS_PER_TICK = 10;
-
-/** User and system time, of all its threads. */
+/** The time that all its threads have run. */
 export function cpuMs({ pid }: Child) {
-  const fields = readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1]!.split(' ');
-  return (Number(fields[11]) + Number(fields[12])) * MS_PER_TICK;
+  const nanoseconds = (thread: string) => parseInt(readFileSync(`/proc/${pid}/task/${thread}/schedstat`, 'utf8'));
+  return readdirSync(`/proc/${pid}/task`).reduce((ms, thread) => ms + nanoseconds(thread) / 1e6, 0);
 }
 
 const mebibytes = ({ pid }: Child, field: string) =>
@@ -31,3 +30,7 @@ export function meterCpu(children: Child[]) {
     return used;
   };
 }
+
+/** Each name's median over the rounds. */
+export const medianOfEach = (rounds: Record<string, number>[]) =>
+  Object.fromEntries(Object.keys(rounds[0]!).map((name) => [name, median(rounds.map((round) => round[name]!))]));

@@ -16,12 +16,10 @@ function open(method, path, body) {
   );
 }
 
-/** Resolves to nothing on a conflict. */
 export async function call(method, path, body) {
   const response = await open(method, path, body);
   const chunks = [];
   for await (const chunk of response) chunks.push(chunk);
-  if (response.statusCode === 409) return undefined;
   if (response.statusCode >= 300) throw new Error(`${method} ${path}: ${Buffer.concat(chunks)}`);
   return JSON.parse(Buffer.concat(chunks));
 }

@@ -30,17 +30,6 @@ const BASELINES = {
       }),
     ),
 
-  /** Reads the namespace, reads the Tenant, and writes under the volume's version, reading it again after a conflict. */
-  direct: () =>
-    labelVolumes(async (volume) => {
-      const path = `${VOLUMES}/${volume.metadata.name}`;
-      const namespace = await call('GET', `${NAMESPACES}/${volume.spec.claimRef.namespace}`);
-      const tenant = await call('GET', `${TENANTS}/${namespace.metadata.ownerReferences[0].name}`);
-      const write = ({ metadata: { resourceVersion } }) =>
-        call('PATCH', path, { metadata: { resourceVersion, labels: { [LABEL]: tenant.metadata.name } } });
-      while (!(await write(volume))) volume = await call('GET', path);
-    }),
-
   /** One unguarded patch of the Tenant's status for each namespace that comes or goes. It makes no quota. */
   'status-floor': () => {
     const members = new Set();

@@ -1,6 +1,6 @@
 import type { Measured } from './rows';
 
-const COLOURS: Record<string, string> = { floor: '#6e7781', direct: '#bc4c00', Tenure: '#0969da' };
+const COLOURS: Record<string, string> = { floor: '#6e7781', Capsule: '#bc4c00', Tenure: '#0969da' };
 const [WIDTH, HEIGHT] = [900, 380];
 const PLOT = { left: 62, top: 92, width: 370, height: 230, gap: 66 };
 
@@ -43,7 +43,12 @@ export function drawChart(panels: NonNullable<Measured['curves']>) {
     `<title>${title}</title>`,
     `<rect width="${WIDTH}" height="${HEIGHT}" fill="#fff"/>`,
     text(PLOT.left, 30, title, 'font-size="17" font-weight="600"'),
-    text(PLOT.left, 50, 'Further left is faster. Each line ends at its p99.', 'fill="#57606a"'),
+    text(
+      PLOT.left,
+      50,
+      'Further left is faster. Each line ends at its p99. Capsule has no rate limit, and eight workers.',
+      'fill="#57606a"',
+    ),
     ...Object.entries(panels).flatMap(([name, curves], index) =>
       panel(name, curves, PLOT.left + index * (PLOT.width + PLOT.gap), step, Math.ceil(longest / step)),
     ),

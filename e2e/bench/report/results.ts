@@ -5,11 +5,12 @@ import { format, resolveConfig } from 'prettier';
 import { ROOT } from '../../support/cli';
 import { SCENARIOS } from '../scenarios';
 import { drawChart } from './chart';
-import { number, type Measured } from './rows';
+import { number, verdictOf, type Measured } from './rows';
 
 interface Result extends Measured {
   scale: number;
   profiled: boolean;
+  oldNats: boolean;
   seconds: number;
   machine: string;
 }
@@ -40,8 +41,8 @@ export class Results {
     const lines = Object.entries(SCENARIOS).flatMap(([name, { title }]) => {
       const { rows = [{ measure: 'Not measured', figure: '' }], scale = 1 } = this.byScenario[name] ?? {};
       const work = `${title} (\`${name}\`${scale < 1 ? `, at scale ${scale}` : ''})`;
-      return rows.map(({ measure, figure, target = '', met }, index) =>
-        [index === 0 ? work : '', measure, figure, target, target && (met ? 'met' : '**missed**')].join(' | '),
+      return rows.map((row, index) =>
+        [index === 0 ? work : '', row.measure, row.figure, row.target ?? '', verdictOf(row)].join(' | '),
       );
     });
     const table = ['Work | Measure | Figure | Target | Result', '-|-|-|-|-', ...lines].map((line) => `| ${line} |\n`);
@@ -51,9 +52,13 @@ export class Results {
 }
 
 export async function publish(results: Results) {
-  const unfit = Object.entries(results.byScenario).filter(([, { scale, profiled }]) => scale < 1 || profiled);
-  if (unfit.length > 0)
-    throw new Error(`run ${unfit.map(([name]) => name).join(', ')} without --scale or --profile first`);
+  const unfit = Object.entries(results.byScenario).filter(
+    ([, { scale, profiled, oldNats, lacksCapsule }]) => scale < 1 || profiled || oldNats || lacksCapsule,
+  );
+  if (unfit.length > 0) {
+    const names = unfit.map(([name]) => name).join(', ');
+    throw new Error(`first run ${names} with TENURE_TEST_CAPSULE set, and without --scale, --profile or --old-nats`);
+  }
   const curves = results.byScenario.volumes?.curves;
   if (!curves) throw new Error('run volumes first: the chart is drawn from it');
   const filepath = `${ROOT}docs/performance.md`;

@@ -1,13 +1,18 @@
+import { median } from '../statistics';
+
 /** One line of the table. A row with no target is there to explain another. */
 export interface Row {
   measure: string;
   figure: string;
   target?: string;
-  met?: boolean;
+  /** Whether each round met the target. */
+  met?: boolean[];
 }
 
 export interface Measured {
   rows: Row[];
+  /** The rows that compare with Capsule were left out. */
+  lacksCapsule?: boolean;
   /** For the chart: under each panel's title, each contender's latency at percentiles 1 to 99. */
   curves?: Record<string, Record<string, number[]>>;
 }
@@ -32,18 +37,41 @@ interface Comparison {
   atLeast?: number;
 }
 
-export function ratioRow(measure: string, ours: number, theirs: number, comparison: Comparison = {}): Row {
+const range = (values: number[], show: (value: number) => string) =>
+  values.length > 1 ? `, ${show(Math.min(...values))} to ${show(Math.max(...values))}` : '';
+
+/** Takes one figure of each side for each round. Each round gives a ratio, and the row has their median and range. */
+export function ratioRow(measure: string, ours: number[], theirs: number[], comparison: Comparison = {}): Row {
   const { show = duration, atMost, atLeast } = comparison;
-  const ratio = ours / theirs;
-  const figure = `**${number(ratio, 2)}×** (${show(ours)} against ${show(theirs)})`;
-  if (atMost !== undefined) return { measure, figure, target: `at most ${atMost}×`, met: ratio <= atMost };
-  if (atLeast !== undefined) return { measure, figure, target: `at least ${atLeast}×`, met: ratio >= atLeast };
+  const ratios = ours.map((value, round) => value / theirs[round]!);
+  const spread = range(ratios, (ratio) => number(ratio, 2));
+  const figure = `**${number(median(ratios), 2)}×**${spread} (${show(median(ours))} against ${show(median(theirs))})`;
+  if (atMost !== undefined)
+    return { measure, figure, target: `at most ${atMost}×`, met: ratios.map((ratio) => ratio <= atMost) };
+  if (atLeast !== undefined)
+    return { measure, figure, target: `at least ${atLeast}×`, met: ratios.map((ratio) => ratio >= atLeast) };
   return { measure, figure };
+}
+
+/** Takes one time for each round. */
+export const timeRow = (measure: string, times: number[], underMs: number): Row => ({
+  measure,
+  figure: `**${duration(median(times))}**${range(times, duration)}`,
+  target: `under ${duration(underMs)}`,
+  met: times.map((ms) => ms < underMs),
+});
+
+/** A target is met or missed only if every round agrees, so that noise cannot decide it. */
+export function verdictOf({ met }: Row) {
+  if (!met) return '';
+  const count = met.filter(Boolean).length;
+  if (count === met.length) return 'met';
+  return count === 0 ? '**missed**' : `**met in ${count} of ${met.length}**`;
 }
 
 export const limitRow = (measure: string, value: number, limit: number, digits = 0): Row => ({
   measure,
   figure: `**${number(value, digits)}**`,
   target: limit === 0 ? 'none' : `at most ${limit}`,
-  met: value <= limit,
+  met: [value <= limit],
 });

@@ -3,7 +3,8 @@ import { eventually } from '../../support/waiting';
 import { range } from '../population';
 import { duration, type Scenario } from '../report/rows';
 import { Rig } from '../rig';
-import { elapsed, median } from '../timing';
+import { median } from '../statistics';
+import { elapsed } from '../timing';
 
 const WAITING = { timeout: 45_000, interval: 25 };
 

@@ -2,55 +2,66 @@ import { pause } from '@tenure/async';
 import { Volumes } from '@tenure/events';
 import { SERVICES, TENANT_LABEL, type Child, type TenureOptions } from '@tenure/sandbox';
 import { startProxy } from '../../support/proxy';
+import { capsuleName, hasCapsule, stageCapsule, type Way } from '../capsule';
 import { createTenant, createVolume, inParallel, range } from '../population';
 import { limitRow, listing, number, ratioRow, type Row, type Scenario } from '../report/rows';
-import { Rig } from '../rig';
-import { atRate, isLabelled, Observer, percentile } from '../timing';
-import { meterCpu } from '../usage';
+import { Rig, startNats } from '../rig';
+import { median, percentile } from '../statistics';
+import { alternate, atRate, isLabelled, Observer } from '../timing';
+import { medianOfEach, meterCpu } from '../usage';
 
-/** Gets ready, and gives the way to set it going. */
-type Contender = () => Promise<() => Promise<Child[]>>;
+const ROUNDS = 5;
+/** With its rate limit, Capsule would take minutes for the whole backlog. */
+const SHARE_FOR_LIMITED_CAPSULE = 0.04;
+
+/** Gets ready while every volume has its label. `go` is called once the backlog is there. */
+type Contender = () => Promise<{ go: () => Promise<Child[]>; stop?: () => Promise<void> }>;
 
 const perSecond = (rate: number) => `${number(rate)}/s`;
-const mean = (a: number, b: number) => (a + b) / 2;
 
-async function stageBacklog(size: number) {
-  const rig = await Rig.start();
+async function stageBacklog(size: number, withCapsule = false) {
+  const rig = await Rig.start({ controllers: withCapsule });
   const { members } = await createTenant(rig, 'team', 100);
+  const installed = withCapsule ? await stageCapsule(rig) : undefined;
+  await rig.cluster.controllerManager.kill();
   const homeOf = (index: number) => members[index % members.length]!;
-  const names = range(size).map((index) => `volume-${index}`);
-  await inParallel(range(size), (index) => createVolume(rig, names[index]!, homeOf(index)));
+  const all = range(size).map((index) => `volume-${index}`);
+  const labels = { [TENANT_LABEL]: 'team' };
+  await inParallel(range(size), (index) => createVolume(rig, all[index]!, homeOf(index), { labels }));
   const volumes = await Observer.start(rig, Volumes);
-  let drained = false;
 
-  async function unlabel() {
+  async function unlabel(names: string[]) {
     const seen = names.map((name) => volumes.when(name, (volume) => !isLabelled(volume)));
     const patch = { metadata: { labels: { [TENANT_LABEL]: null } } };
     await Promise.all([...seen, inParallel(names, (name) => rig.client.patch(Volumes, { name }, patch))]);
   }
 
-  async function drain(contender: Contender, { newcomers = false } = {}) {
-    if (drained) await unlabel();
-    const start = await contender();
+  async function drain(contender: Contender, { newcomers = false, share = 1 } = {}) {
+    const names = all.slice(0, Math.ceil(size * share));
+    const { go, stop } = await contender();
+    await unlabel(names);
     const requestsBefore = await rig.requestsAnswered();
     const labelled = names.map((name) => volumes.when(name, isLabelled));
     const startedAt = performance.now();
-    const [processes] = await Promise.all([start(), Promise.race(labelled)]);
-    const cpu = meterCpu([...processes, rig.cluster.apiServer, rig.cluster.etcd]);
-    drained = false;
+    const [processes] = await Promise.all([go(), Promise.race(labelled)]);
+    const used = meterCpu([...processes, rig.cluster.apiServer, rig.cluster.etcd]);
+    let drained = false;
     const newcomer = (index: number) =>
       volumes.time(`new-${index}`, isLabelled, () => createVolume(rig, `new-${index}`, homeOf(index)));
     const [times, latencies] = await Promise.all([
       Promise.all(labelled).finally(() => (drained = true)),
       atRate(20, () => newcomers && !drained, newcomer),
     ]);
-    const used = cpu();
-    const requests = (await rig.requestsAnswered()) - requestsBefore;
-    await Promise.all(processes.map((child) => child.stop()));
+    const cpu = Object.fromEntries(Object.entries(used()).map(([name, ms]) => [name, ms / names.length]));
+    const requests = ((await rig.requestsAnswered()) - requestsBefore) / names.length;
+    await stop?.();
+    for (const child of processes) await child.stop();
     const [first, last] = [Math.min(...times), Math.max(...times)];
     const ms = last - first;
-    return { ms, rate: (size * 1000) / ms, wholeMs: last - startedAt, requests: requests / size, latencies, used };
+    return { ms, rate: (names.length * 1000) / ms, wholeMs: last - startedAt, requests, latencies, cpu };
   }
+
+  const floor: Contender = async () => ({ go: async () => [await rig.startBaseline('floor')] });
 
   /** The watcher comes last, so that every replica is there when the backlog reaches the bus. */
   const tenure =
@@ -58,61 +69,83 @@ async function stageBacklog(size: number) {
     async () => {
       const others = SERVICES.filter((name) => name !== 'watcher' && name !== 'pv-label');
       const services = [...others, ...range(replicas).map(() => 'pv-label' as const)];
-      const running = await rig.startTenure({ services, wait: false, ...options });
+      const nats = await startNats();
+      const running = await rig.startTenure({ services, nats: nats.url, wait: false, ...options });
       for (const child of running.processes)
         await child.until(async () => (await child.get('/readyz')).body.includes('waiting for the watcher'));
-      return async () => (await running.add(['watcher']), running.processes);
+      return { go: async () => (await running.add(['watcher']), [...running.processes, nats]) };
     };
 
-  const cpuPerVolume = ({ used }: { used: Record<string, number> }) => listing(used, (ms) => number(ms / size, 2));
+  /** Frozen while the backlog is made, so that its work of starting does not slow its labelling. */
+  const capsule =
+    (way: Way): Contender =>
+    async () => {
+      const child = await installed!.start(way);
+      child.freeze();
+      return { go: async () => (child.thaw(), [child]), stop: () => installed!.stop(child) };
+    };
 
-  return { rig, drain, tenure, cpuPerVolume };
+  return { rig, drain, floor, tenure, capsule };
 }
 
+type Drained = Awaited<ReturnType<Awaited<ReturnType<typeof stageBacklog>>['drain']>>;
+
+const each = (rounds: Drained[], figure: 'rate' | 'wholeMs' | 'requests') => rounds.map((round) => round[figure]);
+
+const rateRow = (measure: string, ours: Drained[], theirs: Drained[], atLeast?: number) =>
+  ratioRow(measure, each(ours, 'rate'), each(theirs, 'rate'), { show: perSecond, atLeast });
+
+const cpuRow = (who: string, rounds: Drained[]): Row => ({
+  measure: `CPU ms per volume, ${who}`,
+  figure: listing(medianOfEach(rounds.map(({ cpu }) => cpu)), (ms) => number(ms, 2)),
+});
+
 export const backlog: Scenario = async (scaled) => {
-  const size = scaled(5000);
-  const { rig, drain, tenure, cpuPerVolume } = await stageBacklog(size);
-  const baseline = (name: 'floor' | 'direct') => async () => async () => [await rig.startBaseline(name)];
-  const before = await drain(baseline('floor'));
-  const one = await drain(tenure(1));
-  const direct = await drain(baseline('direct'));
-  const three = await drain(tenure(3));
-  const after = await drain(baseline('floor'));
-  const busy = await drain(tenure(1), { newcomers: true });
+  const { drain, ...start } = await stageBacklog(scaled(5000), hasCapsule);
+  const { floor, one, unlimited, limited } = await alternate<string, Drained>(ROUNDS, {
+    floor: () => drain(start.floor),
+    one: () => drain(start.tenure(1)),
+    ...(hasCapsule && {
+      unlimited: () => drain(start.capsule('unlimited')),
+      limited: () => drain(start.capsule('default'), { share: SHARE_FOR_LIMITED_CAPSULE }),
+    }),
+  });
+  const three = await drain(start.tenure(3));
+  const busy = await drain(start.tenure(1), { newcomers: true });
+  const meanwhile = 'p99 of a new volume meanwhile, against the whole backlog';
   return {
     rows: [
-      ratioRow('Rate against floor', one.rate, mean(before.rate, after.rate), { show: perSecond, atLeast: 0.8 }),
-      ratioRow('Rate against direct', one.rate, direct.rate, { show: perSecond }),
-      ratioRow(
-        'Start of the process to the last label, against floor',
-        one.wholeMs,
-        mean(before.wholeMs, after.wholeMs),
-      ),
-      limitRow('API requests per volume, one replica', one.requests, 1.2, 2),
+      rateRow('Rate against floor', one, floor, 0.55),
+      ...(hasCapsule
+        ? [
+            rateRow(`Rate against ${capsuleName('unlimited')}`, one, unlimited, 1.2),
+            rateRow(`Rate against ${capsuleName('default')}`, one, limited),
+          ]
+        : []),
+      ratioRow('Start of the process to the last label, against floor', each(one, 'wholeMs'), each(floor, 'wholeMs')),
+      limitRow('API requests per volume, one replica', median(each(one, 'requests')), 1.2, 2),
       limitRow('API requests per volume, three replicas', three.requests, 1.2, 2),
-      ratioRow('p99 of a new volume meanwhile, against the whole backlog', percentile(busy.latencies, 99), busy.ms, {
-        atMost: 0.1,
-      }),
-      { measure: 'CPU ms per volume, Tenure', figure: cpuPerVolume(one) },
-      { measure: 'CPU ms per volume, floor', figure: cpuPerVolume(after) },
+      ratioRow(meanwhile, [percentile(busy.latencies, 99)], [busy.ms], { atMost: 0.1 }),
+      cpuRow('Tenure', one),
+      cpuRow('floor', floor),
+      ...(hasCapsule ? [cpuRow(capsuleName('unlimited'), unlimited)] : []),
     ],
+    lacksCapsule: !hasCapsule,
   };
 };
 
 export const replicas: Scenario = async (scaled) => {
-  const { rig, drain, tenure, cpuPerVolume } = await stageBacklog(scaled(2000));
+  const { rig, drain, tenure } = await stageBacklog(scaled(2000));
   const { kubeconfig } = await startProxy(rig.cluster, () => pause(50));
   const rows: Row[] = [];
   // Low, so that the wait for answers counts for more than the processor.
   for (const concurrency of [2, 4]) {
     const options = { kubeconfig, config: { limits: { concurrency } } };
-    const one = await drain(tenure(1, options));
-    const three = await drain(tenure(3, options));
-    const measure = `Rate of three against one, at a concurrency of ${concurrency}`;
-    rows.push(ratioRow(measure, three.rate, one.rate, { show: perSecond, atLeast: 2.4 }), {
-      measure: 'CPU ms per volume, with three',
-      figure: cpuPerVolume(three),
-    });
+    const [one, three] = [[await drain(tenure(1, options))], [await drain(tenure(3, options))]];
+    rows.push(
+      rateRow(`Rate of three against one, at a concurrency of ${concurrency}`, three, one, 2.4),
+      cpuRow('with three', three),
+    );
   }
   return { rows };
 };

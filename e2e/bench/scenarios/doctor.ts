@@ -3,7 +3,7 @@ import { cli, run } from '../../support/cli';
 import { populate, range } from '../population';
 import { ratioRow, type Scenario } from '../report/rows';
 import { Rig } from '../rig';
-import { elapsed, interleave, median } from '../timing';
+import { alternate, elapsed } from '../timing';
 
 export const doctor: Scenario = async (scaled) => {
   const kubectl = await findProgram('kubectl', console.error);
@@ -11,12 +11,11 @@ export const doctor: Scenario = async (scaled) => {
   await populate(rig, range(scaled(20)));
   // A home of its own lets kubectl keep its discovery cache, as it does for a user.
   const options = { env: { KUBECONFIG: rig.cluster.kubeconfig, HOME: rig.cluster.scratch.dir } };
-  const timed = (command: () => ReturnType<typeof run>) => async () => [
-    await elapsed(async () => {
+  const timed = (command: () => ReturnType<typeof run>) => () =>
+    elapsed(async () => {
       const { code, stdout, stderr } = await command();
       if (code !== 0) throw new Error(`it ended with ${code}: ${stderr}${stdout.slice(0, 2000)}`);
-    }),
-  ];
+    });
 
   const ours = timed(() => cli(['doctor'], options));
   await ours();
@@ -29,13 +28,13 @@ export const doctor: Scenario = async (scaled) => {
   const theirs = timed(() => run(kubectl, ['get', [...kinds].join(), '--all-namespaces'], options));
   await theirs();
 
-  const samples = await interleave(7, { ours, theirs });
+  const samples = await alternate(7, { ours, theirs });
   const { gitVersion } = JSON.parse((await run(kubectl, ['version', '--client', '-o', 'json'], options)).stdout)
     .clientVersion as { gitVersion: string };
   const measure = `Time against \`kubectl get -A\` (${gitVersion}) of the same ${kinds.size} kinds`;
   return {
     rows: [
-      ratioRow(measure, median(samples.ours), median(samples.theirs), { atMost: 1 }),
+      ratioRow(measure, samples.ours, samples.theirs, { atMost: 1 }),
       { measure: 'API requests', figure: String(requests.length) },
     ],
   };

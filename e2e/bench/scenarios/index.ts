@@ -5,6 +5,7 @@ import { doctor } from './doctor';
 import { idle, largeCluster } from './large-cluster';
 import { largeObjects } from './large-objects';
 import { newVolumes } from './new-volumes';
+import { rebalance } from './rebalance';
 import { newNamespaces, prune, quotaRequests } from './tenant-status';
 
 /** In the order of the table. Each title describes the full size. */
@@ -15,6 +16,7 @@ export const SCENARIOS: Record<string, { title: string; run: Scenario }> = {
   prune: { title: 'Namespace gone to pruned, in a Tenant of 100', run: prune },
   standalone: { title: 'Standalone: new namespace to listed with its quota', run: newNamespaces },
   quotas: { title: 'Standalone: requests', run: quotaRequests },
+  rebalance: { title: 'Standalone Tenant of 3,000, during a rebalance', run: rebalance },
   large: { title: '10,000 namespaces, 200 Tenants, 20,000 volumes', run: largeCluster },
   objects: { title: '1,000 RoleBindings of 1 MiB, and 500 ConfigMaps of 200 KB', run: largeObjects },
   idle: { title: 'Idle, on an empty cluster', run: idle },

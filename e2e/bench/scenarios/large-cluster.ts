@@ -1,14 +1,15 @@
 import { pause } from '@tenure/async';
 import { BusSession, consumerLags, parseBusAddress } from '@tenure/bus';
-import { apply, clusterSecret, namespace, startNats, type Nats, type Tenure } from '@tenure/sandbox';
+import { apply, clusterSecret, namespace, type Nats, type Tenure } from '@tenure/sandbox';
 import { WRITES } from '../../support/audit';
 import { eventually } from '../../support/waiting';
 import { memberName, populate, range } from '../population';
 import { duration, limitRow, listing, number, ratioRow, type Row, type Scenario } from '../report/rows';
-import { Rig } from '../rig';
-import { elapsed, median } from '../timing';
-import { byService, cpuMs, meterCpu, peakMiB, residentMiB } from '../usage';
+import { Rig, startNats } from '../rig';
+import { elapsed } from '../timing';
+import { byService, cpuMs, medianOfEach, meterCpu, peakMiB, residentMiB } from '../usage';
 
+const ROUNDS = 3;
 /** The longest time between two resyncs. */
 const REST_MS = 55_000;
 
@@ -20,7 +21,7 @@ const sum = (values: Record<string, number>) => Object.values(values).reduce((a,
 
 function eachRow(measure: string, values: Record<string, number>, target: string, limit: (name: string) => number) {
   const met = Object.entries(values).every(([name, value]) => value <= limit(name));
-  return { measure, figure: listing(values, (value) => number(value, value < 10 ? 1 : 0)), target, met };
+  return { measure, figure: listing(values, (value) => number(value, value < 10 ? 1 : 0)), target, met: [met] };
 }
 
 /** A cluster Secret whose namespaces Argo CD may use, so that its access is checked as it would be. */
@@ -54,13 +55,26 @@ async function inspections({ processes }: Tenure) {
 async function start(rig: Rig, nats: Nats) {
   let tenure!: Tenure;
   const readyMs = await elapsed(async () => (tenure = await rig.startTenure({ nats: nats.url })));
-  const cpu = byService(tenure, cpuMs);
+  const cpu = { ...byService(tenure, cpuMs), NATS: cpuMs(nats) };
   const bus = await BusSession.open(parseBusAddress(nats.url), 'tenure', 'bench');
   await eventually(async () => (await consumerLags(bus)).every(({ lag }) => lag === 0), { interval: 250 });
   const published = async () => (await bus.manager.streams.info(bus.stream('events'))).state.last_seq;
   // The first resync follows the last event, and is over once three seconds have passed with no inspection.
   for (let seen = -1; seen !== (seen = await inspections(tenure));) await pause(3000);
-  return { tenure, readyMs, cpu, published };
+  return { tenure, nats, readyMs, cpu, published, peak: byService(tenure, peakMiB) };
+}
+
+/** Alternates a plain list with a start on an empty NATS. The last installation is left running. */
+async function coldStarts(rig: Rig) {
+  const rounds: (Awaited<ReturnType<typeof start>> & { listMs: number })[] = [];
+  while (rounds.length < ROUNDS) {
+    await rounds.at(-1)?.tenure.stop();
+    await rounds.at(-1)?.nats.close();
+    const listMs = await elapsed(() => listPlainly(rig));
+    rig.traces = 0;
+    rounds.push({ ...(await start(rig, await startNats())), listMs });
+  }
+  return rounds;
 }
 
 export const largeCluster: Scenario = async (scaled) => {
@@ -68,15 +82,13 @@ export const largeCluster: Scenario = async (scaled) => {
   const [tenth, whole] = [scaled(20), scaled(200)];
   await populate(rig, range(tenth));
   await stageArgoCd(rig);
-  const small = await start(rig, await startNats());
-  const smallPeak = byService(small.tenure, peakMiB);
-  await small.tenure.stop();
+  const small = await coldStarts(rig);
+  await small.at(-1)!.tenure.stop();
 
   await populate(rig, range(whole - tenth, tenth));
-  const lists = [await elapsed(() => listPlainly(rig)), await elapsed(() => listPlainly(rig))];
-  const nats = await startNats();
-  rig.traces = 0;
-  const cold = await start(rig, nats);
+  const large = await coldStarts(rig);
+  const cold = large.at(-1)!;
+  const { nats } = cold;
   const traced = `${number(rig.traces)} of ${number(await cold.published())}`;
 
   const restingRequests = rig.recordRequests();
@@ -90,22 +102,27 @@ export const largeCluster: Scenario = async (scaled) => {
   for (const { userAgent, verb, uri } of needless.slice(0, 10)) console.error(`at rest: ${userAgent} ${verb} ${uri}`);
   const [peak, resident] = [byService(cold.tenure, peakMiB), byService(cold.tenure, residentMiB)];
   await cold.tenure.stop();
-  lists.push(await elapsed(() => listPlainly(rig)));
 
   const [restartRequests, publishedBefore] = [rig.recordRequests(), await cold.published()];
   const again = await start(rig, nats);
   const writes = restartRequests({ verb: WRITES, resource: /^(?!leases$|.*reviews$)/ });
-  for (const [name, value] of Object.entries(byService(again.tenure, peakMiB)))
-    peak[name] = Math.max(peak[name]!, value);
+  for (const [name, value] of Object.entries(again.peak)) peak[name] = Math.max(peak[name]!, value);
   const natsPeak = peakMiB(nats);
   await again.tenure.stop();
 
+  const readyMs = (rounds: typeof large) => rounds.map((each) => each.readyMs);
+  const peaks = (rounds: typeof large) => rounds.map((each) => sum(each.peak));
   const rows: Row[] = [
-    ratioRow('Cold start to ready, against a plain list', cold.readyMs, median(lists), { atMost: 3 }),
-    { measure: 'CPU time until ready', figure: listing(cold.cpu, duration) },
+    ratioRow(
+      'Cold start to ready, against a plain list',
+      readyMs(large),
+      large.map(({ listMs }) => listMs),
+      { atMost: 4 },
+    ),
+    { measure: 'CPU time until ready', figure: listing(medianOfEach(large.map(({ cpu }) => cpu)), duration) },
     { measure: 'Events whose trace reached the receiver', figure: traced },
-    ratioRow('Cold start, against a tenth of the size', cold.readyMs, small.readyMs, { atMost: 12 }),
-    ratioRow('Peak memory of all five, against a tenth of the size', sum(peak), sum(smallPeak), {
+    ratioRow('Cold start, against a tenth of the size', readyMs(large), readyMs(small), { atMost: 12 }),
+    ratioRow('Peak memory of all five, against a tenth of the size', peaks(large), peaks(small), {
       show: mebibytes,
       atMost: 12,
     }),

@@ -1,32 +1,20 @@
 import { pause } from '@tenure/async';
 import { Namespaces, Tenants, type RawTenant } from '@tenure/events';
-import { pathOf, resource } from '@tenure/kube';
+import { pathOf } from '@tenure/kube';
 import { condition, type Applied } from '@tenure/sandbox';
 import { WRITES } from '../../support/audit';
 import { eventually } from '../../support/waiting';
 import { createMember, createTenant, memberName } from '../population';
 import { duration, limitRow, ratioRow, type Scenario } from '../report/rows';
 import { Rig } from '../rig';
-import { atRate, elapsed, interleave, median, Observer } from '../timing';
+import { POD_LIMIT, quotaIn, QUOTAS, STANDALONE, untilSize, withQuota } from '../standalone';
+import { median } from '../statistics';
+import { alternate, atRate, elapsed, Observer } from '../timing';
 
-const QUOTAS = resource('v1', 'ResourceQuota', 'resourcequotas', 'namespaced');
-const STANDALONE = { config: { tenants: { role: 'standalone' } } };
-const POD_LIMIT = 1000;
-
-const withQuota = (scope: string) => ({
-  listed: false,
-  spec: { resourceQuotas: { scope, items: [{ hard: { pods: String(POD_LIMIT) } }] } },
-});
-const quotaIn = (namespace: string, tenant: string) => ({ namespace, name: `capsule-${tenant}-0` });
 const lists = (name: string) => (tenant: RawTenant) => tenant.status?.namespaces?.includes(name) ?? false;
 
 const startFloor = (rig: Rig) =>
   rig.startBaseline('status-floor', { ENTRY_CONDITIONS: JSON.stringify([condition('Ready', true, 'Succeeded')]) });
-
-const untilSize = (rig: Rig, name: string, size: number) =>
-  eventually(async () => (await rig.client.get<RawTenant>(Tenants, { name })).status?.size === size, {
-    timeout: 90_000,
-  });
 
 /** Times changes to a Tenant of 100, one at a time, for the floor and for Tenure on a control plane each. */
 async function compare(
@@ -39,13 +27,13 @@ async function compare(
     return async () => {
       const samples: number[] = [];
       while (samples.length < count) samples.push(await one().finally(() => pause(50)));
-      return samples;
+      return median(samples);
     };
   };
   const [floor, tenure] = await Promise.all([turn(true), turn(false)]);
-  await interleave(1, { floor, tenure });
-  const samples = await interleave(4, { floor, tenure });
-  return [ratioRow('p50 against floor', median(samples.tenure), median(samples.floor), target)];
+  await alternate(1, { floor, tenure });
+  const medians = await alternate(4, { floor, tenure });
+  return [ratioRow('p50 against floor', medians.tenure, medians.floor, target)];
 }
 
 /** It has no target, because by default Tenure waits for Capsule first. With that wait off, this is its own time. */
@@ -144,7 +132,7 @@ export const quotaRequests: Scenario = async (scaled) => {
         measure: `Namespace scope: requests for a new namespace, in a Tenant of 10 and of ${large.members.length}`,
         figure: `**${few.count}** and **${many.count}** (${duration(few.ms)} and ${duration(many.ms)})`,
         target: 'the same number',
-        met: few.count === many.count,
+        met: [few.count === many.count],
       },
       limitRow('Tenant scope: quota writes for 100 usage changes in 2 s, in a Tenant of 100', writes.length, 500),
       { measure: 'Tenant scope: last change to every share right', figure: duration(settledMs) },
