@@ -30,9 +30,11 @@ export async function stageCapsule({ cluster }: Rig) {
     return true;
   }
 
+  const start = (way: Way) => newProcess(WAYS[way]).start();
+
   /** Resolves once it has done its work of starting, so that none of that counts against it. */
-  async function start(way: Way) {
-    const child = await newProcess(WAYS[way]).start();
+  async function settle(way: Way) {
+    const child = await start(way);
     await eventually(isIdleForASecond, { timeout: 180_000 });
     return child;
   }
@@ -43,6 +45,6 @@ export async function stageCapsule({ cluster }: Rig) {
     for (const configuration of WEBHOOK_CONFIGURATIONS) await remove(cluster.client, configuration);
   }
 
-  await stop(await start('unlimited'));
-  return { start, stop };
+  await stop(await settle('unlimited'));
+  return { start, settle, stop };
 }

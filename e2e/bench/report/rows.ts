@@ -5,8 +5,7 @@ export interface Row {
   measure: string;
   figure: string;
   target?: string;
-  /** Whether each round met the target. */
-  met?: boolean[];
+  metByRound?: boolean[];
 }
 
 export interface Measured {
@@ -47,9 +46,9 @@ export function ratioRow(measure: string, ours: number[], theirs: number[], comp
   const spread = range(ratios, (ratio) => number(ratio, 2));
   const figure = `**${number(median(ratios), 2)}×**${spread} (${show(median(ours))} against ${show(median(theirs))})`;
   if (atMost !== undefined)
-    return { measure, figure, target: `at most ${atMost}×`, met: ratios.map((ratio) => ratio <= atMost) };
+    return { measure, figure, target: `at most ${atMost}×`, metByRound: ratios.map((ratio) => ratio <= atMost) };
   if (atLeast !== undefined)
-    return { measure, figure, target: `at least ${atLeast}×`, met: ratios.map((ratio) => ratio >= atLeast) };
+    return { measure, figure, target: `at least ${atLeast}×`, metByRound: ratios.map((ratio) => ratio >= atLeast) };
   return { measure, figure };
 }
 
@@ -58,11 +57,11 @@ export const timeRow = (measure: string, times: number[], underMs: number): Row 
   measure,
   figure: `**${duration(median(times))}**${range(times, duration)}`,
   target: `under ${duration(underMs)}`,
-  met: times.map((ms) => ms < underMs),
+  metByRound: times.map((ms) => ms < underMs),
 });
 
 /** A target is met or missed only if every round agrees, so that noise cannot decide it. */
-export function verdictOf({ met }: Row) {
+export function verdictOf({ metByRound: met }: Row) {
   if (!met) return '';
   const count = met.filter(Boolean).length;
   if (count === met.length) return 'met';
@@ -73,5 +72,5 @@ export const limitRow = (measure: string, value: number, limit: number, digits =
   measure,
   figure: `**${number(value, digits)}**`,
   target: limit === 0 ? 'none' : `at most ${limit}`,
-  met: [value <= limit],
+  metByRound: [value <= limit],
 });

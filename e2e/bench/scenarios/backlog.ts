@@ -11,11 +11,9 @@ import { alternate, atRate, isLabelled, Observer } from '../timing';
 import { medianOfEach, meterCpu } from '../usage';
 
 const ROUNDS = 5;
-/** With its rate limit, Capsule would take minutes for the whole backlog. */
-const SHARE_FOR_LIMITED_CAPSULE = 0.04;
 
-/** Gets ready while every volume has its label. `go` is called once the backlog is there. */
-type Contender = () => Promise<{ go: () => Promise<Child[]>; stop?: () => Promise<void> }>;
+/** Gets ready once the backlog is there. The clock starts with `go`. */
+type Contender = () => Promise<{ go: () => Promise<Child[]>; stop?: (processes: Child[]) => Promise<void> }>;
 
 const perSecond = (rate: number) => `${number(rate)}/s`;
 
@@ -25,21 +23,20 @@ async function stageBacklog(size: number, withCapsule = false) {
   const installed = withCapsule ? await stageCapsule(rig) : undefined;
   await rig.cluster.controllerManager.kill();
   const homeOf = (index: number) => members[index % members.length]!;
-  const all = range(size).map((index) => `volume-${index}`);
+  const names = range(size).map((index) => `volume-${index}`);
   const labels = { [TENANT_LABEL]: 'team' };
-  await inParallel(range(size), (index) => createVolume(rig, all[index]!, homeOf(index), { labels }));
+  await inParallel(range(size), (index) => createVolume(rig, names[index]!, homeOf(index), { labels }));
   const volumes = await Observer.start(rig, Volumes);
 
-  async function unlabel(names: string[]) {
+  async function unlabel() {
     const seen = names.map((name) => volumes.when(name, (volume) => !isLabelled(volume)));
     const patch = { metadata: { labels: { [TENANT_LABEL]: null } } };
     await Promise.all([...seen, inParallel(names, (name) => rig.client.patch(Volumes, { name }, patch))]);
   }
 
-  async function drain(contender: Contender, { newcomers = false, share = 1 } = {}) {
-    const names = all.slice(0, Math.ceil(size * share));
+  async function drain(contender: Contender, { newcomers = false } = {}) {
+    await unlabel();
     const { go, stop } = await contender();
-    await unlabel(names);
     const requestsBefore = await rig.requestsAnswered();
     const labelled = names.map((name) => volumes.when(name, isLabelled));
     const startedAt = performance.now();
@@ -52,13 +49,13 @@ async function stageBacklog(size: number, withCapsule = false) {
       Promise.all(labelled).finally(() => (drained = true)),
       atRate(20, () => newcomers && !drained, newcomer),
     ]);
-    const cpu = Object.fromEntries(Object.entries(used()).map(([name, ms]) => [name, ms / names.length]));
-    const requests = ((await rig.requestsAnswered()) - requestsBefore) / names.length;
-    await stop?.();
+    const cpu = Object.fromEntries(Object.entries(used()).map(([name, ms]) => [name, ms / size]));
+    const requests = ((await rig.requestsAnswered()) - requestsBefore) / size;
+    await stop?.(processes);
     for (const child of processes) await child.stop();
     const [first, last] = [Math.min(...times), Math.max(...times)];
     const ms = last - first;
-    return { ms, rate: (names.length * 1000) / ms, wholeMs: last - startedAt, requests, latencies, cpu };
+    return { ms, rate: (size * 1000) / ms, wholeMs: last - startedAt, requests, latencies, cpu };
   }
 
   const floor: Contender = async () => ({ go: async () => [await rig.startBaseline('floor')] });
@@ -76,14 +73,9 @@ async function stageBacklog(size: number, withCapsule = false) {
       return { go: async () => (await running.add(['watcher']), [...running.processes, nats]) };
     };
 
-  /** Frozen while the backlog is made, so that its work of starting does not slow its labelling. */
   const capsule =
     (way: Way): Contender =>
-    async () => {
-      const child = await installed!.start(way);
-      child.freeze();
-      return { go: async () => (child.thaw(), [child]), stop: () => installed!.stop(child) };
-    };
+    async () => ({ go: async () => [await installed!.start(way)], stop: ([child]) => installed!.stop(child!) });
 
   return { rig, drain, floor, tenure, capsule };
 }
@@ -95,6 +87,9 @@ const each = (rounds: Drained[], figure: 'rate' | 'wholeMs' | 'requests') => rou
 const rateRow = (measure: string, ours: Drained[], theirs: Drained[], atLeast?: number) =>
   ratioRow(measure, each(ours, 'rate'), each(theirs, 'rate'), { show: perSecond, atLeast });
 
+const wholeRow = (who: string, ours: Drained[], theirs: Drained[]) =>
+  ratioRow(`Start of the process to the last label, against ${who}`, each(ours, 'wholeMs'), each(theirs, 'wholeMs'));
+
 const cpuRow = (who: string, rounds: Drained[]): Row => ({
   measure: `CPU ms per volume, ${who}`,
   figure: listing(medianOfEach(rounds.map(({ cpu }) => cpu)), (ms) => number(ms, 2)),
@@ -102,12 +97,14 @@ const cpuRow = (who: string, rounds: Drained[]): Row => ({
 
 export const backlog: Scenario = async (scaled) => {
   const { drain, ...start } = await stageBacklog(scaled(5000), hasCapsule);
+  // With its rate limit, Capsule would take minutes for the whole backlog.
+  const small = hasCapsule && (await stageBacklog(scaled(300), true));
   const { floor, one, unlimited, limited } = await alternate<string, Drained>(ROUNDS, {
     floor: () => drain(start.floor),
     one: () => drain(start.tenure(1)),
-    ...(hasCapsule && {
+    ...(small && {
       unlimited: () => drain(start.capsule('unlimited')),
-      limited: () => drain(start.capsule('default'), { share: SHARE_FOR_LIMITED_CAPSULE }),
+      limited: () => small.drain(small.capsule('default')),
     }),
   });
   const three = await drain(start.tenure(3));
@@ -122,7 +119,8 @@ export const backlog: Scenario = async (scaled) => {
             rateRow(`Rate against ${capsuleName('default')}`, one, limited),
           ]
         : []),
-      ratioRow('Start of the process to the last label, against floor', each(one, 'wholeMs'), each(floor, 'wholeMs')),
+      wholeRow('floor', one, floor),
+      ...(hasCapsule ? [wholeRow(capsuleName('unlimited'), one, unlimited)] : []),
       limitRow('API requests per volume, one replica', median(each(one, 'requests')), 1.2, 2),
       limitRow('API requests per volume, three replicas', three.requests, 1.2, 2),
       ratioRow(meanwhile, [percentile(busy.latencies, 99)], [busy.ms], { atMost: 0.1 }),

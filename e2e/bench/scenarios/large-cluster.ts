@@ -21,7 +21,7 @@ const sum = (values: Record<string, number>) => Object.values(values).reduce((a,
 
 function eachRow(measure: string, values: Record<string, number>, target: string, limit: (name: string) => number) {
   const met = Object.entries(values).every(([name, value]) => value <= limit(name));
-  return { measure, figure: listing(values, (value) => number(value, value < 10 ? 1 : 0)), target, met: [met] };
+  return { measure, figure: listing(values, (value) => number(value, value < 10 ? 1 : 0)), target, metByRound: [met] };
 }
 
 /** A cluster Secret whose namespaces Argo CD may use, so that its access is checked as it would be. */

@@ -3,12 +3,14 @@ import type { Child, Tenure } from '@tenure/sandbox';
 import { capsuleName, hasCapsule, stageCapsule } from '../capsule';
 import { createTenant, createVolume, range } from '../population';
 import { listing, number, ratioRow, type Row, type Scenario } from '../report/rows';
-import { Rig } from '../rig';
+import { Rig, startNats } from '../rig';
 import { percentile } from '../statistics';
 import { alternate, atRate, isLabelled, Observer } from '../timing';
 import { medianOfEach, meterCpu } from '../usage';
 
 const ROUNDS = 5;
+/** Capsule's default is 20 requests a second, and it reconciles each volume twice. More would only measure its queue. */
+const WITHIN_CAPSULES_LIMIT = 5;
 const BYSTANDERS = ['namespace', 'finalizer', 'tenant-status'];
 
 interface Turn {
@@ -40,8 +42,8 @@ async function stage() {
 
 type Turns = Record<string, (count: number, rate?: number) => Promise<Turn>>;
 
-const race = (turns: Turns, count: number) =>
-  alternate(ROUNDS, Object.fromEntries(Object.entries(turns).map(([name, turn]) => [name, () => turn(count)])));
+const race = (turns: Turns, count: number, rate?: number) =>
+  alternate(ROUNDS, Object.fromEntries(Object.entries(turns).map(([name, turn]) => [name, () => turn(count, rate)])));
 
 const pooled = (turns: Turn[]) => turns.flatMap(({ latencies }) => latencies);
 
@@ -81,28 +83,33 @@ function cpuRows(results: Record<string, Turn[]>): Row[] {
 export const newVolumes: Scenario = async (scaled) => {
   // One at a time, because only one Capsule can run.
   const [first, second, third] = [await stage(), await stage(), hasCapsule ? await stage() : undefined];
-  const tenure = await second.rig.startTenure();
+  const nats = await startNats();
+  const tenure = await second.rig.startTenure({ nats: nats.url });
   const turns: Turns = {
     floor: first.turnOf([await first.rig.startBaseline('floor')]),
-    Tenure: second.turnOf(tenure.processes),
+    Tenure: second.turnOf([...tenure.processes, nats]),
   };
   for (const turn of Object.values(turns)) await turn(scaled(500), 100);
 
   const limitedRows: Row[] = [];
   if (third?.capsule) {
-    const limited = await third.capsule.start('default');
-    const { Tenure, Capsule } = await race({ Tenure: turns.Tenure!, Capsule: third.turnOf([limited]) }, scaled(80));
-    limitedRows.push(latencyRow(capsuleName('default'), Tenure!, Capsule!, 50));
+    const limited = await third.capsule.settle('default');
+    const pair = { Tenure: turns.Tenure!, Capsule: third.turnOf([limited]) };
+    await pair.Capsule(scaled(50), WITHIN_CAPSULES_LIMIT);
+    const { Tenure, Capsule } = await race(pair, scaled(25), WITHIN_CAPSULES_LIMIT);
+    limitedRows.push(
+      latencyRow(`${capsuleName('default')}, at ${WITHIN_CAPSULES_LIMIT} a second`, Tenure!, Capsule!, 50),
+    );
     await third.capsule.stop(limited);
-    turns.Capsule = third.turnOf([await third.capsule.start('unlimited')]);
+    turns.Capsule = third.turnOf([await third.capsule.settle('unlimited')]);
     await turns.Capsule(scaled(500), 100);
   }
 
   const conflictsBefore = await conflictsOf(tenure);
-  const raced = await race(turns, scaled(80));
+  const raced = await race(turns, scaled(100));
   const conflicts = (await conflictsOf(tenure)) - conflictsBefore;
   for (const each of [first, second, third]) await each?.rig.cluster.controllerManager.kill();
-  const alone = await race(turns, scaled(40));
+  const alone = await race(turns, scaled(100));
 
   const rowsOf = ({ floor, Capsule, Tenure }: typeof raced, suffix: string, limits: number[] = []) => [
     latencyRow(`floor${suffix}`, Tenure!, floor!, 50, limits[0]),

@@ -34,21 +34,23 @@ export const rebalance: Scenario = async (scaled) => {
     const shares = members
       .slice(1)
       .map((name) => quotas.when(name, ({ spec }) => spec.hard.pods === String(POD_LIMIT - pods)));
-    let busy = true;
-    const [ms, newcomers, probes] = await Promise.all([
+    let [rebalancing, settled] = [true, false];
+    const probing = atRate(
+      10,
+      () => !settled,
+      () => elapsed(() => service.get('/healthz')),
+    );
+    const [ms, newcomers] = await Promise.all([
       elapsed(async () => {
         await rig.client.patch(QUOTAS, quotaIn(members[0]!, 'team'), { status }, { subresource: 'status' });
         await Promise.all(shares);
-        busy = false;
+        rebalancing = false;
       }),
-      atRate(1, () => busy, newcomer),
-      atRate(
-        10,
-        () => busy,
-        () => elapsed(() => service.get('/healthz')),
-      ),
+      atRate(1, () => rebalancing, newcomer),
     ]);
     await untilSize(rig, 'team', size);
+    settled = true;
+    const probes = await probing;
     return { ms, newcomer: Math.max(...newcomers), probe: Math.max(...probes) };
   }
 

@@ -32,14 +32,14 @@ async function compare(
   };
   const [floor, tenure] = await Promise.all([turn(true), turn(false)]);
   await alternate(1, { floor, tenure });
-  const medians = await alternate(4, { floor, tenure });
+  const medians = await alternate(5, { floor, tenure });
   return [ratioRow('p50 against floor', medians.tenure, medians.floor, target)];
 }
 
 /** It has no target, because by default Tenure waits for Capsule first. With that wait off, this is its own time. */
 export const prune: Scenario = async (scaled) => ({
-  rows: await compare(scaled(10), {}, async (rig, isFloor) => {
-    // It shrinks from 125 to 75.
+  rows: await compare(scaled(8), {}, async (rig, isFloor) => {
+    // It shrinks from 125 to 77.
     const { members } = await createTenant(rig, 'team', 125);
     await (isFloor ? startFloor(rig) : rig.startTenure({ config: { tenants: { capsuleGrace: '0s' } } }));
     const tenants = await Observer.start<RawTenant>(rig, Tenants);
@@ -57,8 +57,8 @@ export const prune: Scenario = async (scaled) => ({
 });
 
 export const newNamespaces: Scenario = async (scaled) => ({
-  rows: await compare(scaled(10), { atMost: 10 }, async (rig, isFloor) => {
-    // It grows from 75 to 125.
+  rows: await compare(scaled(8), { atMost: 10 }, async (rig, isFloor) => {
+    // It grows from 75 to 123.
     let size = 75;
     const { owner } = await createTenant(rig, 'team', size, { ...withQuota('Namespace'), listed: isFloor });
     await (isFloor ? startFloor(rig) : rig.startTenure(STANDALONE));
@@ -132,7 +132,7 @@ export const quotaRequests: Scenario = async (scaled) => {
         measure: `Namespace scope: requests for a new namespace, in a Tenant of 10 and of ${large.members.length}`,
         figure: `**${few.count}** and **${many.count}** (${duration(few.ms)} and ${duration(many.ms)})`,
         target: 'the same number',
-        met: [few.count === many.count],
+        metByRound: [few.count === many.count],
       },
       limitRow('Tenant scope: quota writes for 100 usage changes in 2 s, in a Tenant of 100', writes.length, 500),
       { measure: 'Tenant scope: last change to every share right', figure: duration(settledMs) },
