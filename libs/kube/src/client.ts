@@ -12,11 +12,14 @@ export interface CallOptions {
   timeoutMs?: number;
 }
 
-export interface ListOptions extends CallOptions {
+export interface GetOptions extends CallOptions {
+  metadataOnly?: boolean | undefined;
+}
+
+export interface ListOptions extends GetOptions {
   namespace?: string | undefined;
   labelSelector?: string | undefined;
   fieldSelector?: string | undefined;
-  metadataOnly?: boolean | undefined;
   pageSize?: number | undefined;
 }
 
@@ -48,8 +51,9 @@ const metadataAs = (kind: string): string => `application/json;as=${kind};g=meta
 
 /** The verbs of the Kubernetes API, on objects as plain JSON. */
 export class KubeClient extends Requester {
-  get<T = KubeObject>(resource: Resource, id: ObjectId, options: CallOptions = {}): Promise<T> {
-    return this.act('get', 'GET', resource, id, options);
+  get<T = KubeObject>(resource: Resource, id: ObjectId, { metadataOnly, ...options }: GetOptions = {}): Promise<T> {
+    const accept = metadataOnly ? metadataAs('PartialObjectMetadata') : undefined;
+    return this.act('get', 'GET', resource, id, { ...options, accept });
   }
 
   /**

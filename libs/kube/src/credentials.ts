@@ -67,7 +67,7 @@ export class Credentials {
   /** A digest of the certificate authority, when the kubeconfig gives one. It is known from the first call on. */
   authority: string | undefined;
   private config: KubeConfig;
-  private current: { access: Promise<Access>; until: number } | undefined;
+  private current: { access: Promise<Access>; ready?: Access; until: number } | undefined;
   private pool: { agent: http.Agent; route: string } | undefined;
 
   constructor(private readonly load: () => KubeConfig) {
@@ -78,10 +78,15 @@ export class Credentials {
     this.namespace = this.config.getContextObject(this.config.getCurrentContext())?.namespace?.trim() || 'default';
   }
 
+  /** The access, if it is there without a wait. */
+  ready(): Access | undefined {
+    return this.current && Date.now() <= this.current.until ? this.current.ready : undefined;
+  }
+
   access(): Promise<Access> {
     if (this.current && Date.now() <= this.current.until) return this.current.access;
     if (this.current) this.reload();
-    const current = {
+    const current: NonNullable<typeof this.current> = {
       until: Infinity,
       access: this.authenticate().then(
         ({ proof, ...access }): Access => {
@@ -91,7 +96,7 @@ export class Credentials {
             proof.rejected?.();
             current.until = loadedAt + RETRY_MS;
           };
-          return { ...access, rejected };
+          return (current.ready = { ...access, rejected });
         },
         (error: unknown) => {
           current.until = Date.now() + RETRY_MS;

@@ -5,7 +5,7 @@ import type {
   V1SubjectRulesReviewStatus,
 } from '@kubernetes/client-node';
 import { classify } from '@tenure/errors';
-import type { KubeClient, ListOptions, Page } from './client';
+import type { GetOptions, KubeClient, ListOptions, Page } from './client';
 import { apiPath, groupOf, resource, type KubeObject, type ObjectId, type Resource } from './resources';
 
 const review = (kind: string): Resource =>
@@ -37,8 +37,8 @@ export class KubeReader {
     this.client.assertFresh(decidedAt);
   }
 
-  get<T = KubeObject>(target: Resource, id: ObjectId): Promise<T> {
-    return this.client.get<T>(target, id, { signal: this.signal });
+  get<T = KubeObject>(target: Resource, id: ObjectId, options: GetOptions = {}): Promise<T> {
+    return this.client.get<T>(target, id, { ...options, signal: this.signal });
   }
 
   list<T = KubeObject>(target: Resource, options: ListOptions = {}): Promise<T[]> {

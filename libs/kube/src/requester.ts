@@ -1,4 +1,4 @@
-import { text } from 'node:stream/consumers';
+import type { Readable } from 'node:stream';
 import { abortable, RateLimiter } from '@tenure/async';
 import { classify, TenureError } from '@tenure/errors';
 import type { Telemetry } from '@tenure/telemetry';
@@ -6,7 +6,7 @@ import pLimit from 'p-limit';
 import { Credentials, type Access } from './credentials';
 import type { KubeConfig } from './kubeconfig';
 import { ServerClock } from './server-clock';
-import { exchange, type Call } from './transport';
+import { exchange, readText, type Call } from './transport';
 
 export const FIELD_MANAGER = 'tenure';
 const LONGEST_HOLD_MS = 30_000;
@@ -23,7 +23,7 @@ export interface ClientOptions {
   telemetry?: Telemetry;
 }
 
-type Consume<T> = (body: AsyncIterable<Buffer>) => Promise<T>;
+type Consume<T> = (body: Readable) => Promise<T>;
 
 /** Sends requests to the API server, with a credential, a rate limit and a deadline. Every failure is classified. */
 export class Requester {
@@ -48,7 +48,7 @@ export class Requester {
 
   /** A request for JSON from any path, such as discovery. `verb` labels its metric. */
   async request<T>(verb: string, call: Call, spanName = call.action): Promise<T> {
-    return (await this.fetch(verb, call, spanName, async (body) => parse(call, await text(body)))) as T;
+    return (await this.fetch(verb, call, spanName, async (body) => parse(call, await readText(body)))) as T;
   }
 
   protected fetch<T>(verb: string, call: Call, spanName: string, consume: Consume<T>): Promise<T> {
@@ -126,7 +126,7 @@ export class Requester {
       throw error;
     };
     await this.rateLimiter.take(call.signal);
-    const access = await this.access(call.signal).catch(failed);
+    const access = this.credentials.ready() ?? (await this.access(call.signal).catch(failed));
     if (call.decidedAt !== undefined) this.assertFresh(call.decidedAt);
     const sentAt = performance.now();
     const timed = { ...call, timeoutMs: call.timeoutMs ?? timeoutMs };

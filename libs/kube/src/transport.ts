@@ -1,7 +1,6 @@
 import http from 'node:http';
 import https from 'node:https';
-import { pipeline } from 'node:stream';
-import { text } from 'node:stream/consumers';
+import { pipeline, type Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import { cancelled, onAbort } from '@tenure/async';
 import { classifyKubernetes, classifySocket, systemCode, TenureError, type KubernetesRequest } from '@tenure/errors';
@@ -25,28 +24,27 @@ export interface Call extends KubernetesRequest {
 const isRead = ({ method, query }: Call): boolean => method === 'GET' && !query?.watch;
 
 /** Resolves to `undefined`, and closes the connection, if the body is longer than `maxBytes`. */
-export async function readAtMost(body: AsyncIterable<Buffer>, maxBytes: number): Promise<Buffer | undefined> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of body) {
-    size += chunk.length;
-    if (size > maxBytes) return undefined;
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks);
+export function readAtMost(body: Readable, maxBytes: number): Promise<Buffer | undefined> {
+  return new Promise((resolve, reject) => {
+    const chunks: Buffer[] = [];
+    let size = 0;
+    body.on('data', (chunk: Buffer) => {
+      size += chunk.length;
+      if (size <= maxBytes) return void chunks.push(chunk);
+      resolve(undefined);
+      body.destroy();
+    });
+    body.on('end', () => resolve(Buffer.concat(chunks))).on('error', reject);
+  });
 }
 
-async function* bodyOf(response: http.IncomingMessage, onProgress: () => void): AsyncGenerator<Buffer> {
-  // `pipeline` hands a failure of either stream to the reader of the last.
-  const body: AsyncIterable<Buffer> =
-    response.headers['content-encoding'] === 'gzip'
-      ? pipeline(response, createGunzip({ chunkSize: 64 * 1024 }), () => undefined)
-      : response;
-  for await (const chunk of body) {
-    onProgress();
-    yield chunk;
-  }
-}
+export const readText = async (body: Readable): Promise<string> => String(await readAtMost(body, Infinity));
+
+/** `pipeline` hands a failure of either stream to the reader of the last. */
+const bodyOf = (response: http.IncomingMessage): Readable =>
+  response.headers['content-encoding'] === 'gzip'
+    ? pipeline(response, createGunzip({ chunkSize: 64 * 1024 }), () => undefined)
+    : response;
 
 function queryString(query: Call['query'] = {}): string {
   const pairs = Object.entries(query).flatMap(([key, value]): [string, string][] =>
@@ -55,17 +53,17 @@ function queryString(query: Call['query'] = {}): string {
   return pairs.length > 0 ? `?${new URLSearchParams(pairs).toString()}` : '';
 }
 
-async function open(
+/** `onSend` is given the way to break off each request that is sent. */
+function open(
   server: URL,
   { agent, headers, compress }: Access,
   call: Call,
   userAgent: string,
-  signal: AbortSignal,
+  onSend: (breakOff: () => void) => void,
 ): Promise<http.IncomingMessage> {
   const body = call.body === undefined ? undefined : Buffer.from(JSON.stringify(call.body));
   const options = {
     agent,
-    signal,
     method: call.method,
     path: server.pathname.replace(/\/$/, '') + call.path + queryString(call.query),
     headers: {
@@ -78,23 +76,23 @@ async function open(
   };
   const send = (): Promise<http.IncomingMessage> =>
     new Promise((resolve, reject) => {
-      let answered = false;
+      let mayResend = call.method === 'GET';
       const request = (server.protocol === 'http:' ? http : https).request(server, options, (response) => {
-        answered = true;
+        mayResend = false;
         resolve(response);
       });
       request.on('error', (error) => {
         // The server may close an idle connection just as we reuse it. Only a read is safe to send again.
-        if (!answered && request.reusedSocket && call.method === 'GET' && systemCode(error) === 'ECONNRESET')
-          resolve(send());
+        if (mayResend && request.reusedSocket && systemCode(error) === 'ECONNRESET') resolve(send());
         else reject(error);
       });
-      // A request that still waits for its tunnel has no socket, and would not report that it was aborted.
-      request.once(
-        'close',
-        onAbort(signal, () => reject(cancelled())),
-      );
       request.end(body);
+      onSend(() => {
+        mayResend = false;
+        request.destroy(cancelled());
+        // A request that still waits for its tunnel has no socket, and would not report that it was destroyed.
+        reject(cancelled());
+      });
     });
   return send();
 }
@@ -108,27 +106,33 @@ export async function exchange<T>(
   access: Access,
   call: Call & { timeoutMs: number },
   userAgent: string,
-  consume: (body: AsyncIterable<Buffer>, headers: http.IncomingHttpHeaders) => Promise<T>,
+  consume: (body: Readable, headers: http.IncomingHttpHeaders) => Promise<T>,
 ): Promise<T> {
-  const peer = `the API server at ${server.origin}${proxy ? ` through the proxy ${proxy}` : ''}`;
-  const connection = new AbortController();
-  const release = onAbort(call.signal, () => connection.abort());
-  const deadline = setTimeout(() => connection.abort(), call.timeoutMs);
-  const extendUntil = isRead(call) ? performance.now() + LONGEST_READ_MS : 0;
+  let breakOff: (() => void) | undefined;
+  const release = onAbort(call.signal, () => breakOff?.());
+  let timedOut = false as boolean;
+  const deadline = setTimeout(() => {
+    timedOut = true;
+    breakOff?.();
+  }, call.timeoutMs);
+  const extendUntil = performance.now() + LONGEST_READ_MS;
   try {
-    const response = await open(server, access, call, userAgent, connection.signal);
-    const body = bodyOf(response, () => performance.now() < extendUntil && deadline.refresh());
+    call.signal?.throwIfAborted();
+    const response = await open(server, access, call, userAgent, (latest) => (breakOff = latest));
+    const body = bodyOf(response);
+    if (isRead(call)) body.on('data', () => performance.now() < extendUntil && deadline.refresh());
     const code = response.statusCode ?? 0;
     if (code >= 200 && code < 300) return await consume(body, response.headers);
     if (code === 401) access.rejected();
     throw classifyKubernetes(call, {
       code,
-      body: await text(body),
+      body: await readText(body),
       retryAfter: response.headers['retry-after'],
     });
   } catch (error) {
     if (call.signal?.aborted) throw cancelled();
-    if (!connection.signal.aborted) throw classifySocket(peer, error);
+    const peer = `the API server at ${server.origin}${proxy ? ` through the proxy ${proxy}` : ''}`;
+    if (!timedOut) throw classifySocket(peer, error);
     throw new TenureError(
       'Transient',
       'Timeout',
