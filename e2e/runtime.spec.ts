@@ -96,7 +96,6 @@ it('ties a repair to one trace across processes, and to its log lines, audit rec
       expect(ancestry(receiver.trace(line.trace_id).findLast(({ name }) => name === 'patch PersistentVolume'))).toEqual(
         [
           'tenure-watcher PersistentVolume created',
-          'tenure-watcher publish PersistentVolume',
           'tenure-pv-label process PersistentVolume',
           'tenure-pv-label repair VolumeUnlabelled',
           'tenure-pv-label patch PersistentVolume',

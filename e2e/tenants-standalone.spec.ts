@@ -1,3 +1,4 @@
+import { Notifier } from '@tenure/async';
 import { Namespaces, Quotas, Tenants } from '@tenure/events';
 import { resource } from '@tenure/kube';
 import {
@@ -472,6 +473,29 @@ describe('a Tenant of 98 namespaces', () => {
     expect(readyOf(await lists(owner, homes.map(nameOf))).status).toBe('True');
     expect(complaints(tenure.logs().slice(before), owner)).toEqual([]);
   });
+});
+
+it("makes a new namespace's quota while those of a large Tenant are still being rewritten", async () => {
+  const { owner, homes } = await tenantOf(105, limited('Namespace', pods(1)));
+  await lists(owner, homes.map(nameOf));
+  const [joined, ended] = [new Notifier(), new Notifier()];
+  let writes = 0;
+  faults.set(`PATCH resourcequotas/${nameOf(quota(owner, homes[0]))}`, async () => {
+    if (++writes === 1) await joined.wait(Infinity);
+    else if (writes === homes.length) await ended.wait(Infinity);
+  });
+  await sandbox.patch(owner, limited('Namespace', pods(2)));
+  await eventually(() => writes > 0);
+  const home = await join(owner, `${nameOf(owner)}-new`);
+  await sentinel();
+  joined.notify();
+
+  // Only the timeout of the held write would end that reconcile, and the write would then be logged as failed.
+  await hasSpec(quota(owner, home), pods(2));
+  ended.notify();
+  expect(readyOf(await lists(owner, [...homes, home].map(nameOf))).status).toBe('True');
+  expect(new Set((await quotasOf(owner)).map(({ spec }) => spec.hard.pods))).toEqual(new Set(['2']));
+  expect(complaints(tenure.logs(), owner)).toEqual([]);
 });
 
 describe('when Capsule may be installed', () => {

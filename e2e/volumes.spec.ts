@@ -6,6 +6,7 @@ import {
   followRemedy,
   paste,
   namespace,
+  openEvents,
   ownerReference,
   tenant,
   TENANT_LABEL,
@@ -353,5 +354,36 @@ describe('with pvLabel.overwrite', () => {
     } finally {
       sandbox.cluster.controllerManager.thaw();
     }
+  });
+});
+
+describe('the other services', () => {
+  it.each([
+    ['nats-server-2.10', 'are sent nothing about a new volume'],
+    ['nats-server', 'discard what they are sent'],
+  ])('on %s %s, but hear of a Released one', async (program) => {
+    const nats = await sandbox.startNats({ program });
+    const { owner, home } = await tenantWithNamespace();
+    await sandbox.withTenure({ nats: nats.url, oneProcess: true }, async (tenure) => {
+      const events = await openEvents(sandbox, tenure.prefix, nats.url);
+      await eventually(async () => (await tenure.status()).consumers.every(({ lag }) => lag === 0));
+      const before = await events.deliveries();
+      const made = await sandbox.apply(...Array.from({ length: 10 }, () => volumeIn(home)));
+      for (const each of made) await labelled(each, owner);
+      const after = await events.deliveries();
+      const busy = Object.keys(after).filter((name) => after[name] - before[name] >= made.length);
+      // The watcher follows its own stream, and each service's cache follows it too.
+      const followers = /Version: +2\.9\./.test(nats.log.lines().join()) ? 5 : 2;
+      expect(busy.map((name) => name.replace(/^follow-.*/, 'follower')).sort()).toEqual([
+        ...Array(followers).fill('follower'),
+        'pv-label_persistentvolume',
+      ]);
+
+      const reported = async () => (await tenure.findings({ name: made[0].metadata.name })).map(({ reason }) => reason);
+      await sandbox.patch(made[0], { spec: { claimRef: { namespace: 'long-gone', uid: 'long-gone' } } });
+      await eventually(async () => expect(await reported()).toEqual(['DanglingReference']));
+      await sandbox.patch(made[0], { spec: { claimRef: null } });
+      await eventually(async () => expect(await reported()).toEqual([]));
+    });
   });
 });

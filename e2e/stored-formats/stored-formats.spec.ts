@@ -21,9 +21,8 @@ import { readStatus } from '@tenure/service';
 
 const pathOf = (name) => fileURLToPath(new URL(name, import.meta.url));
 const { streams, consumer } = JSON.parse(readFileSync(pathOf('streams-v1.json'), 'utf8'));
-const messages = readFileSync(pathOf('messages-v1.jsonl'), 'utf8')
-  .trim()
-  .split('\n')
+const messages = ['messages-v1.jsonl', 'released-volumes-v1.jsonl']
+  .flatMap((file) => readFileSync(pathOf(file), 'utf8').trim().split('\n'))
   .map((line) => JSON.parse(line));
 const under = (prefix) => messages.filter(({ subject }) => subject.startsWith(`tenure.${prefix}`));
 const subjects = new Subjects('tenure');
@@ -75,8 +74,14 @@ it('takes over a consumer with its backlog', async () => {
   expect(await durable.lag()).toBe(under('events.persistentvolume.').length);
 });
 
+it('shows no lag for a consumer that only an earlier version read', async () => {
+  await Durable.open(session, 'namespace', Volumes);
+  const { consumers } = JSON.parse((await cli(['status', '--nats', nats.url, '-o', 'json'])).stdout);
+  expect(consumers).toMatchObject([{ service: 'pv-label', kind: 'persistentvolume' }]);
+});
+
 it('learns from the headers which objects the stream holds', async () => {
-  const index = await StreamIndex.open(session, { signal: session.signal, tracing: undefined, onIntrusion() {} });
+  const index = await StreamIndex.open(session, { signal: session.signal, onIntrusion() {} });
   const living = under('events').filter(({ body }) => /\.(updated|malformed)\./.test(body.type));
   expect(kinds.flatMap((kind) => index.living(kind)).sort()).toEqual(living.map(({ subject }) => subject).sort());
   for (const { subject, body } of living) expect(index.entry(subject).uid).toBe(body.data.uid ?? '');

@@ -6,7 +6,7 @@ import type { Sandbox } from './sandbox';
 export async function openEvents(sandbox: Sandbox, prefix: string, url = sandbox.nats.url) {
   const connection = await connect({ servers: url });
   sandbox.defer(() => connection.close());
-  const { streams } = await jetstreamManager(connection);
+  const { consumers, streams } = await jetstreamManager(connection);
   const stream = `${prefix}_events`;
   const subject = (tail: string) => `${prefix}.events.${tail}`;
   async function last(tail: string) {
@@ -20,6 +20,11 @@ export async function openEvents(sandbox: Sandbox, prefix: string, url = sandbox
     typeOf: async (tail: string) => (await last(tail))?.type.split('.').at(-2),
     scopes: async (kind: string) => (await last(`${kind}.coverage`))?.data.scopes,
     lastSequence: async () => (await streams.info(stream)).state.last_seq,
+    /** How many messages NATS has sent to the readers of the stream, by consumer. */
+    deliveries: async () =>
+      Object.fromEntries(
+        (await consumers.list(stream).next()).map(({ name, delivered }) => [name, delivered.consumer_seq]),
+      ),
     publish: (tail: string, payload: string) => jetstream(connection).publish(subject(tail), payload),
   };
 }

@@ -2,7 +2,8 @@ import { defineKind } from '@tenure/events';
 import { resource } from '@tenure/kube';
 import fc from 'fast-check';
 import * as z from 'zod';
-import { Cache, indexOn } from './cache';
+import { Cache } from './cache';
+import { indexOn } from './object-store';
 
 const kind = defineKind({
   ...resource('v1', 'Widget', 'widgets', 'namespaced'),

@@ -1,14 +1,7 @@
 import { absent, found, TenureError, unknown, type Lookup } from '@tenure/errors';
 import type { Event, Identity, Kind, ObjectEvent, Scope } from '@tenure/events';
 import { keyOf, qualifiedPlural, type ObjectId } from '@tenure/kube';
-
-/** A way to find objects by something other than their name. The cache builds it at first use. */
-export interface Index<T extends Identity = Identity> {
-  kind: Kind<T>;
-  values(object: T): readonly (string | undefined)[];
-}
-
-export const indexOn = <T extends Identity>(kind: Kind<T>, values: Index<T>['values']): Index<T> => ({ kind, values });
+import { ObjectStore, type Index } from './object-store';
 
 /** Reads from memory. They make no request, and may be out of date. */
 export interface CacheReader {
@@ -41,25 +34,9 @@ export interface Arrival extends Omit<MessageInfo, 'subject'> {
 const NO_MESSAGE: MessageInfo = { subject: '', sequence: 0, time: 0 };
 
 interface KindStore {
-  objects: Map<string, Identity>;
+  objects: ObjectStore;
   malformed: Map<string, Malformed>;
-  indexes: Map<Index, Map<string, Set<Identity>>>;
   scopes?: Scope[];
-}
-
-function updateIndex(
-  entries: Map<string, Set<Identity>>,
-  index: Index,
-  object: Identity,
-  action: 'add' | 'delete',
-): void {
-  for (const value of index.values(object)) {
-    if (value === undefined) continue;
-    const objects = entries.get(value) ?? new Set();
-    objects[action](object);
-    if (objects.size > 0) entries.set(value, objects);
-    else entries.delete(value);
-  }
 }
 
 /** The latest projection of every object of some kinds, in memory. */
@@ -70,9 +47,7 @@ export class Cache implements CacheReader {
 
   constructor(kinds: Kind[]) {
     this.kinds = [...new Set(kinds)];
-    this.stores = new Map(
-      kinds.map((kind) => [kind, { objects: new Map(), malformed: new Map(), indexes: new Map() }]),
-    );
+    this.stores = new Map(kinds.map((kind) => [kind, { objects: new ObjectStore(), malformed: new Map() }]));
   }
 
   holds(kind: Kind): boolean {
@@ -86,15 +61,11 @@ export class Cache implements CacheReader {
       store.malformed.delete(subject);
       return;
     }
-    const previous = store.objects.get(event.key);
-    if (previous) for (const [index, entries] of store.indexes) updateIndex(entries, index, previous, 'delete');
-    store.objects.delete(event.key);
+    store.objects.set(event.key, event.type === 'updated' ? event.object : undefined);
     store.malformed.delete(event.key);
     if (event.type === 'malformed') store.malformed.set(event.key, event);
-    if (event.type !== 'updated') return;
-    store.objects.set(event.key, event.object);
-    this.arrivals.set(event.object, { at: performance.now(), sequence, time, traceparent });
-    for (const [index, entries] of store.indexes) updateIndex(entries, index, event.object, 'add');
+    if (event.type === 'updated')
+      this.arrivals.set(event.object, { at: performance.now(), sequence, time, traceparent });
   }
 
   get<T extends Identity>(kind: Kind<T>, id: ObjectId): Lookup<T> {
@@ -111,17 +82,12 @@ export class Cache implements CacheReader {
 
   list<T extends Identity>(kind: Kind<T>): T[] {
     const store = this.storeOf(kind);
-    return [...store.objects.values()].filter((object) => this.isInScope(store, object)) as T[];
+    return store.objects.list().filter((object) => this.isInScope(store, object)) as T[];
   }
 
   find<T extends Identity>(index: Index<T>, value: string): T[] {
     const store = this.storeOf(index.kind);
-    let entries = store.indexes.get(index);
-    if (!entries) {
-      store.indexes.set(index, (entries = new Map<string, Set<Identity>>()));
-      for (const object of store.objects.values()) updateIndex(entries, index, object, 'add');
-    }
-    return [...(entries.get(value) ?? [])].filter((object) => this.isInScope(store, object)) as T[];
+    return store.objects.find(index, value).filter((object) => this.isInScope(store, object)) as T[];
   }
 
   gap(kind: Kind, namespace?: string): TenureError | undefined {

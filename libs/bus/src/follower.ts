@@ -10,7 +10,10 @@ import {
 import { nanos } from '@nats-io/transport-node';
 import { abortable, childController, onAbort, pause } from '@tenure/async';
 import { classifyNats } from './nats-errors';
+import { isAtLeast } from './server-version';
 import type { BusSession, StreamRole } from './session';
+
+export type Message = JsMsg;
 
 export const PULL = { expires: 30_000, idle_heartbeat: 2000 };
 
@@ -26,7 +29,12 @@ const TROUBLE = new Set([
   'reset',
 ]);
 
+/** NATS 2.9 has one filter for a consumer. Until this version, 2.10 may deliver the messages of several out of order. */
+const SEVERAL_FILTERS_SINCE = '2.10.14';
+
 export interface FollowOptions {
+  /** The parts of the filter that the reader needs. An older server sends the rest too. */
+  only?: string[];
   headersOnly?: boolean;
   /** Stops following before the session ends. */
   signal?: AbortSignal;
@@ -79,10 +87,11 @@ export class Follower {
       life.signal,
       () => void session.manager.consumers.delete(session.stream(role), name).catch(() => undefined),
     );
+    const narrow = options.only && isAtLeast(session.serverVersion, SEVERAL_FILTERS_SINCE);
     const info = await session.call(what, () =>
       session.manager.consumers.add(session.stream(role), {
         name,
-        filter_subject: filter,
+        ...(narrow ? { filter_subjects: options.only } : { filter_subject: filter }),
         deliver_policy: DeliverPolicy.All,
         ack_policy: AckPolicy.None,
         headers_only: options.headersOnly,

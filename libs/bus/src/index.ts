@@ -4,6 +4,7 @@ export * from './durable';
 export * from './follower';
 export * from './identity';
 export * from './limits';
+export * from './object-store';
 export * from './records';
 export * from './session';
 export * from './stream-index';

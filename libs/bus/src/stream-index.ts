@@ -1,15 +1,6 @@
 import type { JsMsg } from '@nats-io/jetstream';
 import { classify } from '@tenure/errors';
-import {
-  contentDigest,
-  decodeEvent,
-  encodeEvent,
-  type Event,
-  type Identity,
-  type Kind,
-  type Received,
-} from '@tenure/events';
-import { traceparentOf, type Tracing } from '@tenure/telemetry';
+import { decodeEvent, encodeEvent, type Event, type Identity, type Kind, type Received } from '@tenure/events';
 import { Follower } from './follower';
 import type { BusSession } from './session';
 
@@ -27,9 +18,14 @@ export interface Entry {
   deletedAt?: number;
 }
 
+export interface Labels {
+  /** The event's `contentDigest`. */
+  digest: string;
+  traceparent: string;
+}
+
 export interface StreamIndexOptions {
   signal: AbortSignal;
-  tracing: Tracing;
   /** Called when another publisher has written to a subject, whose message may therefore be wrong. */
   onIntrusion(subject: string): void;
 }
@@ -77,10 +73,10 @@ export class StreamIndex {
   }
 
   /** One publish per subject at a time. An object whose event is too large is published as malformed. */
-  async publish(subject: string, received: Received, digest = contentDigest(received.event)): Promise<void> {
+  async publish(subject: string, received: Received, labels: Labels): Promise<void> {
     const { event } = received;
     try {
-      await this.send(subject, encodeEvent(received), event, digest);
+      await this.send(subject, encodeEvent(received), event, labels);
     } catch (thrown) {
       const error = classify(thrown);
       if (!error.is('MessageTooLarge') || event.type === 'coverage') throw error;
@@ -89,7 +85,7 @@ export class StreamIndex {
         event.type === 'deleted'
           ? { ...event, object: undefined }
           : { type: 'malformed', kind, key, what: 'object', why: error.message };
-      await this.send(subject, encodeEvent({ ...received, event: small }), event, digest);
+      await this.send(subject, encodeEvent({ ...received, event: small }), event, labels);
     }
   }
 
@@ -106,43 +102,37 @@ export class StreamIndex {
     }
   }
 
-  private send(subject: string, payload: Uint8Array, event: Event, digest: string): Promise<void> {
-    const { session } = this;
+  private async send(
+    subject: string,
+    payload: Uint8Array,
+    event: Event,
+    { digest, traceparent }: Labels,
+  ): Promise<void> {
     const object = 'object' in event ? event.object : undefined;
     const uid = object?.uid ?? '';
-    const attributes = {
-      'messaging.system': 'nats',
-      'messaging.operation.name': 'publish',
-      'messaging.operation.type': 'send',
-      'messaging.destination.name': subject,
-      'messaging.destination.template': session.subjects.ofKind(event.kind),
-    };
-    return this.options.tracing.span(`publish ${event.kind.kind}`, { kind: 'producer', attributes }, async (span) => {
-      this.publishing.set(subject, 0);
-      try {
-        const sequence = await session.publish(subject, payload, {
-          'Content-Type': 'application/cloudevents+json',
-          traceparent: traceparentOf(span),
-          [DIGEST]: digest,
-          [UID]: uid,
-          'Tenure-Resource-Version': object?.resourceVersion,
-        });
-        this.entries.set(subject, {
-          sequence,
-          digest,
-          uid,
-          deletedAt: event.type === 'deleted' ? this.session.now() : undefined,
-        });
-        const latest = this.publishing.get(subject) ?? 0;
-        if (latest > sequence) this.intruded(subject, latest);
-      } finally {
-        this.publishing.delete(subject);
-      }
-    });
+    this.publishing.set(subject, 0);
+    try {
+      const sequence = await this.session.publish(subject, payload, {
+        'Content-Type': 'application/cloudevents+json',
+        traceparent,
+        [DIGEST]: digest,
+        [UID]: uid,
+        'Tenure-Resource-Version': object?.resourceVersion,
+      });
+      const deletedAt = event.type === 'deleted' ? this.session.now() : undefined;
+      this.entries.set(subject, { sequence, digest, uid, deletedAt });
+      const latest = this.publishing.get(subject) ?? 0;
+      if (latest > sequence) this.intruded(subject, latest);
+    } finally {
+      this.publishing.delete(subject);
+    }
   }
 
-  private receive({ subject, seq: sequence, headers, time }: JsMsg): void {
+  private receive(message: JsMsg): void {
+    const { subject, seq: sequence } = message;
     if (!this.loaded) {
+      // The client parses these when they are first read.
+      const { headers, time } = message;
       const digest = headers?.get(DIGEST) ?? '';
       this.entries.set(subject, {
         sequence,

@@ -3,6 +3,7 @@ import { nanos } from '@nats-io/transport-node';
 import { abortable } from '@tenure/async';
 import { known, lookUp, UsageError } from '@tenure/errors';
 import { classifyNats } from './nats-errors';
+import { isAtLeast } from './server-version';
 import type { BusSession, StreamRole } from './session';
 
 const MIB = 1024 * 1024;
@@ -48,7 +49,7 @@ export async function streamInfo(session: BusSession, role: StreamRole): Promise
 
 /** Creates the streams that are missing. Safe when every replica does it at once. */
 export async function ensureStreams(session: BusSession, replicas: number): Promise<void> {
-  if (replicas > 1 && /^2\.\d\./.test(session.serverVersion)) {
+  if (replicas > 1 && !isAtLeast(session.serverVersion, '2.10.0')) {
     // On 2.9, two racing compare-and-set writes to a replicated stream both win.
     throw new UsageError(`bus.replicas above 1 needs NATS 2.10 or later, and this is ${session.serverVersion}`);
   }

@@ -8,7 +8,7 @@ import { changeDigest, isIgnored, repairId, type Repair } from './repair/repair'
 import type { Repairer } from './repair/repairer';
 import type { Result } from './result';
 
-const MOST_PASSES = 6;
+const MOST_TRIES = 6;
 const REPAIRS_AT_ONCE = 8;
 
 /** The repairs that one reconcile has tried. It decides which are still due, and feeds each outcome into the context. */
@@ -17,7 +17,8 @@ export class Attempts {
   private readonly applied = new Map<string, Repair>();
   /** The repairs whose target, or its namespace, has gone. */
   private readonly moot = new Set<string>();
-  private passes = 0;
+  /** By `repairId`. Repairs that are new in an inspection are progress, so only those that come back are limited. */
+  private readonly tries = new Map<string, number>();
   private decidedAt = 0;
 
   constructor(
@@ -41,7 +42,6 @@ export class Attempts {
   /** Tries the repairs that are due, and says whether there were any. */
   async tryDue({ repairs = [] }: Verdict): Promise<boolean> {
     if (!this.context.acting) return false;
-    this.passes++;
     const due = repairs.filter((repair) => this.isDue(repair));
     if (due.length === 0) return false;
     const limit = pLimit(REPAIRS_AT_ONCE);
@@ -67,7 +67,7 @@ export class Attempts {
     if (this.applied.size > 0 && this.applied.has(changeDigest(repair))) {
       const why = 'the API server accepted the change, but the object does not show it: a webhook may be reverting it';
       this.fail(repair, new TenureError('Denied', 'NoEffect', why));
-    } else if (this.passes > MOST_PASSES) {
+    } else if ((this.tries.get(repairId(repair)) ?? 0) >= MOST_TRIES) {
       this.fail(
         repair,
         new TenureError('Conflict', 'Conflict', 'the object keeps changing before the repair can be written'),
@@ -77,6 +77,7 @@ export class Attempts {
   }
 
   private async attempt(repair: Repair): Promise<void> {
+    this.tries.set(repairId(repair), (this.tries.get(repairId(repair)) ?? 0) + 1);
     if (!(await this.confirmTarget(repair))) return;
     const { context, decidedAt, earlier } = this;
     const { kind, object } = repair.change;

@@ -1,4 +1,4 @@
-import { Cache } from '@tenure/bus';
+import { Cache, indexOn } from '@tenure/bus';
 import { eventFor, Namespaces, Tenants, Volumes } from '@tenure/events';
 import { ReconcileContext } from './context';
 import { SharedReads } from './shared-reads';
@@ -62,4 +62,23 @@ it('fails loudly when a rule reads an undeclared kind from the cache, but can co
   const context = replica().inspect(false);
   expect(() => context.get(Tenants, home)).toThrow(/tenants.capsule.clastix.io.*manifest/);
   expect(await context.confirm(Tenants, home)).toMatchObject({ state: 'found' });
+});
+
+it('finds objects as the reconcile last learnt of them, without looking at all the others', () => {
+  const { arrive, inspect } = replica();
+  let looks = 0;
+  const byUid = indexOn(Volumes, ({ uid }) => (looks++, [uid]));
+  const context = inspect();
+  const learn = (name, uid) => context.learn(Volumes, { name }, { object: { ...Volumes.project(raw(name)), uid } });
+  const namesWith = (uid) => context.find(byUid, uid).map(({ name }) => name);
+  ['kept', 'moved', 'gone'].forEach(arrive);
+  learn('moved', 'other');
+  expect([namesWith('u'), namesWith('other')]).toEqual([['kept', 'gone'], ['moved']]);
+
+  context.learn(Volumes, { name: 'gone' }, 'absent');
+  learn('moved', 'third');
+  learn('new', 'u');
+  looks = 0;
+  expect(['u', 'other', 'third'].map(namesWith)).toEqual([['kept', 'new'], [], ['moved']]);
+  expect(looks).toBe(0);
 });

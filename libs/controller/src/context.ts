@@ -1,4 +1,4 @@
-import type { Cache, Index } from '@tenure/bus';
+import { ObjectStore, type Cache, type Index } from '@tenure/bus';
 import { absent, found, lookUp, type Lookup, type TenureError } from '@tenure/errors';
 import { digestOf, type Identity, type Kind } from '@tenure/events';
 import { keyOf, type KubeObject, type KubeReader, type ObjectId } from '@tenure/kube';
@@ -44,6 +44,8 @@ export class ReconcileContext implements Context {
   readonly failures = new Map<string, Failure>();
   /** What the API server has said during this reconcile. It takes precedence over the cache. */
   private readonly overlay = new Map<Kind, Map<string, Known>>();
+  /** The overlay's objects, for `list` and `find`. */
+  private readonly learnt = new Map<Kind, ObjectStore>();
   /** When the newest thing that this reconcile has seen arrived. A shared live read must have begun later. */
   private since: number;
 
@@ -68,12 +70,14 @@ export class ReconcileContext implements Context {
   }
 
   list<T extends Identity>(kind: Kind<T>): T[] {
-    return this.overlaid(kind, this.readers.cache.list(kind), () => true);
+    return this.overlaid(kind, this.readers.cache.list(kind), this.learnt.get(kind)?.list());
   }
 
   find<T extends Identity>(index: Index<T>, value: string): T[] {
-    return this.overlaid(index.kind, this.readers.cache.find(index, value), (object) =>
-      index.values(object).includes(value),
+    return this.overlaid(
+      index.kind,
+      this.readers.cache.find(index, value),
+      this.learnt.get(index.kind)?.find(index, value),
     );
   }
 
@@ -145,17 +149,18 @@ export class ReconcileContext implements Context {
 
   private remember(kind: Kind, id: ObjectId, known: Known): void {
     this.overlay.set(kind, (this.overlay.get(kind) ?? new Map<string, Known>()).set(keyOf(id), known));
+    const store = this.learnt.get(kind) ?? new ObjectStore();
+    store.set(keyOf(id), known === 'absent' ? undefined : known.object);
+    this.learnt.set(kind, store);
   }
 
   private saw(object: Identity): void {
     this.since = Math.max(this.since, this.readers.cache.arrivalOf(object)?.at ?? 0);
   }
 
-  private overlaid<T extends Identity>(kind: Kind<T>, objects: T[], wanted: (object: T) => boolean): T[] {
-    for (const object of objects) this.saw(object);
+  private overlaid<T extends Identity>(kind: Kind<T>, cached: T[], learnt: Identity[] = []): T[] {
+    for (const object of cached) this.saw(object);
     const newer = this.overlay.get(kind);
-    if (!newer) return objects;
-    const learnt = [...newer.values()].flatMap((known) => (known === 'absent' ? [] : [known.object as T]));
-    return [...objects.filter((object) => !newer.has(keyOf(object))), ...learnt.filter(wanted)];
+    return newer ? [...cached.filter((object) => !newer.has(keyOf(object))), ...(learnt as T[])] : cached;
   }
 }

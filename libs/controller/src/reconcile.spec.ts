@@ -110,6 +110,21 @@ it('gives up after six conflicts, and backs off', async () => {
   expect(written).toHaveLength(6);
 });
 
+it('goes on for as long as each inspection brings a repair that was not tried before', async () => {
+  const { run, written } = setUp({ write: () => quota('1', '1') });
+  const stepwise = {
+    ...rule,
+    inspect(id, context) {
+      const [repair] = rule.inspect(id, context).repairs;
+      const step = written.length;
+      return step < 10
+        ? { repairs: [{ ...repair, id: `step ${step}`, change: { ...repair.change, patch: { step } } }] }
+        : {};
+    },
+  };
+  expect(await run(stepwise)).toMatchObject({ applied: { length: 10 }, failures: [] });
+});
+
 it('reports a write that has no effect, and does not repeat it', async () => {
   const { run, written } = setUp({ write: () => quota('2', '1') });
   expect([reasonsIn(await run()), written.length]).toEqual([['error TooFew', 'error RepairFailed'], 1]);

@@ -21,7 +21,7 @@ export class SharedReads {
     if (shared && shared.startedAt >= since && !this.api.wasDelayedSince(shared.startedAt))
       return shared.result as Promise<Lookup<T>>;
     const startedAt = performance.now();
-    const result = lookUp(this.api.get(kind, id).then((raw) => kind.project(raw)));
+    const result = lookUp(this.api.get(kind, id, { metadataOnly: kind.metadataOnly }).then((raw) => kind.project(raw)));
     this.reads.set(key, { startedAt, result });
     return result;
   }

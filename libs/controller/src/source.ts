@@ -1,5 +1,13 @@
 import { Notifier, RateLimiter } from '@tenure/async';
-import { Durable, Follower, type BusSession, type Cache, type MessageInfo, type Delivery } from '@tenure/bus';
+import {
+  Durable,
+  Follower,
+  type BusSession,
+  type Cache,
+  type Delivery,
+  type Message,
+  type MessageInfo,
+} from '@tenure/bus';
 import { decodeEvent, type Kind, type ObjectEvent, type Received } from '@tenure/events';
 import { idOf, keyOf } from '@tenure/kube';
 import type { Telemetry } from '@tenure/telemetry';
@@ -37,8 +45,7 @@ export class Source {
   async start(service: string, waiting: (kinds: Kind[]) => void): Promise<void> {
     const { session, cache, controllers } = this.options;
     const byToken = new Map(cache.kinds.map((kind) => [kind.token, kind]));
-    // One reader for all kinds keeps the stream's order, so a cache that has reached a message holds all earlier ones.
-    const follower = await Follower.start(session, 'events', session.subjects.all, (message) => {
+    const receive = (message: Message): void => {
       const { subject } = message;
       const kind = byToken.get(session.subjects.kindToken(subject));
       if (!kind) return;
@@ -46,10 +53,15 @@ export class Source {
       // Parsing headers is costly, and an event from a list gets its trace from the consumer's message.
       const traceparent = received.origin === 'watch' ? message.headers?.get('traceparent') : undefined;
       this.onEvent(received, { subject, sequence: message.seq, time: received.time, traceparent });
+    };
+    // One reader for all kinds keeps the stream's order, so a cache that has reached a message holds all earlier ones.
+    const follower = await Follower.start(session, 'events', session.subjects.all, receive, {
+      only: cache.kinds.map((kind) => session.subjects.ofKind(kind)),
     });
     for (;;) {
       session.signal.throwIfAborted();
-      const unlisted = cache.kinds.filter((kind) => !cache.scopes(kind));
+      // A watcher of an earlier version publishes no subset, and must not keep the service from its other work.
+      const unlisted = cache.kinds.filter((kind) => !kind.subset && !cache.scopes(kind));
       if (unlisted.length === 0) break;
       waiting(unlisted);
       await this.coverage.wait(Infinity, session.signal);

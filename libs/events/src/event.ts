@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { messageOf } from '@tenure/errors';
 import { keyOf, type KubeObject } from '@tenure/kube';
 import * as z from 'zod';
@@ -33,8 +33,7 @@ export interface CoverageEvent {
 
 export type Event = ObjectEvent | CoverageEvent;
 
-export const digestOf = (value: unknown): string =>
-  createHash('sha256').update(JSON.stringify(value)).digest('base64url').slice(0, 22);
+export const digestOf = (value: unknown): string => hash('sha256', JSON.stringify(value), 'base64url').slice(0, 22);
 
 /** Never throws: an object that does not fit becomes a `malformed` event, and the others go on. */
 export function eventFor<T extends Identity>(

@@ -30,10 +30,20 @@ export interface Kind<T extends Identity = Identity> extends Resource {
   fieldSelector?: string;
   /** For kinds whose objects are large. */
   pageSize?: number;
+  /** A live read by `confirm` asks for the metadata alone. */
+  metadataOnly?: boolean;
+  /**
+   * Makes this a selection from another kind, where the API server has no selector for it. It shares that kind's list and
+   * watch, but has subjects of its own, so that its readers are not sent the rest.
+   */
+  subset?: { of: Kind; includes(raw: KubeObject): boolean };
   schema: z.ZodType<T>;
   /** Throws a Terminal error for an object that does not fit. */
   project(raw: KubeObject): T;
 }
+
+/** False only for an object that a subset leaves out. */
+export const isOfKind = ({ subset }: Kind, raw: KubeObject): boolean => subset?.includes(raw) ?? true;
 
 export type ObjectOf<K> = K extends Kind<infer T> ? T : never;
 

@@ -33,3 +33,7 @@ export const defineManifest = <Settings extends z.ZodRawShape, Reason extends st
 
 /** The shared settings and those of one service. */
 export type ConfigOf<M> = M extends Manifest<infer Settings> ? Config & z.output<z.ZodObject<Settings>> : never;
+
+/** The planned kinds that one list of `kind` fills: itself, and its subsets. A subset has no list of its own. */
+export const filledBy = (kind: Kind, plan: WatchedKind[]): Kind[] =>
+  plan.map((each) => each.kind).filter((each) => (each.subset?.of ?? each) === kind);

@@ -29,12 +29,13 @@ export class Registry<const Manifests extends readonly Manifest[] = readonly Man
     return loadConfig(this.schema, sources) as ConfigOfAll<Manifests>;
   }
 
-  /** The kinds that `service` reads, or without it those that any service reads. Each is listed once. */
+  /** The kinds that `service` reads. Without it, those that any service reads or has a subset of. Each is listed once. */
   watchPlan(config: Config, service?: string): WatchedKind[] {
     const { namespaces } = config.watch;
     const plan = this.manifests
       .filter(({ name }) => (service ?? name) === name)
       .flatMap((manifest) => manifest.kinds({ ...config }))
+      .flatMap((each) => (service === undefined && 'subset' in each && each.subset ? [each.subset.of, each] : each))
       .map((each) =>
         'namespaces' in each
           ? each

@@ -6,10 +6,10 @@ import {
   Definitions,
   MutatingWebhooks,
   Namespaces,
+  ReleasedVolumes,
   RoleBindings,
   Tenants,
   ValidatingWebhooks,
-  Volumes,
 } from '@tenure/events';
 import { findingsFor } from '@tenure/findings';
 import { defineManifest, type ConfigOf } from '@tenure/manifest';
@@ -68,7 +68,7 @@ export const manifest = defineManifest({
       Namespaces,
       Tenants,
       Definitions,
-      Volumes,
+      ReleasedVolumes,
       ApiServices,
       ValidatingWebhooks,
       MutatingWebhooks,

@@ -1,10 +1,10 @@
-import { belongsTo, type Namespace, type Tenant, type Volume } from '@tenure/events';
+import { belongsTo, type Identity, type Namespace, type Volume } from '@tenure/events';
 
 /** A volume, the namespace of its claim, and the Tenant that this namespace names as its owner. */
 export interface Facts {
   volume: Volume;
   namespace: Namespace | undefined;
-  tenant: Tenant | undefined;
+  tenant: Identity | undefined;
 }
 
 export interface Decision {

@@ -1,6 +1,15 @@
 import type { Context } from '@tenure/controller';
-import { known } from '@tenure/errors';
-import { Claims, Namespaces, soleTenantOwner, Tenants, Volumes, type Volume } from '@tenure/events';
+import { known, type Lookup } from '@tenure/errors';
+import {
+  Claims,
+  Namespaces,
+  soleTenantOwner,
+  TenantIdentities,
+  Tenants,
+  Volumes,
+  type Identity,
+  type Volume,
+} from '@tenure/events';
 import * as z from 'zod';
 import type { Decision, Facts } from './decision';
 
@@ -16,19 +25,23 @@ export function cachedFacts(volume: Volume, context: Context): Facts {
   return { volume, namespace, tenant: owner && known(context.get(Tenants, owner)) };
 }
 
+/** Only its UID matters, so the live read leaves out the status, which lists every namespace. */
+const confirmTenant = (name: string, context: Context): Promise<Lookup<Identity>> =>
+  context.confirm<Identity>(context.acting ? TenantIdentities : Tenants, { name });
+
 /** The facts behind a decision, as the API server has them now. Nothing if the volume has gone. */
 export async function confirmedFacts(expected: Decision, context: Context): Promise<Facts | undefined> {
   // The write itself confirms the volume. But a new one is read too, or the write would nearly always lose to the binder.
   const isNew = context.acting && context.now() - Date.parse(expected.volume.createdAt) < BINDING_MS;
-  const [liveNamespace, liveTenant, liveVolume] = await Promise.all([
+  const [liveTenant, liveNamespace, liveVolume] = await Promise.all([
+    confirmTenant(expected.tenant, context),
     context.confirm(Namespaces, expected.namespace),
-    context.confirm(Tenants, { name: expected.tenant }),
     isNew && context.read(Volumes, expected.volume),
   ]);
   const volume = liveVolume ? known(liveVolume)?.object : expected.volume;
   const namespace = known(liveNamespace);
   const owner = namespace && soleTenantOwner(namespace);
-  const tenant = owner && known(owner.name === expected.tenant ? liveTenant : await context.confirm(Tenants, owner));
+  const tenant = owner && known(owner.name === expected.tenant ? liveTenant : await confirmTenant(owner.name, context));
   return volume && { volume, namespace, tenant };
 }
 

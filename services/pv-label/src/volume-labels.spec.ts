@@ -1,7 +1,7 @@
 import 'reflect-metadata';
 import { Cache } from '@tenure/bus';
 import { absent, found } from '@tenure/errors';
-import { Claims, Namespaces, Tenants, Volumes } from '@tenure/events';
+import { Claims, Namespaces, TenantIdentities, Tenants, Volumes } from '@tenure/events';
 import { testedLabelChange } from './label-change';
 import { VolumeLabels } from './volume-labels';
 
@@ -63,9 +63,11 @@ describe('a volume that was made in the same second as its namespace', () => {
     const cache = cacheOf(volume, [acme]);
     let reads = 0;
     const get = (kind, id) => (kind === Claims ? (reads++, found({ uid: 'ours' })) : cache.get(kind, id));
+    const confirm = (kind, id) => get(kind === TenantIdentities ? Tenants : kind, id);
+    const context = { acting, get, confirm, now: Date.now };
     let memory;
     for (let resync = 0; resync < 3; resync++)
-      ({ memory } = await rules.inspect(volume, { acting, get, confirm: get, now: Date.now, recall: () => memory }));
+      ({ memory } = await rules.inspect(volume, { ...context, recall: () => memory }));
     expect(reads).toBe(expected);
   });
 });

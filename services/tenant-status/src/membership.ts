@@ -1,5 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import { indexOn } from '@tenure/bus';
+import { indexOn, type CacheReader } from '@tenure/bus';
 import { on, type Context, type Reconciler, type Verdict } from '@tenure/controller';
 import { known } from '@tenure/errors';
 import { belongsTo, Namespaces, soleTenantOwner, Tenants, type Namespace, type Tenant } from '@tenure/events';
@@ -61,6 +61,13 @@ export class Membership implements Reconciler {
       return cache.find(byTenantName, tenant.name).filter((each) => !belongsTo(each, tenant) || !listed.has(each.name));
     }),
   ];
+
+  isHealthy(namespace: Namespace, cache: CacheReader): boolean {
+    const [name, ...others] = namesIn(namespace);
+    if (name === undefined) return true;
+    const tenant = cache.get(Tenants, { name });
+    return others.length === 0 && tenant.state === 'found' && belongsTo(namespace, tenant.value);
+  }
 
   async inspect(id: ObjectId, context: Context): Promise<Verdict> {
     const seen = known(context.get(Namespaces, id));

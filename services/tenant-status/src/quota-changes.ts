@@ -18,6 +18,10 @@ export interface QuotaChange {
   change: Change;
 }
 
+/** The namespaces on whose owner these changes depend. A quota that is only rebalanced is the Tenant's already. */
+export const reliedOn = (changes: readonly QuotaChange[]): string[] =>
+  changes.filter(({ purpose }) => purpose !== 'rebalance').map(({ namespace }) => namespace);
+
 type Texts = Record<string, string>;
 
 export const isOwnedBy = ({ owners }: Quota, tenant: Tenant): boolean => owners.some(({ uid }) => uid === tenant.uid);

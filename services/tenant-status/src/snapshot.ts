@@ -13,6 +13,9 @@ const quotasByOwner = indexOn(Quotas, ownerNamesOf);
 const namespacesWithQuotas = (tenant: Tenant, cache: CacheReader): string[] =>
   cache.find(quotasByOwner, tenant.name).flatMap((quota) => (isOwnedBy(quota, tenant) ? (quota.namespace ?? []) : []));
 
+export const quotasIn = (lookups: NamespaceLookups, cache: CacheReader): Quota[] =>
+  [...lookups.keys()].flatMap((name) => cache.find(quotasByNamespace, name));
+
 /** A Tenant with its namespaces and the quotas in them, taken at one moment. */
 export interface TenantSnapshot {
   tenant: Tenant;
@@ -27,7 +30,7 @@ export function snapshotOf(tenant: Tenant, cache: CacheReader, pinned?: Namespac
   const lookups = pinned
     ? new Map([...listedIn(tenant).map((name) => [name, cache.get(Namespaces, { name })] as const), ...pinned])
     : cachedLookups(tenant, cache, namespacesWithQuotas(tenant, cache));
-  return { tenant, lookups, quotas: [...lookups.keys()].flatMap((name) => cache.find(quotasByNamespace, name)) };
+  return { tenant, lookups, quotas: quotasIn(lookups, cache) };
 }
 
 /**

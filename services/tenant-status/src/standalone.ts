@@ -7,7 +7,8 @@ import { combine } from './combine';
 import { Companion, type CompanionState } from './companion';
 import { snapshotOf, usageIn, type TenantSnapshot } from './snapshot';
 import { liveUsage, withLiveQuotas } from './live-quotas';
-import { quotaChanges, quotaFaults } from './quota-changes';
+import { quotaChanges, quotaFaults, reliedOn, type QuotaChange } from './quota-changes';
+import { NAMESPACES_PER_STEP, QuotaRollout } from './quota-rollout';
 import { allowancesOf, type Usage } from './quota-shares';
 import { Rebalancing, type Batch } from './rebalancing';
 import { confirmed, unreadable, type NamespaceLookups } from './namespace-lookups';
@@ -31,6 +32,8 @@ interface Progress {
    * use up this one's inspections.
    */
   lookups?: NamespaceLookups;
+  /** Set once the reconcile has found more quota writes than one step takes. */
+  rollout?: QuotaRollout;
   /** The live check for Capsule, which is made once. */
   capsuleSign?: Promise<CapsuleSign | undefined>;
 }
@@ -43,8 +46,8 @@ export interface TenantState extends CompanionState {
 interface Plan {
   /** Everything but the status repair. */
   verdict: Verdict;
-  /** Whether any quota needs a write, refused ones included. */
-  quotasDue: boolean;
+  /** The quota writes that are due, refused ones included. */
+  changes: QuotaChange[];
   wanted: WantedStatus;
   drift: Drift;
   /** The namespaces on whose absence, ownership or deletion the writes depend. */
@@ -69,6 +72,9 @@ export class Standalone {
     const gap = context.gap(Quotas) ?? context.gap(Namespaces);
     if (gap) return asCompanion({ unchecked: [{ what: `The quotas of Tenant ${seen.name}`, why: gap.message }] });
 
+    const step = await state.progress?.rollout?.next(context);
+    if (step) return step;
+
     const cached = snapshotOf(seen, context, state.progress?.lookups);
     const progress = (state.progress ??= {
       inspections: 0,
@@ -77,7 +83,7 @@ export class Standalone {
     });
     progress.inspections++;
     const suspected = this.plan(cached, progress, context);
-    if (!suspected.drift.any && !suspected.quotasDue) return suspected.verdict;
+    if (!suspected.drift.any && suspected.changes.length === 0) return suspected.verdict;
 
     if (context.acting) progress.capsuleSign ??= liveCapsuleSign(context.api);
     const [read, liveSign] = await Promise.all([context.read<Tenant, RawTenant>(Tenants, seen), progress.capsuleSign]);
@@ -85,7 +91,13 @@ export class Standalone {
     const live = known(read);
     if (!live) return {};
 
-    const facts = await this.confirm(snapshotOf(live.object, context, progress.lookups), progress, context);
+    const current = snapshotOf(live.object, context, progress.lookups);
+    // A command writes in one go, because a step that its user declined would end the reconcile.
+    const isLarge = progress.inspections === 1 && suspected.changes.length > NAMESPACES_PER_STEP && !context.survey;
+    const firstStep = isLarge && applies(live.object, context) && (await this.rollOut(current, progress, context));
+    if (firstStep) return firstStep;
+
+    const facts = await this.confirm(current, progress, context);
     const { lookups } = facts;
     progress.lookups = lookups;
     const plan = this.plan(facts, progress, context);
@@ -105,15 +117,27 @@ export class Standalone {
     let facts = { ...seen, lookups: await confirmed(seen.lookups, relyingOn, context) };
     if (!applies(seen.tenant, context)) return facts;
     facts = await withLiveQuotas(facts, [...drift.added, ...drift.readinessChanged], context);
-    if (
-      seen.tenant.quotaScope === 'Tenant' &&
-      !progress.usageConfirmed &&
-      this.plan(facts, progress, context).quotasDue
-    ) {
-      progress.usage = await liveUsage(facts, context);
-      progress.usageConfirmed = true;
-    }
+    await this.confirmUsage(facts, progress, context);
     return facts;
+  }
+
+  private async confirmUsage(facts: TenantSnapshot, progress: Progress, context: Context): Promise<void> {
+    if (facts.tenant.quotaScope !== 'Tenant' || progress.usageConfirmed) return;
+    if (this.plan(facts, progress, context).changes.length === 0) return;
+    progress.usage = await liveUsage(facts, context);
+    progress.usageConfirmed = true;
+  }
+
+  /** Resolves to the first step, if there is one. */
+  private async rollOut(seen: TenantSnapshot, progress: Progress, context: Context): Promise<Verdict | undefined> {
+    await this.confirmUsage(seen, progress, context);
+    const { tenant } = seen;
+    const allowances = allowancesOf(tenant, progress.usage);
+    progress.rollout = new QuotaRollout(seen, (lookups, quotas) =>
+      this.rebalancing.admit(tenant, quotaChanges(tenant, lookups, quotas, allowances), progress.batch),
+    );
+    progress.lookups = progress.rollout.lookups;
+    return progress.rollout.next(context);
   }
 
   private plan({ tenant, lookups, quotas }: TenantSnapshot, progress: Progress, context: Context): Plan {
@@ -133,19 +157,13 @@ export class Standalone {
     }
     const wanted = wantedStatus(tenant, lookups, faults);
     const drift = driftOf(tenant, wanted);
-    const moves = changes.filter(({ purpose }) => purpose !== 'rebalance');
     const verdict = combine(unreadable(tenant, lookups), {
       repairs,
       findings: [...syncFailures(tenant, wanted), ...overuse(tenant, allowances)],
       requeueAfterMs: changes.length < due.length ? Math.max(0, progress.batch.cooldownUntil - now) : undefined,
     });
-    const relyingOn = [
-      ...moves.map(({ namespace }) => namespace),
-      ...drift.added,
-      ...drift.removed,
-      ...drift.readinessChanged,
-    ];
-    return { verdict, quotasDue: changes.length > 0, wanted, drift, relyingOn };
+    const relyingOn = [...reliedOn(changes), ...drift.added, ...drift.removed, ...drift.readinessChanged];
+    return { verdict, changes, wanted, drift, relyingOn };
   }
 
   private statusRepairs(live: Live<Tenant, RawTenant>, { wanted, drift }: Plan, lookups: NamespaceLookups): Repair[] {

@@ -5,7 +5,7 @@ import { classify, isBug } from '@tenure/errors';
 import type { Kind } from '@tenure/events';
 import { FindingSet, type FindingStore } from '@tenure/findings';
 import { KubeReader, qualifiedPlural, type KubeClient, type Leadership } from '@tenure/kube';
-import type { WatchedKind } from '@tenure/manifest';
+import { filledBy, type WatchedKind } from '@tenure/manifest';
 import type { Service } from '@tenure/service';
 import type { Reading, Telemetry } from '@tenure/telemetry';
 import { Preconditions } from './preconditions';
@@ -59,10 +59,13 @@ export class ClusterWatch {
       this.intruded.add(subject);
       this.intrusion.notify();
     };
-    const index = await StreamIndex.open(session, { signal, tracing: telemetry.tracing, onIntrusion });
+    const index = await StreamIndex.open(session, { signal, onIntrusion });
     const publisher = new Publisher(session, index, this.leadership, telemetry);
-    for (const watched of this.plan) this.scopes.set(watched.kind, this.scopesOf(watched, publisher));
-    const all = [...this.scopes.values()].flat();
+    for (const watched of this.plan.filter(({ kind }) => !kind.subset)) {
+      const scopes = this.scopesOf(watched, publisher);
+      for (const kind of filledBy(watched.kind, this.plan)) this.scopes.set(kind, scopes);
+    }
+    const all = [...new Set([...this.scopes.values()].flat())];
     const findings = new FindingSet(store, 'scope', () => (coverageOf(all) ? scopeFindings(all) : undefined));
     telemetry.metrics.gauge(
       'tenure_watch_scopes',
@@ -98,7 +101,7 @@ export class ClusterWatch {
           preconditions: this.preconditions.before(watched, namespace),
           relistMs: config.watch.relistInterval,
           signal: this.life.signal,
-          sink: () => this.preconditions.listeningTo(kind, publisher.sink(kind, namespace)),
+          sink: () => this.preconditions.listeningTo(kind, publisher.sink(filledBy(kind, this.plan), namespace)),
           onChange: () => {
             this.changed.notify();
             this.preconditions.recheckWaiting(kind);
@@ -119,7 +122,7 @@ export class ClusterWatch {
       for (const [kind, scopes] of this.scopes) {
         const coverage = coverageOf(scopes);
         if (coverage) await publisher.coverage(kind, coverage);
-        else starting.push(qualifiedPlural(kind));
+        else if (!kind.subset) starting.push(qualifiedPlural(kind));
       }
       findings.notifier.notify();
       this.parts.service.catchingUp(starting.length > 0 ? `listing ${starting.join(', ')}` : undefined);

@@ -1,4 +1,4 @@
-import { Quotas, Subjects } from '@tenure/events';
+import { Quotas, ReleasedVolumes, Subjects, Volumes } from '@tenure/events';
 import { Publisher } from './publisher';
 
 const quota = (namespace, name, { uid = name, resourceVersion = '1', pods = '1' } = {}) => ({
@@ -12,18 +12,22 @@ function setUp() {
   const events = [];
   const index = {
     entry: (subject) => entries.get(subject),
-    living: () => [...entries].filter(([, { deletedAt }]) => deletedAt === undefined).map(([subject]) => subject),
+    living: ({ token }) =>
+      [...entries].flatMap(([subject, { deletedAt }]) => (!deletedAt && subject.includes(`.${token}.`) ? subject : [])),
     lastObject: async (_kind, subject) => entries.get(subject).object,
-    publish: async (subject, { event: { type, key, object } }, digest) => {
+    publish: async (subject, { event: { type, kind, key, object } }, { digest }) => {
       entries.set(subject, { digest, object, uid: object?.uid, deletedAt: type === 'deleted' ? 1 : undefined });
-      events.push(`${type} ${key} ${object?.uid ?? 'without object'}`);
+      events.push(`${kind.subset ? 'subset: ' : ''}${type} ${key} ${object?.uid ?? 'without object'}`);
     },
   };
   const leadership = { holds: () => true };
-  const telemetry = { tracing: { span: (_name, _options, action) => action() }, metrics: { count() {} } };
+  const telemetry = {
+    tracing: { span: (_name, _options, action) => action({ spanContext: () => ({}) }) },
+    metrics: { count() {} },
+  };
   const publisher = new Publisher({ subjects: new Subjects('tenure') }, index, leadership, telemetry);
   const list = async (objects, namespace?) => {
-    const sink = publisher.sink(Quotas, namespace);
+    const sink = publisher.sink([Quotas], namespace);
     await sink.page(objects);
     await sink.listed();
   };
@@ -42,7 +46,7 @@ it('publishes a deletion only after a whole list, and only within the listed nam
   const { publisher, list, published } = setUp();
   await list([quota('a', 'x'), quota('a', 'y'), quota('b', 'z')]);
   published();
-  const sink = publisher.sink(Quotas, 'a');
+  const sink = publisher.sink([Quotas], 'a');
   await sink.page([quota('a', 'x')]);
   expect(published()).toEqual([]);
   await sink.listed();
@@ -76,4 +80,39 @@ it('publishes nothing once the leadership has ended', async () => {
   leadership.holds = () => false;
   await expect(list([quota('a', 'x')])).rejects.toMatchObject({ reason: 'Cancelled' });
   expect(published()).toEqual([]);
+});
+
+describe('a subset', () => {
+  const volume = (name, phase) => ({
+    metadata: { name, uid: name, resourceVersion: '1', creationTimestamp: '2026-01-01T00:00:00Z' },
+    status: { phase },
+  });
+  function setUpSubset() {
+    const { publisher, published } = setUp();
+    const sink = publisher.sink([Volumes, ReleasedVolumes], undefined);
+    return { sink, published: () => published().filter((line) => line.startsWith('subset')) };
+  }
+
+  it('hears of an object only from when it enters until it leaves or is deleted', async () => {
+    const { sink, published } = setUpSubset();
+    for (const phase of ['Pending', 'Bound', 'Released', 'Available', 'Bound', 'Released'])
+      await sink.changed({ type: 'MODIFIED', object: volume('a', phase) });
+    await sink.changed({ type: 'DELETED', object: volume('a', 'Released') });
+    await sink.changed({ type: 'DELETED', object: volume('b', 'Bound') });
+    expect(published()).toEqual([
+      'subset: updated a a',
+      'subset: deleted a without object',
+      'subset: updated a a',
+      'subset: deleted a a',
+    ]);
+  });
+
+  it('loses an object that left it between two lists, and does not say that this is gone', async () => {
+    const { sink, published } = setUpSubset();
+    for (const phase of ['Released', 'Bound']) {
+      await sink.page([volume('a', phase), volume('b', 'Released'), volume('c', 'Bound')]);
+      await sink.listed();
+    }
+    expect(published()).toEqual(['subset: updated a a', 'subset: updated b b', 'subset: deleted a without object']);
+  });
 });

@@ -1,8 +1,8 @@
 import { cancelled } from '@tenure/async';
 import type { BusSession, StreamIndex } from '@tenure/bus';
-import { contentDigest, eventFor, type Event, type Kind, type Origin, type Scope } from '@tenure/events';
-import { idOf, type KubeObject, type Leadership, type Sink } from '@tenure/kube';
-import type { Telemetry } from '@tenure/telemetry';
+import { contentDigest, eventFor, isOfKind, type Event, type Kind, type Origin, type Scope } from '@tenure/events';
+import { idOf, keyOf, type KubeObject, type Leadership, type Sink, type WatchEvent } from '@tenure/kube';
+import { traceparentOf, type Telemetry } from '@tenure/telemetry';
 
 const PUBLISHES_AT_ONCE = 64;
 
@@ -15,45 +15,36 @@ export class Publisher {
     private readonly telemetry: Telemetry,
   ) {}
 
-  /** Receives one list of one scope, and the watch that follows it. */
-  sink(kind: Kind, namespace: string | undefined): Sink {
+  /** Receives one list of one scope, and the watch that follows it, for a kind and its subsets. */
+  sink(kinds: Kind[], namespace: string | undefined): Sink {
     const listed = new Set<string>();
     return {
-      page: (objects) => this.each(objects, async (raw) => void listed.add(await this.upsert(kind, raw, 'list'))),
-      listed: async () => {
-        const vanished = this.index
-          .living(kind)
-          .filter(
-            (subject) =>
-              !listed.has(subject) &&
-              (namespace ?? this.namespaceOf(kind, subject)) === this.namespaceOf(kind, subject),
-          );
-        listed.clear();
-        await this.each(vanished, (subject) => this.bury(kind, subject));
-      },
-      changed: async ({ type, object }) => {
-        if (type !== 'DELETED') {
-          await this.upsert(kind, object, 'watch');
-          return;
+      page: async (objects) => {
+        for (const kind of kinds) {
+          const included = objects.filter((raw) => isOfKind(kind, raw));
+          await this.each(included, async (raw) => void listed.add(await this.upsert(kind, raw, 'list')));
         }
-        const event = eventFor(kind, object, 'deleted');
-        await this.publish(this.session.subjects.object(kind, event.key), event, 'watch', 'deleted');
+      },
+      listed: async () => {
+        for (const kind of kinds) {
+          const isInScope = (subject: string): boolean =>
+            namespace === undefined || namespace === this.namespaceOf(kind, subject);
+          const vanished = this.index.living(kind).filter((subject) => !listed.has(subject) && isInScope(subject));
+          await this.each(vanished, (subject) => this.bury(kind, subject));
+        }
+        listed.clear();
+      },
+      changed: async (change) => {
+        for (const kind of kinds) await this.change(kind, change);
       },
     };
   }
 
-  /** Drops what lies outside the watched namespaces. These tombstones carry no object, since none is known to be gone. */
+  /** Drops what lies outside the watched namespaces. */
   async forgetOutside(kind: Kind, namespaces: (string | undefined)[]): Promise<void> {
     if (namespaces.includes(undefined)) return;
     const outside = this.index.living(kind).filter((subject) => !namespaces.includes(this.namespaceOf(kind, subject)));
-    await this.each(outside, (subject) =>
-      this.publish(
-        subject,
-        { type: 'deleted', kind, key: this.session.subjects.key(kind, subject), object: undefined },
-        'list',
-        'unwatched',
-      ),
-    );
+    await this.each(outside, (subject) => this.forget(kind, subject, 'list'));
   }
 
   coverage(kind: Kind, scopes: Scope[]): Promise<void> {
@@ -70,6 +61,17 @@ export class Publisher {
       const results = await Promise.allSettled(items.slice(at, at + PUBLISHES_AT_ONCE).map(action));
       for (const result of results) if (result.status === 'rejected') throw result.reason;
     }
+  }
+
+  private async change(kind: Kind, { type, object }: WatchEvent): Promise<void> {
+    const { subjects } = this.session;
+    if (!isOfKind(kind, object)) {
+      const subject = subjects.object(kind, keyOf(object.metadata));
+      if (this.index.entry(subject)) await this.forget(kind, subject, 'watch');
+    } else if (type === 'DELETED') {
+      const event = eventFor(kind, object, 'deleted');
+      await this.publish(subjects.object(kind, event.key), event, 'watch', 'deleted');
+    } else await this.upsert(kind, object, 'watch');
   }
 
   private async upsert(kind: Kind, raw: KubeObject, origin: Origin): Promise<string> {
@@ -90,8 +92,16 @@ export class Publisher {
     return subject;
   }
 
+  /** This tombstone carries no object, because the object is not known to be gone. */
+  private forget(kind: Kind, subject: string, origin: Origin): Promise<void> {
+    const key = this.session.subjects.key(kind, subject);
+    return this.publish(subject, { type: 'deleted', kind, key, object: undefined }, origin, 'unwatched');
+  }
+
   /** Publishes a tombstone for an object that a list no longer has, or that has been replaced. */
   private async bury(kind: Kind, subject: string): Promise<void> {
+    // A list may lack an object only because that has left the subset.
+    if (kind.subset) return this.forget(kind, subject, 'list');
     // Another publisher's message has no digest here. It is no evidence that the object existed, so the tombstone omits
     // it.
     const object = this.index.entry(subject)?.digest ? await this.index.lastObject(kind, subject) : undefined;
@@ -108,10 +118,18 @@ export class Publisher {
     if (this.index.entry(subject)?.digest === digest) return;
     if (!this.leadership.holds()) throw cancelled();
     const { kind } = event.kind;
-    const attributes = { 'tenure.key': event.type === 'coverage' ? undefined : event.key, 'tenure.origin': origin };
+    const attributes = {
+      'messaging.system': 'nats',
+      'messaging.operation.name': 'publish',
+      'messaging.operation.type': 'send',
+      'messaging.destination.name': subject,
+      'messaging.destination.template': this.session.subjects.ofKind(event.kind),
+      'tenure.key': event.type === 'coverage' ? undefined : event.key,
+      'tenure.origin': origin,
+    };
     const name = event.type === 'coverage' ? `${kind} coverage changed` : `${kind} ${what}`;
-    await this.telemetry.tracing.span(name, { causes: [], attributes }, () =>
-      this.index.publish(subject, { event, time: Date.now(), origin }, digest),
+    await this.telemetry.tracing.span(name, { kind: 'producer', causes: [], attributes }, (span) =>
+      this.index.publish(subject, { event, time: Date.now(), origin }, { digest, traceparent: traceparentOf(span) }),
     );
     this.telemetry.metrics.count('tenure_events_published', { kind });
   }

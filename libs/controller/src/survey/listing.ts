@@ -1,9 +1,9 @@
 import { Cache } from '@tenure/bus';
 import { classify, lookUp, type TenureError } from '@tenure/errors';
-import { eventFor, Namespaces, type Kind, type Scope } from '@tenure/events';
+import { eventFor, isOfKind, Namespaces, type Kind, type Scope } from '@tenure/events';
 import type { Unchecked } from '@tenure/findings';
 import { qualifiedPlural, type Discovery, type KubeObject, type KubeReader, type Resource } from '@tenure/kube';
-import type { WatchedKind } from '@tenure/manifest';
+import { filledBy, type WatchedKind } from '@tenure/manifest';
 import { withoutAnnotations, type SharedLists } from '../shared-lists';
 
 const REFUSED = 'forbidden: it needs the right to list';
@@ -42,7 +42,7 @@ export class Listing {
   }
 
   async fill(): Promise<void> {
-    const { plan } = this;
+    const plan = this.plan.filter(({ kind }) => !kind.subset);
     const namespaces = plan.find(({ kind }) => kind === Namespaces);
     const namespacesListed = namespaces && this.fillKind(namespaces);
     await Promise.all([
@@ -71,7 +71,8 @@ export class Listing {
         return { namespace, state: 'unavailable', why: entry.why };
       }
     };
-    this.cache.apply({ type: 'coverage', kind, scopes: await Promise.all(namespaces.map(scopeOf)) });
+    const scopes = await Promise.all(namespaces.map(scopeOf));
+    for (const each of filledBy(kind, this.plan)) this.cache.apply({ type: 'coverage', kind: each, scopes });
   }
 
   /** A list could not tell: RBAC refuses it before the kind is looked up. */
@@ -86,9 +87,10 @@ export class Listing {
     const { labelSelector, fieldSelector, pageSize } = kind;
     const lent = namespace === undefined && !labelSelector && !fieldSelector;
     const kept: KubeObject[] = [];
+    const filled = filledBy(kind, this.plan);
     for await (const { items } of api.pages(kind, { namespace, labelSelector, fieldSelector, pageSize })) {
       for (const raw of items) {
-        this.cache.apply(eventFor(kind, raw));
+        for (const each of filled) if (isOfKind(each, raw)) this.cache.apply(eventFor(each, raw));
         if (lent) kept.push(withoutAnnotations(kind === Namespaces ? raw : { metadata: raw.metadata }));
       }
     }

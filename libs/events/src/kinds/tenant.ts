@@ -57,8 +57,10 @@ export const quotaSpecFields = {
     .default({ matchExpressions: [] }),
 };
 
+const TENANTS = resource(`${CAPSULE_GROUP}/v1beta2`, 'Tenant', 'tenants', 'cluster');
+
 export const Tenants = defineKind({
-  ...resource(`${CAPSULE_GROUP}/v1beta2`, 'Tenant', 'tenants', 'cluster'),
+  ...TENANTS,
   custom: true,
   pageSize: 100,
   fields: {
@@ -91,6 +93,15 @@ export const Tenants = defineKind({
       conditions: summarizeConditions(conditions),
     })),
   }),
+});
+
+/** Read live, and not watched. A Tenant's status grows with its namespaces, and this leaves it out. */
+export const TenantIdentities = defineKind({
+  ...TENANTS,
+  token: 'tenantidentity',
+  metadataOnly: true,
+  fields: { generation: z.number().optional() },
+  normalize: ({ metadata }: KubeObject) => ({ generation: metadata.generation }),
 });
 
 export type Tenant = ObjectOf<typeof Tenants>;

@@ -1,7 +1,7 @@
 import type { V1PersistentVolume, V1PersistentVolumeClaim } from '@kubernetes/client-node';
 import { resource, type Raw } from '@tenure/kube';
 import * as z from 'zod';
-import { defineKind, IGNORE_ANNOTATION, type ObjectOf } from '../kind';
+import { defineKind, IGNORE_ANNOTATION, type Kind, type ObjectOf } from '../kind';
 import { TENANT_LABEL } from './tenant';
 
 function otherLabelsOf(labels: Record<string, string> = {}): string[] | undefined {
@@ -52,6 +52,12 @@ export const Volumes = defineKind({
 });
 
 export type Volume = ObjectOf<typeof Volumes>;
+
+export const ReleasedVolumes: Kind<Volume> = {
+  ...Volumes,
+  token: 'releasedvolume',
+  subset: { of: Volumes, includes: ({ status }: Raw<V1PersistentVolume>) => status?.phase === 'Released' },
+};
 
 /** Read live, and not watched. */
 export const Claims = defineKind({

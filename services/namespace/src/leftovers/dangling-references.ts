@@ -8,7 +8,7 @@ import { someOf } from '@tenure/text';
 import { LRUCache } from 'lru-cache';
 import { Evidence } from '../evidence/evidence';
 import { finding } from '../manifest';
-import { describeReferences, REFERRERS, type Referrer } from './references';
+import { describeReferences, OUTLIVING, type Referrer } from './references';
 
 /** Time for one kind's watch to catch up with another's, and for an installer to get to its next manifest. */
 const SETTLE_MS = 5000;
@@ -36,13 +36,13 @@ export class DanglingReferences implements Reconciler {
   private readonly absences = new LRUCache<string, Absence>({ maxSize: MOST_TRACKED, sizeCalculation: () => 1 });
 
   constructor(private readonly referrer: Referrer) {
-    this.name = `references-${referrer.kind.token}`;
+    this.name = `references-${referrer.kind.kind.toLowerCase()}`;
     this.kind = referrer.kind;
     this.triggers = [on(Namespaces, ({ name }, cache) => cache.find(referrer.byNamespace, name))];
   }
 
   isHealthy(object: Identity): boolean {
-    return this.referrer.references(object).every(({ onlyAsRisk }) => onlyAsRisk);
+    return this.referrer.references(object).length === 0;
   }
 
   async inspect(id: ObjectId, context: Context): Promise<Verdict> {
@@ -54,7 +54,7 @@ export class DanglingReferences implements Reconciler {
     }
     const dangling = referrer
       .references(object)
-      .filter(({ namespace: name, onlyAsRisk }) => !onlyAsRisk && !known(context.get(Namespaces, { name })));
+      .filter(({ namespace: name }) => !known(context.get(Namespaces, { name })));
     const namespaces = [...new Set(dangling.map(({ namespace }) => namespace))];
     if (namespaces.length === 0) {
       this.absences.delete(keyOf(id));
@@ -96,7 +96,7 @@ export class DanglingReferences implements Reconciler {
 }
 
 /** A reconciler handles one kind, so each kind gets its own. */
-export const DANGLING_REFERENCES: Type<Reconciler>[] = REFERRERS.map(
+export const DANGLING_REFERENCES: Type<Reconciler>[] = OUTLIVING.map(
   (referrer) =>
     class extends DanglingReferences {
       constructor() {

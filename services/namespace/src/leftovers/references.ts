@@ -4,6 +4,7 @@ import {
   ClusterRoleBindings,
   Definitions,
   MutatingWebhooks,
+  ReleasedVolumes,
   RoleBindings,
   ValidatingWebhooks,
   Volumes,
@@ -21,8 +22,6 @@ export interface Reference {
   what: string;
   /** What happens while that namespace does not exist. */
   consequence: string;
-  /** The reference is reported only by `explain`, as a risk of deleting the namespace. */
-  onlyAsRisk?: boolean;
 }
 
 /** A kind whose objects can point into a namespace, and outlive it. */
@@ -67,7 +66,20 @@ const bindings = (kind: typeof RoleBindings): Referrer =>
     remedy: (binding, namespaces, condition) => `${condition}, ${removeSubjects(kind, binding, namespaces)}`,
   });
 
-export const REFERRERS: Referrer[] = [
+const volumes = (kind: typeof Volumes): Referrer =>
+  referrer(kind, {
+    severity: 'info',
+    references: ({ claim, phase, retained }) =>
+      [claim && (phase === 'Released' || retained) ? claim : []].flat().map((each) => ({
+        namespace: each.namespace,
+        what: `It is reserved for claim ${keyOf(each)}`,
+        consequence: 'It stays Released, with its data, and a new claim of that name will not bind to it.',
+      })),
+    remedy: (volume) =>
+      `Decide whether its data is still wanted. See where that is: ${kubectl('describe', Volumes, volume)}`,
+  });
+
+const ALL_BUT_VOLUMES: Referrer[] = [
   webhooks(ValidatingWebhooks),
   webhooks(MutatingWebhooks),
   bindings(ClusterRoleBindings),
@@ -90,19 +102,13 @@ export const REFERRERS: Referrer[] = [
       })),
     remedy: (each, _, condition) => `${condition}, ${dropConversion(each, each.conversionService)}`,
   }),
-  referrer(Volumes, {
-    severity: 'info',
-    references: ({ claim, phase, retained }) =>
-      [claim && (phase === 'Released' || retained) ? claim : []].flat().map((each) => ({
-        namespace: each.namespace,
-        what: `It is reserved for claim ${keyOf(each)}`,
-        consequence: 'It stays Released, with its data, and a new claim of that name will not bind to it.',
-        onlyAsRisk: phase !== 'Released',
-      })),
-    remedy: (volume) =>
-      `Decide whether its data is still wanted. See where that is: ${kubectl('describe', Volumes, volume)}`,
-  }),
 ];
+
+/** For a namespace that is still there. A volume that is to be retained would be Released by its deletion. */
+export const REFERRERS = [...ALL_BUT_VOLUMES, volumes(Volumes)];
+
+/** For a namespace that has gone. The service need not hear of a volume until that is Released. */
+export const OUTLIVING = [...ALL_BUT_VOLUMES, volumes(ReleasedVolumes)];
 
 const MOST_SAID = 10;
 const distinct = (texts: string[]): string[] => [...new Set(texts)].slice(0, MOST_SAID);
