@@ -9,7 +9,7 @@ import { publish, Results } from './report/results';
 import { verdictOf, type Measured } from './report/rows';
 import { SCENARIOS } from './scenarios';
 
-const LONGEST_SCENARIO_MS = 900_000;
+const LONGEST_SCENARIO_MS = 20 * 60_000;
 
 function fraction(text: string) {
   if (!(Number(text) > 0 && Number(text) <= 1)) throw new InvalidArgumentError('It must be above 0 and at most 1.');

@@ -17,15 +17,16 @@ type Contender = () => Promise<{ go: () => Promise<Child[]>; stop?: (processes: 
 
 const perSecond = (rate: number) => `${number(rate)}/s`;
 
-async function stageBacklog(size: number, withCapsule = false) {
+async function stageBacklog(size: number, { withCapsule = false, tenants = 1 } = {}) {
   const rig = await Rig.start({ controllers: withCapsule });
-  const { members } = await createTenant(rig, 'team', 100);
+  const members: string[] = [];
+  for (const index of range(tenants)) members.push(...(await createTenant(rig, `team${index}`, 100 / tenants)).members);
   const installed = withCapsule ? await stageCapsule(rig) : undefined;
   await rig.cluster.controllerManager.kill();
   const homeOf = (index: number) => members[index % members.length]!;
   const names = range(size).map((index) => `volume-${index}`);
-  const labels = { [TENANT_LABEL]: 'team' };
-  await inParallel(range(size), (index) => createVolume(rig, names[index]!, homeOf(index), { labels }));
+  const withLabel = (index: number) => ({ labels: { [TENANT_LABEL]: homeOf(index).replace(/-\d+$/, '') } });
+  await inParallel(range(size), (index) => createVolume(rig, names[index]!, homeOf(index), withLabel(index)));
   const volumes = await Observer.start(rig, Volumes);
 
   async function unlabel() {
@@ -77,7 +78,14 @@ async function stageBacklog(size: number, withCapsule = false) {
     (way: Way): Contender =>
     async () => ({ go: async () => [await installed!.start(way)], stop: ([child]) => installed!.stop(child!) });
 
-  return { rig, drain, floor, tenure, capsule };
+  /** Capsule is already running, and frozen while the backlog is made. */
+  async function drainWithSettledCapsule() {
+    const child = await installed!.settle('unlimited');
+    child.freeze();
+    return drain(async () => ({ go: async () => (child.thaw(), [child]), stop: () => installed!.stop(child) }));
+  }
+
+  return { rig, drainWithSettledCapsule, drain, floor, tenure, capsule };
 }
 
 type Drained = Awaited<ReturnType<Awaited<ReturnType<typeof stageBacklog>>['drain']>>;
@@ -96,9 +104,9 @@ const cpuRow = (who: string, rounds: Drained[]): Row => ({
 });
 
 export const backlog: Scenario = async (scaled) => {
-  const { drain, ...start } = await stageBacklog(scaled(5000), hasCapsule);
+  const { drain, ...start } = await stageBacklog(scaled(5000), { withCapsule: hasCapsule });
   // With its rate limit, Capsule would take minutes for the whole backlog.
-  const small = hasCapsule && (await stageBacklog(scaled(300), true));
+  const small = hasCapsule && (await stageBacklog(scaled(300), { withCapsule: true }));
   const { floor, one, unlimited, limited } = await alternate<string, Drained>(ROUNDS, {
     floor: () => drain(start.floor),
     one: () => drain(start.tenure(1)),
@@ -129,6 +137,24 @@ export const backlog: Scenario = async (scaled) => {
       ...(hasCapsule ? [cpuRow(capsuleName('unlimited'), unlimited)] : []),
     ],
     lacksCapsule: !hasCapsule,
+  };
+};
+
+/** Capsule at its best: it reads the Tenant for every volume, and after a start it does so twice. */
+export const smallTenants: Scenario = async (scaled) => {
+  if (!hasCapsule) return { rows: [], lacksCapsule: true };
+  const { drain, drainWithSettledCapsule, tenure } = await stageBacklog(scaled(5000), {
+    withCapsule: true,
+    tenants: 20,
+  });
+  const { ours, theirs } = await alternate(ROUNDS, { ours: () => drain(tenure(1)), theirs: drainWithSettledCapsule });
+  const name = capsuleName('unlimited');
+  return {
+    rows: [
+      rateRow(`Rate against ${name}, already running`, ours, theirs, 1.2),
+      cpuRow('Tenure', ours),
+      cpuRow(name, theirs),
+    ],
   };
 };
 

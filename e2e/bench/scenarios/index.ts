@@ -1,6 +1,6 @@
 import type { Scenario } from '../report/rows';
 import { argoCd } from './argocd';
-import { backlog, replicas } from './backlog';
+import { backlog, replicas, smallTenants } from './backlog';
 import { doctor } from './doctor';
 import { idle, largeCluster } from './large-cluster';
 import { largeObjects } from './large-objects';
@@ -11,7 +11,8 @@ import { newNamespaces, prune, quotaRequests } from './tenant-status';
 /** In the order of the table. Each title describes the full size. */
 export const SCENARIOS: Record<string, { title: string; run: Scenario }> = {
   volumes: { title: 'New volume to labelled, 20 a second', run: newVolumes },
-  backlog: { title: 'Backlog of 5,000 volumes in 100 namespaces', run: backlog },
+  backlog: { title: 'Backlog of 5,000 volumes, in a Tenant of 100', run: backlog },
+  tenants: { title: 'The same, in 20 Tenants of 5', run: smallTenants },
   replicas: { title: 'Backlog of 2,000, with 50 ms added to API calls', run: replicas },
   prune: { title: 'Namespace gone to pruned, in a Tenant of 100', run: prune },
   standalone: { title: 'Standalone: new namespace to listed with its quota', run: newNamespaces },
