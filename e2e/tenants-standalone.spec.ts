@@ -475,27 +475,41 @@ describe('a Tenant of 98 namespaces', () => {
   });
 });
 
-it("makes a new namespace's quota while those of a large Tenant are still being rewritten", async () => {
-  const { owner, homes } = await tenantOf(105, limited('Namespace', pods(1)));
-  await lists(owner, homes.map(nameOf));
+it.each([
+  ['a new limit', 400, (owner, _, begun) => sandbox.patch(owner, limited('Tenant', pods(400))).then(begun)],
+  [
+    'a Pod that only the live list shows',
+    499,
+    (owner, homes, begun) =>
+      frozen(tenure, async () => {
+        await sandbox.apply(pod(homes[0]));
+        homes.push(await join(owner, `${nameOf(owner)}-early`));
+        await forge(sandbox, tenure.prefix, Namespaces, homes.at(-1));
+        await begun();
+      }),
+  ],
+])("makes a new namespace's quota while a large Tenant is being rebalanced for %s", async (_, share, cause) => {
+  const size = 105;
+  const { owner, homes } = await tenantOf(size, limited('Tenant', pods(500)));
+  await Promise.all([lists(owner, homes.map(nameOf)), enforced(owner, homes, { pods: '500' })]);
+  await sentinel();
   const [joined, ended] = [new Notifier(), new Notifier()];
   let writes = 0;
   faults.set(`PATCH resourcequotas/${nameOf(quota(owner, homes[0]))}`, async () => {
     if (++writes === 1) await joined.wait(Infinity);
-    else if (writes === homes.length) await ended.wait(Infinity);
+    else if (writes === size) await ended.wait(Infinity);
   });
-  await sandbox.patch(owner, limited('Namespace', pods(2)));
-  await eventually(() => writes > 0);
+  await cause(owner, homes, () => eventually(() => writes > 0));
   const home = await join(owner, `${nameOf(owner)}-new`);
   await sentinel();
   joined.notify();
 
   // Only the timeout of the held write would end that reconcile, and the write would then be logged as failed.
-  await hasSpec(quota(owner, home), pods(2));
+  await hasSpec(quota(owner, home), pods(share));
   ended.notify();
   expect(readyOf(await lists(owner, [...homes, home].map(nameOf))).status).toBe('True');
-  expect(new Set((await quotasOf(owner)).map(({ spec }) => spec.hard.pods))).toEqual(new Set(['2']));
-  expect(complaints(tenure.logs(), owner)).toEqual([]);
+  await hasSpec(quota(owner, homes[size - 1]), pods(share));
+  expect(complaints(tenure.service('tenant-status').logs(), owner)).toEqual([]);
 });
 
 describe('when Capsule may be installed', () => {

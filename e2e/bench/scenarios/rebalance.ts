@@ -54,7 +54,7 @@ export const rebalance: Scenario = async (scaled) => {
     return { ms, newcomer: Math.max(...newcomers), probe: Math.max(...probes) };
   }
 
-  const { rounds } = await alternate(3, { rounds: round });
+  const { rounds } = await alternate(5, { rounds: round });
   return {
     rows: [
       timeRow(

@@ -92,15 +92,16 @@ export class Standalone {
     if (!live) return {};
 
     const current = snapshotOf(live.object, context, progress.lookups);
-    // A command writes in one go, because a step that its user declined would end the reconcile.
-    const isLarge = progress.inspections === 1 && suspected.changes.length > NAMESPACES_PER_STEP && !context.survey;
-    const firstStep = isLarge && applies(live.object, context) && (await this.rollOut(current, progress, context));
-    if (firstStep) return firstStep;
+    const early = await this.rollOut(current, suspected, progress, context);
+    if (early) return early;
 
     const facts = await this.confirm(current, progress, context);
     const { lookups } = facts;
     progress.lookups = lookups;
     const plan = this.plan(facts, progress, context);
+    // The live usage may be ahead of the cache, and change every share.
+    const late = await this.rollOut(facts, plan, progress, context);
+    if (late) return late;
     // The status reports the outcome of the quota writes, so it is written after them. Otherwise Ready would flap at
     // each retry.
     const untried = plan.verdict.repairs?.some((repair) => !context.failure(repair));
@@ -128,8 +129,18 @@ export class Standalone {
     progress.usageConfirmed = true;
   }
 
-  /** Resolves to the first step, if there is one. */
-  private async rollOut(seen: TenantSnapshot, progress: Progress, context: Context): Promise<Verdict | undefined> {
+  /**
+   * Begins a rollout if the reconcile's first inspection finds many writes due, and resolves to its first step. A command
+   * writes in one go, because a step that its user declined would end the reconcile.
+   */
+  private async rollOut(
+    seen: TenantSnapshot,
+    { changes }: Plan,
+    progress: Progress,
+    context: Context,
+  ): Promise<Verdict | undefined> {
+    if (changes.length <= NAMESPACES_PER_STEP || progress.inspections > 1) return undefined;
+    if (context.survey || !applies(seen.tenant, context)) return undefined;
     await this.confirmUsage(seen, progress, context);
     const { tenant } = seen;
     const allowances = allowancesOf(tenant, progress.usage);
