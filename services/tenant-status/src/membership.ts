@@ -63,10 +63,10 @@ export class Membership implements Reconciler {
   ];
 
   isHealthy(namespace: Namespace, cache: CacheReader): boolean {
-    const [name, ...others] = namesIn(namespace);
+    const [name] = namesIn(namespace);
     if (name === undefined) return true;
     const tenant = cache.get(Tenants, { name });
-    return others.length === 0 && tenant.state === 'found' && belongsTo(namespace, tenant.value);
+    return tenant.state === 'found' && belongsTo(namespace, tenant.value);
   }
 
   async inspect(id: ObjectId, context: Context): Promise<Verdict> {
