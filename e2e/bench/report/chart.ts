@@ -26,7 +26,7 @@ function panel(title: string, curves: Record<string, number[]>, left: number, st
     const [colour, row] = [COLOURS[name], y(25) + 17 + index * 16];
     parts.push(
       `<polyline points="${points}" fill="none" stroke="${colour}" stroke-width="2.5" stroke-linejoin="round"/>`,
-      text(left + width - 140, row, name, `fill="${colour}" font-weight="600"`),
+      text(left + width - 155, row, name, `fill="${colour}" font-weight="600"`),
       text(left + width, row, `p50 ${times[49]?.toFixed(1)} ms`, `fill="${colour}" text-anchor="end"`),
     );
   });
