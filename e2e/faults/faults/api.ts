@@ -32,9 +32,12 @@ async function spoil({ world, ms }: Strike, rule: Rule, atStart?: () => void) {
   return struck;
 }
 
+/** The watcher has no watch while another fault keeps NATS down, which alone can take as long as an ambush. */
+const WATCHER_BACK_MS = 3 * AMBUSH_MS;
+
 async function openWatches({ world }: Strike, wanted: (watch: ProxiedRequest) => boolean) {
   const open = () => world.fleet.watches().filter(wanted);
-  await world.history.until(() => open().length > 0, AbortSignal.timeout(AMBUSH_MS));
+  await world.history.until(() => open().length > 0, AbortSignal.timeout(WATCHER_BACK_MS));
   return open();
 }
 
