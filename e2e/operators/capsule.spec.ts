@@ -16,6 +16,7 @@ import {
   type Sandbox,
 } from '../support';
 import { nameOf, tenantsIn } from '../support/tenants';
+import { WEBHOOK_CONFIGURATIONS } from '../support/capsule';
 import { CAPSULE_WEBHOOKS, capsuleVersion, startCapsule, type Capsule } from './support/capsule';
 import { refusedRequests, startFromChart } from './support/tenure';
 
@@ -191,6 +192,9 @@ describe(`beside Capsule ${version}`, () => {
           await follow(/"op":"add"/);
           await eventually(() => follow(/namespaces\//));
           await follow(/"op":"remove"/);
+          // Until Capsule has rewritten its webhooks, the exemption would still hold for the next test.
+          for (const configuration of WEBHOOK_CONFIGURATIONS)
+            await eventually(async () => !JSON.stringify(await sandbox.read(configuration)).includes('tenure-relink'));
         }
         expect(await marksOf(home)).toEqual(wanted);
         expect(await findingOn(home)).toBeUndefined();
