@@ -3,9 +3,15 @@ import { relative } from 'node:path';
 import Sequencer from '@jest/test-sequencer';
 
 /** These specs take long, and spend most of that time waiting. */
-const WAITING = ['run', 'runtime', 'temporal-limits', 'watcher', 'tenants', 'doctor', 'stuck-everywhere'].map(
-  (name) => `e2e/${name}.spec.ts`,
-);
+const WAITING = [
+  'commands/run',
+  'platform/runtime',
+  'services/temporal-limits',
+  'services/watcher',
+  'services/tenants',
+  'commands/doctor',
+  'deletion/stuck-everywhere',
+].map((name) => `e2e/${name}.spec.ts`);
 
 const nameOf = ({ path, context }) => relative(context.config.rootDir, path);
 const isEndToEnd = (test) => nameOf(test).startsWith('e2e/');

@@ -1,4 +1,4 @@
-// The writes here go to a map in place of an API server. e2e/runtime.spec.ts shows the same on a real one.
+// The writes here go to a map in place of an API server. e2e/platform/runtime.spec.ts shows the same on a real one.
 import { Cache } from '@tenure/bus';
 import { known, TenureError } from '@tenure/errors';
 import { eventFor, Namespaces, Quotas } from '@tenure/events';

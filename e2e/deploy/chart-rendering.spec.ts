@@ -1,0 +1,197 @@
+import { readFileSync } from 'node:fs';
+import { connect } from '@nats-io/transport-node';
+import { registry } from '@tenure/cli/registry';
+import { settingPaths } from '@tenure/config';
+import { parse } from 'yaml';
+import { eventually, findProgram, probe, ROOT, run, Scratch } from '../support';
+import { CHART, helm, render } from '../support/helm';
+import { Kubelet } from '../support/kubelet';
+
+const scratch = new Scratch('chart');
+afterAll(() => scratch.remove());
+
+const ofKind = (objects, kind: string) => objects.filter((object) => object.kind === kind);
+const named = (objects, kind: string, name: string) =>
+  ofKind(objects, kind).find(({ metadata }) => metadata.name === name);
+const containerOf = (workload) => workload.spec.template.spec.containers[0];
+
+describe('values', () => {
+  it('passes helm lint, at the version of the package', async () => {
+    await helm(['lint', '--strict', CHART]);
+    const { version } = JSON.parse(readFileSync(`${ROOT}package.json`, 'utf8'));
+    expect(parse(readFileSync(`${CHART}/Chart.yaml`, 'utf8'))).toMatchObject({ version, appVersion: version });
+  });
+
+  it.each([
+    [{ mode: 'enforced' }, /mode.*observe/s],
+    [{ services: { pvlabel: {} } }, /pvlabel/],
+    [{ services: { watcher: { mode: 'enforce' } } }, /watcher/],
+    [{ config: { mode: 'enforce' } }, /config.*mode/s],
+    [{ config: { watch: { namespaces: 'a,b' } } }, /namespaces.*array/s],
+    [{ nats: { replicas: 2 } }, /replicas/],
+    [{ image: { digest: 'latest' } }, /digest/],
+    [{ externalNats: { url: 'nats://nats', secret: 'mine' } }, /externalNats.keys/],
+    [{ defaults: { autoscaling: { enabled: true } } }, /keda.prometheusUrl/],
+    [{ singlePod: { enabled: true }, nats: { replicas: 3 } }, /nats.replicas must be 1/],
+    [
+      {
+        singlePod: { enabled: true },
+        defaults: { autoscaling: { enabled: true } },
+        keda: { prometheusUrl: 'http://p' },
+      },
+      /cannot be autoscaled/,
+    ],
+  ])('refuses %j', (values, why) => expect(render(values)).rejects.toThrow(why));
+
+  it('accepts every setting under `config`, but for those that it fills in', () => {
+    const paths = ({ properties }, path: string[] = []) =>
+      properties ? Object.keys(properties).flatMap((key) => paths(properties[key], [...path, key])) : [path];
+    const { config } = JSON.parse(readFileSync(`${CHART}/values.schema.json`, 'utf8')).properties;
+    const settings = settingPaths(registry.schema).filter(([key]) => !['mode', 'services', 'namespace'].includes(key));
+    expect(paths(config).sort()).toEqual(settings.sort());
+  });
+
+  it('gives each service its own mode, replicas and resources', async () => {
+    const digest = `sha256:${'a'.repeat(64)}`;
+    const own = { mode: 'enforce', replicas: 3, resources: { limits: { memory: '1Gi' } } };
+    const objects = await render({
+      image: { repository: 'mine/tenure', digest },
+      services: { 'pv-label': own, finalizer: { enabled: false } },
+      nats: { replicas: 3 },
+      config: { bus: { prefix: 'blue' }, limits: { requestsPerSecond: 10_000 } },
+    });
+    const summary = ofKind(objects, 'Deployment').map((each) => {
+      const { name, image, resources } = containerOf(each);
+      return [name, each.spec.replicas, resources.limits.memory === '1Gi', image];
+    });
+    expect(summary).toEqual([
+      ['namespace', 1, false, `mine/tenure@${digest}`],
+      ['pv-label', 3, true, `mine/tenure@${digest}`],
+      ['tenant-status', 1, false, `mine/tenure@${digest}`],
+      ['watcher', 2, false, `mine/tenure@${digest}`],
+    ]);
+    const file = scratch.write('tenure.yaml', named(objects, 'ConfigMap', 'tenure').data['tenure.yaml']);
+    expect(registry.loadConfig({ file, env: {} })).toMatchObject({
+      mode: 'observe',
+      namespace: 'tenure-system',
+      services: { 'pv-label': { mode: 'enforce' } },
+      bus: { prefix: 'blue', replicas: 3 },
+    });
+  });
+
+  it("runs the enabled services in one pod, with a volume for its NATS or with the user's own", async () => {
+    const singlePod = { enabled: true };
+    const objects = await render({
+      singlePod,
+      services: { finalizer: { enabled: false } },
+      nats: { persistence: { enabled: true } },
+    });
+    const [{ spec }, ...others] = objects.filter((object) => object.spec?.template);
+    expect([others, spec.strategy.type]).toEqual([[], 'Recreate']);
+    expect(containerOf({ spec }).args.join(' ')).toMatch(/^run namespace pv-label tenant-status watcher --/);
+    const { claimName } = spec.template.spec.volumes.find(({ name }) => name === 'data').persistentVolumeClaim;
+    expect(named(objects, 'PersistentVolumeClaim', claimName).spec.resources.requests.storage).toBe('2Gi');
+    expect(named(objects, 'ConfigMap', 'tenure-nats').data['nats.conf']).toContain('listen: "127.0.0.1:4222"');
+
+    const external = await render({ singlePod, externalNats: { url: 'nats://theirs:4222' } });
+    expect(named(external, 'Deployment', 'tenure-all').spec.template.spec.containers).toHaveLength(1);
+  });
+
+  it('renders the same twice when the NATS password is supplied', async () => {
+    const values = { nats: { passwordSecret: 'mine' } };
+    const objects = await render(values);
+    expect(ofKind(objects, 'Secret')).toEqual([]);
+    expect(await render(values)).toEqual(objects);
+  });
+
+  it('away from a cluster, grants in `argocd` only if Argo CD is known to be there', async () => {
+    const reach = async (...args: Parameters<typeof render>) =>
+      new Set(ofKind(await render(...args), 'Role').map(({ metadata }) => metadata.namespace));
+    expect(await reach()).toEqual(new Set(['tenure-system']));
+    expect(await reach({}, '--api-versions=argoproj.io/v1alpha1/Application')).toContain('argocd');
+    expect(await reach({ config: { argocd: { namespaces: ['gitops'] } } })).toContain('gitops');
+  });
+});
+
+describe('options', () => {
+  let objects;
+  beforeAll(async () => {
+    const enabled = { enabled: true };
+    objects = await render({
+      defaults: { autoscaling: enabled },
+      services: { finalizer: { enabled: false } },
+      keda: { prometheusUrl: 'http://prometheus:9090' },
+      prometheusRule: {
+        ...enabled,
+        docsUrl: 'https://example.com/docs/',
+        labels: { release: 'monitoring' },
+        alsoPageOn: ['NamespaceStuck'],
+      },
+      networkPolicy: { ...enabled, metricsFrom: [] },
+      serviceMonitor: enabled,
+      dashboard: enabled,
+    });
+  });
+
+  it('leaves the replicas of every service but the watcher to KEDA', () => {
+    const scaled = ofKind(objects, 'ScaledObject').map(({ spec }) => spec.scaleTargetRef.name);
+    const unset = ofKind(objects, 'Deployment').filter(({ spec }) => spec.replicas === undefined);
+    expect(scaled).toEqual(['tenure-namespace', 'tenure-pv-label', 'tenure-tenant-status']);
+    expect(unset.map(({ metadata }) => metadata.name)).toEqual(scaled);
+  });
+
+  it('holds the alerts to this release and the services that it runs', async () => {
+    const { spec, metadata } = named(objects, 'PrometheusRule', 'tenure');
+    const check = await run(await findProgram('promtool'), ['check', 'rules', scratch.write('rules.yaml', spec)]);
+    expect(check).toMatchObject({ code: 0 });
+    expect(spec.groups[0].rules.find(({ record }) => record?.includes('blocking')).expr).toContain(
+      '=~"NamespaceStuck|Managed',
+    );
+    expect(metadata.labels.release).toBe('monitoring');
+    for (const { expr, annotations } of spec.groups[0].rules) {
+      expect(expr).toContain('namespace="tenure-system"');
+      expect(expr).not.toContain('finalizer');
+      if (annotations) expect(annotations.runbook_url).toMatch(/^https:\/\/example.com\/docs\/\w+\.md#/);
+    }
+  });
+
+  it("keeps Tenure's `service` label when the operator scrapes it", () =>
+    expect(named(objects, 'ServiceMonitor', 'tenure').spec.endpoints).toMatchObject([{ honorLabels: true }]));
+
+  it('admits nobody to the metrics when it is given no peers', () =>
+    expect(named(objects, 'NetworkPolicy', 'tenure').spec.ingress).toMatchObject([
+      { ports: [{ port: 4222 }, { port: 6222 }], from: [{ podSelector: {} }] },
+    ]));
+
+  it('ships the dashboard unchanged', () =>
+    expect(named(objects, 'ConfigMap', 'tenure-dashboard').data['tenure.json'].trim()).toBe(
+      readFileSync(`${CHART}/files/dashboard.json`, 'utf8').trim(),
+    ));
+});
+
+describe('the bundled NATS', () => {
+  // Unquoted, NATS would take this password for a number.
+  const pass = '4e2-x_Y';
+  const secret = { kind: 'Secret', metadata: { name: 'mine' }, data: { password: btoa(pass) } };
+
+  it.each([1, 3])('runs as %i, and admits only a client with the password', async (replicas) => {
+    const kubelet = new Kubelet([secret, ...(await render({ nats: { replicas, passwordSecret: 'mine' } }))]);
+    try {
+      const set = kubelet.find('StatefulSet', 'tenure-nats');
+      const pods = await Promise.all(Array.from({ length: replicas }, (_, ordinal) => kubelet.start(set, ordinal)));
+      for (const pod of pods) {
+        // With three replicas, this passes only once the nodes have let each other in and chosen a leader.
+        const startup = `http://${await pod.address(8222)}${containerOf(set).startupProbe.httpGet.path}`;
+        await eventually(async () => expect(await probe(startup)).toMatchObject({ status: 200 }));
+        const servers = await pod.address(4222);
+        await expect(connect({ servers })).rejects.toThrow(/authorization/i);
+        await expect(connect({ servers, user: 'tenure', pass: 'wrong' })).rejects.toThrow(/authorization/i);
+        const client = await connect({ servers, user: 'tenure', pass });
+        expect([client.info?.jetstream, client.info?.cluster]).toEqual([true, replicas > 1 ? 'tenure' : undefined]);
+        await client.close();
+      }
+    } finally {
+      await kubelet.stop();
+    }
+  });
+});

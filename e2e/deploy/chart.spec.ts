@@ -1,0 +1,306 @@
+import { connect } from '@nats-io/transport-node';
+import {
+  claim,
+  clusterSecret,
+  eventually,
+  incidentAddresses,
+  namespace,
+  SERVICES,
+  stageIncidents,
+  step,
+  temporalCluster,
+  temporalNamespace,
+  tenant,
+  TENANT_LABEL,
+  tenantStatus,
+  testCrds,
+  useSandbox,
+  volume,
+  type Incident,
+} from '../support';
+import { effectiveRights } from '../support/effective-rights';
+import { CHART, helm } from '../support/helm';
+import { Kubelet, type Pod } from '../support/kubelet';
+
+const HOME = 'tenure-system';
+const OURS = /^system:serviceaccount:tenure-system:/;
+const sandbox = useSandbox({
+  crds: false,
+  nats: false,
+  temporal: true,
+  apiServerArgs: ['--enable-admission-plugins=OwnerReferencesPermissionEnforcement'],
+});
+let kubelet: Kubelet;
+let pods: Pod[] = [];
+afterAll(() => kubelet?.stop());
+
+async function kubectl(...args: string[]) {
+  const { code, stdout, stderr } = await sandbox.kubectl(args);
+  expect({ code, stderr }).toMatchObject({ code: 0 });
+  return stdout;
+}
+
+const helmOnCluster = (args: string[], values?: object) =>
+  helm([...args, `--namespace=${HOME}`], values, { KUBECONFIG: sandbox.kubeconfig });
+
+/** Installs or upgrades, and reads back what the API server then holds. */
+async function release(values: object) {
+  await Promise.all(pods.map((pod) => pod.stop()));
+  const { stdout, stderr } = await helmOnCluster(['upgrade', '--install', 'tenure', CHART], values);
+  expect(stderr).toBe('');
+  const held = await kubectl(
+    'get',
+    'deployments,statefulsets,services,configmaps,secrets',
+    `--namespace=${HOME}`,
+    '--output=json',
+  );
+  kubelet ??= new Kubelet([], sandbox.cluster);
+  kubelet.objects = JSON.parse(held).items;
+  return stdout;
+}
+
+async function startServices() {
+  pods = await Promise.all(SERVICES.map((service) => kubelet.start(kubelet.find('Deployment', `tenure-${service}`))));
+}
+
+const status = async () => JSON.parse((await pods[0].exec('status', '-o', 'json')).stdout);
+const reasons = async () => (await status()).findings.map(({ reason }) => reason);
+
+/** What each service may do in a namespace, beyond what any ServiceAccount may. */
+async function rightsIn(where: string, accounts: readonly string[] = SERVICES) {
+  const ask = (name: string) => effectiveRights(sandbox, { serviceAccount: name, namespace: HOME }, where);
+  const anyone = await ask('default');
+  const rights = accounts.map(async (service) =>
+    (await ask(`tenure-${service}`)).filter((right) => !anyone.includes(right)).map((right) => `${service}: ${right}`),
+  );
+  return (await Promise.all(rights)).flat().sort();
+}
+
+const writesIn = async (where: string) =>
+  (await rightsIn(where)).filter((right) => !/: (get|list|watch) |reviews$/.test(right));
+const secretsIn = async (where: string) =>
+  (await rightsIn(where)).filter((right) => / (secrets\b|\*\.\*?$)/.test(right));
+
+/** A step that also fails if the API server has refused a request of any service. */
+const stepWithNoRefusal = (name: string, action: () => Promise<void>) =>
+  step(name, async () => {
+    await action();
+    const refused = sandbox.requests({ user: OURS, code: [401, 403] });
+    expect([...new Set(refused.map(({ user, verb, uri }) => `${user} ${verb} ${uri}`))]).toEqual([]);
+  });
+
+it('takes one release from installation, through observe and enforce mode, to removal', async () => {
+  await stepWithNoRefusal('installs with default values on a bare cluster, and finds nothing', async () => {
+    await sandbox.apply(namespace(HOME, { labels: { 'pod-security.kubernetes.io/enforce': 'restricted' } }));
+    expect(await release({})).toContain('do not exist: argocd');
+    expect((await helmOnCluster(['get', 'values', 'tenure', '--all'])).stdout).not.toContain('generated');
+    const nats = await kubelet.start(kubelet.find('StatefulSet', 'tenure-nats'));
+    await startServices();
+    expect(await status()).toMatchObject({ findings: [], unchecked: [] });
+    await expect(connect({ servers: await nats.address(4222) })).rejects.toThrow(/authorization/i);
+    const callers = new Set(sandbox.requests({ service: true }).map(({ user }) => user));
+    expect(callers).toEqual(new Set(SERVICES.map((service) => `system:serviceaccount:${HOME}:tenure-${service}`)));
+  });
+
+  await stepWithNoRefusal('has only pods that the restricted policy admits', async () => {
+    const workloads = kubelet.objects.filter(({ spec }) => spec?.template);
+    const made = workloads.map(({ metadata: { name }, spec }) => ({
+      apiVersion: 'v1',
+      kind: 'Pod',
+      metadata: { name, namespace: HOME },
+      spec: spec.template.spec,
+    }));
+    expect(await sandbox.apply(...made)).toHaveLength(6);
+  });
+
+  let incidents: Incident[];
+  const config = () => ({ temporal: { addresses: incidentAddresses(sandbox.temporal) }, stuckAfter: '1s' });
+  const healed = async () => Promise.all(incidents.map(async (incident) => (await incident.look()).healed));
+
+  await stepWithNoRefusal('stages the four incidents', async () => {
+    await Promise.all(pods.map((pod) => pod.stop()));
+    await sandbox.cluster.installCrds(...testCrds());
+    // The garbage collector would take 30 s to learn of the new kinds.
+    await sandbox.cluster.controllerManager.restart();
+    incidents = await stageIncidents(sandbox.client, sandbox.temporal);
+    const [stuck] = await sandbox.apply(
+      namespace('stuck'),
+      claim('stuck', 'held', { finalizers: ['example.com/hold'] }),
+    );
+    await sandbox.remove(stuck);
+  });
+
+  await stepWithNoRefusal('reports them in observe mode, and can change nothing', async () => {
+    // NATS keeps running, so the services get in only if the upgrade kept its password.
+    await release({ config: config() });
+    await startServices();
+    for (const incident of incidents) await incident.strike();
+    const expected = [...incidents.map(({ reason }) => reason), 'NamespaceStuck'];
+    await eventually(async () => expect(await reasons()).toEqual(expect.arrayContaining(expected)));
+    expect(await healed()).toEqual([false, false, false, false]);
+    expect(sandbox.writes()).toEqual([]);
+
+    expect(await writesIn(HOME)).toEqual([
+      'watcher: create leases tenure-watcher',
+      'watcher: patch leases tenure-watcher',
+    ]);
+    for (const where of ['argocd', 'workflows']) expect(await writesIn(where)).toEqual([]);
+    for (const where of [HOME, 'workflows']) expect(await secretsIn(where)).toEqual([]);
+  });
+
+  await stepWithNoRefusal('grants writes to the one service that is trusted', async () => {
+    const rights = { listEveryKind: true, patchApplications: true, temporalCertificates: ['workflows/prod'] };
+    await release({ rights, services: { 'pv-label': { mode: 'enforce' } } });
+    await eventually(async () =>
+      expect(await writesIn('argocd')).toEqual(['pv-label: create events', 'pv-label: patch persistentvolumes']),
+    );
+    expect(await secretsIn('workflows')).toEqual([]);
+  });
+
+  await stepWithNoRefusal('heals them in enforce mode, each service with its own writes', async () => {
+    await release({ mode: 'enforce', config: config() });
+    await startServices();
+    await eventually(async () => expect(await healed()).toEqual([true, true, true, true]));
+    await eventually(() => sandbox.writes({ resource: 'events', code: 201 }).length >= 4);
+    const events = SERVICES.filter((service) => service !== 'watcher').map((service) => `${service}: create events`);
+    const others = [
+      'finalizer: patch temporalnamespaces',
+      'finalizer: patch temporalnamespaces/status',
+      'finalizer: patch temporalschedules',
+      'finalizer: patch temporalschedules/status',
+      'pv-label: patch persistentvolumes',
+      'tenant-status: patch tenants',
+      'tenant-status: patch tenants/status',
+    ];
+    expect(await writesIn('workflows')).toEqual([...events, ...others].sort());
+    expect(await writesIn('argocd')).toEqual([...events, ...others, 'namespace: patch secrets'].sort());
+    expect(await secretsIn('workflows')).toEqual([]);
+  });
+
+  await stepWithNoRefusal(
+    'runs as one pod with the same rights in sum, can be paused, and heals them again',
+    async () => {
+      const inSum = async (accounts: readonly string[]) => {
+        const rights = await Promise.all([HOME, 'argocd', 'workflows'].map((where) => rightsIn(where, accounts)));
+        return rights.map((each) => new Set(each.map((right) => right.split(': ')[1])));
+      };
+      const ofSeveral = await inSum(SERVICES);
+      const quick = { argocd: { minEditInterval: '1s' }, tenants: { capsuleGrace: '0s' } };
+      const values = { mode: 'enforce', config: { ...config(), ...quick }, singlePod: { enabled: true } };
+      expect(await release(values)).toContain('exec deploy/tenure-all');
+      await eventually(async () => expect(await inSum(['all'])).toEqual(ofSeveral));
+      const [workload, ...others] = kubelet.objects.filter(({ spec }) => spec?.template);
+      expect(others).toEqual([]);
+      const metadata = { name: 'all', namespace: HOME };
+      await sandbox.apply({ apiVersion: 'v1', kind: 'Pod', metadata, spec: workload.spec.template.spec });
+
+      await kubectl('annotate', 'namespace', HOME, 'tenure.dev/paused=true');
+      await sandbox.patch(clusterSecret('argocd', 'in-cluster'), { stringData: { namespaces: 'web,ci-50' } });
+      await sandbox.temporal.cli('operator', 'namespace', 'create', '--namespace', 'orders');
+      await sandbox.remove((await sandbox.apply(temporalNamespace('workflows', 'orders', { cluster: 'prod' })))[0]);
+      await sandbox.setStatus(tenant('acme'), tenantStatus(['acme-shop', 'ci-51']));
+      await sandbox.patch(volume('data-1'), { metadata: { labels: { [TENANT_LABEL]: null } } });
+      const repairs = () => sandbox.writes({ user: `system:serviceaccount:${HOME}:tenure-all`, verb: 'patch' });
+      pods = [await kubelet.start(workload)];
+      const expected = [...incidents.map(({ reason }) => reason), 'RepairsPaused'];
+      await eventually(async () => expect(await reasons()).toEqual(expect.arrayContaining(expected)));
+      expect([await healed(), repairs()]).toEqual([[false, false, false, false], []]);
+
+      await kubectl('annotate', 'namespace', HOME, 'tenure.dev/paused-');
+      await eventually(async () => expect(await healed()).toEqual([true, true, true, true]));
+      await eventually(() => repairs().length >= 4);
+    },
+  );
+
+  await stepWithNoRefusal('says which opt-in it lacks, and is refused nothing', async () => {
+    const mTLS = { provider: 'cert-manager', frontend: { enabled: true } };
+    const [, locked] = await sandbox.apply(
+      temporalCluster('workflows', 'prod', { spec: { mTLS } }),
+      temporalNamespace('workflows', 'locked', { cluster: 'prod' }),
+    );
+    await sandbox.remove(locked);
+    await eventually(async () => {
+      const said = JSON.stringify(await status());
+      expect(said).toMatch(/right to get secrets prod-frontend-certificate/);
+      expect(said).toMatch(/right to list applications.argoproj.io in argocd/);
+      expect(said).toMatch(/lacks the right to list [^"]*configmaps/);
+    });
+  });
+
+  await stepWithNoRefusal(
+    "runs standalone, on chosen namespaces, with every opt-in and the user's NATS over TLS",
+    async () => {
+      const { scratch, tls } = sandbox.cluster;
+      const files = `cert_file: "${scratch.write('nats.crt', tls.cert)}", key_file: "${scratch.write('nats.key', tls.key)}"`;
+      const theirs = await sandbox.startNats({ config: `tls { ${files} }\nauthorization { token: sesame }` });
+      await sandbox.apply({
+        apiVersion: 'v1',
+        kind: 'Secret',
+        metadata: { name: 'mine', namespace: HOME },
+        stringData: { 'ca.crt': tls.ca, login: 'sesame' },
+      });
+      const resourceQuotas = { scope: 'Namespace', items: [{ hard: { pods: '3' } }] };
+      await sandbox.patch(tenant('globex'), { spec: { resourceQuotas } });
+      await release({
+        mode: 'enforce',
+        config: {
+          ...config(),
+          bus: { prefix: 'blue' },
+          tenants: { role: 'standalone' },
+          watch: { namespaces: ['workflows', 'stuck', 'deleted'] },
+        },
+        rights: { listEveryKind: true, patchApplications: true, temporalCertificates: ['workflows/prod'] },
+        externalNats: {
+          url: theirs.url.replace('nats:', 'tls:'),
+          secret: 'mine',
+          keys: { ca: 'ca.crt', token: 'login' },
+        },
+        networkPolicy: { enabled: true },
+        dashboard: { enabled: true },
+      });
+      expect(kubelet.objects.filter(({ kind }) => kind === 'StatefulSet')).toEqual([]);
+      await sandbox.remove((await sandbox.apply(volume('kept', { finalizers: ['example.com/disk'] })))[0]);
+      await startServices();
+      const quota = {
+        apiVersion: 'v1',
+        kind: 'ResourceQuota',
+        metadata: { namespace: 'globex-db', name: 'capsule-globex-0' },
+      };
+      await eventually(async () => expect(await sandbox.read(quota)).toMatchObject({ spec: { hard: { pods: '3' } } }));
+      await sandbox.patch(tenant('globex'), { spec: { resourceQuotas: null } });
+      await eventually(async () => expect(await sandbox.read(quota)).toBeUndefined());
+      await eventually(async () => {
+        const { findings } = await status();
+        const about = (name: string, why: string) =>
+          findings.find(({ object, reason }) => object.name === name && reason === why);
+        for (const name of ['deleted', 'stuck']) expect(about(name, 'WatchScopeUnavailable')).toBeDefined();
+        expect(about('locked', 'DeletionBlocked').message).toMatch(/prod-frontend-certificate, is missing/);
+        expect(about('stuck', 'NamespaceStuck').causes).toContainEqual(
+          expect.objectContaining({ object: expect.objectContaining({ name: 'held' }) }),
+        );
+        expect(about('kept', 'DeletionStuck').causes[0].message).toContain('nothing shows where it ran');
+        expect(findings.map(({ reason }) => reason)).not.toContain('ApplicationRefreshBlocked');
+      });
+      expect(await secretsIn('workflows')).toEqual(['finalizer: get secrets prod-frontend-certificate']);
+      expect(await secretsIn('stuck')).toEqual([]);
+      expect((await writesIn('web')).filter((right) => right.includes('temporal'))).toEqual([]);
+    },
+  );
+
+  await stepWithNoRefusal('uninstalls, and leaves no right behind', async () => {
+    await Promise.all(pods.map((pod) => pod.stop()));
+    const roles = () =>
+      kubectl(
+        'get',
+        'clusterroles,clusterrolebindings,roles,rolebindings',
+        '-A',
+        '-l',
+        'app.kubernetes.io/name=tenure',
+        '-o',
+        'name',
+      );
+    expect(await roles()).not.toBe('');
+    await helmOnCluster(['uninstall', 'tenure']);
+    expect(await roles()).toBe('');
+  });
+}, 600_000);
