@@ -4,7 +4,7 @@ import { volume, type Nats } from '@tenure/sandbox';
 import pLimit from 'p-limit';
 import { eventually } from '../../support/waiting';
 import { seconds } from '../oracle/oracle';
-import { labelOf } from '../oracle/safety';
+import { labelOf } from '../world/fields';
 import { STEADY_NAMESPACE } from '../workload/tenancy';
 import type { Fault, Strike } from './fault';
 

@@ -5,7 +5,7 @@ import { QUOTA } from '../workload/tenancy';
 import type { History, Plural, Stored } from '../world/history';
 import type { World } from '../world/world';
 import { holds } from './deletions';
-import { labelOf, listOf, optedIn, ownerOf, ownersListOf, spacesOf } from './safety';
+import { labelOf, listOf, optedIn, ownerOf, ownersListOf, spacesOf } from '../world/fields';
 
 const STREAMED: Record<string, Plural> = {
   namespace: 'namespaces',

@@ -1,19 +1,7 @@
-import { OWNERS_LIST } from '../workload/secrets';
+import { labelOf, listOf, optedIn, ownerOf, ownersListOf, spacesOf } from '../world/fields';
 import type { Change, History, Stored } from '../world/history';
 
 export type Accuse = (rule: string, what: string) => void;
-
-export const labelOf = (volume?: Stored): string | undefined => volume?.metadata.labels?.['capsule.clastix.io/tenant'];
-export const ownerOf = (namespace?: Stored) =>
-  namespace?.metadata.ownerReferences?.find(({ kind }) => kind === 'Tenant');
-export const listOf = (secret: Stored): string[] =>
-  Buffer.from(secret.data.namespaces ?? '', 'base64')
-    .toString()
-    .split(',')
-    .filter(Boolean);
-export const ownersListOf = (secret: Stored): string[] => secret.metadata.annotations[OWNERS_LIST].split(',');
-export const optedIn = (secret: Stored) => 'tenure.dev/prune' in secret.metadata.annotations;
-export const spacesOf = (tenant: Stored): string[] => tenant.status?.spaces?.map(({ name }) => name) ?? [];
 
 /** One namespace, from its creation to its deletion. A later one of the same name has its own record. */
 interface Life {

@@ -3,7 +3,7 @@ import { namespace, TENANT_LABEL, volume, type ServiceName } from '@tenure/sandb
 import pLimit from 'p-limit';
 import { eventually } from '../../support/waiting';
 import { seconds } from '../oracle/oracle';
-import { labelOf } from '../oracle/safety';
+import { labelOf } from '../world/fields';
 import { STEADY_NAMESPACE, TENANTS } from '../workload/tenancy';
 import { setScene } from '../workload/workload';
 import type { World } from '../world/world';

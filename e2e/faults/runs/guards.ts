@@ -1,8 +1,7 @@
 import { clusterSecret, namespace, SERVICES, volume } from '@tenure/sandbox';
 import { eventually } from '../../support/waiting';
 import { forgeVolumes } from '../faults/messages';
-import { labelOf, listOf, spacesOf } from '../oracle/safety';
-import { OWNERS_LIST } from '../workload/secrets';
+import { labelOf, listOf, OWNERS_LIST, spacesOf } from '../world/fields';
 import { makeNamespace } from '../workload/temporal';
 import { delayOperator } from '../workload/temporal-operator';
 import { STEADY_NAMESPACE, TENANTS } from '../workload/tenancy';

@@ -1,6 +1,6 @@
 import { pause } from '@tenure/async';
 import { tenant, tenantStatus } from '@tenure/sandbox';
-import { spacesOf } from '../oracle/safety';
+import { spacesOf } from '../world/fields';
 import type { Stored } from '../world/history';
 import type { World } from '../world/world';
 

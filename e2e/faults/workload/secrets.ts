@@ -1,9 +1,8 @@
 import { clusterSecret } from '@tenure/sandbox';
+import { OWNERS_LIST } from '../world/fields';
 import type { Actor } from './actor';
 import { STEADY_NAMESPACE } from './tenancy';
 
-/** The list as its owner wrote it, for the oracle. */
-export const OWNERS_LIST = 'rig.test/namespaces';
 export const SECRETS = ['anchored', 'fleeting', 'untouched'] as const;
 
 /** `fleeting` lists only namespaces that come and go, so it could be emptied. `untouched` has not opted in. */

@@ -1,5 +1,5 @@
 import { claim, namespace, ownerReference, tenant, TENANT_LABEL, volume } from '@tenure/sandbox';
-import { ownerOf } from '../oracle/safety';
+import { ownerOf } from '../world/fields';
 import type { World } from '../world/world';
 import type { Actor } from './actor';
 import { HEALTHY_TENANT } from './capsule';

@@ -22,7 +22,7 @@ import { Crowded } from './server/bulkhead';
 import { frontendOf, type Frontend } from './server/frontend-address';
 import { Frontends } from './server/frontends';
 import { OUTAGE_REASONS } from './server/refusals';
-import { Surroundings } from './surroundings';
+import { TargetReader } from './target-reader';
 import { describeResource, isHeld, isSchedule, needsRelease, serverResourceOf, type Target } from './target';
 import { isLive } from './twins';
 
@@ -73,7 +73,7 @@ export abstract class Deletions implements Reconciler<State> {
     const failure = context.failure(verdicts.releaseAfterDeletion(target));
     if (failure instanceof Obstacle) return blocked(target, raw, failure);
     try {
-      const verdict = await this.decide(new Surroundings(target, context, this.config.temporal), raw);
+      const verdict = await this.decide(new TargetReader(target, context, this.config.temporal), raw);
       // The budget is asked only once the server has answered.
       if (raw && failure?.reason === 'RepairBudgetExhausted') verdict.repairs?.push(...unmarkBlocked(target, raw));
       return verdict;
@@ -86,36 +86,36 @@ export abstract class Deletions implements Reconciler<State> {
     }
   }
 
-  private async decide(around: Surroundings, raw: WithConditions | undefined): Promise<Verdict> {
-    const { target, context } = around;
+  private async decide(reader: TargetReader, raw: WithConditions | undefined): Promise<Verdict> {
+    const { target, context } = reader;
     // Someone who only looks may lack the right to read these, and that does not block the deletion.
     const forgiving = (read: Read): Read =>
       context.acting
         ? read
         : (kind, id) => read(kind, id).then((lookup) => (lookup.state === 'unknown' ? absent : lookup));
     await Promise.all([
-      refuseDuringUninstall(forgiving(around.cheap)),
-      refuseInIgnoredNamespace(target, forgiving(around.confirmed)),
+      refuseDuringUninstall(forgiving(reader.cheap)),
+      refuseInIgnoredNamespace(target, forgiving(reader.confirmed)),
     ]);
-    const home = await around.home(context.acting ? around.confirmed : around.cheap);
-    const twin = 'cluster' in home && around.mayHaveTwin() && (await around.liveTwin(home.cluster));
+    const home = await reader.home(context.acting ? reader.confirmed : reader.cheap);
+    const twin = 'cluster' in home && reader.mayHaveTwin() && (await reader.liveTwin(home.cluster));
     if (twin) return { repairs: [verdicts.releaseShared(target, twin)] };
     if ('cluster' in home) refuseUnprovenSchedule(target);
 
-    const waitMs = around.operatorWaitMs(home);
+    const waitMs = reader.operatorWaitMs(home);
     if (waitMs > 0)
       return context.survey ? { findings: [verdicts.leftToOperator(target)] } : { requeueAfterMs: waitMs };
     if ('missing' in home)
       return { repairs: [verdicts.releaseHomeless(target, home.missing, context.survey !== undefined)] };
 
-    const frontend = frontendOf(home.cluster, around.settings.addresses);
-    const repairs = [this.deletion(around, home.cluster, frontend, OUTAGE_REASONS.includes(blockedReason(raw) ?? ''))];
+    const frontend = frontendOf(home.cluster, reader.settings.addresses);
+    const repairs = [this.deletion(reader, home.cluster, frontend, OUTAGE_REASONS.includes(blockedReason(raw) ?? ''))];
     if (context.acting || target.object.ignored) return { repairs };
-    return { repairs, ...(await this.lookAtServer(around, frontend)) };
+    return { repairs, ...(await this.lookAtServer(reader, frontend)) };
   }
 
-  private deletion(around: Surroundings, cluster: TemporalCluster, frontend: Frontend, afterOutage: boolean): Repair {
-    const { target, context } = around;
+  private deletion(reader: TargetReader, cluster: TemporalCluster, frontend: Frontend, afterOutage: boolean): Repair {
+    const { target, context } = reader;
     const { ready, uid: clusterUid } = cluster;
     const { operatorFailed } = target.object;
     const evidence = { cluster: frontend.cluster, clusterUid, clusterReady: ready, operatorFailed };
@@ -128,7 +128,7 @@ export abstract class Deletions implements Reconciler<State> {
         run: ({ signal, reserve }) =>
           this.frontends
             .visit(frontend, { api: context.api, signal }, (server) =>
-              deleteOnServer(server, around, cluster, { reserve, afterOutage, onDeleteSchedule }),
+              deleteOnServer(server, reader, cluster, { reserve, afterOutage, onDeleteSchedule }),
             )
             .catch((error: unknown) => {
               // A call that the bulkhead rejected was never made, so it is not a failure.
@@ -141,7 +141,7 @@ export abstract class Deletions implements Reconciler<State> {
   }
 
   /** Says why a deletion would be blocked, when none is made. */
-  private async lookAtServer({ target, context }: Surroundings, frontend: Frontend): Promise<Verdict> {
+  private async lookAtServer({ target, context }: TargetReader, frontend: Frontend): Promise<Verdict> {
     const { namespace } = serverResourceOf(target);
     try {
       await this.frontends.visit(frontend, context, async (server) => {

@@ -12,7 +12,7 @@ import {
 import { keyOf } from '@tenure/kube';
 import { Deletions } from './deletions';
 import { clusterReadings } from './home';
-import { Leftovers } from './leftovers';
+import { LeftData } from './left-data';
 import type { Config } from './manifest';
 import { TEMPORAL_CRDS } from './protections';
 import { Sharing } from './sharing';
@@ -67,14 +67,15 @@ export class ScheduleDeletions extends Deletions {
 }
 
 @Injectable()
-export class NamespaceLeftovers extends Leftovers {
+export class LeftNamespaceData extends LeftData {
+  // A reconciler's name is part of its stored keys, so it must not change.
   readonly name = 'leftover-namespace';
   readonly kind = TemporalNamespaces;
   readonly triggers = [];
 }
 
 @Injectable()
-export class ScheduleLeftovers extends Leftovers {
+export class LeftScheduleData extends LeftData {
   readonly name = 'leftover-schedule';
   readonly kind = TemporalSchedules;
   readonly triggers = [on(TemporalNamespaces, (namespace, cache) => cache.find(schedulesByParent, keyOf(namespace)))];

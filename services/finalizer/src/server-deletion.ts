@@ -8,7 +8,7 @@ import { operatorMayCall } from './operator';
 import { refuseDuringUninstall, refuseInIgnoredNamespace } from './protections';
 import { Crowded } from './server/bulkhead';
 import type { TemporalConnection } from './server/connection';
-import type { Surroundings } from './surroundings';
+import type { TargetReader } from './target-reader';
 import { asksForDeletion, serverResourceOf } from './target';
 
 const MOST_TRIES = 5;
@@ -21,19 +21,19 @@ const SLOW_MS = 1000;
 const conflict = (why: string): TenureError => new TenureError('Conflict', 'Conflict', why);
 
 /** Everything that the decision rested on, read live. The object itself comes last, so that its read is the freshest. */
-async function confirmDecision(around: Surroundings, cluster: TemporalCluster): Promise<void> {
-  const { target, live } = around;
+async function confirmDecision(reader: TargetReader, cluster: TemporalCluster): Promise<void> {
+  const { target, live } = reader;
   const startedAt = performance.now();
   await Promise.all([refuseDuringUninstall(live), refuseInIgnoredNamespace(target, live)]);
-  const twin = await around.liveTwin(cluster);
+  const twin = await reader.liveTwin(cluster);
   if (twin) throw conflict(`${target.kind.kind} ${keyOf(twin)} stands for the same thing`);
-  const home = await around.home(live);
+  const home = await reader.home(live);
   const now = 'cluster' in home ? home.cluster : undefined;
   if (now?.uid !== cluster.uid || now.ready !== cluster.ready || now.readinessChangedAt !== cluster.readinessChangedAt)
     throw conflict('its TemporalCluster has changed');
   const object = await readOrBlock(live, target.kind, target.object);
   if (!object || !asksForDeletion(object, target.object)) throw conflict('the object no longer asks for this deletion');
-  around.context.api.assertFresh(startedAt);
+  reader.context.api.assertFresh(startedAt);
 }
 
 /**
@@ -108,13 +108,13 @@ async function withinBudget<T extends string>(
  */
 export async function deleteOnServer(
   server: TemporalConnection,
-  around: Surroundings,
+  reader: TargetReader,
   cluster: TemporalCluster,
   { reserve, afterOutage, onDeleteSchedule }: DeletionSteps,
 ): Promise<'deleted' | 'absent'> {
-  const resource = serverResourceOf(around.target);
+  const resource = serverResourceOf(reader.target);
   const { namespace, schedule } = resource;
-  const confirm = (): Promise<void> => confirmDecision(around, cluster);
+  const confirm = (): Promise<void> => confirmDecision(reader, cluster);
   // A schedule is not described first: that needs the server's workers, and deleting it does not.
   const id = await server.namespaceId(namespace);
   if (schedule !== undefined) {
@@ -126,13 +126,13 @@ export async function deleteOnServer(
     return answer === 'deleted' ? answer : 'absent';
   }
 
-  const byName = afterOutage || operatorMayCall(cluster, around.context.now());
+  const byName = afterOutage || operatorMayCall(cluster, reader.context.now());
   const remains = async (): Promise<boolean> => (await server.namespaceId(namespace)) === id;
   let deleted = false;
   for (let tries = 0, gone = id === undefined; ; tries++) {
     // The last check keeps the finalizer, and so the name, for as long as an overlapping deletion is running.
     const askedAt = performance.now();
-    await refuseOverlap(server, namespace, { now: around.context.now(), alsoById: byName && tries === 0 });
+    await refuseOverlap(server, namespace, { now: reader.context.now(), alsoById: byName && tries === 0 });
     if (gone) return deleted ? 'deleted' : 'absent';
     if (tries === MOST_TRIES) throw new Crowded();
     if (byName && performance.now() - askedAt > SLOW_MS) {

@@ -1,7 +1,7 @@
 import { belongsTo, type Identity, type Namespace, type Volume } from '@tenure/events';
 
 /** A volume, the namespace of its claim, and the Tenant that this namespace names as its owner. */
-export interface Facts {
+export interface Ownership {
   volume: Volume;
   namespace: Namespace | undefined;
   tenant: Identity | undefined;
@@ -18,7 +18,7 @@ export interface Decision {
 }
 
 /** Nothing if the volume is to be left alone. The Tenant's status is never asked, because its lag is the whole problem. */
-export function decide({ volume, namespace, tenant }: Facts, overwrite: boolean): Decision | undefined {
+export function decide({ volume, namespace, tenant }: Ownership, overwrite: boolean): Decision | undefined {
   // A Released or Failed volume still names its old claim, and that name may now be someone else's.
   if (volume.phase || !namespace || volume.claim?.namespace !== namespace.name) return undefined;
   if (!tenant || !belongsTo(namespace, tenant) || volume.tenantLabel === tenant.name) return undefined;

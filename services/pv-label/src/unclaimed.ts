@@ -1,7 +1,7 @@
 import type { Context, Verdict } from '@tenure/controller';
 import { belongsTo, Claims, Volumes, type Volume } from '@tenure/events';
 import { refTo } from '@tenure/findings';
-import type { Facts } from './decision';
+import type { Ownership } from './decision';
 import { finding } from './manifest';
 
 export const SELECTORS_REFUSED =
@@ -19,7 +19,7 @@ export const mayAwaitSelector = ({ otherLabels = [] }: Volume): boolean =>
   otherLabels.some((key) => !KUBERNETES_LABEL.test(key));
 
 /** Reports a rightly labelled volume whose claim Capsule may have refused. A refused claim leaves no other trace. */
-export async function unclaimed({ volume, namespace, tenant }: Facts, context: Context): Promise<Verdict> {
+export async function unclaimed({ volume, namespace, tenant }: Ownership, context: Context): Promise<Verdict> {
   const { claim } = volume;
   if (!claim?.name || volume.phase || !mayAwaitSelector(volume) || !namespace || namespace.deletedAt) return {};
   if (!tenant || !belongsTo(namespace, tenant) || volume.tenantLabel !== tenant.name) return {};

@@ -6,7 +6,7 @@ import { known } from '@tenure/errors';
 import { Namespaces, soleTenantOwner, Tenants, Volumes, type Volume } from '@tenure/events';
 import type { ObjectId } from '@tenure/kube';
 import { decide } from './decision';
-import { cachedFacts, checkClaim, confirmedFacts, isProven } from './facts';
+import { cachedOwnership, checkClaim, confirmedOwnership, isProven } from './ownership';
 import type { Config } from './manifest';
 import { mayAwaitSelector, unclaimed } from './unclaimed';
 import { verdictFor } from './verdicts';
@@ -42,16 +42,16 @@ export class VolumeLabels implements Reconciler {
     const { overwrite } = this.config.pvLabel;
     // Read the cache, and decide. For a healthy volume that is all.
     const volume = known(context.get(Volumes, id));
-    const cached = volume && cachedFacts(volume, context);
+    const cached = volume && cachedOwnership(volume, context);
     const expected = cached && decide(cached, overwrite);
     if (!expected) return cached && context.survey ? unclaimed(cached, context) : {};
     const memory = expected.needsLiveClaim ? await checkClaim(expected, context) : undefined;
     if (!isProven(expected, memory)) return { memory };
     if (expected.action === 'report') return { ...(await verdictFor(expected, context)), memory };
 
-    // A write is due, so confirm the facts with the API server and decide again.
-    const facts = await confirmedFacts(expected, context);
-    const decision = facts && decide(facts, overwrite);
+    // A write is due, so confirm the ownership with the API server and decide again.
+    const ownership = await confirmedOwnership(expected, context);
+    const decision = ownership && decide(ownership, overwrite);
     return decision && isProven(decision, memory) ? { ...(await verdictFor(decision, context)), memory } : { memory };
   }
 }

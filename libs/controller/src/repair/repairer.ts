@@ -100,9 +100,9 @@ export class Repairer {
     );
   }
 
-  async recordLeftBehind(leftovers: LeftBehind[] = []): Promise<void> {
+  async recordLeftBehind(leftBehind: LeftBehind[] = []): Promise<void> {
     const { telemetry, audit, events } = this.parts;
-    for (const left of leftovers) {
+    for (const left of leftBehind) {
       const { object, message, remedy } = left;
       telemetry.metrics.count('tenure_external_resources_left', { kind: object.kind });
       await audit.record({ id: randomUUID(), outcome: 'left', reason: LEFT_BEHIND, ...left });

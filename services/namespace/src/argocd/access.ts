@@ -1,14 +1,11 @@
 import type { V1ResourceAttributes, V1SubjectAccessReviewStatus } from '@kubernetes/client-node';
 import { TenureError } from '@tenure/errors';
-import type { HealthQuery } from './namespace-health';
+import type { ClusterRights, HealthQuery } from './namespace-health';
 
 export type Review = (attributes: V1ResourceAttributes) => Promise<V1SubjectAccessReviewStatus>;
 
 const ANY_ROLE = { group: '', resource: 'configmaps' };
 const EVERYTHING = { group: '*', resource: '*' };
-
-/** Which kinds Argo CD may list across the whole cluster, and so in a namespace that has no RoleBinding or is gone. */
-export type ClusterRights = 'all' | 'some' | 'none';
 
 async function mayList(review: Review, namespace: string | undefined, what: object): Promise<boolean> {
   const { allowed, evaluationError } = await review({ verb: 'list', namespace, ...what });

@@ -4,8 +4,7 @@ import { known, lookUp, type Lookup } from '@tenure/errors';
 import type { ClusterSecret } from '@tenure/events';
 import type { Severity } from '@tenure/findings';
 import { resource, type KubeReader, type OptionalRights } from '@tenure/kube';
-import type { ClusterRights } from './access';
-import { credentialKey, type Destination } from './namespace-health';
+import { credentialKey, type ClusterRights, type Destination } from './namespace-health';
 
 const CONFIG_MAPS = resource('v1', 'ConfigMap', 'configmaps', 'namespaced');
 const FAILS = 'next full sync of this cluster fails on that, and then none of its Applications deploys.';

@@ -1,6 +1,5 @@
 import type { TenureError } from '@tenure/errors';
 import type { ClusterSecret, Namespace } from '@tenure/events';
-import type { ClusterRights } from './access';
 
 /** Tells the time of the API server that holds the Secret, in epoch milliseconds. */
 export interface Clock {
@@ -31,6 +30,9 @@ export interface HealthQuery {
   /** For a name that may be restored: a listed, open namespace with whose access its own is compared. */
   peer?: string | undefined;
 }
+
+/** Which kinds Argo CD may list across the whole cluster, and so in a namespace that has no RoleBinding or is gone. */
+export type ClusterRights = 'all' | 'some' | 'none';
 
 /** The cluster that a Secret points at. An instance lasts for one inspection. */
 export interface Destination {

@@ -9,8 +9,14 @@ import {
   type RawSecret,
 } from '@tenure/events';
 import { KubeClient, KubeConfig, KubeReader } from '@tenure/kube';
-import { clusterRights, hasAccess, type ClusterRights } from './access';
-import { healthOf, type Destination, type HealthQuery, type NamespaceHealth } from './namespace-health';
+import { clusterRights, hasAccess } from './access';
+import {
+  healthOf,
+  type ClusterRights,
+  type Destination,
+  type HealthQuery,
+  type NamespaceHealth,
+} from './namespace-health';
 import type { TimedChecks } from './timed-checks';
 
 const TIMEOUT_MS = 5000;

@@ -2,9 +2,15 @@ import type { Context } from '@tenure/controller';
 import { known, TenureError } from '@tenure/errors';
 import { Namespaces, type ClusterSecret } from '@tenure/events';
 import type { OptionalRights } from '@tenure/kube';
-import { clusterRights, hasAccess, type ClusterRights, type Review } from './access';
+import { clusterRights, hasAccess, type Review } from './access';
 import { controllerAccount } from './controller-account';
-import { healthOf, type Destination, type HealthQuery, type NamespaceHealth } from './namespace-health';
+import {
+  healthOf,
+  type ClusterRights,
+  type Destination,
+  type HealthQuery,
+  type NamespaceHealth,
+} from './namespace-health';
 import type { TimedChecks } from './timed-checks';
 
 const REVIEWS = { apiVersion: 'authorization.k8s.io/v1', plural: 'subjectaccessreviews' };

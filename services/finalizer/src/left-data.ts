@@ -30,10 +30,10 @@ const lastSeen = z.object({
   /** Not known for a schedule whose TemporalNamespace had already gone. */
   cluster: z.object({ name: z.string(), namespace: z.string().optional() }).optional(),
 });
-const leftover = lastSeen.extend({ goneAt: z.number(), reported: z.boolean() });
-const memorySchema = z.object({ last: lastSeen.optional(), left: z.array(leftover) });
+const goneObject = lastSeen.extend({ goneAt: z.number(), reported: z.boolean() });
+const memorySchema = z.object({ last: lastSeen.optional(), left: z.array(goneObject) });
 
-type Leftover = z.infer<typeof leftover>;
+type GoneObject = z.infer<typeof goneObject>;
 type Memory = z.infer<typeof memorySchema>;
 
 /** An object that the operator never took up has nothing on the server, and must not be taken for its owner. */
@@ -65,7 +65,7 @@ function leftFinding({ object, message, remedy }: LeftBehind): Finding {
  * The cluster no longer knows of such an object, so it is kept in the key's memory.
  */
 @Injectable()
-export abstract class Leftovers implements Reconciler {
+export abstract class LeftData implements Reconciler {
   abstract readonly name: string;
   abstract readonly kind: Kind<TemporalResource>;
   abstract readonly triggers: readonly Trigger[];
@@ -80,7 +80,7 @@ export abstract class Leftovers implements Reconciler {
     const object = seen.state === 'unknown' && seen.error.reason === 'KindMissing' ? undefined : known(seen);
     const { last, left } = this.remember(object, context);
     const verdict = { findings: [] as Finding[], leftBehind: [] as LeftBehind[], requeueAfterMs: RECHECK_MS.most };
-    const still: Leftover[] = [];
+    const still: GoneObject[] = [];
     for (const each of left) {
       const target = { kind: this.kind, object: each.object };
       const presence = await this.ask(target, each, context);
@@ -119,8 +119,8 @@ export abstract class Leftovers implements Reconciler {
     return { last: worthKeeping ? withCluster(object) : undefined, left };
   }
 
-  /** `absent` also means that an object has claimed the resource, which is then no leftover. */
-  private async ask(target: Target, { cluster, goneAt }: Leftover, context: Context): Promise<Presence> {
+  /** `absent` also means that an object has claimed the resource, so that it is not left behind. */
+  private async ask(target: Target, { cluster, goneAt }: GoneObject, context: Context): Promise<Presence> {
     const { addresses } = this.config.temporal;
     const presence: Presence = cluster
       ? await presenceOf(

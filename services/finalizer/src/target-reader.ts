@@ -9,8 +9,8 @@ import { operatorDeadline } from './operator';
 import type { Target } from './target';
 import { findTwin, hasNamesake, isLive, listByName } from './twins';
 
-/** The Kubernetes objects around one target. */
-export class Surroundings {
+/** Reads the objects on which the deletion of one target depends: its cluster, its namespace and its twins. */
+export class TargetReader {
   /** Neither shared nor remembered. */
   readonly live: Read = (kind, id) => lookUp(this.context.api.get(kind, id).then((raw) => kind.project(raw)));
 

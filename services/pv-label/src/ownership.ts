@@ -11,7 +11,7 @@ import {
   type Volume,
 } from '@tenure/events';
 import * as z from 'zod';
-import type { Decision, Facts } from './decision';
+import type { Decision, Ownership } from './decision';
 
 /** Kubernetes' volume binder writes to a volume just after it is made. Creation times have whole seconds. */
 const BINDING_MS = 2000;
@@ -19,7 +19,7 @@ const BINDING_MS = 2000;
 const claimCheck = z.object({ claimUid: z.string(), live: z.boolean() });
 export type ClaimCheck = z.infer<typeof claimCheck>;
 
-export function cachedFacts(volume: Volume, context: Context): Facts {
+export function cachedOwnership(volume: Volume, context: Context): Ownership {
   const namespace = volume.claim && known(context.get(Namespaces, { name: volume.claim.namespace }));
   const owner = namespace && soleTenantOwner(namespace);
   return { volume, namespace, tenant: owner && known(context.get(Tenants, owner)) };
@@ -29,8 +29,8 @@ export function cachedFacts(volume: Volume, context: Context): Facts {
 const confirmTenant = (name: string, context: Context): Promise<Lookup<Identity>> =>
   context.confirm<Identity>(context.acting ? TenantIdentities : Tenants, { name });
 
-/** The facts behind a decision, as the API server has them now. Nothing if the volume has gone. */
-export async function confirmedFacts(expected: Decision, context: Context): Promise<Facts | undefined> {
+/** The ownership behind a decision, as the API server has it now. Nothing if the volume has gone. */
+export async function confirmedOwnership(expected: Decision, context: Context): Promise<Ownership | undefined> {
   // The write itself confirms the volume. But a new one is read too, or the write would nearly always lose to the binder.
   const isNew = context.acting && context.now() - Date.parse(expected.volume.createdAt) < BINDING_MS;
   const [liveTenant, liveNamespace, liveVolume] = await Promise.all([
