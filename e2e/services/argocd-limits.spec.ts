@@ -43,6 +43,14 @@ it.concurrent('edits number two at most when 30 listed namespaces are deleted at
   await tenure.stop();
 });
 
+it.concurrent('the first edit does not wait for minEditInterval, and is one write', async () => {
+  const { secrets, tenure } = await install({ argocd: { minEditInterval: '1h' } });
+  const secret = await secrets.add(['default', gone(), gone()], { prune: 'missing' });
+  await secrets.lists(secret, 'default');
+  await eventually(() => expect(secrets.editsOf(secret)).toHaveLength(1));
+  await tenure.stop();
+});
+
 it.concurrent('edits stay minEditInterval apart when another replica takes over', async () => {
   const { secrets, tenure } = await install({ oneProcess: false, argocd: { minEditInterval: '12s' } });
   const secret = await secrets.add(['default', gone()], { prune: 'missing' });
@@ -346,12 +354,4 @@ describe('behind a proxy', () => {
     await secrets.sentinel();
     expect(await secrets.listOf(secret)).toBe(names.join(','));
   });
-
-  // This test is not concurrent, and takes the best of a few tries, so that it times Tenure and not a busy machine.
-  it('makes the first edit within 3 s', () =>
-    eventually(async () => {
-      const startedAt = Date.now();
-      await secrets.sentinel();
-      expect(Date.now() - startedAt).toBeLessThan(3000);
-    }));
 });

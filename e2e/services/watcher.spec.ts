@@ -362,23 +362,20 @@ describe('coming and going', () => {
     await tenure.stop();
   });
 
-  it('stops and starts a watch within 5 s of its CRD going and coming', async () => {
+  it("starts and stops a watch at its CRD's events, with no timer due", async () => {
+    await removeLateCrd();
+    const proxy = await sandbox.startProxy();
+    const config = { watch: { relistInterval: '1h' } };
+    const { tenure, events } = await startWatcher({ kubeconfig: proxy.kubeconfig, config });
+    const becomes = (state) =>
+      eventually(async () => expect(await events.scopes('temporalschedule')).toMatchObject([{ state }]));
+    await becomes('absent');
+    // The two Temporal kinds that are served are checked once. The absent one is checked six times, and then in an hour.
+    await eventually(() => proxy.requests.filter(({ path }) => path === '/apis/temporal.io/v1beta1').length >= 8);
     await sandbox.cluster.installCrds(lateCrd);
-    const { tenure, events } = await startWatcher();
-    const took = { absent: [], synced: [] };
-    async function becomes(state) {
-      const startedAt = performance.now();
-      await eventually(async () => expect(await events.scopes('temporalschedule')).toMatchObject([{ state }]));
-      took[state].push(performance.now() - startedAt);
-    }
-    for (let round = 0; round < 2; round++) {
-      await removeLateCrd();
-      await becomes('absent');
-      await sandbox.cluster.installCrds(lateCrd);
-      await becomes('synced');
-    }
-    // A busy machine may stall one of the rounds.
-    for (const times of Object.values(took)) expect(Math.min(...times)).toBeLessThan(5000);
+    await becomes('synced');
+    await removeLateCrd();
+    await becomes('absent');
     expect(warnings(tenure)).toEqual([]);
     await tenure.stop();
   });
