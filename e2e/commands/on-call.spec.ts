@@ -1,3 +1,4 @@
+import { BusSession, parseBusAddress } from '@tenure/bus';
 import { guardedWrite, Pause } from '@tenure/controller';
 import { Volumes } from '@tenure/events';
 import {
@@ -45,6 +46,30 @@ describe('the pause', () => {
   const ABOUT_PAUSE = ({ query }) => query.get('fieldSelector') === 'metadata.name=tenure-system';
   const REPAIRING = [{ resources: ['persistentvolumes', 'namespaces', 'tenants'], verbs: ['get', 'patch'] }];
   const WATCHING = { resources: ['namespaces'], resourceNames: ['tenure-system'], verbs: ['list', 'watch'] };
+
+  it.concurrent('closes its finding that version 0.1.0 stored, once it has ended', async () => {
+    const tenure = await sandbox.startTenure({ services: ['watcher'] });
+    const object = { apiVersion: 'v1', kind: 'Namespace', name: 'default' };
+    const stored = {
+      reason: 'RepairsPaused',
+      severity: 'warning',
+      message: 'Paused.',
+      remedy: 'Wait.',
+      object,
+      causes: [],
+    };
+    const session = await BusSession.open(parseBusAddress(sandbox.nats.url), tenure.prefix, 'test');
+    await session.publish(
+      `${tenure.prefix}.state.findings.pv-label.malformed_20RepairsPaused_20Namespace_20default`,
+      JSON.stringify({ version: 1, value: { findings: [stored], unchecked: [], tenants: {} } }),
+    );
+    await session.close();
+    expect(await tenure.findings({ reason: 'RepairsPaused' })).toMatchObject([{ object }]);
+    const [child] = await tenure.add(['pv-label']);
+    await logged(child, 'finding closed', { reason: 'RepairsPaused' });
+    expect(await tenure.findings({ reason: 'RepairsPaused' })).toEqual([]);
+    await tenure.stop();
+  });
 
   it.concurrent(
     'stops a service whatever its mode says, and whatever else is down',

@@ -358,14 +358,6 @@ describe('with pvLabel.overwrite', () => {
 });
 
 describe('the other services', () => {
-  it('get ready under a watcher that publishes no Released volumes, as one of an earlier version', () =>
-    sandbox.withTenure({ services: ['watcher'] }, async (tenure) => {
-      await tenure.service('watcher').stop();
-      await (await openEvents(sandbox, tenure.prefix)).remove('releasedvolume.coverage');
-      const [service] = await tenure.add(['namespace'], { wait: false });
-      await eventually(async () => expect(await service.get('/readyz')).toMatchObject({ status: 200 }));
-    }));
-
   it.each([
     ['nats-server-2.10', 'are sent nothing about a new volume'],
     ['nats-server', 'discard what they are sent'],

@@ -74,12 +74,6 @@ it('takes over a consumer with its backlog', async () => {
   expect(await durable.lag()).toBe(under('events.persistentvolume.').length);
 });
 
-it('shows no lag for a consumer that only an earlier version read', async () => {
-  await Durable.open(session, 'namespace', Volumes);
-  const { consumers } = JSON.parse((await cli(['status', '--nats', nats.url, '-o', 'json'])).stdout);
-  expect(consumers).toMatchObject([{ service: 'pv-label', kind: 'persistentvolume' }]);
-});
-
 it('learns from the headers which objects the stream holds', async () => {
   const index = await StreamIndex.open(session, { signal: session.signal, onIntrusion() {} });
   const living = under('events').filter(({ body }) => /\.(updated|malformed)\./.test(body.type));

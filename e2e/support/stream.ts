@@ -25,7 +25,6 @@ export async function openEvents(sandbox: Sandbox, prefix: string, url = sandbox
       Object.fromEntries(
         (await consumers.list(stream).next()).map(({ name, delivered }) => [name, delivered.consumer_seq]),
       ),
-    remove: async (tail: string) => streams.deleteMessage(stream, (await last(tail))!.sequence),
     publish: (tail: string, payload: string) => jetstream(connection).publish(subject(tail), payload),
   };
 }

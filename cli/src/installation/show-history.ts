@@ -23,7 +23,7 @@ function rows({ time, event, reason, object, message = '', causes = [] }: Happen
   ];
 }
 
-/** An installation of an earlier version, or on a NATS with no room for it, has no timeline stream. */
+/** An installation has no timeline stream if its NATS has no room for one. */
 async function read(session: BusSession, withFindings: boolean) {
   const audit = await readAudit(session);
   const recordsSince = await recordedSince(session, 'audit');

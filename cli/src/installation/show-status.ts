@@ -1,4 +1,3 @@
-import type { ConsumerLag } from '@tenure/bus';
 import { UsageError } from '@tenure/errors';
 import { concerns, SEVERITIES, type Severity } from '@tenure/findings';
 import { isNamespaceName } from '@tenure/kube';
@@ -20,11 +19,6 @@ const fails = ({ findings, replicas }: Status, failOn: Severity): boolean =>
   findings.some(({ severity }) => SEVERITIES.indexOf(severity) <= SEVERITIES.indexOf(failOn)) ||
   registry.services.some((name) => !isServed(replicas, name));
 
-/** After an upgrade, NATS keeps the consumer of a kind that the service no longer reads for an hour. */
-function isRead({ service, kind }: ConsumerLag): boolean {
-  return registry.watchPlan(registry.loadConfig({ env: {} }), service).some((each) => each.kind.token === kind);
-}
-
 function serviceRows({ replicas, consumers }: Status): string[][] {
   return registry.services.map((name) => {
     const own = replicas.filter(({ service }) => service === name);
@@ -44,7 +38,7 @@ export async function showStatus(options: StatusOptions): Promise<void> {
     throw new UsageError(`"${namespace}" is not a namespace name: use lower-case letters, digits and "-"`);
   const whole = await visit(options, (session) => readStatus(session, registry));
   const findings = whole.findings.filter((each) => namespace === undefined || concerns(each, namespace));
-  const status = { ...whole, findings, consumers: whole.consumers.filter(isRead) };
+  const status = { ...whole, findings };
   if (failOn && fails(status, failOn)) process.exitCode = 1;
   if (options.output === 'json') return printJson(status);
   print(

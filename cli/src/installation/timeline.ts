@@ -7,8 +7,9 @@ export type RepairRecords = [AuditRecord, AuditRecord?];
 /** One thing that happened: a repair's outcome, something left behind, or a finding that opened, changed or cleared. */
 export interface Happening extends Pick<
   TimelineEntry,
-  'time' | 'service' | 'event' | 'reason' | 'severity' | 'object' | 'message' | 'causes'
+  'time' | 'service' | 'reason' | 'severity' | 'object' | 'message' | 'causes'
 > {
+  event: TimelineEntry['event'] | AuditRecord['outcome'];
   /** The id of its audit records. */
   audit?: string;
 }

@@ -71,21 +71,20 @@ export class Manager implements Job {
       (each) => new Controller(each, { ...environment, session, concurrency, onProgress }),
     );
     const resyncs = new Map<Reconciler, Resync>();
-    // A version that has no pause keeps a set of this name too, so after a rollback it closes the findings of the pause.
-    const unowned = new FindingSet(environment.store, 'malformed', () => [
-      ...cache.kinds.flatMap((kind) => [...cache.malformed(kind).values()].map(malformedFinding)),
-      ...this.pause.findings(),
-    ]);
+    const malformed = new FindingSet(environment.store, 'malformed', () =>
+      cache.kinds.flatMap((kind) => [...cache.malformed(kind).values()].map(malformedFinding)),
+    );
+    const paused = new FindingSet(environment.store, 'pause', () => this.pause.findings());
     const pauseRead = new Notifier();
     this.pause.listen(() => {
-      for (const { notifier } of [unowned, ...resyncs.values()]) notifier.notify();
+      for (const { notifier } of [paused, ...resyncs.values()]) notifier.notify();
       pauseRead.notify();
     }, signal);
     const source = new Source({
       ...{ session, cache, controllers, telemetry },
       onCoverageChange: (kind) =>
         resyncs.forEach(({ notifier }, reconciler) => kindsOf(reconciler).includes(kind) && notifier.notify()),
-      onMalformedChange: () => unowned.notifier.notify(),
+      onMalformedChange: () => malformed.notifier.notify(),
     });
 
     try {
@@ -99,7 +98,7 @@ export class Manager implements Job {
         resyncs.set(controller.reconciler, resync);
         session.spawn(() => resync.run());
       }
-      session.spawn(() => unowned.run(signal));
+      for (const findings of [malformed, paused]) session.spawn(() => findings.run(signal));
       telemetry.metrics.gauge('tenure_consumer_lag', () => Promise.all([...source.consumers].map(lagOf)), signal);
       service.catchingUp(undefined);
       while (!signal.aborted) await pause(2 ** 30, signal);

@@ -60,8 +60,7 @@ export class Source {
     });
     for (;;) {
       session.signal.throwIfAborted();
-      // A watcher of an earlier version publishes no subset, and must not keep the service from its other work.
-      const unlisted = cache.kinds.filter((kind) => !kind.subset && !cache.scopes(kind));
+      const unlisted = cache.kinds.filter((kind) => !cache.scopes(kind));
       if (unlisted.length === 0) break;
       waiting(unlisted);
       await this.coverage.wait(Infinity, session.signal);

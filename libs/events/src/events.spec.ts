@@ -72,7 +72,7 @@ describe('an event', () => {
     expect(digest({ uid: 'u2' })).not.toBe(digest());
   });
 
-  it("has the digest that earlier versions gave it, whatever its volume's layout", () => {
+  it("has the same digest with or without its volume's layout", () => {
     const event = eventFor(Volumes, rawVolume({ labels: { tier: 'fast' } }, { status: { phase: 'Bound' } }));
     const { layout, ...earlier } = event.object;
     expect(layout).toMatchObject({ phase: 'Bound', hasLabels: true, hasAnnotations: false });

@@ -30,7 +30,7 @@ export class FindingSet {
   private async storeDifferences(): Promise<void> {
     const findings = this.current();
     if (!findings) return;
-    // These keys are stored, and replicas of different versions must agree on them.
+    // These keys are stored. A set closes only the keys that begin with its name, so that name must not change.
     const wanted = new Map(findings.map((each) => [`${this.name} ${each.reason} ${describeRef(each.object)}`, [each]]));
     const stored = this.store.keys().filter((key) => key.startsWith(`${this.name} `));
     for (const key of new Set([...wanted.keys(), ...stored]))

@@ -24,17 +24,15 @@ const causeSchema = z.object({
   source: z.string().optional(),
   /** A step that deals at once with all causes of this source whose controller is in this state. */
   groupRemedy: z.string().optional(),
-  /** For a finalizer, the controller that should remove it. A state that a later version adds reads as Unknown. */
-  controller: z
-    .object({ state: z.enum(CONTROLLER_STATES).catch('Unknown'), workload: objectRefSchema.optional() })
-    .optional(),
+  /** For a finalizer, the controller that should remove it. */
+  controller: z.object({ state: z.enum(CONTROLLER_STATES), workload: objectRefSchema.optional() }).optional(),
   get causes() {
     return z.array(causeSchema).optional();
   },
 });
 export type Cause = z.infer<typeof causeSchema>;
 
-// `reason` is any text here, so that a finding stored by a later version still opens.
+// `reason` is any text here, because each service declares its own reasons.
 export const findingSchema = z.object({
   reason: z.string(),
   severity: z.enum(SEVERITIES),

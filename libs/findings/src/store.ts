@@ -11,7 +11,7 @@ import { hasChanged, rootCauses, Timeline } from './timeline';
 const recordSchema = z.object({
   findings: z.array(findingSchema),
   unchecked: z.array(uncheckedSchema),
-  /** The Tenant of each finding that has one, by the finding's id. An earlier version neither stores nor keeps this. */
+  /** The Tenant of each finding that has one, by the finding's id. A stored record that lacks this gains it when next put. */
   tenants: z.record(z.string(), z.string()).optional(),
   /** What the reconciler asked to have kept for the key's next inspection. */
   memory: z.unknown().optional(),

@@ -10,8 +10,7 @@ const entrySchema = z.object({
   version: z.literal(1),
   time: z.string(),
   service: z.string(),
-  /** `opened`, `changed` or `cleared`. It is any text here, so that an entry of a later version still opens. */
-  event: z.string(),
+  event: z.enum(['opened', 'changed', 'cleared']),
   /** The namespaces for which this happened. */
   namespaces: z.array(z.string()),
   reason: z.string(),

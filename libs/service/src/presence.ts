@@ -14,7 +14,7 @@ const replicaSchema = z.object({
   ready: z.boolean(),
   why: z.string().optional(),
   role: z.enum(['active', 'standby']).optional(),
-  /** `running`, `paused`, `unreadable` or `forbidden`. A replica of the watcher, or of an earlier version, has none. */
+  /** `running`, `paused`, `unreadable` or `forbidden`. A replica of the watcher has none. */
   pause: z.string().optional(),
 });
 

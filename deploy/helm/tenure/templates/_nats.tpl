@@ -1,6 +1,6 @@
 {{- define "tenure.natsConfig" -}}
 server_name: $POD_NAME
-listen: "{{ ternary "127.0.0.1" "0.0.0.0" (eq (include "tenure.isSinglePod" $) "true") }}:4222"
+listen: "{{ ternary "127.0.0.1" "0.0.0.0" $.Values.singlePod.enabled }}:4222"
 http: "0.0.0.0:8222"
 authorization { user: tenure, password: $QUOTED_PASSWORD }
 jetstream { store_dir: "/data" }
@@ -56,9 +56,9 @@ cluster {
     {{- toYaml $nats.resources | nindent 4 }}
   {{- include "tenure.containerSecurity" . | nindent 2 }}
   volumeMounts:
-    - { name: {{ ternary "nats-config" "config" (eq (include "tenure.isSinglePod" $) "true") }}, mountPath: /etc/nats, readOnly: true }
+    - { name: {{ ternary "nats-config" "config" $.Values.singlePod.enabled }}, mountPath: /etc/nats, readOnly: true }
     - { name: data, mountPath: /data }
-    {{- if (include "tenure.isSinglePod" $) }}
+    {{- if $.Values.singlePod.enabled }}
     {{- /* Kubernetes mounts no token over a mount that is already there, so NATS gets none of Tenure's rights. */}}
     - { name: no-token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true }
     {{- end }}

@@ -10,15 +10,10 @@
 {{- toYaml $services -}}
 {{- end -}}
 
-{{/* "true", or nothing. After `helm upgrade --reuse-values` from an earlier chart, there is no `singlePod` at all. */}}
-{{- define "tenure.isSinglePod" -}}
-{{- if (.Values.singlePod).enabled }}true{{ end -}}
-{{- end -}}
-
 {{/* The Deployments by name, each with its settings and the services that it `runs`. */}}
 {{- define "tenure.deployments" -}}
 {{- $services := include "tenure.services" . | fromYaml -}}
-{{- if (include "tenure.isSinglePod" $) -}}
+{{- if $.Values.singlePod.enabled -}}
   {{- if gt (int .Values.nats.replicas) 1 }}{{ fail "singlePod runs one NATS, so nats.replicas must be 1" }}{{ end -}}
   {{- range $services }}{{ if .autoscaled }}{{ fail "singlePod runs one replica, so it cannot be autoscaled" }}{{ end }}{{ end -}}
   {{- $own := dict "replicas" 1 "resources" .Values.singlePod.resources "runs" (keys $services | sortAlpha) -}}
@@ -31,7 +26,7 @@
 
 {{/* Takes (list $ SERVICE). The name of the Deployment, and of the ServiceAccount, that runs it. */}}
 {{- define "tenure.hostOf" -}}
-{{ include "tenure.nameOf" (list (first .) (ternary "all" (last .) (eq (include "tenure.isSinglePod" (first .)) "true"))) }}
+{{ include "tenure.nameOf" (list (first .) (ternary "all" (last .) (first .).Values.singlePod.enabled)) }}
 {{- end -}}
 
 {{/* Tenure's configuration file. */}}

@@ -19,7 +19,7 @@ metadata:
 data:
   nats.conf: |
     {{- include "tenure.natsConfig" . | nindent 4 }}
-{{- if and (include "tenure.isSinglePod" $) $nats.persistence.enabled }}
+{{- if and $.Values.singlePod.enabled $nats.persistence.enabled }}
 ---
 apiVersion: v1
 kind: PersistentVolumeClaim
@@ -28,7 +28,7 @@ metadata:
   annotations: { helm.sh/resource-policy: keep }
 {{ include "tenure.natsClaim" . }}
 {{- end }}
-{{- if not (include "tenure.isSinglePod" $) }}
+{{- if not $.Values.singlePod.enabled }}
 ---
 apiVersion: v1
 kind: Service

@@ -6,7 +6,7 @@
 {{- if and $external.secret (not $external.url) }}
 {{- fail "externalNats.secret is set, but externalNats.url is not" }}
 {{- end }}
-{{- $withNats := and (eq (include "tenure.isSinglePod" $) "true") (not $external.url) }}
+{{- $withNats := and $.Values.singlePod.enabled (not $external.url) }}
 {{- range $name, $service := include "tenure.deployments" . | fromYaml }}
 {{- $this := list $ $name }}
 ---

@@ -5,6 +5,7 @@ import { defineKind, type ObjectOf } from '../kind';
 
 export const PRUNE_ANNOTATION = 'tenure.dev/prune';
 export const SUSPENDED_ANNOTATION = 'tenure.dev/suspended-namespaces';
+/** Version 0.1.0 kept all but the newest 200 suspended names here. It is read, and removed by the next edit. */
 export const OLDER_ANNOTATION = 'tenure.dev/suspended-namespaces-older';
 export const FORGOTTEN_ANNOTATION = 'tenure.dev/forgotten-namespaces';
 export const EDITED_ANNOTATION = 'tenure.dev/edited-at';
@@ -13,12 +14,12 @@ export const RETURNS_ANNOTATION = 'tenure.dev/returns';
 const IN_CLUSTER = 'https://kubernetes.default.svc';
 const TYPE_LABEL = 'argocd.argoproj.io/secret-type';
 const MOST_NAMESPACES = 5000;
-const LONGEST_RECORD = 64 * 1024;
+const LONGEST_FORGOTTEN_RECORD = 64 * 1024;
 const RECORDS = [SUSPENDED_ANNOTATION, OLDER_ANNOTATION, FORGOTTEN_ANNOTATION];
 
 /** The projection cuts text, such as an entry of the list, to this length. */
 export const LONGEST_SECRET_TEXT = 253;
-export const LONGEST_OLDER_RECORD = 128 * 1024;
+export const LONGEST_SUSPENDED_RECORD = 160 * 1024;
 
 export type RawSecret = Raw<V1Secret>;
 
@@ -154,9 +155,9 @@ export const ClusterSecrets = defineKind({
       clusterName: secretText(raw, 'name').slice(0, LONGEST_SECRET_TEXT),
       namespaces: splitNamespaces(secretText(raw, 'namespaces')).map((entry) => entry.slice(0, LONGEST_SECRET_TEXT)),
       prune: annotations[PRUNE_ANNOTATION]?.trim().toLowerCase().slice(0, LONGEST_SECRET_TEXT),
-      suspended: annotations[SUSPENDED_ANNOTATION]?.slice(0, LONGEST_RECORD),
-      suspendedOlder: annotations[OLDER_ANNOTATION]?.slice(0, LONGEST_OLDER_RECORD),
-      forgotten: annotations[FORGOTTEN_ANNOTATION]?.slice(0, LONGEST_RECORD),
+      suspended: annotations[SUSPENDED_ANNOTATION]?.slice(0, LONGEST_SUSPENDED_RECORD),
+      suspendedOlder: annotations[OLDER_ANNOTATION]?.slice(0, LONGEST_SUSPENDED_RECORD),
+      forgotten: annotations[FORGOTTEN_ANNOTATION]?.slice(0, LONGEST_FORGOTTEN_RECORD),
       otherAnnotationBytes: Object.entries(annotations)
         .filter(([key]) => !RECORDS.includes(key))
         .reduce((bytes, [key, value]) => bytes + Buffer.byteLength(key + value), 0),

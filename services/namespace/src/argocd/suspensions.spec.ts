@@ -70,24 +70,41 @@ describe('across edits', () => {
     return { list: plan.list, annotations: stored, evidence, findings: listFindings(factsOf(plan.list, stored)) };
   }
 
-  it('restores all of 300 names, and keeps the newest 200 where an earlier release reads them', () => {
+  it('keeps 300 names in one annotation, and restores them all', () => {
     const list = named(1000);
     const pruned = edit({ list }, list.slice(0, 300));
-    expect(pruned.annotations[MAIN]).toBe(recordOf(list.slice(100, 300)));
+    expect(pruned.annotations[MAIN]).toBe(recordOf(list.slice(0, 300)));
+    expect(Object.keys(pruned.annotations).sort()).toEqual(['tenure.dev/edited-at', MAIN]);
     const restored = edit(pruned, []);
     expect(restored.list.toSorted()).toEqual(list.toSorted());
     expect(restored.findings).toEqual([]);
     expect(Object.keys(restored.annotations).sort()).toEqual(['tenure.dev/edited-at', 'tenure.dev/returns']);
   });
 
-  it('restores the older names after an earlier release has restored its 200', () => {
-    const list = named(301);
-    const { annotations } = edit({ list }, list.slice(0, 300));
-    expect(edit({ list: list.slice(100), annotations: { ...annotations, [MAIN]: '' } }, []).list).toHaveLength(301);
-  });
+  // Version 0.1.0 kept 200 names in the main annotation. The second held up to 128 KiB, and 192 KiB with the owner's.
+  it.each([
+    [63, 0, 1040],
+    [5, 0, 1927],
+    [63, 150_000, 369],
+  ])(
+    'loses none of a full record in two annotations: names of %i characters, %i other bytes',
+    (width, bytes, older) => {
+      const dead = named(older + 200, width);
+      const annotations = {
+        [`${MAIN}-older`]: recordOf(dead.slice(0, older)),
+        [MAIN]: recordOf(dead.slice(older)),
+        other: 'x'.repeat(bytes),
+      };
+      expect(edit({ list: ['default'], annotations }, []).list).toEqual(['default', ...dead]);
+      const merged = edit({ list: ['default', 'a'], annotations }, [...dead, 'a']);
+      expect(merged.annotations[MAIN]).toBe(recordOf([...dead, 'a']));
+      expect(merged.annotations[`${MAIN}-older`]).toBeUndefined();
+      expect(edit(merged, []).list).toEqual(['default', ...dead, 'a']);
+    },
+  );
 
   it.each([0, 150_000, 200_000])('warns of what has no room beside %i bytes of other annotations', (bytes) => {
-    const dead = named(1400, 63);
+    const dead = named(1500, 63);
     const pruned = edit({ list: ['default', ...dead], annotations: { other: 'x'.repeat(bytes) } }, dead);
     expect(Object.entries(pruned.annotations).flat().join('').length).toBeLessThan(256 * 1024);
     const { forgotten } = pruned.evidence;

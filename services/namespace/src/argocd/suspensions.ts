@@ -1,7 +1,7 @@
 import {
   digestOf,
   FORGOTTEN_ANNOTATION,
-  LONGEST_OLDER_RECORD,
+  LONGEST_SUSPENDED_RECORD,
   OLDER_ANNOTATION,
   SUSPENDED_ANNOTATION,
   type ClusterSecret,
@@ -9,12 +9,12 @@ import {
 import { isNamespaceName, keyOf } from '@tenure/kube';
 import * as z from 'zod';
 
-/** Earlier releases drop any entry of the main annotation past this number, so older entries have their own. */
-export const MOST_IN_MAIN = 200;
 export const SUSPENSION_MS = 7 * 86_400_000;
 const MOST_FORGOTTEN = 200;
-/** The API server allows 256 KiB of annotations. The rest is for the other two records, and for the Secret's owner. */
-const ROOM_BYTES = 192 * 1024;
+/** The API server allows 256 KiB of annotations. The rest is for the forgotten names, and for the Secret's owner. */
+const ROOM_BYTES = 220 * 1024;
+/** However large the other annotations are, the record may hold 200 names of the greatest length. */
+const LEAST_ROOM_BYTES = 26 * 1024;
 const LONGEST_TIME = '0000-00-00T00:00:00.000Z';
 
 /** A name that Tenure took out of the list, and when. */
@@ -78,7 +78,7 @@ export function readSuspensions(secret: Holder, now: number): Suspensions {
     for (const entry of parse(recordSchema, text)?.namespaces ?? []) {
       const { data } = entrySchema.safeParse(entry);
       if (data && data.check === checkOf(secret, data.name)) {
-        // An earlier release may have suspended a name again that is also among the older entries.
+        // If both annotations have a name, the main one has its latest suspension.
         sound.delete(data.name);
         sound.set(data.name, { name: data.name, at: data.at });
       } else damaged.push(JSON.stringify(entry));
@@ -101,9 +101,9 @@ export function recordOf(secret: Holder, suspensions: Suspension[]): string | nu
 /** The oldest of these names, for which the Secret has no room. */
 export function withoutRoom(secret: Holder, names: string[]): string[] {
   const bytesOf = (name: string): number => JSON.stringify({ name, at: LONGEST_TIME, check: '12345678' }).length + 1;
-  let room = Math.min(LONGEST_OLDER_RECORD, ROOM_BYTES - (secret.otherAnnotationBytes ?? 0));
-  room -= JSON.stringify({ version: 1, namespaces: [] }).length;
-  const last = names.slice(0, -MOST_IN_MAIN).findLastIndex((name) => (room -= bytesOf(name)) < 0);
+  const free = Math.max(LEAST_ROOM_BYTES, ROOM_BYTES - (secret.otherAnnotationBytes ?? 0));
+  let room = Math.min(LONGEST_SUSPENDED_RECORD, free) - JSON.stringify({ version: 1, namespaces: [] }).length;
+  const last = names.findLastIndex((name) => (room -= bytesOf(name)) < 0);
   return names.slice(0, last + 1);
 }
 
@@ -133,11 +133,10 @@ export function writeSuspensions(
   suspensions: Suspension[],
   forgotten: Forgotten,
 ): Record<string, string | null> {
-  const older = recordOf(secret, suspensions.slice(0, -MOST_IN_MAIN));
   const notice = forgotten.names.length + forgotten.more > 0 || forgotten.unreadable ? JSON.stringify(forgotten) : null;
   return {
-    [SUSPENDED_ANNOTATION]: recordOf(secret, suspensions.slice(-MOST_IN_MAIN)),
-    ...((older ?? secret.suspendedOlder) !== undefined && { [OLDER_ANNOTATION]: older }),
+    [SUSPENDED_ANNOTATION]: recordOf(secret, suspensions),
+    ...(secret.suspendedOlder !== undefined && { [OLDER_ANNOTATION]: null }),
     ...((notice ?? secret.forgotten) !== undefined && { [FORGOTTEN_ANNOTATION]: notice }),
   };
 }
