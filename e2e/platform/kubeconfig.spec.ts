@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { chmodSync, existsSync, readFileSync } from 'node:fs';
-import { basename } from 'node:path';
+import { basename, dirname } from 'node:path';
 import { pause } from '@tenure/async';
 import { resource } from '@tenure/kube';
 import { BUNDLE, eventually, freePort, uniqueName, useSandbox } from '../support';
@@ -212,6 +212,51 @@ describe('Tenure does as kubectl does with', () => {
         .find((event) => event.userAgent?.startsWith(agent) && event.impersonatedUser?.username === name);
     await eventually(() => expect(seenFrom('tenure').impersonatedUser).toEqual(seenFrom('kubectl').impersonatedUser));
     expect(seenFrom('tenure').impersonatedUser.groups).toEqual(expect.arrayContaining(['a', 'system:masters']));
+  });
+});
+
+// The kubectl of these tests is older than this policy, so it cannot be compared.
+describe("kuberc's policy on plugins", () => {
+  const kuberc = (credentialPluginPolicy: string, command?: string) =>
+    write({
+      apiVersion: 'kubectl.config.k8s.io/v1beta1',
+      kind: 'Preference',
+      credentialPluginPolicy,
+      credentialPluginAllowlist: command && [{ command }],
+    });
+  const explain = (user: object, KUBERC: string, env = {}) => reaches({ user, env: { KUBERC, ...env } }).tenure();
+
+  it.concurrent('lets a plugin run only once it is listed', async () => {
+    const { user, runs, path } = plugin();
+    for (const policy of [kuberc('DenyAll'), kuberc('Allowlist', 'other')])
+      expect(await explain(user, policy)).toMatchObject({
+        code: 2,
+        stderr: expect.stringContaining(`allowed by ${policy}`),
+      });
+    expect(runs()).toEqual([]);
+    expect(await explain(user, kuberc('Allowlist', path))).toMatchObject({ code: 0 });
+  });
+
+  it.concurrent('runs the listed program, whatever PATH the kubeconfig gives it', async () => {
+    const { path, runs } = plugin();
+    const command = basename(path);
+    const { user } = plugin('', { command, env: [{ name: 'PATH', value: '/nowhere' }] });
+    expect(await explain(user, kuberc('Allowlist', command), { PATH: dirname(path) })).toMatchObject({ code: 0 });
+    expect(runs()).toHaveLength(1);
+  });
+
+  it.concurrent.each([
+    ['gcp', (path) => ({ 'cmd-path': path })],
+    ['exec', (path) => ({ exec: { command: path } })],
+  ])('covers the command of the legacy auth-provider %s', async (name, configOf) => {
+    const { path } = plugin();
+    const { code, stderr } = await explain({ 'auth-provider': { name, config: configOf(path) } }, kuberc('DenyAll'));
+    expect([code, stderr]).toEqual([2, expect.stringContaining('its auth-provider runs a command')]);
+    expect(existsSync(`${path}.runs`)).toBe(false);
+  });
+
+  it.concurrent('does not concern a token', async () => {
+    expect(await explain(admin({}).user, kuberc('DenyAll'))).toMatchObject({ code: 0 });
   });
 });
 

@@ -6,6 +6,7 @@ import { createAgent, type Route } from './agent';
 import type { KubeConfig } from './kubeconfig';
 import type { Cluster, Impersonation, User } from './kubeconfig-file';
 import { Plugin } from './plugin';
+import { checkAuthProvider } from './plugin-policy';
 
 const REFRESH_MS = 60_000;
 const RETRY_MS = 1000;
@@ -188,6 +189,7 @@ export class Credentials {
     if (bearer) return `Bearer ${bearer.trim()}`;
     if (username) return `Basic ${Buffer.from(`${username}:${password ?? ''}`).toString('base64')}`;
     if (!authProvider) return undefined;
+    checkAuthProvider(authProvider, process.env);
     // client-node speaks OIDC and the other legacy providers, and reads a pod's own token as one.
     const headers: Record<string, string> = {};
     await this.config.applyToHTTPSOptions({ headers });

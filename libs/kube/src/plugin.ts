@@ -5,6 +5,7 @@ import { messageOf, systemCode } from '@tenure/errors';
 import { onExit } from 'signal-exit';
 import * as z from 'zod';
 import type { PluginConfig } from './kubeconfig-file';
+import { permittedProgram } from './plugin-policy';
 
 const OUTPUT_LIMIT = 1024 * 1024;
 /** A person may be signing in, so a plugin gets far longer than a request does. */
@@ -48,6 +49,7 @@ function readAnswer({ command, apiVersion }: PluginConfig, output: string): Plug
 /** Resolves to what the plugin printed. It shares our standard error, where its prompts and its errors belong. */
 function execute(config: PluginConfig, cluster: object | undefined): Promise<string> {
   const { apiVersion, command, args, interactiveMode, installHint } = config;
+  const program = permittedProgram(command, process.env);
   const interactive = interactiveMode !== 'Never' && isatty(0);
   if (interactiveMode === 'Always' && !interactive)
     throw new Error(`its plugin ${command} has interactiveMode Always, and standard input is not a terminal`);
@@ -69,7 +71,7 @@ function execute(config: PluginConfig, cluster: object | undefined): Promise<str
   };
   // The handler comes first, or a signal just after the start would end Tenure and leave the plugin running.
   const release = onExit(kill);
-  const child = spawn(command, args, { env, detached, stdio: [interactive ? 'inherit' : 'ignore', 'pipe', 'inherit'] });
+  const child = spawn(program, args, { env, detached, stdio: [interactive ? 'inherit' : 'ignore', 'pipe', 'inherit'] });
   started.push(child);
   let timer: NodeJS.Timeout;
   return new Promise<string>((resolve, reject) => {
