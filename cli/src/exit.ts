@@ -1,11 +1,13 @@
+import { inspect } from 'node:util';
 import { pause } from '@tenure/async';
 import { classify, isBug } from '@tenure/errors';
-import { printable } from '@tenure/text';
+import { printable, quote } from '@tenure/text';
 
 export const COULD_NOT_RUN = 2;
 
 /** How long a service waits for the last lines of its log to be read. */
 const LAST_LINES_MS = 500;
+const LONGEST_DETAILS = 20_000;
 
 let outputIsLog = false;
 let failed = false;
@@ -25,8 +27,8 @@ export function fail(error: unknown): void {
   failed = true;
   const { message, cause } = classify(error);
   process.stderr.write(`tenure: ${printable(message)}\n`);
-  if (process.env.TENURE_DEBUG) console.error(error);
-  else if (isBug(error)) console.error(((cause as Error).stack ?? '').split('\n').map(printable).join('\n'));
+  const details = process.env.TENURE_DEBUG ? inspect(error) : isBug(error) ? (cause as Error).stack : undefined;
+  if (details) console.error(quote(details, LONGEST_DETAILS).split('\n').map(printable).join('\n'));
   void exit(COULD_NOT_RUN);
 }
 

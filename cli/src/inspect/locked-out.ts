@@ -1,10 +1,10 @@
 import type { RawNamespace } from '@tenure/namespace';
-import { command, sentences } from '@tenure/text';
+import { command, quote, sentences } from '@tenure/text';
 
 /** What a Terminating namespace's own conditions say holds it. They are all that its locked-out owner can read. */
 export function heldBy({ status }: RawNamespace): string {
   const messages = (status?.conditions ?? []).flatMap((each) => (each.status === 'True' ? (each.message ?? []) : []));
-  return messages.length > 0 ? `Its conditions say: ${messages.join('; ')}.` : '';
+  return messages.length > 0 ? `Its conditions say: ${messages.map((each) => quote(each)).join('; ')}.` : '';
 }
 
 /** Two lines for someone who may not read a namespace: why, and what to ask for. `live` is what a probe has shown. */

@@ -1,8 +1,9 @@
+import { isatty } from 'node:tty';
 import colours from 'picocolors';
 import { printable, printableJson } from '@tenure/text';
 
-/** Colour only on a terminal, and never with NO_COLOR. */
-export const style = colours.createColors(process.stdout.isTTY && !process.env.NO_COLOR && process.env.TERM !== 'dumb');
+/** Colour only on a terminal, and never with NO_COLOR. Given `undefined`, the library would colour a pipe when CI is set. */
+export const style = colours.createColors(isatty(1) && !process.env.NO_COLOR && process.env.TERM !== 'dumb');
 
 /** Text from the cluster must have gone through `printable` first. */
 export function print(...lines: string[]): void {

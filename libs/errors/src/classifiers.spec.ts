@@ -80,8 +80,16 @@ describe('a Kubernetes answer', () => {
 
   it('says what was tried, and cuts a huge answer short', () => {
     const { message } = classifyKubernetes(request, { code: 502, body: 'x'.repeat(1e6) });
-    expect(message).toMatch(/^cannot get secrets ci\/a: x{2000}$/);
+    expect(message).toMatch(/^cannot get secrets ci\/a: x{2000}…$/);
   });
+});
+
+it("keeps a credential in a server's words out of the error", () => {
+  const words = `${refusal}: dial postgres://admin:hunter2@db`;
+  const refused = classifyKubernetes(request, { code: 400, body: status(words, { causes: [{ message: words }] }) });
+  expect(refused.message).toContain(`${refusal}: dial postgres://REDACTED@db`);
+  expect(JSON.stringify(refused.cause)).not.toContain('hunter2');
+  expect(classifyGrpc('delete it', { code: 13, details: words }).message).toContain('postgres://REDACTED@db');
 });
 
 it.each([

@@ -1,3 +1,4 @@
+import { quote } from '@tenure/text';
 import type { ErrorReason } from './reasons';
 import { classify, isBug, messageOf, TenureError, type ErrorClass } from './taxonomy';
 
@@ -20,6 +21,6 @@ export function classifyGrpc(action: string, error: unknown): TenureError {
   const { code, details } = Object(error) as { code?: unknown; details?: unknown };
   const status = typeof code === 'number' ? code : undefined;
   const [errorClass, reason] = BY_CODE[status ?? -1] ?? ['Transient', 'ServerError'];
-  const words = typeof details === 'string' && details !== '' ? details : messageOf(error);
+  const words = quote(typeof details === 'string' && details !== '' ? details : messageOf(error));
   return new TenureError(errorClass, reason, `cannot ${action}: ${words}`, { code: status, cause: error });
 }

@@ -1,3 +1,4 @@
+import { quote } from '@tenure/text';
 import type { ErrorReason } from './reasons';
 import { TenureError, type ErrorClass } from './taxonomy';
 
@@ -60,14 +61,15 @@ export function classifyKubernetes(request: KubernetesRequest, response: Kuberne
   const { code } = response;
   const status = parseStatus(response.body);
   const [errorClass, reason] = judge(request, code, status);
+  const message = quote(status.message, MESSAGE_LIMIT);
   const words =
     reason === 'Unauthorized'
       ? 'the API server rejected the credential, which may have expired (401)'
-      : withoutUrlPaths(status.message?.slice(0, MESSAGE_LIMIT) ?? '') || `HTTP ${code}`;
+      : message || `HTTP ${code}`;
   const seconds = Number(response.retryAfter);
   return new TenureError(errorClass, reason, `cannot ${request.action}: ${words}`, {
     code,
-    cause: status,
+    cause: { message },
     retryAfterMs: seconds > 0 ? seconds * 1000 : undefined,
   });
 }

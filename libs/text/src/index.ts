@@ -1,4 +1,5 @@
 export * from './duration';
 export * from './glob';
 export * from './printable';
+export * from './quote';
 export * from './words';

@@ -1,0 +1,110 @@
+import fc from 'fast-check';
+import { quote } from './quote';
+
+const base64 = (text: string) => Buffer.from(text).toString('base64');
+
+/** Each has a place for a credential, and the words that must still be there. */
+const MESSAGES = [
+  ['dial postgres://admin:$@db.shop:5432/orders: refused', 'dial postgres://REDACTED@db.shop:5432/orders: refused'],
+  ['Get "https://ci:$@git.test/a.git": EOF', 'Get "https://REDACTED@git.test": EOF'],
+  ['redis://:$@cache:6379 is down', 'redis://REDACTED@cache:6379 is down'],
+  ['mongodb+srv://app:$@a.test,b.test/db', 'mongodb+srv://REDACTED@a.test,b.test/db'],
+  ['open root:$@tcp(db:3306)/shop failed', 'open root:REDACTED@tcp(db:3306)/shop failed'],
+  ['bad proxy ci:$@proxy.test:3128', 'bad proxy ci:REDACTED@proxy.test:3128'],
+  ['host=db user=app password=$ sslmode=require', 'host=db user=app password=REDACTED sslmode=require'],
+  ['Server=db;Pwd=$;', 'Server=db;Pwd=REDACTED;'],
+  ['AccountName=a;AccountKey=$', 'AccountName=a;AccountKey=REDACTED'],
+  ['AWS_SECRET_ACCESS_KEY=$ is wrong', 'AWS_SECRET_ACCESS_KEY=REDACTED is wrong'],
+  ['s3://bucket/key?X-Amz-Signature=$', 's3://bucket/key?X-Amz-Signature=REDACTED'],
+  ['sent Bearer $, got 401', 'sent Bearer REDACTED, got 401'],
+  ['map[Authorization:[Token $]]', 'map[Authorization:[Token REDACTED]]'],
+  ['X-Api-Key: $', 'X-Api-Key: REDACTED'],
+  ['Cookie: a=b; session=$ was sent', 'Cookie: REDACTED was sent'],
+  ['body {"client_secret": "$", "scope": "all"}', 'body {"client_secret": "REDACTED", "scope": "all"}'],
+  [String.raw`"{\"password\":\"$\",\"port\":1}"`, String.raw`"{\"password\":\"REDACTED\",\"port\":1}"`],
+  ['{User:app Password:$ Port:1}', '{User:app Password:REDACTED Port:1}'],
+  ['cannot log in: token: password: $', 'cannot log in: token: password: REDACTED'],
+  ["CREATE ROLE app PASSWORD '$' failed", "CREATE ROLE app PASSWORD 'REDACTED' failed"],
+  ["CREATE USER app IDENTIFIED BY '$'", "CREATE USER app IDENTIFIED BY 'REDACTED'"],
+  ['spec.password: Invalid value: "$": too short', 'spec.password: Invalid value: "REDACTED": too short'],
+  ['[{"name":"DB_PASS","value":"$"}]', '[{"name":"DB_PASS","value":"REDACTED"}]'],
+  ['patch {"stringData":{"any":"$"},"kind":"Secret"}', 'patch {"stringData":{REDACTED},"kind":"Secret"}'],
+  ['<Password>$</Password>', '<Password>REDACTED</Password>'],
+  ['helm --password $ --debug: exit 1', 'helm --password REDACTED --debug: exit 1'],
+  ['curl -u ci:$ failed', 'curl -u ci:REDACTED failed'],
+];
+
+describe.each(['hunter2x', 'p@ss/w0rd#1', 'a&b;c,d=e:f9', 'pässwörd7'])('the credential %s', (secret) => {
+  it.each(MESSAGES)('is taken out of %s', (message, expected) => {
+    expect(quote(message.replace('$', secret))).toBe(expected);
+    expect(quote(expected)).toBe(expected);
+  });
+});
+
+// These are put together here, so that no scanner takes this file for a leak.
+it.each([
+  ['a JSON Web Token', [base64('{"alg":"none"}'), base64('{"sub":"ci"}'), 'abc'].join('.').replaceAll('=', '')],
+  ['an AWS key', `AKIA${'A1'.repeat(8)}`],
+  ['a GitHub token', `ghp_${'a1'.repeat(18)}`],
+  ['a Vault token', `hvs.${'a1'.repeat(12)}`],
+  ['a private key', `-----BEGIN RSA PRIVATE ${'KEY'}-----\nabc\ndef\n-----END RSA PRIVATE KEY-----`],
+  ['PEM in base64', base64('-----BEGIN anything')],
+  ['a generated key of no known maker', 'q7Zt2LmXv9RbK4sWd8HyP3nC'],
+])('takes out %s wherever it stands', (_, secret) => {
+  expect(quote(`refused (${secret}), giving up`)).toBe('refused (REDACTED), giving up');
+});
+
+it.each([
+  [`sent Basic ${base64('ci:pw')}`, 'sent Basic REDACTED'],
+  ['clone ssh://sometoken@git.test/a', 'clone ssh://REDACTED@git.test/a'],
+  ['to=amqp%3A%2F%2Fci%3Apw%40mq', 'to=amqp%3A%2F%2FREDACTED%40mq'],
+  ['jdbc:oracle:thin:scott/tiger@//db/shop', 'jdbc:oracle:thin:REDACTED@//db/shop'],
+  [`refused shop_${'0a'.repeat(16)}`, 'refused shop_REDACTED'],
+  ['password: swordfish', 'password: REDACTED'],
+  ['login with password hunter2 failed', 'login with password REDACTED failed'],
+  [String.raw`password="two \" words" user=ci`, 'password="REDACTED" user=ci'],
+  ['Pwd={two words};Port=1', 'Pwd=REDACTED;Port=1'],
+  ['Post "https://hooks.test/T1/abc?x=y": EOF', 'Post "https://hooks.test": EOF'],
+  ['Post "https://hooks.test?k=abc": EOF', 'Post "https://hooks.test": EOF'],
+  ['the controller cut this: {"token":"abc de', 'the controller cut this: {"token":"REDACTED'],
+  [`and this: -----BEGIN PRIVATE ${'KEY'}-----\nabc`, 'and this: REDACTED'],
+])('quotes %s as %s', (message, expected) => expect(quote(message)).toBe(expected));
+
+it.each([
+  'BucketNotEmpty: the bucket still has objects in it',
+  'VolumeIsInUseByOnePod',
+  'secret "db-password" not found',
+  'cannot read secret: shop/db-1',
+  'secret: "db-1" not found',
+  "couldn't find key password in Secret shop/db, secretName=db-1",
+  'failed to get token: oauth2: cannot fetch token: 401 Unauthorized',
+  'failed to refresh credentials: NoCredentialProviders: no valid providers in chain',
+  'invalid bearer token, and basic authentication is off',
+  'password authentication failed for user "app"',
+  "Access denied for user 'app'@'10.0.0.1' (using password: YES)",
+  'User "system:serviceaccount:my-secret:default" cannot get resource "secrets"',
+  'User "oidc:alice@example.com" cannot list resource "pods"',
+  'failed calling webhook "vault-token": failed to call webhook: context deadline exceeded',
+  'arn:aws:secretsmanager:eu-west-1:123456789012:secret:prod/db-AbCdEf is scheduled for deletion',
+  `pull oci://registry.test:5000/app:1.2@sha256:${'0a'.repeat(32)}`,
+  'InvalidDBClusterStateFault: vol-0a1b2c3d4e5f67890, request 6f1c2a9e-7b3d-4e5f-8a9b-0c1d2e3f4a5b',
+  '/subscriptions/6f1c2a9e-7b3d-4e5f-8a9b-0c1d2e3f4a5b/resourceGroups/MC_shop/providers/Microsoft.Network/publicIPAddresses/a1',
+  'finalizers.s3.services.k8s.aws/Bucket in 1 resource instances',
+])('leaves %s as it is', (message) => expect(quote(message)).toBe(message));
+
+it('shows no part of a credential, wherever the text is cut', () => {
+  // A long URL shrinks to its host, which brings the end of the searched text into view.
+  const padding = fc.oneof(
+    fc.integer({ min: 520, max: 600 }).map((length) => 'x'.repeat(length)),
+    fc.integer({ min: 4000, max: 4096 }).map((length) => 'https://a.test/'.padEnd(length, 'x')),
+  );
+  const property = fc.property(padding, fc.constantFrom(...MESSAGES), (before, [message]) => {
+    expect(quote(`${before} ${message.replace('$', 'ЖЖЖЖЖЖЖЖЖЖЖ1')}`)).not.toContain('Ж');
+  });
+  fc.assert(property, { seed: 1, numRuns: 500 });
+});
+
+it('marks a text that it has cut', () => {
+  expect(quote('word '.repeat(200))).toBe(`${'word '.repeat(120)}…`);
+  expect(quote(`https://a.test/${'b'.repeat(4000)} ${'c'.repeat(100)}`)).toBe('https://a.test…');
+});

@@ -1,0 +1,37 @@
+import { CREDENTIAL_PATTERNS } from './credential-patterns';
+
+const LONGEST_QUOTE = 600;
+/** Only this much of a text is searched, so that a huge message cannot keep the process busy. */
+const LONGEST_SEARCHED = 4096;
+const LONGEST_WORD = 2000;
+
+/** The start of a text, without a word that the cut would split. Half of a credential might match no pattern. */
+export function wholeWords(text: string, most: number): string {
+  if (text.length <= most) return text;
+  let end = most;
+  while (end > Math.max(0, most - LONGEST_WORD) && !/\s/.test(text.charAt(end))) end--;
+  return text.slice(0, end);
+}
+
+function withoutCredentials(text: string): string {
+  const hidden = new Uint8Array(text.length);
+  for (const { regex, unless } of CREDENTIAL_PATTERNS)
+    for (const match of text.matchAll(regex)) {
+      const [start, end] = match.indices?.[1] ?? [0, 0];
+      if (!unless?.(text.slice(start, end), text.slice(end))) hidden.fill(1, start, end);
+    }
+  return text.replace(/[^]/g, (character, at: number) => (!hidden[at] ? character : hidden[at - 1] ? '' : 'REDACTED'));
+}
+
+/** The path or query of a URL may be a token, as in a webhook's address or a signed link. */
+const withoutUrlPaths = (text: string): string => text.replace(/(https?:\/\/[^/?#\s"]+)[^\s"]*/gi, '$1');
+
+/**
+ * Another program's words, such as a condition, an Event or a server's error, made fit to show and store: without
+ * credentials, and at most `most` characters long. Call it where the words enter Tenure, before anything cuts them.
+ */
+export function quote(words = '', most = LONGEST_QUOTE): string {
+  const searched = wholeWords(words, Math.max(most, LONGEST_SEARCHED));
+  const text = withoutUrlPaths(withoutCredentials(searched)).trim();
+  return text.length > most || searched !== words ? `${text.slice(0, most)}…` : text;
+}
