@@ -1,4 +1,5 @@
-import { orphanedObjects, stuckObjects, terminatingSources, unreadableKinds } from '@tenure/namespace';
+import { orphanedObjects, stuckObjects, terminatingSources, unreadableKinds } from '@tenure/deletion';
+import { connect } from '../connect';
 import type { ReportOptions } from '../options';
 import { renderReport } from '../output/report';
 import { sameClusterNote } from '../output/same-cluster';
@@ -13,10 +14,10 @@ export interface DoctorOptions extends ReportOptions, FixOptions {
 
 export async function doctor(options: DoctorOptions): Promise<void> {
   checkFixOptions(options);
-  const inspector = new Inspector('doctor', options, { namespace: options.namespace });
+  const inspector = new Inspector(connect('doctor', options), options, { namespace: options.namespace });
   const checks = [
-    orphanedObjects(inspector.config),
-    stuckObjects(inspector.config),
+    orphanedObjects(inspector.connection.config),
+    stuckObjects(inspector.connection.config),
     unreadableKinds,
     terminatingSources,
   ];

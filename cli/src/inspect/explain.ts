@@ -1,23 +1,18 @@
-import { pause } from '@tenure/async';
 import type { Check } from '@tenure/controller';
 import { classify, found, UsageError, type Lookup, type TenureError } from '@tenure/errors';
 import { Namespaces, type Namespace } from '@tenure/events';
 import { describeRef } from '@tenure/findings';
-import { probeNamespace, REFUSED_PROBES } from '@tenure/kube';
-import {
-  deletionRisks,
-  orphanedObjects,
-  refusalByName,
-  terminatingSources,
-  type RawNamespace,
-} from '@tenure/namespace';
-import { command, formatDuration, parseDuration, printable, someOf } from '@tenure/text';
+import { probeNamespace } from '@tenure/kube';
+import { deletionRisks, orphanedObjects, refusalByName, terminatingSources, type RawNamespace } from '@tenure/deletion';
+import { command, formatDuration, printable, someOf } from '@tenure/text';
+import { connect } from '../connect';
 import type { ReportOptions } from '../options';
 import { tell } from '../output/conversation';
 import { renderEnding } from '../output/report';
 import { clusterFlags, sameClusterNote } from '../output/same-cluster';
 import { print, printJson } from '../output/terminal';
 import { renderTrees } from '../output/tree';
+import { waitingTimeMs, waitUntilGone } from '../wait';
 import { exitCodeFor, Inspector, refuseMisspelling, type Look } from './inspector';
 import { lockedOut } from './locked-out';
 
@@ -26,7 +21,6 @@ export interface ExplainOptions extends ReportOptions {
   timeout?: string;
 }
 
-const POLL_MS = 500;
 const LOOK_AGAIN_MS = 10_000;
 
 function stateOf(namespace: Lookup<Namespace> | undefined): 'Active' | 'Terminating' | 'Gone' | 'Unknown' {
@@ -42,7 +36,7 @@ interface ProbedLook extends Look {
 async function lookAt(inspector: Inspector, name: string, checks: Check[]): Promise<ProbedLook> {
   const look = await inspector.look(checks);
   if (look.namespace?.state !== 'unknown') return look;
-  const probe = await probeNamespace(inspector.client, name);
+  const probe = await probeNamespace(inspector.connection.client, name);
   return { ...look, probe, namespace: probe.state === 'found' ? found(Namespaces.project(probe.value)) : probe };
 }
 
@@ -76,42 +70,39 @@ async function follow(
 ): Promise<boolean> {
   if (first.namespace?.state === 'unknown') throw cannotFollow(name, first.namespace.error);
   if (first.namespace?.state !== 'found') return true;
-  const { uid } = first.namespace.value;
-  let [look, lookedAt, said, refusals] = [first, Date.now(), '', 0];
-  for (;;) {
+  let [lookedAt, said] = [Date.now(), ''];
+  const say = (look: ProbedLook): void => {
     if (said !== (said = waitingFor(look))) tell(printable(`${name} waits for ${said}`));
-    const live = await probeNamespace(inspector.client, name, { timeoutMs: 5000 });
-    if (live.state === 'absent' || (live.state === 'found' && live.value.metadata.uid !== uid)) return true;
-    refusals = live.state === 'unknown' && live.error.errorClass !== 'Transient' ? refusals + 1 : 0;
-    if (live.state === 'unknown' && refusals >= REFUSED_PROBES) throw cannotFollow(name, live.error);
-    if (Date.now() >= deadline) return false;
-    await pause(Math.min(POLL_MS, deadline - Date.now()));
-    if (Date.now() - lookedAt < LOOK_AGAIN_MS || deadline - Date.now() < LOOK_AGAIN_MS / 2) continue;
-    look = await lookAt(inspector, name, checks).catch((error: unknown) => {
-      if (classify(error).errorClass === 'Transient') return look;
-      throw error;
+  };
+  const lookAgain = async (): Promise<void> => {
+    if (Date.now() - lookedAt < LOOK_AGAIN_MS || deadline - Date.now() < LOOK_AGAIN_MS / 2) return;
+    await lookAt(inspector, name, checks).then(say, (error: unknown) => {
+      if (classify(error).errorClass !== 'Transient') throw error;
     });
     lookedAt = Date.now();
-  }
+  };
+  say(first);
+  const probe = () => probeNamespace(inspector.connection.client, name, { timeoutMs: 5000 });
+  const end = await waitUntilGone(probe, first.namespace.value.uid, deadline, lookAgain);
+  if (end.state === 'unknown' && Date.now() < deadline) throw cannotFollow(name, end.error);
+  return end.state === 'gone';
 }
 
 export async function explain(name: string, options: ExplainOptions): Promise<void> {
-  if (options.timeout !== undefined && !options.wait) throw new UsageError('--timeout has a meaning only with --wait');
-  const timeoutMs = parseDuration(options.timeout ?? '5m');
-  if (timeoutMs === undefined) throw new UsageError('--timeout must be a duration with a unit, such as 90s or 5m');
+  const timeoutMs = waitingTimeMs(options);
   const deadline = Date.now() + timeoutMs;
-  const inspector = new Inspector('explain', options, { namespace: name, explaining: true });
-  const leftovers = [orphanedObjects(inspector.config), terminatingSources];
+  const inspector = new Inspector(connect('explain', options), options, { namespace: name, explaining: true });
+  const checks = [orphanedObjects(inspector.connection.config), terminatingSources];
 
-  const risks = options.wait ? [] : [deletionRisks(inspector.config, name)];
-  let look = await lookAt(inspector, name, [...leftovers, ...risks]);
+  const risks = options.wait ? [] : [deletionRisks(inspector.connection.config, name)];
+  let look = await lookAt(inspector, name, [...checks, ...risks]);
   let timedOut = false;
   if (!options.wait) refuseMisspelling(look);
   // A short deletion may be over before the command starts, so a missing namespace is not an error.
   else if (stateOf(look.namespace) === 'Gone') tell(look.noSuchNamespace());
   else {
-    const gone = await follow(inspector, name, leftovers, look, deadline);
-    look = await lookAt(inspector, name, leftovers);
+    const gone = await follow(inspector, name, checks, look, deadline);
+    look = await lookAt(inspector, name, checks);
     timedOut = !gone && stateOf(look.namespace) !== 'Gone';
   }
 
@@ -135,7 +126,7 @@ export async function explain(name: string, options: ExplainOptions): Promise<vo
     ...renderEnding(report, safe, options.verbose),
     ...(beforeDeletion && onlyInfo ? ['Nothing here is a fault, but read it before you delete the namespace.'] : []),
     ...sameClusterNote(report, options),
-    ...(beforeDeletion && !refusalByName(name, inspector.config)
+    ...(beforeDeletion && !refusalByName(name, inspector.connection.config)
       ? [`To delete it in a safe order: ${command('tenure', 'teardown', name, ...clusterFlags(options))}`]
       : []),
   );

@@ -81,7 +81,7 @@ export async function fix(
 ): Promise<{ report: Report; outcome: FixOutcome }> {
   const due = uniqueBy(before.due, changeDigest);
   const offered = reason ? withReasons(due, reason) : due;
-  const taken = await approve(offered, inspector.client.credentials.server.origin, yes);
+  const taken = await approve(offered, inspector.connection.client.credentials.server.origin, yes);
   const approved = new Set(taken.map(changeDigest));
   const skipped = due.filter((repair) => !approved.has(changeDigest(repair))).map(describeChange);
   if (taken.length === 0) return { report: before, outcome: { applied: [], notApplied: [], skipped, cleared: [] } };

@@ -1,28 +1,25 @@
 import {
   RECONCILERS,
-  Survey,
   type Check,
   type Reconciler,
   type Repair,
   type ServiceRules,
-  type SurveyFocus,
+  type Focus,
   type SurveyResult,
 } from '@tenure/controller';
 import { UsageError, type Lookup } from '@tenure/errors';
 import { Namespaces, type Namespace } from '@tenure/events';
 import { SEVERITIES, type Report, type Severity } from '@tenure/findings';
-import { isNamespaceName, KubeClient } from '@tenure/kube';
+import { isNamespaceName } from '@tenure/kube';
 import { createApplication, type Host } from '@tenure/service';
 import { Telemetry } from '@tenure/telemetry';
 import { closest, distance } from 'fastest-levenshtein';
+import type { Connection } from '../connect';
 import { createHost } from '../host';
 import type { ClusterOptions } from '../options';
 import { showProgress } from '../output/conversation';
-import { loadModule, registry, type Config } from '../registry';
+import { loadModule, registry } from '../registry';
 import { createCommandLog } from './command-log';
-
-/** Each connection costs a TLS handshake, which takes longer than most lists. */
-const CONNECTIONS = 8;
 
 export interface Look extends SurveyResult {
   /** The namespace that the command was given, if any. */
@@ -33,36 +30,29 @@ export interface Look extends SurveyResult {
 
 /** Runs the rules of every reconciling service over a cluster. Each call of `look` takes a new survey. */
 export class Inspector {
-  readonly config: Config;
-  readonly client: KubeClient;
   private readonly host: Host;
 
   constructor(
-    commandName: string,
+    readonly connection: Connection,
     options: ClusterOptions,
-    private readonly focus: SurveyFocus,
+    private readonly focus: Focus,
   ) {
     const { namespace } = focus;
     if (namespace !== undefined && !isNamespaceName(namespace))
       throw new UsageError(`"${namespace}" is not a namespace name: use lower-case letters, digits and "-"`);
-    this.config = registry.loadConfig({ file: options.config });
-    this.host = createHost(options, this.config, createCommandLog());
-    this.client = new KubeClient(this.host.loadKubeconfig, {
-      userAgent: `tenure/${this.host.version} (${commandName})`,
-      requestsPerSecond: this.config.limits.requestsPerSecond,
-      concurrency: CONNECTIONS,
-    });
+    this.host = createHost(options, connection.config, createCommandLog());
   }
 
   /** Only reads, unless `approve` says yes to a repair. */
   async look(checks: Check[], approve?: (repair: Repair) => boolean): Promise<Look> {
     let requests = 0;
     let stopProgress = (): void => undefined;
-    this.client.onOutcome = () => (requests += 1);
+    this.connection.client.onOutcome = () => (requests += 1);
     try {
       const [survey, services] = await Promise.all([
-        Survey.take(this.client, this.host, this.focus, () => {
+        this.connection.survey(this.focus).then((opened) => {
           stopProgress = showProgress(() => `Still inspecting the cluster: ${requests} requests so far`);
+          return opened;
         }),
         this.loadRules(),
       ]);

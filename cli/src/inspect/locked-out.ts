@@ -1,4 +1,4 @@
-import type { RawNamespace } from '@tenure/namespace';
+import type { RawNamespace } from '@tenure/deletion';
 import { command, quote, sentences } from '@tenure/text';
 
 /** What a Terminating namespace's own conditions say holds it. They are all that its locked-out owner can read. */

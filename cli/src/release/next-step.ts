@@ -2,7 +2,7 @@ import { messageOf, type TenureError } from '@tenure/errors';
 import { MutatingWebhooks, Namespaces, type Kind, type Webhook } from '@tenure/events';
 import { kubectl } from '@tenure/findings';
 import { keyOf, type KubeObject, type KubeReader } from '@tenure/kube';
-import { CAPSULE_WEBHOOKS, intercepts, parseFailure, WEBHOOK_KINDS } from '@tenure/namespace';
+import { CAPSULE_WEBHOOKS, intercepts, parseFailure, WEBHOOK_KINDS } from '@tenure/deletion';
 import { command, someOf } from '@tenure/text';
 
 interface Found {

@@ -1,7 +1,7 @@
 import type { V1Namespace, V1PersistentVolume, V1Pod } from '@kubernetes/client-node';
 import { messageOf } from '@tenure/errors';
 import { claimsOf, keyOf, PODS, type KubeObject, type KubeReader, type ObjectId, type Raw } from '@tenure/kube';
-import { CLAIM_PROTECTION, VOLUME_PROTECTION } from '@tenure/namespace';
+import { CLAIM_PROTECTION, VOLUME_PROTECTION } from '@tenure/deletion';
 import { someOf } from '@tenure/text';
 
 function protectedClaim(kind: string, object: KubeObject, finalizer: string): ObjectId | undefined {

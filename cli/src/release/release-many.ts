@@ -1,18 +1,17 @@
 import { isBug, messageOf } from '@tenure/errors';
 import type { ControllerState } from '@tenure/findings';
-import type { KubeReader } from '@tenure/kube';
 import {
   costOf,
   findController,
   leftBehind,
-  liveEvidence,
   UNKNOWN_COST,
   waysOut,
   type FoundController,
-  type LiveEvidence,
-} from '@tenure/namespace';
+  type Evidence,
+} from '@tenure/deletion';
 import { printable, someOf } from '@tenure/text';
 import pLimit from 'p-limit';
+import type { Connection } from '../connect';
 import { COULD_NOT_RUN } from '../exit';
 import { counted } from '../output/report';
 import { groupsOf } from '../output/similar';
@@ -25,7 +24,7 @@ const AT_ONCE = 8;
 const VERDICT_MS = 30_000;
 
 export interface Bulk {
-  api: KubeReader;
+  connection: Connection;
   /** The namespace to which the reads are limited, if there is one. */
   namespace: string | undefined;
   states: ControllerState[];
@@ -52,7 +51,7 @@ async function attempt<T, R>(items: T[], step: (item: T) => Promise<R>): Promise
   };
 }
 
-async function judge(evidence: LiveEvidence, removal: Removal, states: ControllerState[]): Promise<FoundController> {
+async function judge(evidence: Evidence, removal: Removal, states: ControllerState[]): Promise<FoundController> {
   const controller = await findController(evidence, removal, removal.finalizer, removal.entry);
   if (states.includes(controller.state)) return controller;
   throw new Error(
@@ -90,12 +89,13 @@ function reportFailures(failures: string[]): void {
 /** Shows one preview, asks once, and then judges each controller again before its finalizer is removed. */
 export async function releaseMany(
   reads: (() => Promise<Removal>)[],
-  { api, namespace, states, agree }: Bulk,
+  { connection, namespace, states, agree }: Bulk,
 ): Promise<void> {
-  let evidence = liveEvidence(api, namespace);
+  const { api } = connection;
+  let evidence = connection.evidence(namespace);
   const planned = await attempt(reads, async (read): Promise<Judged> => {
     const removal = await read();
-    const controller = await judge(evidence, removal, states);
+    const controller = await judge(await evidence, removal, states);
     await removal.dryRun().catch((error: unknown) => naming(removal, error));
     return { removal, controller, warnings: await tenantWarning(api, removal.type, removal.object) };
   });
@@ -107,8 +107,9 @@ export async function releaseMany(
 
   let readAt = -Infinity;
   const made = await attempt(planned.done, async ({ removal }) => {
-    if (performance.now() - readAt > VERDICT_MS) [evidence, readAt] = [liveEvidence(api, namespace), performance.now()];
-    await judge(evidence, removal, states);
+    if (performance.now() - readAt > VERDICT_MS)
+      [evidence, readAt] = [connection.evidence(namespace), performance.now()];
+    await judge(await evidence, removal, states);
     print(printable(await removal.make().catch((error: unknown) => naming(removal, error))));
   });
   reportFailures(made.failures);

@@ -1,15 +1,13 @@
 import { didYouMean } from '@tenure/config';
 import { known, lookUp, UsageError } from '@tenure/errors';
 import { CONTROLLER_STATES, describeRef, refTo, type ControllerState } from '@tenure/findings';
-import { KubeClient, KubeReader, loadKubeconfig } from '@tenure/kube';
-import { Catalogue, findController, liveEvidence, managerOf, waysOut } from '@tenure/namespace';
+import { Catalogue, findController, managerOf, waysOut } from '@tenure/deletion';
 import { printable, someOf } from '@tenure/text';
+import { connect } from '../connect';
 import { COULD_NOT_RUN } from '../exit';
 import type { ClusterOptions } from '../options';
 import { confirm } from '../output/conversation';
 import { print } from '../output/terminal';
-import { registry } from '../registry';
-import { VERSION } from '../version';
 import { releaseMany, type Bulk } from './release-many';
 import { Removal } from './removal';
 import { heldBy, named } from './selection';
@@ -47,10 +45,11 @@ function statesIn(text: string | undefined): ControllerState[] {
 }
 
 /** One object that a person has named is released whatever its controller's state, which they are shown. */
-async function releaseOne(removal: Removal, { api, namespace, agree }: Bulk): Promise<void> {
+async function releaseOne(removal: Removal, { connection, namespace, agree }: Bulk): Promise<void> {
+  const { api } = connection;
   const { type, object, finalizer, entry, what } = removal;
   await removal.dryRun();
-  const controller = await findController(liveEvidence(api, namespace), removal, finalizer, entry);
+  const controller = await findController(await connection.evidence(namespace), removal, finalizer, entry);
   const manager = managerOf(object, finalizer);
   const others = (object.metadata.finalizers ?? []).filter((each) => each !== finalizer);
   const lines = [
@@ -71,13 +70,12 @@ export async function release(names: string[], options: ReleaseOptions): Promise
   checkUsage(names, options);
   const { finalizer } = options;
   const states = statesIn(options.state);
-  const config = registry.loadConfig({ file: options.config });
+  const connection = connect('release', options);
+  const { api, client, config } = connection;
   const catalogue = new Catalogue(config.finalizers);
-  const client = new KubeClient(() => loadKubeconfig(options), { userAgent: `tenure/${VERSION} (release)` });
-  const api = new KubeReader(client);
   const namespace = options.allNamespaces ? undefined : (options.namespace ?? client.credentials.namespace);
   const { targets, unchecked } = options.all
-    ? await heldBy(api, finalizer, namespace, options.stuck ? config.stuckAfter : 0)
+    ? await heldBy(connection, finalizer, namespace, options.stuck ? config.stuckAfter : 0)
     : await named(api, names, namespace ?? '');
 
   const reads = targets.map(({ kind, id }) => async () => {
@@ -91,7 +89,7 @@ export async function release(names: string[], options: ReleaseOptions): Promise
     print('Nothing was changed.');
     return false;
   };
-  const bulk = { api, namespace, states, agree };
+  const bulk = { connection, namespace, states, agree };
   const [first] = reads;
   if (unchecked.length > 0) {
     process.exitCode = COULD_NOT_RUN;

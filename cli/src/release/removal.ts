@@ -3,7 +3,7 @@ import { classify, lookUp, messageOf, UsageError } from '@tenure/errors';
 import type { Kind } from '@tenure/events';
 import { describeRef, refTo } from '@tenure/findings';
 import { KubeReader, type KubeClient, type KubeObject } from '@tenure/kube';
-import { costOf, leftBehind, UNKNOWN_COST, type CatalogueEntry } from '@tenure/namespace';
+import { costOf, leftBehind, UNKNOWN_COST, type CatalogueEntry } from '@tenure/deletion';
 import { sentences, someOf } from '@tenure/text';
 import { blameMutation, nextStep } from './next-step';
 import { refusal } from './refusals';

@@ -3,7 +3,8 @@ import { UsageError } from '@tenure/errors';
 import type { Kind } from '@tenure/events';
 import { describeRef, refTo, uniqueBy, type Unchecked } from '@tenure/findings';
 import { discover, isNamespaceName, qualifiedPlural, type KubeReader, type ObjectId } from '@tenure/kube';
-import { deletingObjects, liveEvidence } from '@tenure/namespace';
+import { deletingObjects } from '@tenure/deletion';
+import type { Connection } from '../connect';
 import { kindOf, resolveTarget } from './target';
 
 export interface Selection {
@@ -23,22 +24,21 @@ export async function named(api: KubeReader, names: string[], namespace: string)
 
 /** Every object that the finalizer has held for at least `heldMs`, in one namespace or anywhere. */
 export async function heldBy(
-  api: KubeReader,
+  connection: Connection,
   finalizer: string,
   namespace: string | undefined,
   heldMs: number,
 ): Promise<Selection> {
   if (namespace !== undefined && !isNamespaceName(namespace))
     throw new UsageError(`"${namespace}" is not a namespace name`);
-  const { items, unchecked } = await deletingObjects(liveEvidence(api, namespace), namespace);
+  const { items, unchecked } = await deletingObjects(await connection.evidence(namespace), namespace);
   const held = items.filter(
     ({ object: { metadata } }) =>
       metadata.finalizers?.includes(finalizer) &&
-      (heldMs === 0 || api.now() - Date.parse(metadata.deletionTimestamp ?? '') >= heldMs),
+      (heldMs === 0 || connection.api.now() - Date.parse(metadata.deletionTimestamp ?? '') >= heldMs),
   );
   return {
-    // One object may be served by two API groups.
-    targets: uniqueBy(held, ({ object }) => object.metadata.uid).map(({ type, object: { metadata } }) => ({
+    targets: held.map(({ type, object: { metadata } }) => ({
       kind: kindOf(type),
       id: { name: metadata.name, namespace: metadata.namespace },
     })),

@@ -1,7 +1,7 @@
 import { messageOf } from '@tenure/errors';
 import { Namespaces, Tenants } from '@tenure/events';
 import { qualifiedPlural, type KubeObject, type KubeReader, type Resource } from '@tenure/kube';
-import { REFUSING_CAPSULE } from '@tenure/namespace';
+import { REFUSING_CAPSULE } from '@tenure/deletion';
 import { command, someOf } from '@tenure/text';
 
 const HARM = `Once the Tenant is gone, the garbage collector deletes its namespaces, with all that is in them. ${REFUSING_CAPSULE} refuses that, and they stay stuck until a Tenant of this name is made again.`;

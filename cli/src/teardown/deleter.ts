@@ -2,7 +2,7 @@ import { backoffMs, pause } from '@tenure/async';
 import { classify } from '@tenure/errors';
 import { Namespaces } from '@tenure/events';
 import type { KubeClient, KubeObject, Resource } from '@tenure/kube';
-import type { Step } from '@tenure/namespace';
+import type { Step } from '@tenure/deletion';
 
 const TRIES = 4;
 

@@ -1,20 +1,25 @@
 import { isBug, messageOf } from '@tenure/errors';
-import { stuckObject } from '@tenure/namespace';
+import { stuckObject } from '@tenure/deletion';
+import type { Connection } from '../connect';
 import type { ClusterOptions } from '../options';
 import type { NamespaceTeardown } from './namespace-teardown';
 
 const MOST_DIAGNOSED = 20;
 
 /** Adds to a teardown that hangs what `explain` would say. The services' rules are loaded only now, to start faster. */
-export async function diagnose(teardown: NamespaceTeardown, options: ClusterOptions): Promise<void> {
+export async function diagnose(
+  teardown: NamespaceTeardown,
+  connection: Connection,
+  options: ClusterOptions,
+): Promise<void> {
   const { name, hanging, state, outcome } = teardown;
   if (outcome !== 'Stuck' || (hanging.length === 0 && state !== 'Terminating')) return;
   const { Inspector } = await import('../inspect/inspector');
-  const inspector = new Inspector('teardown', options, { namespace: name, explaining: true });
+  const inspector = new Inspector(connection, options, { namespace: name, explaining: true });
   const checks = hanging
     .slice(0, MOST_DIAGNOSED)
     .map(({ type, object: { metadata } }) =>
-      stuckObject(inspector.config, type, { name: metadata.name, namespace: name }),
+      stuckObject(connection.config, type, { name: metadata.name, namespace: name }),
     );
   try {
     const { findings } = await inspector.look(checks);

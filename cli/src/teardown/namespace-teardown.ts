@@ -3,18 +3,18 @@ import { classify, isBug, known } from '@tenure/errors';
 import { uniqueBy, type Finding, type Unchecked } from '@tenure/findings';
 import { KubeReader, probeNamespace, REFUSED_PROBES, type KubeClient } from '@tenure/kube';
 import {
-  liveEvidence,
   planTeardown,
   refusalByName,
   slotOf,
   type Item,
-  type LiveEvidence,
+  type Evidence,
   type RawNamespace,
   type TeardownPlan,
-} from '@tenure/namespace';
+} from '@tenure/deletion';
 import { printable, sentences, someOf } from '@tenure/text';
 import { tell } from '../output/conversation';
 import type { Config } from '../registry';
+import type { Connection } from '../connect';
 import { Deleter } from './deleter';
 import { Stop, type Outcome } from './outcome';
 import { cameBack, describeItem, pollAfterMs, runSteps } from './steps';
@@ -25,6 +25,7 @@ const SETTLE_MS = { managed: 7000, other: 2000 };
 const MOST_ROUNDS = 4;
 
 export interface Surroundings {
+  connection: Connection;
   client: KubeClient;
   config: Config;
   /** Every namespace that the command was given. */
@@ -54,7 +55,7 @@ export class NamespaceTeardown {
   ) {}
 
   /** Reads, plans and tries every deletion as a dry run. Other namespaces may share `evidence`. */
-  prepare(evidence: LiveEvidence): Promise<void> {
+  prepare(evidence: Evidence): Promise<void> {
     return this.attempt(async () => {
       const refusal = refusalByName(this.name, this.surroundings.config);
       if (refusal) throw new Stop('Refused', refusal);
@@ -151,7 +152,7 @@ export class NamespaceTeardown {
     return new Stop('Gone', message);
   }
 
-  private async makePlan(evidence: LiveEvidence, namespace: RawNamespace): Promise<TeardownPlan> {
+  private async makePlan(evidence: Evidence, namespace: RawNamespace): Promise<TeardownPlan> {
     const { config, names } = this.surroundings;
     const [plan, blind] = await Promise.all([
       planTeardown(evidence, namespace, config, config.temporal.addresses, names),
@@ -174,7 +175,7 @@ export class NamespaceTeardown {
   private async planAgain(): Promise<TeardownPlan | undefined> {
     const namespace = await this.look();
     if (this.state === 'Terminating') return undefined;
-    const plan = await this.makePlan(liveEvidence(new KubeReader(this.surroundings.client), this.name), namespace);
+    const plan = await this.makePlan(await this.surroundings.connection.evidence(this.name), namespace);
     const slots = new Set(this.deleted.map(slotOf));
     const successor = plan.items.find((item) => slots.has(slotOf(item)));
     if (successor) throw cameBack(successor);

@@ -1,4 +1,4 @@
-import type { Item } from '@tenure/namespace';
+import type { Item } from '@tenure/deletion';
 
 /** How a namespace's teardown can end, with the exit code of each. */
 export const EXIT_CODES = { Gone: 0, Planned: 0, Declined: 1, Refused: 1, Stuck: 1, Unknown: 1, Failed: 2 } as const;

@@ -1,5 +1,5 @@
 import { describeRef, uniqueBy } from '@tenure/findings';
-import { refOfItem, type Step } from '@tenure/namespace';
+import { refOfItem, type Step } from '@tenure/deletion';
 import { printable, sentences, someOf } from '@tenure/text';
 import { heldBy } from '../inspect/locked-out';
 import { labelled } from '../output/report';

@@ -2,7 +2,7 @@ import { pause } from '@tenure/async';
 import { classify } from '@tenure/errors';
 import { describeRef } from '@tenure/findings';
 import { qualifiedPlural, type KubeClient } from '@tenure/kube';
-import { makerOf, refOfItem, slotOf, type Item, type Step } from '@tenure/namespace';
+import { makerOf, refOfItem, slotOf, type Item, type Step } from '@tenure/deletion';
 import { someOf } from '@tenure/text';
 import type { Deleter } from './deleter';
 import { Stop } from './outcome';

@@ -1,15 +1,12 @@
-import { FIRST_ANSWER_MS } from '@tenure/controller';
 import { messageOf, UsageError } from '@tenure/errors';
-import { discover, isNamespaceName, KubeClient, kubeconfigLoader, KubeReader } from '@tenure/kube';
-import { liveEvidence } from '@tenure/namespace';
+import { isNamespaceName } from '@tenure/kube';
+import { connect } from '../connect';
 import { parseDuration, someOf } from '@tenure/text';
 import { COULD_NOT_RUN } from '../exit';
 import type { ClusterOptions, OutputOptions } from '../options';
 import { confirm, tell } from '../output/conversation';
 import { sameClusterNote } from '../output/same-cluster';
 import { print, printJson } from '../output/terminal';
-import { registry } from '../registry';
-import { VERSION } from '../version';
 import { diagnose } from './diagnosis';
 import { NamespaceTeardown } from './namespace-teardown';
 import { EXIT_CODES } from './outcome';
@@ -23,26 +20,23 @@ export interface TeardownOptions extends ClusterOptions, OutputOptions {
   timeout: string;
 }
 
-/** Each connection costs a TLS handshake, which takes longer than most lists. */
-const CONNECTIONS = 8;
-
 async function tearDown(names: string[], options: TeardownOptions, show: typeof print): Promise<NamespaceTeardown[]> {
   const bad = names.find((name) => !isNamespaceName(name));
   if (bad !== undefined)
     throw new UsageError(`"${bad}" is not a namespace name: use lower-case letters, digits and "-"`);
   const timeoutMs = parseDuration(options.timeout);
   if (!timeoutMs) throw new UsageError('--timeout must be a duration above 0 with a unit, such as 90s or 5m');
-  const config = registry.loadConfig({ file: options.config });
-  const client = new KubeClient(kubeconfigLoader(options), {
-    userAgent: `tenure/${VERSION} (teardown)`,
-    requestsPerSecond: config.limits.requestsPerSecond,
-    concurrency: CONNECTIONS,
-  });
-  const api = new KubeReader(client);
-  const evidence = liveEvidence(api, names[0]);
-  await evidence.context.lists.once('discovery', 0, () => discover(api, FIRST_ANSWER_MS));
-
-  const surroundings = { client, config, names, strict: !!options.strict, allowBreakage: !!options.allowBreakage };
+  const connection = connect('teardown', options);
+  const { api, client, config } = connection;
+  const evidence = await connection.evidence(names[0]);
+  const surroundings = {
+    connection,
+    client,
+    config,
+    names,
+    strict: !!options.strict,
+    allowBreakage: !!options.allowBreakage,
+  };
   const all = [...new Set(names)].map((name) => new NamespaceTeardown(name, surroundings));
   await Promise.all(all.map((each) => each.prepare(evidence)));
   show(...all.flatMap(renderPlan));
@@ -63,7 +57,7 @@ async function tearDown(names: string[], options: TeardownOptions, show: typeof 
   const deadline = Date.now() + timeoutMs;
   await Promise.all(all.map((each) => each.run(deadline)));
   // A diagnosis lists much of the cluster, so they are made one at a time.
-  for (const each of all) await diagnose(each, options);
+  for (const each of all) await diagnose(each, connection, options);
   return all;
 }
 

@@ -4,7 +4,8 @@ import { digestOf, type Identity, type Kind } from '@tenure/events';
 import { keyOf, type KubeObject, type KubeReader, type ObjectId } from '@tenure/kube';
 import type * as z from 'zod';
 import type { Request } from './queue';
-import type { Context, Live, SurveyFocus } from './reconciler';
+import type { Focus, ReadPolicy } from './read-policy';
+import type { Context, Live } from './reconciler';
 import { repairId, type Repair } from './repair/repair';
 import type { SharedLists } from './shared-lists';
 import type { SharedReads } from './shared-reads';
@@ -15,7 +16,9 @@ export interface Readers {
   api: KubeReader;
   reads: SharedReads;
   lists: SharedLists;
-  survey?: SurveyFocus;
+  policy: ReadPolicy;
+  focus: Focus;
+  load?: Context['load'];
   signal: AbortSignal;
 }
 
@@ -40,7 +43,8 @@ export class ReconcileContext implements Context {
   readonly signal: AbortSignal;
   readonly api: KubeReader;
   readonly lists: SharedLists;
-  readonly survey: SurveyFocus | undefined;
+  readonly policy: ReadPolicy;
+  readonly focus: Focus;
   readonly failures = new Map<string, Failure>();
   /** What the API server has said during this reconcile. It takes precedence over the cache. */
   private readonly overlay = new Map<Kind, Map<string, Known>>();
@@ -58,7 +62,12 @@ export class ReconcileContext implements Context {
     this.signal = readers.signal;
     this.api = readers.api;
     this.lists = readers.lists;
-    this.survey = readers.survey;
+    this.policy = readers.policy;
+    this.focus = readers.focus;
+  }
+
+  async load(kind: Kind): Promise<TenureError | undefined> {
+    return this.readers.load?.(kind);
   }
 
   get<T extends Identity>(kind: Kind<T>, id: ObjectId): Lookup<T> {

@@ -1,4 +1,5 @@
 export * from './manager';
+export * from './read-policy';
 export * from './reconciler';
 export * from './repair/audit';
 export { recordEvent } from './repair/cluster-events';
@@ -6,6 +7,7 @@ export * from './repair/guarded-write';
 export * from './repair/guards';
 export * from './repair/pause';
 export * from './repair/repair';
+export type { Scan } from './scan';
 export * from './shared-lists';
 export * from './survey/listing';
 export * from './survey/survey';

@@ -9,6 +9,7 @@ import { Registry } from '@tenure/manifest';
 import { Job, Service } from '@tenure/service';
 import { Telemetry, type Reading } from '@tenure/telemetry';
 import { Controller } from './controller';
+import { SERVICE_POLICY } from './read-policy';
 import type { Environment } from './reconcile';
 import { kindsOf, type Reconciler } from './reconciler';
 import { Audit } from './repair/audit';
@@ -17,20 +18,28 @@ import { Guards, tallySchema } from './repair/guards';
 import { Pause } from './repair/pause';
 import { Repairer } from './repair/repairer';
 import { Resync } from './resync';
+import { runScan, type Scan } from './scan';
 import { SharedLists } from './shared-lists';
 import { SharedReads } from './shared-reads';
 import { Source } from './source';
 import { tenantOf } from './tenant-of';
 
 export const RECONCILERS = Symbol('reconcilers');
+const SCANS = Symbol('scans');
 
-/** The metadata of a service's module: `@Module(reconciling([Rules], [TheirDependencies]))`. */
-export function reconciling(reconcilers: Type<Reconciler>[], providers: Provider[] = []): ModuleMetadata {
+/** The metadata of a service's module: `@Module(reconciling([Rules], [TheirDependencies], [Scans]))`. */
+export function reconciling(
+  reconcilers: Type<Reconciler>[],
+  providers: Provider[] = [],
+  scans: Type<Scan>[] = [],
+): ModuleMetadata {
   return {
     providers: [
       ...providers,
       ...reconcilers,
       { provide: RECONCILERS, useFactory: (...instances: Reconciler[]) => instances, inject: reconcilers },
+      ...scans,
+      { provide: SCANS, useFactory: (...instances: Scan[]) => instances, inject: scans },
       Pause,
       { provide: Job, useClass: Manager },
     ],
@@ -45,6 +54,7 @@ export class Manager implements Job {
     private readonly service: Service,
     @Inject(CONFIG) private readonly config: Config,
     @Inject(RECONCILERS) private readonly reconcilers: Reconciler[],
+    @Inject(SCANS) private readonly scans: Scan[],
     private readonly registry: Registry,
     private readonly client: KubeClient,
     private readonly telemetry: Telemetry,
@@ -99,6 +109,7 @@ export class Manager implements Job {
         session.spawn(() => resync.run());
       }
       for (const findings of [malformed, paused]) session.spawn(() => findings.run(signal));
+      for (const scan of this.scans) session.spawn(() => runScan(scan, environment));
       telemetry.metrics.gauge('tenure_consumer_lag', () => Promise.all([...source.consumers].map(lagOf)), signal);
       service.catchingUp(undefined);
       while (!signal.aborted) await pause(2 ** 30, signal);
@@ -125,7 +136,15 @@ export class Manager implements Job {
     const audit = new Audit(name, telemetry.log, session);
     return {
       ...{ store, telemetry, mode, pause: this.pause },
-      readers: { cache, api, reads: new SharedReads(api), lists: new SharedLists(api), signal },
+      readers: {
+        cache,
+        api,
+        reads: new SharedReads(api),
+        lists: new SharedLists(api),
+        signal,
+        policy: SERVICE_POLICY,
+        focus: {},
+      },
       repairer: new Repairer({ client, audit, guards, telemetry, events, signal, pause: this.pause }),
     };
   }

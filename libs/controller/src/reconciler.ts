@@ -4,6 +4,7 @@ import type { Identity, Kind } from '@tenure/events';
 import type { Finding, Unchecked } from '@tenure/findings';
 import type { KubeObject, KubeReader, ObjectId } from '@tenure/kube';
 import type * as z from 'zod';
+import type { Focus, ReadPolicy } from './read-policy';
 import type { LeftBehind, Repair } from './repair/repair';
 import type { SharedLists } from './shared-lists';
 
@@ -65,14 +66,6 @@ export interface Live<T, Raw> {
   raw: Raw;
 }
 
-/** What `doctor` or `explain` was asked about. */
-export interface SurveyFocus {
-  /** Not set for the whole cluster. */
-  namespace?: string | undefined;
-  /** True for `explain`, which says what holds a namespace however recently it was deleted. */
-  explaining?: boolean;
-}
-
 /** How a reconciler reads the cluster: the cache, overlaid with what this reconcile has read live and written. */
 export interface Context extends CacheReader {
   /** Whether repairs will be made. */
@@ -82,8 +75,13 @@ export interface Context extends CacheReader {
   readonly api: KubeReader;
   /** For reads that only findings depend on. */
   readonly lists: SharedLists;
-  /** Set when a command is looking once, with its user's rights. Nothing will look again, so no rule should wait. */
-  readonly survey: SurveyFocus | undefined;
+  readonly policy: ReadPolicy;
+  readonly focus: Focus;
+  /**
+   * Has a command list a kind into the cache, unless it already has. Resolves to the error if the list failed. A
+   * service's cache is always filled.
+   */
+  load(kind: Kind): Promise<TenureError | undefined>;
   /** The API server's time, in epoch milliseconds. Compare any time that is stored in the cluster with this. */
   now(): number;
   /**

@@ -68,7 +68,7 @@ export abstract class Deletions implements Reconciler<State> {
         repairs: raw && object.finalizers.length > 0 ? unmarkBlocked(target, raw) : undefined,
       };
     if (!object.allowDeletion) return mismatch(target, raw, context);
-    if (object.forced) return { repairs: [verdicts.releaseForced(target, context.survey !== undefined)] };
+    if (object.forced) return { repairs: [verdicts.releaseForced(target, context.policy.looksOnce)] };
 
     const failure = context.failure(verdicts.releaseAfterDeletion(target));
     if (failure instanceof Obstacle) return blocked(target, raw, failure);
@@ -104,9 +104,9 @@ export abstract class Deletions implements Reconciler<State> {
 
     const waitMs = reader.operatorWaitMs(home);
     if (waitMs > 0)
-      return context.survey ? { findings: [verdicts.leftToOperator(target)] } : { requeueAfterMs: waitMs };
+      return context.policy.looksOnce ? { findings: [verdicts.leftToOperator(target)] } : { requeueAfterMs: waitMs };
     if ('missing' in home)
-      return { repairs: [verdicts.releaseHomeless(target, home.missing, context.survey !== undefined)] };
+      return { repairs: [verdicts.releaseHomeless(target, home.missing, context.policy.looksOnce)] };
 
     const frontend = frontendOf(home.cluster, reader.settings.addresses);
     const repairs = [this.deletion(reader, home.cluster, frontend, OUTAGE_REASONS.includes(blockedReason(raw) ?? ''))];
@@ -169,15 +169,15 @@ export abstract class Deletions implements Reconciler<State> {
   }
 }
 
-const isExplained = (object: TemporalResource, { survey }: Context): boolean =>
-  survey?.explaining === true && survey.namespace === object.namespace && isLive(object) && object.allowDeletion;
+const isExplained = (object: TemporalResource, { focus }: Context): boolean =>
+  focus.explaining === true && focus.namespace === object.namespace && isLive(object) && object.allowDeletion;
 
 /** The operator itself takes the finalizer off a live schedule that no longer allows deletion, so it gets a head start. */
 function mismatch(target: Target, raw: WithConditions | undefined, context: Context): Verdict {
   const { object } = target;
   const writtenAt = Math.max(...(raw?.metadata.managedFields ?? []).map(({ time }) => Date.parse(time ?? '') || 0));
   const waitMs = writtenAt + HEAD_START_MS - context.now();
-  const isOperators = isSchedule(target) && isLive(object) && object.provisioned && !context.survey;
+  const isOperators = isSchedule(target) && isLive(object) && object.provisioned && !context.policy.looksOnce;
   if (isOperators && waitMs > 0 && waitMs <= HEAD_START_MS) return { requeueAfterMs: waitMs };
   return { repairs: [verdicts.releaseMismatched(target, raw?.metadata.generation)] };
 }

@@ -61,7 +61,7 @@ export abstract class Sharing implements Reconciler {
 
     const memory = context.recall(memorySchema);
     // A command has no memory of twins, so it asks about every object whose server it was given an address for.
-    const suspect = context.survey ? keyOf(cluster) in addresses : memory?.uid === object.uid;
+    const suspect = context.policy.looksOnce ? keyOf(cluster) in addresses : memory?.uid === object.uid;
     if (!suspect || !object.provisioned) return {};
     const goneAt = memory?.goneAt ?? context.now();
     const presence = await presenceOf(

@@ -1,4 +1,4 @@
-import { duration, flag, matching, namespaceNames, section } from '@tenure/config';
+import { DELETION_REASONS, settings } from '@tenure/deletion/settings';
 import {
   ApiServices,
   ClusterRoleBindings,
@@ -13,12 +13,10 @@ import {
 } from '@tenure/events';
 import { findingsFor } from '@tenure/findings';
 import { defineManifest, type ConfigOf } from '@tenure/manifest';
-import * as z from 'zod';
-import { catalogueEntry } from './finalizers/catalogue-schema';
 
 declare module '@tenure/errors' {
   interface ErrorReasons {
-    namespace: 'AccountMissing' | 'OwnCredential' | 'ReviewFailed' | 'SecretChanged' | 'Settling';
+    namespace: 'SecretChanged' | 'Settling';
   }
 }
 
@@ -26,42 +24,16 @@ declare module '@tenure/errors' {
 export const manifest = defineManifest({
   name: 'namespace',
   reconciles: true,
-  settings: {
-    argocd: section({
-      namespaces: namespaceNames.default(['argocd']),
-      serviceAccount: matching(/^[a-z0-9][a-z0-9.-]*$/, 'must be a ServiceAccount name').default(
-        'argocd-application-controller',
-      ),
-      minEditInterval: duration().prefault('30s'),
-      useClusterCredentials: flag.default(false),
-    }),
-    stuckAfter: duration().prefault('2m'),
-    finalizers: z.array(catalogueEntry, { error: 'must be a list of catalogue entries' }).default([]),
-  },
+  settings,
   reasons: {
     ManagedNamespaceMissing: 'error',
-    ManagedNamespaceTerminating: 'warning',
     ManagedNamespaceForbidden: 'error',
     ManagedNamespaceInvalid: 'error',
     ManagedNamespaceSuspended: 'info',
     ApplicationRefreshDue: 'info',
     ApplicationRefreshBlocked: 'info',
 
-    NamespaceStuck: 'error',
-    DeletionStuck: 'warning',
-    ApiServiceUnavailable: 'error',
-    DanglingReference: 'warning',
-    OrphanedObject: 'warning',
-    DeletionRisk: 'warning',
-    NamespaceControllerStalled: 'error',
-    FinalizerPending: 'error',
-    DependentRemains: 'error',
-    DependencyMissing: 'error',
-    ConversionWebhookFailing: 'error',
-    AdmissionBlocking: 'error',
-    PodNotTerminating: 'error',
-    VolumeInUse: 'error',
-    ContentDeletionFailed: 'error',
+    ...DELETION_REASONS,
   },
   kinds: ({ argocd }) => [
     ...[

@@ -54,7 +54,8 @@ function tenantConflict(volume: Volume, namespace: Namespace, tenant: string): F
 export async function verdictFor({ action, volume, namespace, tenant }: Decision, context: Context): Promise<Verdict> {
   if (action === 'report') return { findings: [tenantConflict(volume, namespace, tenant)] };
   // Only the wording needs the claim. A service does without, or it would read every claim at every resync.
-  const claim = context.survey && volume.claim?.name ? await context.confirm(Claims, volume.claim) : undefined;
+  const claim =
+    context.policy.looksOnce && volume.claim?.name ? await context.confirm(Claims, volume.claim) : undefined;
   const repair: Repair = {
     id: 'volume labelled',
     done: 'volume labelled',
@@ -73,7 +74,7 @@ export async function verdictFor({ action, volume, namespace, tenant }: Decision
       previousLabel: volume.tenantLabel,
     },
     // A change that is shown to a person keeps its short form.
-    change: (context.acting && !context.survey ? testedLabelChange : labelChange)(volume, tenant),
+    change: (context.acting && !context.policy.looksOnce ? testedLabelChange : labelChange)(volume, tenant),
     undoKey: tenant,
   };
   return { repairs: [repair] };

@@ -64,7 +64,7 @@ describe('a volume that was made in the same second as its namespace', () => {
     let reads = 0;
     const get = (kind, id) => (kind === Claims ? (reads++, found({ uid: 'ours' })) : cache.get(kind, id));
     const confirm = (kind, id) => get(kind === TenantIdentities ? Tenants : kind, id);
-    const context = { acting, get, confirm, now: Date.now };
+    const context = { acting, get, confirm, now: Date.now, policy: { looksOnce: false } };
     let memory;
     for (let resync = 0; resync < 3; resync++)
       ({ memory } = await rules.inspect(volume, { ...context, recall: () => memory }));

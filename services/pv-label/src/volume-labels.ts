@@ -44,7 +44,7 @@ export class VolumeLabels implements Reconciler {
     const volume = known(context.get(Volumes, id));
     const cached = volume && cachedOwnership(volume, context);
     const expected = cached && decide(cached, overwrite);
-    if (!expected) return cached && context.survey ? unclaimed(cached, context) : {};
+    if (!expected) return cached && context.policy.looksOnce ? unclaimed(cached, context) : {};
     const memory = expected.needsLiveClaim ? await checkClaim(expected, context) : undefined;
     if (!isProven(expected, memory)) return { memory };
     if (expected.action === 'report') return { ...(await verdictFor(expected, context)), memory };

@@ -33,7 +33,7 @@ export class CapsuleGrace {
    * new grace.
    */
   for(fault: 'stale' | 'unlisted', names: readonly string[], context: Context): Grace {
-    if (context.survey) return { leftMs: () => 0, remembered: {} };
+    if (context.policy.looksOnce) return { leftMs: () => 0, remembered: {} };
     const now = context.now();
     const earlier = new Map(context.recall(memorySchema)?.[fault]);
     const since = new Map(names.map((name) => [name, Math.min(earlier.get(name) ?? now, now)]));
@@ -45,6 +45,6 @@ export class CapsuleGrace {
 
   /** A command cannot requeue, so it waits here. It has listed everything by now, so one wait serves all Tenants. */
   async waitInSurvey(context: Context): Promise<void> {
-    if (context.survey) await (this.surveyWait ??= pause(this.graceMs, context.signal));
+    if (context.policy.looksOnce) await (this.surveyWait ??= pause(this.graceMs, context.signal));
   }
 }

@@ -62,6 +62,7 @@ describe("Capsule's grace", () => {
   /** Each check is made by a new replica, which has only what the last one stored. */
   const look = (names, at, earlier?) =>
     new CapsuleGrace({ tenants: { capsuleGrace: 5000 } }).for('stale', names, {
+      policy: { looksOnce: false },
       now: () => seconds(at),
       recall: (schema) => schema.safeParse(earlier?.remembered.memory).data,
     });

@@ -28,7 +28,12 @@ it('skips exactly the namespaces in which a command would suspect nothing', asyn
       const cache = cacheOf(namespace, tenants);
       let suspected = false;
       const read = async () => ((suspected = true), { state: 'absent' });
-      await membership.inspect(namespace, { get: cache.get.bind(cache), gap: cache.gap.bind(cache), survey: {}, read });
+      await membership.inspect(namespace, {
+        get: cache.get.bind(cache),
+        gap: cache.gap.bind(cache),
+        policy: { looksOnce: true },
+        read,
+      });
       expect(membership.isHealthy(namespace, cache)).toBe(!suspected);
     }),
     { seed: 1, numRuns: 500 },

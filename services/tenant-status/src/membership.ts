@@ -76,7 +76,7 @@ export class Membership implements Reconciler {
     const cached = namesIn(seen).flatMap((name) => known(context.get(Tenants, { name })) ?? []);
     // Every deleted Tenant leaves its namespaces without an owner for a moment, and that must raise no alert.
     const faultIn = (namespace: Namespace, tenants: readonly Tenant[]): string | undefined =>
-      faultOf(namespace, tenants) ?? (context.survey && lostOwner(namespace, tenants));
+      faultOf(namespace, tenants) ?? (context.policy.looksOnce ? lostOwner(namespace, tenants) : undefined);
     if (!faultIn(seen, cached)) return {};
 
     // The remedy is guarded by the namespace's present version, and carries its Tenant's UID.

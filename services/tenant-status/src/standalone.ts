@@ -140,7 +140,7 @@ export class Standalone {
     context: Context,
   ): Promise<Verdict | undefined> {
     if (changes.length <= NAMESPACES_PER_STEP || progress.inspections > 1) return undefined;
-    if (context.survey || !applies(seen.tenant, context)) return undefined;
+    if (context.policy.looksOnce || !applies(seen.tenant, context)) return undefined;
     await this.confirmUsage(seen, progress, context);
     const { tenant } = seen;
     const allowances = allowancesOf(tenant, progress.usage);

@@ -33,6 +33,7 @@ interface Parts {
 export class Listing {
   readonly cache: Cache;
   readonly unchecked: Unchecked[] = [];
+  private readonly loading = new Map<Kind, Promise<TenureError | undefined>>();
 
   constructor(
     private readonly plan: WatchedKind[],
@@ -42,37 +43,47 @@ export class Listing {
   }
 
   async fill(): Promise<void> {
-    const plan = this.plan.filter(({ kind }) => !kind.subset);
-    const namespaces = plan.find(({ kind }) => kind === Namespaces);
-    const namespacesListed = namespaces && this.fillKind(namespaces);
-    await Promise.all([
-      namespacesListed,
-      ...plan.filter((each) => each !== namespaces).map((each) => this.fillKind(each, namespacesListed)),
-    ]);
-    const { api, namespace: name } = this.parts;
-    if (name === undefined || !this.cache.gap(Namespaces)) return;
-    const live = await lookUp(api.get(Namespaces, { name }));
-    if (live.state === 'found') this.cache.apply(eventFor(Namespaces, live.value));
+    await Promise.all(this.plan.map(({ kind }) => this.load(kind)));
   }
 
-  private async fillKind({ kind, namespaces, optional }: WatchedKind, namespacesListed?: Promise<void>): Promise<void> {
+  /** Lists a kind, once. Resolves to the error if that failed. */
+  load(wanted: Kind): Promise<TenureError | undefined> {
+    const kind = wanted.subset?.of ?? wanted;
+    const watched = this.plan.find((each) => each.kind === kind);
+    if (!watched) throw new TypeError(`no service's manifest lists ${qualifiedPlural(kind)}`);
+    const loading = this.loading.get(kind) ?? this.fillKind(watched);
+    this.loading.set(kind, loading);
+    return loading;
+  }
+
+  private async fillKind({ kind, namespaces, optional }: WatchedKind): Promise<TenureError | undefined> {
+    let failure: TenureError | undefined;
     const scopeOf = async (namespace: string | undefined): Promise<Scope> => {
       if (!this.mayBeServed(kind)) return { namespace, state: 'absent' };
       if (optional && namespace !== undefined) {
-        await namespacesListed;
+        await this.load(Namespaces);
         if (this.cache.get(Namespaces, { name: namespace }).state === 'absent') return { namespace, state: 'absent' };
       }
       try {
         await this.list(kind, namespace);
         return { namespace, state: 'synced' };
       } catch (error) {
-        const entry = unlisted(kind, namespace, classify(error));
+        failure = classify(error);
+        const entry = unlisted(kind, namespace, failure);
         this.unchecked.push(entry);
         return { namespace, state: 'unavailable', why: entry.why };
       }
     };
     const scopes = await Promise.all(namespaces.map(scopeOf));
     for (const each of filledBy(kind, this.plan)) this.cache.apply({ type: 'coverage', kind: each, scopes });
+    if (kind === Namespaces && failure) await this.readOwnNamespace();
+    return failure;
+  }
+
+  private async readOwnNamespace(): Promise<void> {
+    const { api, namespace: name } = this.parts;
+    const live = name === undefined ? undefined : await lookUp(api.get(Namespaces, { name }));
+    if (live?.state === 'found') this.cache.apply(eventFor(Namespaces, live.value));
   }
 
   /** A list could not tell: RBAC refuses it before the kind is looked up. */

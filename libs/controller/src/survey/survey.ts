@@ -21,7 +21,8 @@ import pLimit from 'p-limit';
 import { ReconcileContext, type Readers } from '../context';
 import { newRequest } from '../queue';
 import { reconcile, type Environment } from '../reconcile';
-import type { Context, Reconciler, SurveyFocus, Verdict } from '../reconciler';
+import { commandPolicy, type Focus } from '../read-policy';
+import type { Context, Reconciler, Verdict } from '../reconciler';
 import { Audit } from '../repair/audit';
 import { Guards, memoryCounters } from '../repair/guards';
 import { isIgnored, type Repair } from '../repair/repair';
@@ -64,25 +65,35 @@ export class Survey {
     private readonly registry: Registry,
     private readonly config: Config,
     private readonly listing: Listing,
-    private readonly readers: Readers & { survey: SurveyFocus },
+    private readonly readers: Readers,
   ) {}
 
-  /** Throws only if the API server cannot be used at all. `reached` is called once it has answered. */
-  static async take(
+  /**
+   * Begins a survey with an empty cache, which rules fill by `Context.load`. Throws only if the API server cannot be used
+   * at all.
+   */
+  static async open(
     client: KubeClient,
     { registry, config }: { registry: Registry; config: Config },
-    focus: SurveyFocus,
-    reached?: () => void,
+    focus: Focus,
   ): Promise<Survey> {
     const { signal } = new AbortController();
     const api = new KubeReader(client);
     const lists = new SharedLists(api, true);
     const discovery = await lists.once('discovery', 0, () => discover(api, FIRST_ANSWER_MS));
-    reached?.();
     const listing = new Listing(registry.watchPlan(config), { api, lists, discovery, namespace: focus.namespace });
-    await listing.fill();
-    const readers = { cache: listing.cache, api, lists, reads: new SharedReads(api), signal, survey: focus };
-    return new Survey(client, registry, config, listing, readers);
+    return new Survey(client, registry, config, listing, {
+      ...{ api, lists, signal, focus },
+      cache: listing.cache,
+      reads: new SharedReads(api),
+      policy: commandPolicy(focus),
+      load: (kind) => listing.load(kind),
+    });
+  }
+
+  /** For a command that reads by itself. No answer ever expires, so looking again takes a new survey. */
+  context(): Context {
+    return new ReconcileContext(this.readers, { acting: false, since: 0 });
   }
 
   get cache(): CacheReader {
@@ -95,6 +106,7 @@ export class Survey {
     checks: Check[],
     approve?: (repair: Repair) => boolean,
   ): Promise<SurveyResult> {
+    await this.listing.fill();
     const { cache, unchecked } = this.listing;
     const malformed = cache.kinds.flatMap((kind) => [...cache.malformed(kind).values()]);
     const slots = pLimit(this.config.limits.concurrency);
@@ -130,7 +142,7 @@ export class Survey {
   }
 
   private isShown(finding: Finding): boolean {
-    const { namespace } = this.readers.survey;
+    const { namespace } = this.readers.focus;
     return !isSilenced(finding, this.config.silence) && (namespace === undefined || concerns(finding, namespace));
   }
 
@@ -138,7 +150,7 @@ export class Survey {
   private subjects(reconciler: Reconciler): ObjectId[] {
     const { kind, triggers } = reconciler;
     const { cache } = this;
-    const { namespace: name } = this.readers.survey;
+    const { namespace: name } = this.readers.focus;
     const all = cache
       .list(kind)
       .filter((object) => !reconciler.isHealthy?.(object, cache))
@@ -157,7 +169,7 @@ export class Survey {
   }
 
   private check(check: Check): Promise<SurveyResult> {
-    return check(new ReconcileContext(this.readers, { acting: false, since: 0 })).then(
+    return check(this.context()).then(
       (verdict) => ({ ...NOTHING, ...reportOf(verdict) }),
       (error: unknown) => failed('the contents of namespaces', classify(error)),
     );

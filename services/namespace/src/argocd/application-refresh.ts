@@ -1,4 +1,5 @@
 import type { Context, Repair, Verdict } from '@tenure/controller';
+import { optedIn } from '@tenure/deletion';
 import { classify } from '@tenure/errors';
 import {
   Applications,
@@ -12,7 +13,7 @@ import { kubectl, refTo, remedyFor } from '@tenure/findings';
 import type { OptionalRights } from '@tenure/kube';
 import { finding } from '../manifest';
 import { deploysThrough, failsOn, listApplications } from './applications';
-import { lastEditAt, optedIn, suspendedNames, type ListFacts } from './list-edit';
+import { lastEditAt, suspendedNames, type ListFacts } from './list-edit';
 
 /** When to check the Applications, counted from an edit. A sync that began before the edit can fail well after it. */
 const CHECKS_MS = [0, 5000, 20_000, 60_000];

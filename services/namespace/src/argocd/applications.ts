@@ -1,7 +1,7 @@
 import type { Context } from '@tenure/controller';
+import type { ImpactSources } from '@tenure/deletion';
 import { Applications, type Application, type ClusterSecret } from '@tenure/events';
 import type { OptionalRights } from '@tenure/kube';
-import type { ImpactSources } from './impact';
 
 export const deploysThrough = (app: Application, { server, clusterName }: ClusterSecret): boolean =>
   app.server === undefined ? app.clusterName === clusterName : app.server === server;

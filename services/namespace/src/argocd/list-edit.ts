@@ -1,6 +1,6 @@
+import { optedIn, type Impact } from '@tenure/deletion';
 import type { ClusterSecret } from '@tenure/events';
 import { isNamespaceName } from '@tenure/kube';
-import type { Impact } from './impact';
 import type { NamespaceHealth, HealthByName } from './namespace-health';
 import type { Suspensions } from './suspensions';
 
@@ -37,15 +37,6 @@ export interface ListEdit {
   /** The list afterwards. */
   list: string[];
 }
-
-export const optedIn = ({ prune = '' }: ClusterSecret): boolean =>
-  ['missing', 'terminating', 'inaccessible'].includes(prune);
-
-/** Whether Tenure, in enforce mode, takes these names out of the list once their namespaces have gone. */
-export const willBePruned = (secret: ClusterSecret, ...names: string[]): boolean =>
-  optedIn(secret) &&
-  !secret.ignored &&
-  secret.namespaces.some((each) => !names.includes(each) && isNamespaceName(each));
 
 export const listedNames = ({ namespaces }: ClusterSecret): string[] => [
   ...new Set(namespaces.filter(isNamespaceName)),

@@ -1,6 +1,7 @@
+import { optedIn } from '@tenure/deletion';
 import type { ClusterSecret } from '@tenure/events';
 import pLimit from 'p-limit';
-import { candidates, listedNames, optedIn, suspendedNames, type ListFacts, type Timing } from './list-edit';
+import { candidates, listedNames, suspendedNames, type ListFacts, type Timing } from './list-edit';
 import type { Clock, Destination, NamespaceHealth } from './namespace-health';
 import { readSuspensions } from './suspensions';
 

@@ -1,11 +1,10 @@
+import { MOST_NAMED, optedIn, ownerWarning, removal, type Impact } from '@tenure/deletion';
 import { ClusterSecrets, MANAGED_BY_LABEL, PRUNE_ANNOTATION, type ClusterSecret } from '@tenure/events';
 import { refTo, type Finding, type Unchecked } from '@tenure/findings';
 import { isNamespaceName, keyOf } from '@tenure/kube';
 import { sentences, someOf } from '@tenure/text';
 import { finding } from '../manifest';
-import type { Impact } from './impact';
-import { listedNames, optedIn, type ListFacts } from './list-edit';
-import { MOST_NAMED, ownerWarning, removal } from './remedies';
+import { listedNames, type ListFacts } from './list-edit';
 import { hasSuspensions, suspendedFinding } from './suspended-finding';
 
 /** Argo CD's client refuses to put these into a URL, whatever its rights are. */

@@ -1,9 +1,9 @@
 import type { Repair } from '@tenure/controller';
+import { MOST_NAMED } from '@tenure/deletion';
 import { ClusterSecrets, EDITED_ANNOTATION, RETURNS_ANNOTATION } from '@tenure/events';
 import { someOf } from '@tenure/text';
 import type { ListEdit, ListFacts } from './list-edit';
 import { troubleFinding, type Trouble } from './list-findings';
-import { MOST_NAMED } from './remedies';
 import { suspendedFinding } from './suspended-finding';
 import { forgottenAfter, withoutRoom, writeSuspensions } from './suspensions';
 

@@ -2,6 +2,7 @@ import { Inject, Injectable } from '@nestjs/common';
 import { indexOn } from '@tenure/bus';
 import { CONFIG } from '@tenure/config';
 import { on, type Context, type Reconciler, type Verdict } from '@tenure/controller';
+import { credentialKey, readImpact } from '@tenure/deletion';
 import { known } from '@tenure/errors';
 import {
   ClusterSecrets,
@@ -17,12 +18,11 @@ import { keyOf, OptionalRights, type ObjectId } from '@tenure/kube';
 import type { Config } from '../manifest';
 import { ApplicationRefresh, type RefreshState } from './application-refresh';
 import { failingApplications } from './applications';
-import { readImpact } from './impact';
 import { nextEditAt, planEdit, removableAt, type ListFacts, type Timing } from './list-edit';
 import { invalidFinding, isTroubled, listFindings, notChecked, uncheckedParts } from './list-findings';
 import { listRepair } from './list-repair';
 import { RemoteCluster } from './remote-cluster';
-import { credentialKey, type Destination } from './namespace-health';
+import { type Destination } from './namespace-health';
 import { gatherFacts } from './list-facts';
 import { readSuspensions } from './suspensions';
 import { retryAfterMs, ThisCluster } from './this-cluster';

@@ -1,5 +1,6 @@
+import type { ClusterRights } from '@tenure/deletion';
 import type { TenureError } from '@tenure/errors';
-import type { ClusterSecret, Namespace } from '@tenure/events';
+import type { Namespace } from '@tenure/events';
 
 /** Tells the time of the API server that holds the Secret, in epoch milliseconds. */
 export interface Clock {
@@ -31,9 +32,6 @@ export interface HealthQuery {
   peer?: string | undefined;
 }
 
-/** Which kinds Argo CD may list across the whole cluster, and so in a namespace that has no RoleBinding or is gone. */
-export type ClusterRights = 'all' | 'some' | 'none';
-
 /** The cluster that a Secret points at. An instance lasts for one inspection. */
 export interface Destination {
   /** Never throws. A failure is returned as `checkError`. */
@@ -42,10 +40,6 @@ export interface Destination {
   clusterRights(): Promise<ClusterRights>;
   close?(): void;
 }
-
-/** Changes when the Secret is replaced, or gets another server or login. Earlier answers about access are then void. */
-export const credentialKey = ({ uid, server, ownLogin }: ClusterSecret): string =>
-  JSON.stringify([uid, server, ownLogin]);
 
 export function healthOf(namespace: Namespace | undefined): NamespaceHealth {
   if (!namespace) return { state: 'missing' };

@@ -1,4 +1,5 @@
 import type { Context } from '@tenure/controller';
+import { clusterRights, hasAccess, type ClusterRights } from '@tenure/deletion';
 import { classify, known, lookUp, TenureError } from '@tenure/errors';
 import {
   clusterConfig,
@@ -9,14 +10,7 @@ import {
   type RawSecret,
 } from '@tenure/events';
 import { KubeClient, KubeConfig, KubeReader } from '@tenure/kube';
-import { clusterRights, hasAccess } from './access';
-import {
-  healthOf,
-  type ClusterRights,
-  type Destination,
-  type HealthQuery,
-  type NamespaceHealth,
-} from './namespace-health';
+import { healthOf, type Destination, type HealthQuery, type NamespaceHealth } from './namespace-health';
 import type { TimedChecks } from './timed-checks';
 
 const TIMEOUT_MS = 5000;
@@ -67,7 +61,7 @@ export class RemoteCluster implements Destination {
 
   async clusterRights(): Promise<ClusterRights> {
     const api = await (this.connection ??= this.connect());
-    return clusterRights((attributes) => api.accessReview(attributes)).catch((error: unknown) =>
+    return clusterRights({ review: (attributes) => api.accessReview(attributes) }).catch((error: unknown) =>
       Promise.reject(this.withoutResponseBody(error)),
     );
   }

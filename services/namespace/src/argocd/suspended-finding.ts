@@ -1,3 +1,4 @@
+import { annotationRemoval, MOST_NAMED, optedIn, ownerWarning } from '@tenure/deletion';
 import {
   ClusterSecrets,
   FORGOTTEN_ANNOTATION,
@@ -8,8 +9,7 @@ import {
 import { refTo, type Finding } from '@tenure/findings';
 import { sentences, someOf } from '@tenure/text';
 import { finding } from '../manifest';
-import { optedIn, suspendedNames, type ListFacts } from './list-edit';
-import { annotationRemoval, MOST_NAMED, ownerWarning } from './remedies';
+import { suspendedNames, type ListFacts } from './list-edit';
 
 /** The names that Tenure took out of the list and will not put back, the latest first. */
 function lostNames({ secret, suspensions: { forgotten, expired, current } }: ListFacts): string[] {

@@ -1,26 +1,15 @@
 import type { Context } from '@tenure/controller';
-import { known, TenureError } from '@tenure/errors';
+import { clusterRights, findReviewer, hasAccess, type ClusterRights, type Reviewer } from '@tenure/deletion';
+import { known, type TenureError } from '@tenure/errors';
 import { Namespaces, type ClusterSecret } from '@tenure/events';
 import type { OptionalRights } from '@tenure/kube';
-import { clusterRights, hasAccess, type Review } from './access';
-import { controllerAccount } from './controller-account';
-import {
-  healthOf,
-  type ClusterRights,
-  type Destination,
-  type HealthQuery,
-  type NamespaceHealth,
-} from './namespace-health';
+import { healthOf, type Destination, type HealthQuery, type NamespaceHealth } from './namespace-health';
 import type { TimedChecks } from './timed-checks';
 
-const REVIEWS = { apiVersion: 'authorization.k8s.io/v1', plural: 'subjectaccessreviews' };
 const RETRY_MS = { Denied: 30_000, other: 3000 };
 
 export const retryAfterMs = ({ errorClass }: TenureError): number =>
   RETRY_MS[errorClass === 'Denied' ? errorClass : 'other'];
-
-/** Reviews Argo CD's access, or says why its account was not found. */
-type Reviewer = { review: Review } | { missing: string };
 
 /** The cluster that Tenure watches. The cache tells what exists, and reviews tell what Argo CD may read. */
 export class ThisCluster implements Destination {
@@ -46,7 +35,7 @@ export class ThisCluster implements Destination {
     const health = healthOf(namespace);
     if (!namespace || health.state !== 'open') return health;
     const access = await this.checks.ask(namespace.uid, bypassCache, async () => {
-      const reviewer = await (this.reviewer ??= this.findReviewer());
+      const reviewer = await this.findReviewer();
       if ('missing' in reviewer) return { state: 'open', unreviewed: reviewer.missing };
       return { state: (await hasAccess(reviewer.review, query)) ? 'open' : 'forbidden' };
     });
@@ -54,32 +43,10 @@ export class ThisCluster implements Destination {
   }
 
   async clusterRights(): Promise<ClusterRights> {
-    const reviewer = await (this.reviewer ??= this.findReviewer());
-    if ('missing' in reviewer) throw new TenureError('Pending', 'AccountMissing', reviewer.missing);
-    return clusterRights(reviewer.review);
+    return clusterRights(await this.findReviewer());
   }
 
-  private async findReviewer(): Promise<Reviewer> {
-    const { api } = this.context;
-    const { ownLogin, namespace = '' } = this.secret;
-    let account = ownLogin?.account;
-    if (account === undefined) {
-      const controller = await controllerAccount(api, this.rights, this.secret, this.configuredAccount);
-      const opaque =
-        "the Secret's own credential names no ServiceAccount, so Tenure cannot tell whose access to review";
-      if ('missing' in controller) return ownLogin ? { missing: opaque } : controller;
-      if (ownLogin) throw new TenureError('Denied', 'OwnCredential', opaque);
-      account = `${namespace}:${controller.name}`;
-    }
-    await this.rights.require(api, 'create', REVIEWS);
-    const subject = {
-      user: `system:serviceaccount:${account}`,
-      groups: [
-        'system:authenticated',
-        'system:serviceaccounts',
-        `system:serviceaccounts:${account.replace(/:.*/, '')}`,
-      ],
-    };
-    return { review: (attributes) => api.accessReview(attributes, subject) };
+  private findReviewer(): Promise<Reviewer> {
+    return (this.reviewer ??= findReviewer(this.context.api, this.rights, this.secret, this.configuredAccount));
   }
 }

@@ -1,0 +1,27 @@
+import { matchesGlob } from '@tenure/text';
+import type { When } from './schema';
+
+const isRecord = (value: unknown): value is Record<string, unknown> => typeof value === 'object' && value !== null;
+
+/** Everything at a field of the catalogue, such as `spec.volumes.secret.name` or `metadata.labels[a.io/b]`. */
+export function valuesAt(object: unknown, field: string): unknown[] {
+  const keys = [...field.matchAll(/\[(.+?)\]|[^.[]+/g)].map(([plain, bracketed]) => bracketed ?? plain);
+  return keys.reduce<unknown[]>(
+    (values, key) =>
+      values.flatMap((value) => (isRecord(value) && Object.hasOwn(value, key) ? (value[key] ?? []) : [])),
+    [object],
+  );
+}
+
+/** The same, for a field that holds text, numbers or flags. */
+export const textsAt = (object: unknown, field: string): string[] =>
+  valuesAt(object, field).flatMap((value) => (isRecord(value) || value === '' ? [] : String(value)));
+
+/** Whether a whole object passes every test. */
+export const meets = (object: unknown, when: When): boolean =>
+  when.every(({ field, is, isNot }) => {
+    const values = valuesAt(object, field);
+    const has = (patterns: string[]): boolean =>
+      values.some((value) => !isRecord(value) && patterns.some((pattern) => matchesGlob(pattern, String(value))));
+    return is || isNot ? (!is || has(is)) && !(isNot && has(isNot)) : values.length > 0;
+  });

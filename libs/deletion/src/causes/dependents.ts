@@ -1,0 +1,98 @@
+// The other objects on which a finalizer's removal depends, by the catalogue.
+import { Definitions } from '@tenure/events';
+import { refTo, type ObjectRef } from '@tenure/findings';
+import { groupOf, qualifiedPlural, resolveType, type KubeObject, type ObjectId, type Resource } from '@tenure/kube';
+import { itemsOf } from '../read/contents';
+import type { Item } from '../read/item';
+import { objectsWhere } from '../read/deleting';
+import { groupBy } from '../read/group-by';
+import type { Evidence } from '../read/evidence';
+import type { CatalogueEntry } from '../catalogue/schema';
+import { textsAt } from '../catalogue/fields';
+import { listedAt, objectsNamedIn } from '../catalogue/named-objects';
+
+const DEFINITION_CLEANUP = 'customresourcecleanup.apiextensions.k8s.io';
+
+const typeOf = async (evidence: Evidence, resource: string): Promise<Resource | undefined> =>
+  resolveType(await evidence.discovery(), resource);
+
+/** No item if the object is certainly not there, and `undefined` if that is not known. */
+async function named(evidence: Evidence, type: Resource | undefined, id: ObjectId): Promise<Item[] | undefined> {
+  if (!type || (type.namespaced && id.namespace === undefined)) return undefined;
+  return (await itemsOf(evidence, type, id.namespace))?.filter(({ object }) => object.metadata.name === id.name);
+}
+
+export async function ownedBy(evidence: Evidence, { object: { metadata } }: Item): Promise<Item[]> {
+  const scope = evidence.scopeOf(metadata.namespace);
+  const byOwner = await evidence.context.lists.once(`owners ${scope ?? ''}`, evidence.maxAgeMs, async () => {
+    const { items } = await objectsWhere(
+      evidence,
+      scope,
+      'owned',
+      (each) => each.metadata.ownerReferences !== undefined,
+    );
+    return groupBy(items, ({ object }) => (object.metadata.ownerReferences ?? []).map(({ uid }) => uid));
+  });
+  return byOwner.get(metadata.uid) ?? [];
+}
+
+async function naming(evidence: Evidence, { object }: Item, resource: string, field: string): Promise<Item[]> {
+  const type = await typeOf(evidence, resource);
+  if (!type) return [];
+  const { name, namespace: home } = object.metadata;
+  const options = { namespace: type.namespaced ? evidence.scopeOf(home) : undefined };
+  const listed = await evidence.collect(`naming ${field}`, type, options, (each) => [
+    { names: textsAt(each, field), object: { metadata: { ...each.metadata, annotations: undefined } } },
+  ]);
+  return ('objects' in listed ? listed.objects : [])
+    .filter(
+      ({ names, object: { metadata } }) =>
+        names.includes(name) && (home ?? metadata.namespace) === (metadata.namespace ?? home),
+    )
+    .map((each) => ({ type, object: each.object }));
+}
+
+/** The objects that must go before the finalizer is removed, as far as they could be read. */
+export async function dependentsOf(
+  evidence: Evidence,
+  item: Item,
+  whole: KubeObject | undefined,
+  finalizer: string,
+  entry: CatalogueEntry | undefined,
+): Promise<Item[]> {
+  if (finalizer === DEFINITION_CLEANUP && qualifiedPlural(item.type) === qualifiedPlural(Definitions)) {
+    const type = await typeOf(evidence, item.object.metadata.name);
+    return (type && (await itemsOf(evidence, type, undefined))) ?? [];
+  }
+  const follow = async (rule: CatalogueEntry['waitsFor'][number]): Promise<(Item[] | undefined)[]> => {
+    if ('owned' in rule) return rule.owned ? [await ownedBy(evidence, item)] : [];
+    if ('field' in rule) return [await naming(evidence, item, rule.resource, rule.field)];
+    if (!whole) return [];
+    if ('name' in rule) {
+      const type = await typeOf(evidence, rule.resource);
+      return Promise.all(objectsNamedIn([rule], whole).map((id) => named(evidence, type, id)));
+    }
+    // The list may be of another cluster, so a live object of the same name proves nothing.
+    const { resources } = await evidence.discovery();
+    return Promise.all(
+      listedAt(whole, rule.listed).map(async ({ group, kind, ...id }) => {
+        const type = resources.find((each) => each.kind === kind && groupOf(each.apiVersion) === group);
+        return (await named(evidence, type, id))?.filter(({ object }) => object.metadata.deletionTimestamp);
+      }),
+    );
+  };
+  const found = await Promise.all((entry?.waitsFor ?? []).map(follow));
+  return found.flat().flatMap((items) => items ?? []);
+}
+
+/** The objects that the controller needs in order to finish, and that are certainly gone. */
+export async function missingNeeds(evidence: Evidence, whole: KubeObject, entry: CatalogueEntry): Promise<ObjectRef[]> {
+  const missing = await Promise.all(
+    objectsNamedIn(entry.needs, whole).map(async ({ resource, name, namespace }) => {
+      const type = await typeOf(evidence, resource);
+      const id = { name, namespace: type?.namespaced ? namespace : undefined };
+      return type && (await named(evidence, type, id))?.length === 0 ? refTo(type, id) : [];
+    }),
+  );
+  return missing.flat();
+}

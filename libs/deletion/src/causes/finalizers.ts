@@ -1,0 +1,50 @@
+import { Namespaces } from '@tenure/events';
+import { finalizerSource, kubectl, refTo, type Cause } from '@tenure/findings';
+import { qualifiedPlural, type KubeObject } from '@tenure/kube';
+import { command, sentences, someOf } from '@tenure/text';
+import type { Contents } from '../read/contents';
+import { finalizersOf, type Item } from '../read/item';
+import type { Catalogue } from '../catalogue/catalogue';
+import { costOf } from '../catalogue/cost';
+import { cause } from './cause';
+import type { ConditionReport } from './conditions';
+
+/**
+ * A finalizer in `spec.finalizers` can be removed only by the call that forces a namespace, so no command is offered.
+ */
+export function specFinalizerCause({ metadata }: KubeObject, finalizer: string): Cause {
+  return cause('FinalizerPending', refTo(Namespaces, metadata), {
+    source: finalizerSource(finalizer),
+    message: `It waits for finalizer ${finalizer} in its own spec.finalizers, which no condition shows.`,
+    remedy: `Get the finalizer's controller to finish. Tenure never edits spec.finalizers. See them: ${kubectl('get', Namespaces, metadata, '-o', 'yaml')}`,
+    controller: { state: 'Unknown' },
+  });
+}
+
+/** For objects that could not be listed, the conditions give kinds, finalizers and counts, but no names. */
+export function unseenFinalizerCauses(
+  name: string,
+  reported: ConditionReport,
+  { read, kinds }: Contents,
+  seen: Item[],
+  catalogue: Catalogue,
+): Cause[] {
+  const unread = [...reported.remaining.keys()].filter((plural) => !read.has(plural));
+  if (unread.length === 0) return [];
+  return [...reported.finalizers].flatMap(([finalizer, count]) => {
+    const unseen = count - seen.filter((item) => finalizersOf(item).includes(finalizer)).length;
+    if (unseen <= 0) return [];
+    const entries = kinds.flatMap(
+      (type) => (unread.includes(qualifiedPlural(type)) && catalogue.entryFor(type, finalizer)) || [],
+    );
+    return cause('FinalizerPending', refTo(Namespaces, { name }), {
+      source: finalizerSource(finalizer),
+      message: sentences(
+        `Its conditions say that finalizer ${finalizer} holds ${unseen === 1 ? 'an object' : `${unseen} objects`} among its ${someOf(unread)}, which were not listed.`,
+        costOf(entries[0]),
+      ),
+      remedy: `Find them: ${command('kubectl', 'get', unread.join(','), '-n', name)}`,
+      controller: { state: 'Unknown' },
+    });
+  });
+}

@@ -1,0 +1,101 @@
+import type { V1Node } from '@kubernetes/client-node';
+import { Namespaces } from '@tenure/events';
+import { kubectl, refTo, type Cause } from '@tenure/findings';
+import { PODS, resource, type Raw } from '@tenure/kube';
+import { command, sentences, someOf } from '@tenure/text';
+import { finalizersOf, type Item } from '../read/item';
+import type { Evidence } from '../read/evidence';
+import { cause, type Explained } from './cause';
+import { tenure } from './finalizer-remedy';
+
+const NODES = resource('v1', 'Node', 'nodes', 'cluster');
+
+/** A Pod's deletionTimestamp is the end of its grace period, not the start. */
+export const graceLeftMs = ({ object }: Item, now: number): number =>
+  Math.max(0, Date.parse(object.metadata.deletionTimestamp ?? '') - now || 0);
+
+async function nodeState(evidence: Evidence, name: string): Promise<'gone' | 'not ready' | undefined> {
+  const node = await evidence.get<Raw<V1Node>>(NODES, { name });
+  if (node.state !== 'found') return node.state === 'absent' ? 'gone' : undefined;
+  const ready = node.value.status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True');
+  return ready ? undefined : 'not ready';
+}
+
+/** A deleting Pod goes once its kubelet has said that it stopped, which sets its grace to 0, and it has no finalizer. */
+export async function podCause(
+  evidence: Evidence,
+  pod: Item,
+  finalizerCause: (finalizer: string) => Promise<Explained>,
+): Promise<Explained> {
+  const { metadata, placement: { node, claims = [] } = {} } = pod.object;
+  const finalizers = finalizersOf(pod);
+  const mounts = claims.length > 0 && `Claim ${someOf(claims)} only waits behind it.`;
+  const namespace = evidence.context.get(Namespaces, { name: metadata.namespace ?? '' });
+  const first = namespace.state === 'found' && namespace.value.deletedAt !== undefined && 'Pods go first.';
+  const look = kubectl('describe', PODS, metadata);
+  const say = (rest: Parameters<typeof cause>[2]): Explained => cause('PodNotTerminating', refTo(PODS, metadata), rest);
+
+  if (graceLeftMs(pod, evidence.context.now()) > 0) {
+    return say({
+      message: sentences(`It is within its grace period, until ${metadata.deletionTimestamp ?? ''}.`, mounts),
+      remedy: `Wait for it: ${first ? command('tenure', 'explain', metadata.namespace ?? '', '--wait') : tenure('explain', pod, '--wait')}`,
+    });
+  }
+  if (node === undefined || !metadata.deletionGracePeriodSeconds) {
+    return say({
+      message: sentences(
+        `It is not running${node ? ` on Node ${node}` : ''}, but cannot go.`,
+        finalizers.length > 0 && 'Forcing its deletion does nothing while it has a finalizer.',
+        first,
+        mounts,
+      ),
+      remedy: `See what holds it: ${look}`,
+      causes: await Promise.all(finalizers.map((finalizer) => finalizerCause(finalizer))),
+    });
+  }
+  const state = await nodeState(evidence, node);
+  // The Node is part of the selector, so the command spares a Pod that has since taken this name on another Node.
+  const onThatNode = `--field-selector=metadata.name=${metadata.name},spec.nodeName=${node}`;
+  const force = command(
+    'kubectl',
+    'delete',
+    'pods',
+    '-n',
+    metadata.namespace ?? '',
+    onThatNode,
+    '--force',
+    '--grace-period=0',
+  );
+  return say({
+    ...(state && { source: `Node ${node}` }),
+    message: sentences(
+      `Its grace period is over, but Node ${node}${state ? `, which is ${state},` : ''} has not said that it stopped.`,
+      first,
+      finalizers.length > 0 && `It also has finalizer ${someOf(finalizers)}.`,
+      mounts,
+    ),
+    remedy:
+      state === 'gone'
+        ? `Only once you know that the machine is off, since the Pod may still be writing: ${force}`
+        : `Check the Node's kubelet: ${kubectl('describe', NODES, { name: node })}`,
+  });
+}
+
+/** When everything is deleted at once, a claim is held by its protection finalizer until its Pods have gone. */
+export function claimCause({ type, object }: Item, users: Item[], causes: Cause[]): Explained {
+  const names = users.map(({ object: { metadata, placement } }) => `${metadata.name} on Node ${placement?.node ?? ''}`);
+  return cause('VolumeInUse', refTo(type, object.metadata), {
+    message: `It is protected for as long as it is used, by Pod ${someOf(names)}.`,
+    remedy: `Leave its finalizer alone, and see to the Pod: ${command('kubectl', 'get', 'pods', '-n', object.metadata.namespace ?? '')}`,
+    causes,
+  });
+}
+
+export function unseenPodCause(name: string, certain: boolean): Cause {
+  return cause('PodNotTerminating', refTo(Namespaces, { name }), {
+    message: certain
+      ? 'Its conditions say that Pods remain, and Pods could not be listed.'
+      : 'Probably a Pod remains: that is the one cause that shows in no condition, and Pods could not be listed.',
+    remedy: `Look: ${command('kubectl', 'get', 'pods', '-n', name, '-o', 'wide')}`,
+  });
+}

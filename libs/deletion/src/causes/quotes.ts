@@ -1,0 +1,56 @@
+// A controller's own words on why it does not finish. They may hold credentials, so only a command quotes them.
+import type { CoreV1Event } from '@kubernetes/client-node';
+import { uniqueBy } from '@tenure/findings';
+import { resource, type KubeObject, type Raw } from '@tenure/kube';
+import * as z from 'zod';
+import type { Evidence } from '../read/evidence';
+import { valuesAt } from '../catalogue/fields';
+import { quote } from './conditions';
+
+const EVENTS = resource('v1', 'Event', 'events', 'namespaced');
+const RECENT_MS = 60 * 60_000;
+const MOST_QUOTED = 3;
+
+/** Conditions that report a fault by being true. Any other does so by being false. */
+const BAD_WHEN_TRUE = /Error|Fail|Recoverable|Terminal|Blocked|Stalled|Degraded|Deleting|Terminating|Paused/;
+
+const conditionSchema = z.object({
+  type: z.string(),
+  status: z.string().optional(),
+  reason: z.string().default(''),
+  message: z.string().default(''),
+});
+
+export function failingConditions(object: KubeObject): string[] {
+  return valuesAt(object, 'status.conditions')
+    .flatMap((value) => conditionSchema.safeParse(value).data ?? [])
+    .filter(
+      ({ type, status, reason, message }) => (reason || message) && BAD_WHEN_TRUE.test(type) !== (status === 'False'),
+    )
+    .sort((a, b) => Number(!a.message) - Number(!b.message))
+    .slice(0, MOST_QUOTED)
+    .map(
+      ({ type, status, reason, message }) =>
+        `Its condition ${type}${status ? `=${status}` : ''} says: "${quote(message || reason)}".`,
+    );
+}
+
+/** The latest Warning Event of each reason. Tenure's own are left out. */
+export async function recentWarnings(evidence: Evidence, { metadata }: KubeObject): Promise<string[]> {
+  if (!evidence.context.policy.readsSensitive) return [];
+  const options = { namespace: evidence.scopeOf(metadata.namespace ?? 'default'), fieldSelector: 'type=Warning' };
+  const listed = await evidence.collect('warnings', EVENTS, options, (object) => {
+    const event = object as Raw<CoreV1Event>;
+    const { involvedObject, reason = '', message, reportingComponent, series, lastTimestamp, eventTime } = event;
+    const at = Date.parse(series?.lastObservedTime ?? lastTimestamp ?? eventTime ?? event.metadata.creationTimestamp);
+    if (reportingComponent?.startsWith('tenure.dev/') || evidence.context.now() - at > RECENT_MS) return [];
+    return [{ uid: involvedObject.uid, at, reason, words: quote(message) }];
+  });
+  const own = 'objects' in listed ? listed.objects.filter(({ uid }) => uid === metadata.uid) : [];
+  return uniqueBy(
+    own.sort((a, b) => b.at - a.at),
+    ({ reason }) => reason,
+  )
+    .slice(0, MOST_QUOTED)
+    .map(({ reason, words }) => `Warning Event ${reason} says: "${words}".`);
+}

@@ -1,0 +1,122 @@
+import { indexOn, type Index } from '@tenure/bus';
+import {
+  ApiServices,
+  ClusterRoleBindings,
+  Definitions,
+  MutatingWebhooks,
+  ReleasedVolumes,
+  RoleBindings,
+  ValidatingWebhooks,
+  Volumes,
+  type Identity,
+  type Kind,
+} from '@tenure/events';
+import { kubectl, type Severity } from '@tenure/findings';
+import { keyOf } from '@tenure/kube';
+import { dropConversion, removeSubjects, removeWebhooks, unregisterApi } from './removals';
+
+/** One way in which an object points into a namespace. */
+export interface Reference {
+  namespace: string;
+  /** Such as `Webhook a.example.com calls Service ci-42/hook`. */
+  what: string;
+  /** What happens while that namespace does not exist. */
+  consequence: string;
+}
+
+/** A kind whose objects can point into a namespace, and outlive it. */
+export interface Referrer<T extends Identity = Identity> {
+  kind: Kind<T>;
+  severity?: Severity;
+  references(object: T): Reference[];
+  /** Takes out the references into `namespaces`. `condition` begins the sentence, and says when that is right. */
+  remedy(object: T, namespaces: string[], condition: string): string;
+  byNamespace: Index<T>;
+}
+
+function referrer<T extends Identity>(kind: Kind<T>, rules: Omit<Referrer<T>, 'kind' | 'byNamespace'>): Referrer {
+  const byNamespace = indexOn(kind, (object) => rules.references(object).map(({ namespace }) => namespace));
+  return { ...rules, kind, byNamespace };
+}
+
+const webhooks = (kind: typeof ValidatingWebhooks): Referrer =>
+  referrer(kind, {
+    references: (configuration) =>
+      configuration.webhooks.flatMap(({ name, service, failsClosed }) => {
+        if (!service) return [];
+        const effect = failsClosed ? 'is refused, deletions included' : 'passes unchecked';
+        return {
+          namespace: service.namespace,
+          what: `Webhook ${name} calls Service ${keyOf(service)}`,
+          consequence: `Every request that it matches ${effect}.`,
+        };
+      }),
+    remedy: (configuration, namespaces, condition) =>
+      `${condition}, ${removeWebhooks(kind, configuration, ({ namespace }) => namespaces.includes(namespace))}`,
+  });
+
+const bindings = (kind: typeof RoleBindings): Referrer =>
+  referrer(kind, {
+    references: ({ guests, role, builtIn }) =>
+      (builtIn ? [] : guests).map((subject) => ({
+        namespace: subject.namespace,
+        what: `It binds ${subject.kind} ${subject.kind === 'ServiceAccount' ? keyOf(subject) : subject.name}`,
+        consequence: `Whoever creates a namespace of that name inherits ${role.kind} ${role.name}.`,
+      })),
+    remedy: (binding, namespaces, condition) => `${condition}, ${removeSubjects(kind, binding, namespaces)}`,
+  });
+
+const volumes = (kind: typeof Volumes): Referrer =>
+  referrer(kind, {
+    severity: 'info',
+    references: ({ claim, phase, retained }) =>
+      [claim && (phase === 'Released' || retained) ? claim : []].flat().map((each) => ({
+        namespace: each.namespace,
+        what: `It is reserved for claim ${keyOf(each)}`,
+        consequence: 'It stays Released, with its data, and a new claim of that name will not bind to it.',
+      })),
+    remedy: (volume) =>
+      `Decide whether its data is still wanted. See where that is: ${kubectl('describe', Volumes, volume)}`,
+  });
+
+const ALL_BUT_VOLUMES: Referrer[] = [
+  webhooks(ValidatingWebhooks),
+  webhooks(MutatingWebhooks),
+  bindings(ClusterRoleBindings),
+  bindings(RoleBindings),
+  referrer(ApiServices, {
+    references: ({ service }) =>
+      [service ?? []].flat().map((each) => ({
+        namespace: each.namespace,
+        what: `Its API is served by Service ${keyOf(each)}`,
+        consequence: 'While that is unavailable, no namespace can finish deleting.',
+      })),
+    remedy: (each, _, condition) => `${condition}, ${unregisterApi(each)}`,
+  }),
+  referrer(Definitions, {
+    references: ({ conversionService }) =>
+      [conversionService ?? []].flat().map((each) => ({
+        namespace: each.namespace,
+        what: `Its conversion webhook is Service ${keyOf(each)}`,
+        consequence: 'Its objects cannot be read in any other version, so a namespace that holds one may never go.',
+      })),
+    remedy: (each, _, condition) => `${condition}, ${dropConversion(each, each.conversionService)}`,
+  }),
+];
+
+/** For a namespace that is still there. A volume that is to be retained would be Released by its deletion. */
+export const REFERRERS = [...ALL_BUT_VOLUMES, volumes(Volumes)];
+
+/** For a namespace that has gone. The service need not hear of a volume until that is Released. */
+export const OUTLIVING = [...ALL_BUT_VOLUMES, volumes(ReleasedVolumes)];
+
+const MOST_SAID = 10;
+const distinct = (texts: string[]): string[] => [...new Set(texts)].slice(0, MOST_SAID);
+
+/** A finding's message: the references, then the sentence `state`, then their consequences. */
+export const describeReferences = (references: Reference[], state: string): string =>
+  [
+    ...distinct(references.map(({ what }) => `${what}.`)),
+    state,
+    ...distinct(references.map(({ consequence }) => consequence)),
+  ].join(' ');

@@ -1,0 +1,86 @@
+import type { Check, Context } from '@tenure/controller';
+import { known } from '@tenure/errors';
+import { Namespaces, TEMPORAL_FINALIZER } from '@tenure/events';
+import { objectId, refTo, uniqueBy, type Cause, type Finding, type Report } from '@tenure/findings';
+import { groupOf, qualifiedPlural, type ObjectId, type Resource } from '@tenure/kube';
+import { finalizersOf, type Item } from '../read/item';
+import { deletingObjects } from '../read/deleting';
+import { Evidence } from '../read/evidence';
+import { Catalogue } from '../catalogue/catalogue';
+import { finding, type DeletionConfig } from '../settings';
+import { tenure } from './finalizer-remedy';
+import { HeldObjects } from './held-objects';
+
+async function stuckFinding(held: HeldObjects, item: Item): Promise<Finding> {
+  const { metadata } = item.object;
+  const causes = await held.causesOf(item);
+  return finding('DeletionStuck', refTo(item.type, metadata), {
+    message: `It has been deleting since ${metadata.deletionTimestamp ?? ''}.`,
+    remedy: causes[0]?.remedy ?? `Nothing holds it any more. Wait for it: ${tenure('explain', item, '--wait')}`,
+    causes,
+  });
+}
+
+/** Namespaces and what is in a deleted one have findings of their own. So has what only the finalizer service is to remove. */
+function isReportedElsewhere(context: Context, item: Item): boolean {
+  const { type, object } = item;
+  const { namespace: name } = object.metadata;
+  if (name === undefined) return qualifiedPlural(type) === Namespaces.plural;
+  const namespace = context.get(Namespaces, { name });
+  if (namespace.state === 'absent' || (namespace.state === 'found' && namespace.value.deletedAt)) return true;
+  return groupOf(type.apiVersion) === 'temporal.io' && finalizersOf(item).every((each) => each === TEMPORAL_FINALIZER);
+}
+
+const objectsBelow = ({ causes = [] }: Cause): string[] =>
+  causes.flatMap((each) => [objectId(each.object), ...objectsBelow(each)]);
+
+/** Drops each finding whose object is among the causes of another, such as the Pod below a claim. */
+export function withoutRepeats(findings: Finding[]): Finding[] {
+  const said = new Set<string>();
+  const longestFirst = findings
+    .map((each) => ({ each, below: objectsBelow(each) }))
+    .sort((a, b) => b.below.length - a.below.length);
+  return longestFirst.flatMap(({ each, below }) => {
+    if (said.has(objectId(each.object))) return [];
+    for (const object of below) said.add(object);
+    return each;
+  });
+}
+
+/** The `most` objects that have been deleting longest, of those past `stuckAfter`. `omitted` counts the others. */
+export async function findStuckObjects(
+  evidence: Evidence,
+  config: DeletionConfig,
+  most = Infinity,
+): Promise<Report & { omitted: number }> {
+  const { context } = evidence;
+  const { items, unchecked } = await deletingObjects(evidence, context.focus.namespace);
+  const since = ({ object }: Item): number => Date.parse(object.metadata.deletionTimestamp ?? '');
+  const stuck = items
+    .filter((item) => context.now() - since(item) >= config.stuckAfter && !isReportedElsewhere(context, item))
+    .sort((a, b) => since(a) - since(b));
+  const held = new HeldObjects(evidence, new Catalogue(config.finalizers));
+  const findings = withoutRepeats(await Promise.all(stuck.slice(0, most).map((item) => stuckFinding(held, item))));
+  return {
+    findings,
+    unchecked: uniqueBy([...unchecked, ...evidence.unchecked], ({ what }) => what),
+    omitted: Math.max(0, stuck.length - most),
+  };
+}
+
+/** Whatever has been deleting for `stuckAfter`, in a live namespace or at cluster scope. */
+export const stuckObjects =
+  (config: DeletionConfig): Check =>
+  (context) =>
+    findStuckObjects(new Evidence(context), config);
+
+/** What holds one object, however recently it was deleted. One that is live or gone has no finding. */
+export const stuckObject =
+  (config: DeletionConfig, type: Resource, id: ObjectId): Check =>
+  async (context) => {
+    const evidence = new Evidence(context);
+    const object = known(await evidence.get(type, id));
+    if (!object?.metadata.deletionTimestamp) return {};
+    const held = new HeldObjects(evidence, new Catalogue(config.finalizers));
+    return { findings: [await stuckFinding(held, { type, object })], unchecked: evidence.unchecked };
+  };

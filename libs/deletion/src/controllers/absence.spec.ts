@@ -1,0 +1,192 @@
+import fc from 'fast-check';
+import { Catalogue } from '../catalogue/catalogue';
+import { judgeAbsence } from './absence';
+import { candidatesOf } from './candidates';
+import { Clues } from './clues';
+
+const WIDGETS = { apiVersion: 'shop.acme.io/v1', kind: 'Widget', plural: 'widgets', namespaced: true };
+const account = (namespace, name, reach = 'status') => ({
+  subject: { kind: 'ServiceAccount', namespace, name },
+  reach,
+  clusterWide: true,
+});
+const deployment = (namespace, name, account = name) => ({
+  kind: 'Deployment',
+  namespace,
+  name,
+  account,
+  labels: {},
+  state: 'Running',
+});
+const lease = (namespace, name, holder, lapsed) => ({ namespace, name, holder, lapsed, renewedAt: 0 });
+
+/** The state that the pure part of the search comes to, with these parts added to a cluster that has only a GitOps tool. */
+function stateWith(...parts) {
+  const all = (key) => parts.flatMap((part) => part[key] ?? []);
+  const facts = {
+    ...{ type: WIDGETS, namespace: 'shop', finalizer: 'acme.io/cleanup', definition: { deleting: false } },
+    ...Object.assign({}, ...parts),
+    workloads: [deployment('gitops', 'application-controller'), ...all('workloads')],
+    grants: [account('gitops', 'application-controller', 'broad'), ...all('grants')],
+    leases: all('leases'),
+    accounts: new Set(['gitops/application-controller', ...all('accounts')]),
+    namespaces: new Map(all('namespaces')),
+  };
+  const clues = new Clues(facts);
+  return candidatesOf(facts, clues)[0]?.workload.name ?? judgeAbsence(facts, clues).state;
+}
+
+const TRACES = {
+  'a dangling binding': { grants: [account('acme-system', 'widget-operator')] },
+  'a lapsed Lease': { leases: [lease('acme-system', 'ab12.acme.io', 'widget-operator-5d8f7c6b9-x2x7k_1', true)] },
+  'a Helm release': { definition: { release: { tool: 'Helm release', namespace: 'acme-system', name: 'widgets' } } },
+};
+const SIGNS_OF_LIFE = {
+  'a Lease that is renewed from outside': { leases: [lease('elsewhere', 'cd34.acme.io', 'laptop_1', false)] },
+  'a user with rights on the kind': { grants: [{ subject: { kind: 'User', name: 'hosted' }, reach: 'status' }] },
+  'an account with no workload': { grants: [account('remote', 'agent')], accounts: ['remote/agent'] },
+  'a write since the deletion': { wroteAt: '2026-01-01T00:00:00Z' },
+  'a move to a wildcard role': {
+    workloads: [deployment('new', 'widget-operator')],
+    grants: [account('new', 'widget-operator', 'broad')],
+  },
+  'a move under another name, to a wildcard role': {
+    workloads: [{ ...deployment('new', 'app'), images: ['acmecorp/operator'] }],
+    grants: [account('new', 'app', 'broad')],
+  },
+  'a move under another name, with a Lease of its own': {
+    workloads: [deployment('platform', 'runner')],
+    grants: [account('platform', 'runner', 'broad')],
+    leases: [lease('platform', 'widget-lock', 'runner-5d8f7c6b9-x2x7k_1', false)],
+  },
+  'a move that lost its rights': { workloads: [deployment('new', 'widget-operator')] },
+};
+
+it.each(Object.entries(TRACES))('is Gone with %s', (_, trace) => expect(stateWith(trace)).toBe('Gone'));
+
+it('is never Gone with a sign of life, whatever the traces', () => {
+  const [traces, signs] = [
+    fc.subarray(Object.values(TRACES)),
+    fc.subarray(Object.values(SIGNS_OF_LIFE), { minLength: 1 }),
+  ];
+  fc.assert(
+    fc.property(traces, signs, (some, others) => stateWith(...some, ...others) !== 'Gone'),
+    { seed: 1, numRuns: 500 },
+  );
+});
+
+it.each([
+  ['no trace', {}],
+  ['a chart of CRDs alone', { definition: { release: { namespace: 'default', name: 'widget-crds' } } }],
+  [
+    'a Helm release that is still installed',
+    { definition: { release: { ...TRACES['a Helm release'].definition.release, mayBeInstalled: true } } },
+  ],
+  ['the deleted account of a pipeline', { grants: [account('ci', 'deployer', 'write')] }],
+  [
+    "a third party's finalizer on the kind",
+    { ...TRACES['a dangling binding'], finalizer: 'backup.example.com/snapshot' },
+  ],
+  [
+    "another project's lapsed Lease in the same domain",
+    { leases: [lease('x', 'ef56.acme.io', 'gadget-5d8f7-x2x7k_1', true)] },
+  ],
+])('is Unknown with %s', (_, part) => expect(stateWith(part)).toBe('Unknown'));
+
+it("does not take a project's usual namespace for a trace without a sign of removal", () => {
+  const type = { apiVersion: 'keda.sh/v1alpha1', kind: 'ScaledObject', plural: 'scaledobjects' };
+  const keda = { type, finalizer: 'finalizer.keda.sh', entry: new Catalogue().entryFor(type, 'finalizer.keda.sh') };
+  expect(stateWith(keda)).toBe('Unknown');
+  expect(stateWith(keda, { namespaces: [['keda', 'terminating']] })).toBe('Gone');
+  expect(stateWith(keda, { definition: { deleting: true }, manager: 'keda' })).toBe('Gone');
+  expect(stateWith(keda, { definition: { deleting: true }, manager: 'main' })).toBe('Unknown');
+});
+
+it('prefers rights on the status to those of a dashboard, and takes no deployer for the controller', () => {
+  const dashboard = { workloads: [deployment('acme-system', 'ui')], grants: [account('acme-system', 'ui', 'write')] };
+  expect(
+    stateWith(dashboard, TRACES['a dangling binding'], { workloads: [deployment('acme-system', 'widget-operator')] }),
+  ).toBe('widget-operator');
+  expect(stateWith(dashboard, TRACES['a dangling binding'])).toBe('Unknown');
+  expect(stateWith({ manager: 'argocd-controller', workloads: [deployment('argocd', 'argocd-controller')] })).toBe(
+    'Unknown',
+  );
+});
+
+function catalogued(apiVersion, plural, finalizer) {
+  const type = { apiVersion, kind: plural, plural };
+  return { type, finalizer, entry: new Catalogue().entryFor(type, finalizer) };
+}
+
+it('knows a renamed controller by its Lease', () => {
+  const keda = catalogued('keda.sh/v1alpha1', 'scaledobjects', 'finalizer.keda.sh');
+  const renamed = { workloads: [deployment('new', 'scaler')], grants: [account('new', 'scaler')] };
+  expect(stateWith(keda, renamed)).toBe('Unknown');
+  const leases = [lease('new', 'operator.keda.sh', 'scaler-5d8f7c6b9-x2x7k_1', false)];
+  expect(stateWith(keda, renamed, { leases })).toBe('scaler');
+});
+
+it('looks elsewhere for a controller that runs beside its objects only if it watches their namespace', () => {
+  const topics = catalogued('kafka.strimzi.io/v1', 'kafkatopics', 'strimzi.io/topic-operator');
+  const watching = (name) => ({
+    workloads: [{ ...deployment('kafka', 'events-entity-operator'), watches: [name] }],
+    namespaces: [['shop', 'terminating']],
+  });
+  expect(stateWith(topics, watching('other'))).toBe('Gone');
+  expect(stateWith(topics, watching('shop'))).toBe('events-entity-operator');
+});
+
+const [MANAGED, ATTACHED] = ['finalizer.managedresource.crossplane.io', 'external-attacher/driver'];
+
+it.each([
+  [
+    MANAGED,
+    's3.aws.upbound.io/v1',
+    'provider-aws-s3-6f1c2d',
+    ['provider-aws-ec2-6f1c2d', 'upbound-provider-family-aws'],
+  ],
+  [MANAGED, 'user.keycloak.m.crossplane.io/v1', 'provider-keycloak-6f1c2d', ['provider-helm-6f1c2d']],
+  [ATTACHED, 'ebs.csi.aws.com', 'ebs-csi-controller', ['aws-efs-csi-controller']],
+  [
+    'gateway-exists-finalizer.gateway.networking.k8s.io',
+    'gateway.envoyproxy.io/gatewayclass-controller',
+    'envoy-gateway',
+    ['nginx-gateway'],
+  ],
+])('gives %s of %s to %s, and never to a sister', (finalizer, variety, own, sisters) => {
+  const among = (names) =>
+    stateWith(catalogued('v1', 'things', finalizer), {
+      variety,
+      workloads: names.map((name) => deployment('x', name)),
+    });
+  expect([among([...sisters, own]), among(sisters)]).toEqual([own, 'Unknown']);
+});
+
+it('does not say that a controller went with a namespace that it serves from another', () => {
+  const type = { apiVersion: 'kafka.strimzi.io/v1beta2', kind: 'KafkaTopic', plural: 'kafkatopics' };
+  const finalizer = 'strimzi.io/topic-operator';
+  const topic = {
+    type,
+    finalizer,
+    entry: new Catalogue().entryFor(type, finalizer),
+    labelValues: ['main'],
+    namespaces: [['shop', 'terminating']],
+  };
+  expect(stateWith(topic, { workloads: [deployment('kafka', 'other-entity-operator')] })).toBe('Gone');
+  expect(stateWith(topic, { workloads: [deployment('kafka', 'main-entity-operator')] })).toBe('Unknown');
+});
+
+it("does not trust Helm's marks for a controller that a cloud may host", () => {
+  const entry = { controller: { runs: 'anywhere', workloads: [], labels: [], leases: [] } };
+  expect(stateWith(TRACES['a Helm release'], { entry })).toBe('Unknown');
+});
+
+it("does not take another project's operator for the controller, though it may write the kind's status", () => {
+  const scheduler = {
+    groups: ['shop.acme.io', 'queueing.example.com'],
+    workloads: [deployment('batch', 'queueing-manager')],
+    grants: [account('batch', 'queueing-manager')],
+  };
+  const own = { ...TRACES['a dangling binding'], workloads: [deployment('acme-system', 'widget-operator')] };
+  expect([stateWith(scheduler, own), stateWith(scheduler)]).toEqual(['widget-operator', 'Unknown']);
+});

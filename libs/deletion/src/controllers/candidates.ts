@@ -1,0 +1,111 @@
+import { keyOf, qualifiedPlural } from '@tenure/kube';
+import { matchesGlob } from '@tenure/text';
+import { areAkin, holds, isInReach, wordsOf, type Clues } from './clues';
+import type { SearchFacts, Workload } from './facts';
+import { isGrantedTo, mayWrite, reachesOf } from './grants';
+
+export interface Candidate {
+  workload: Workload;
+  /** Continues "Deployment X is taken for its controller, because …". */
+  why: string;
+  /** Whether the sign is firm enough to say that this workload lacks a right, and not that it is another controller. */
+  firm: boolean;
+}
+
+const HASH = /^[0-9a-f]{5,}$/;
+
+/** Those that pass the test, or all if none does. */
+function preferring<T>(all: T[], test: (each: T) => boolean): T[] {
+  const passed = all.filter(test);
+  return passed.length > 0 ? passed : all;
+}
+
+/**
+ * The workloads of one variety, such as `s3.aws.example.com`. A name must have the variety's first word, or no word of
+ * its own, because the controller of a sister variety shares all the other words.
+ */
+function ofVariety(workloads: Workload[], variety: string | undefined, patterns: string[]): Workload[] {
+  const [wanted, usual] = [wordsOf(variety), wordsOf(...patterns)];
+  const overlap = ({ name }: Workload): number => {
+    const words = wordsOf(name).filter((word) => !usual.includes(word) && !HASH.test(word));
+    const shared = words.filter((word) => wanted.some((each) => areAkin(word, each)));
+    return shared.length === words.length || shared.some((word) => areAkin(word, wanted[0] ?? '')) ? shared.length : 0;
+  };
+  const best = Math.max(1, ...workloads.map(overlap));
+  return workloads.filter((each) => overlap(each) === best);
+}
+
+function catalogued(facts: SearchFacts, clues: Clues): Candidate[] {
+  const { entry, workloads, grants, leases, namespace, variety } = facts;
+  if (!entry) return [];
+  const { workloads: patterns, labels, oneFor, name } = entry.controller;
+  const inReach = workloads.filter((each) => isInReach(facts, each));
+  const matching = inReach.filter(
+    (each) =>
+      patterns.some((pattern) => matchesGlob(pattern, each.name)) ||
+      Object.entries(each.labels).some((label) => labels.includes(label.join('='))),
+  );
+  const named = oneFor ? ofVariety(matching, variety, patterns) : matching;
+  const nearest = preferring(named, (each) => each.namespace === namespace);
+  if (nearest.length > 0)
+    return preferring(nearest, (each) => mayWrite(grants, each)).map((workload) => ({
+      workload,
+      why: `it has the name or label of ${name}`,
+      firm: !oneFor,
+    }));
+  // A workload that has been given another name still takes the same Lease.
+  return leases
+    .filter((lease) => !lease.lapsed && clues.isItsLease(lease))
+    .flatMap((lease) =>
+      inReach
+        .filter((workload) => holds(workload, lease) && mayWrite(grants, workload))
+        .map((workload) => ({ workload, why: `it holds Lease ${keyOf(lease)}`, firm: true })),
+    );
+}
+
+/** A sign other than a role with rights on the kind's status. */
+function lesserSign(facts: SearchFacts, clues: Clues, workload: Workload): string | undefined {
+  const { grants, leases, definition, type } = facts;
+  const { name, namespace, account, labels } = workload;
+  const reaches = reachesOf(grants, workload);
+  const plural = qualifiedPlural(type);
+  const lease = leases.find((each) => holds(workload, each) && clues.isItsLease(each));
+  const release = clues.ownsKind ? definition?.release : undefined;
+  if (clues.addedFinalizer(workload)) return 'it has the name of the field manager that added the finalizer';
+  if (lease) return `it holds Lease ${lease.namespace}/${lease.name}`;
+  if (reaches.includes('write') && (clues.ownsKind || clues.resemble(name, account)))
+    return `a role of its ServiceAccount names ${plural}, and may write them`;
+  if (reaches.includes('read') && clues.ownsKind && clues.resemble(name, account))
+    return `a role of its ServiceAccount names ${plural}, and its name fits`;
+  if (reaches.includes('broad') && clues.resembleProject(name))
+    return `its ServiceAccount may write ${plural}, and its name fits`;
+  if (release?.namespace === namespace && labels['app.kubernetes.io/instance'] === release.name)
+    return `it is of ${release.tool} ${release.name}, as the CRD is`;
+  return undefined;
+}
+
+/**
+ * The workloads that may be the finalizer's controller, by the strongest sign that any has. If the catalogue knows the
+ * workload's name, rights alone will not do: a project's API server or dashboard often has the same rights.
+ */
+export function candidatesOf(facts: SearchFacts, clues: Clues): Candidate[] {
+  const { entry, grants, type } = facts;
+  if (entry && entry.controller.workloads.length + entry.controller.labels.length > 0) return catalogued(facts, clues);
+  const workloads = facts.workloads.filter((each) => clues.addedFinalizer(each) || !clues.isAnotherProjects(each));
+  const narrowed = (all: Candidate[]): Candidate[] => preferring(all, ({ workload }) => clues.addedFinalizer(workload));
+
+  const onStatus = grants.filter(
+    ({ reach, subject }) => reach === 'status' && (clues.ownsKind || clues.resemble(subject.name, subject.namespace)),
+  );
+  if (onStatus.length > 0) {
+    const why = `a role of its ServiceAccount names ${qualifiedPlural(type)}, and may write them and their status`;
+    const holders = workloads.filter((workload) => onStatus.some((grant) => isGrantedTo(grant, workload)));
+    return narrowed(holders.map((workload) => ({ workload, why, firm: true })));
+  }
+  return narrowed(
+    workloads.flatMap((workload) => {
+      const why = lesserSign(facts, clues, workload);
+      return why ? { workload, why, firm: true } : [];
+    }),
+  );
+}

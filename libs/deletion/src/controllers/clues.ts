@@ -1,0 +1,96 @@
+import { groupOf } from '@tenure/kube';
+import { matchesGlob } from '@tenure/text';
+import type { SearchFacts, Lease, Workload } from './facts';
+
+/** Words that are in too many names to tell anything, in the singular. */
+const COMMON = new Set(
+  (
+    'ai api app application cleanup client cloud cluster co com controller core create csi default delete deletion dev ' +
+    'edit election finalize finalizer http internal io k8 kubernete leader local lock main manager net operator org ' +
+    'patch protection resource server service sh side sig system test'
+  ).split(' '),
+);
+
+/** These write a finalizer that stands in a manifest. They say nothing of who removes it. */
+export const DEPLOYERS = /kubectl|helm|argocd|kustomize|terraform|pulumi|ansible/i;
+
+export const wordsOf = (...texts: (string | undefined)[]): string[] =>
+  texts
+    .flatMap((text = '') => text.toLowerCase().split(/[^a-z0-9]+/))
+    .map((word) => word.replace(/(?<=..)s$/, ''))
+    .filter((word) => word.length > 1 && !COMMON.has(word) && !/^v?\d+((alpha|beta)\d+)?$/.test(word));
+
+/** Whether one word is the other, or begins or ends it, as `ray` ends `kuberay`. */
+export function areAkin(one: string, other: string): boolean {
+  const [short, long] = one.length < other.length ? [one, other] : [other, one];
+  return short === long || (short.length > 2 && (long.startsWith(short) || long.endsWith(short)));
+}
+
+/** Whether a workload could serve the held object. One that runs beside its objects must be there, or watch there. */
+export const isInReach = ({ entry, namespace = '' }: SearchFacts, workload: Workload): boolean =>
+  entry?.controller.runs !== 'beside' || [workload.namespace, ...(workload.watches ?? [])].includes(namespace);
+
+const sharesWith =
+  (clues: string[]) =>
+  (...names: (string | undefined)[]): boolean =>
+    wordsOf(...names).some((word) => clues.includes(word));
+
+/** A Lease's holder begins with the name of its Pod, which begins with that of the workload, cut short if it is long. */
+export const holds = ({ name }: Workload, { holder }: Lease): boolean =>
+  name.length > 45 ? holder.startsWith(name.slice(0, 45)) : `${holder.split('_')[0] ?? ''}-`.startsWith(`${name}-`);
+
+/** What names can tell of a finalizer's controller. A name alone never identifies one. */
+export class Clues {
+  /** Whether the finalizer is that of the kind's own operator, and not one that a third party put on the kind. */
+  readonly ownsKind: boolean;
+  /** Whether a name shares a word with the finalizer, its field manager or, if it owns the kind, the kind and its group. */
+  readonly resemble: (...names: (string | undefined)[]) => boolean;
+  /** The same, but the kind's own name does not count, since many projects have a Database or a User. */
+  readonly resembleProject: (...names: (string | undefined)[]) => boolean;
+  private readonly manager: string | undefined;
+  private readonly words: string[];
+
+  constructor(private readonly facts: SearchFacts) {
+    const { type, finalizer, manager, definition, entry, variety } = facts;
+    const group = groupOf(type.apiVersion);
+    this.manager = manager && !DEPLOYERS.test(manager) && wordsOf(manager).length > 0 ? manager : undefined;
+    const kind = wordsOf(type.kind, type.plural);
+    this.ownsKind =
+      definition !== undefined && (!finalizer.includes('.') || sharesWith([...kind, ...wordsOf(group)])(finalizer));
+    const project = [
+      ...wordsOf(finalizer).filter((word) => !kind.includes(word)),
+      ...wordsOf(this.manager, variety, this.ownsKind ? group : '', ...(entry?.controller.workloads ?? [])),
+    ];
+    this.resembleProject = sharesWith(project);
+    this.words = [...project, ...(this.ownsKind ? kind : [])];
+    this.resemble = sharesWith(this.words);
+  }
+
+  /** A workload can be given any name, but it keeps its image. This is too loose to identify a controller. */
+  mayRunItsImage({ images = [] }: Workload): boolean {
+    return wordsOf(...images).some((word) => this.words.some((clue) => areAkin(word, clue)));
+  }
+
+  /** Whether it is named after another API group, and nothing ties it to this one. A scheduler writes others' kinds. */
+  isAnotherProjects(workload: Workload): boolean {
+    const { name, account } = workload;
+    if (wordsOf(name, account).some((word) => this.words.some((clue) => areAkin(word, clue)))) return false;
+    return !this.mayRunItsImage(workload) && sharesWith(wordsOf(...(this.facts.groups ?? [])))(name);
+  }
+
+  /** Helm puts the release's name in front of a workload's. */
+  addedFinalizer({ name }: Workload): boolean {
+    return this.manager !== undefined && `-${name}`.endsWith(`-${this.manager}`);
+  }
+
+  /** Whether a Lease is that of this controller, by the catalogue or by a name in the domain of the kind's group. */
+  isItsLease({ name, holder }: Lease): boolean {
+    const { entry, type } = this.facts;
+    const named = entry?.controller.leases ?? [];
+    if (named.length > 0) return named.some((pattern) => matchesGlob(pattern, name));
+    const group = groupOf(type.apiVersion);
+    if (!this.ownsKind) return false;
+    const domain = group.split('.').slice(-2).join('.');
+    return `.${name}`.endsWith(`.${group}`) || (name.endsWith(`.${domain}`) && this.resemble(holder.split('_')[0]));
+  }
+}

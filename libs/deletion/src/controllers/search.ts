@@ -1,0 +1,174 @@
+import { classify, isBug, TenureError } from '@tenure/errors';
+import { describeRef, type ControllerState } from '@tenure/findings';
+import { groupOf, keyOf, qualifiedPlural, type KubeObject } from '@tenure/kube';
+import { someOf } from '@tenure/text';
+import type { Item } from '../read/item';
+import type { Evidence } from '../read/evidence';
+import type { CatalogueEntry } from '../catalogue/schema';
+import { textsAt } from '../catalogue/fields';
+import { managerOf, statusWrittenAt } from '../catalogue/managers';
+import { judgeAbsence, leaseHeldOutside } from './absence';
+import { candidatesOf, type Candidate } from './candidates';
+import { Clues, DEPLOYERS } from './clues';
+import type { SearchFacts, Query, Workload } from './facts';
+import { identityOf, mayWrite } from './grants';
+import { gatherFacts, readLeases, readOtherPods, readRelease } from './gather';
+
+export interface FoundController {
+  state: ControllerState;
+  workload?: Workload;
+  /** Every workload that may be it, or a part of it, such as a shard or a standby. `workload` is one of them. */
+  candidates?: Workload[];
+  /** The state and its evidence, in whole sentences. */
+  evidence: string;
+  /** For one that is Gone, a time by which it had ended, if a Lease tells one. */
+  endedBy?: number;
+}
+
+const unknown = (why: string): FoundController => ({
+  state: 'Unknown',
+  evidence: `The state of its controller is unknown: ${why}.`,
+});
+
+/** RBAC is not the only authorizer, so the API server is asked before a right is called missing. */
+async function isForbidden({ context, maxAgeMs }: Evidence, facts: SearchFacts, workload: Workload): Promise<boolean> {
+  // A workload with no account of its own has its credential from somewhere else, if it has one.
+  if (workload.account === 'default' || mayWrite(facts.grants, workload)) return false;
+  const { type, namespace } = facts;
+  const right = { group: groupOf(type.apiVersion), resource: type.plural, namespace };
+  const identity = identityOf(workload);
+  const review = () =>
+    Promise.all(['update', 'patch'].map((verb) => context.api.accessReview({ ...right, verb }, identity)));
+  const reviews = await context.lists
+    .once(`review ${identity.user} ${JSON.stringify(right)}`, maxAgeMs, review)
+    .catch((error: unknown) => {
+      const { errorClass, reason } = classify(error);
+      throw new TenureError(
+        errorClass,
+        reason,
+        `the rights of ${describeRef(workload)} could not be reviewed (${reason})`,
+      );
+    });
+  return reviews.every(({ allowed }) => !allowed);
+}
+
+async function judge(
+  evidence: Evidence,
+  facts: SearchFacts,
+  { workload, why, firm }: Candidate,
+): Promise<FoundController> {
+  const { namespace, account } = workload;
+  const forbidden = workload.state !== 'ScaledToZero' && (await isForbidden(evidence, facts, workload));
+  if (forbidden && !firm) return unknown(`${describeRef(workload)} fits by name, but has no rights on the kind`);
+  const state = forbidden ? 'Forbidden' : workload.state;
+  const words = {
+    Running: 'is running',
+    NotReady: 'has no ready Pod',
+    ScaledToZero: 'is scaled to zero',
+    Forbidden: `cannot remove it: ServiceAccount ${namespace}/${account} may neither update nor patch ${qualifiedPlural(facts.type)}`,
+  };
+  return {
+    state,
+    workload,
+    evidence: `Its controller, ${describeRef(workload)}, ${words[state]}. It was identified because ${why}.`,
+  };
+}
+
+/** Managed clusters hide the control plane's workloads, so only its Lease can tell. */
+async function controlPlane(evidence: Evidence, name: string): Promise<FoundController> {
+  const leases = await readLeases(evidence, 'kube-system');
+  const lease = leases.find((each) => each.name === 'kube-controller-manager');
+  if (lease && !lease.lapsed)
+    return { state: 'Running', evidence: `Its controller is ${name}, and the control plane is running.` };
+  return unknown(
+    `it is ${name}, and Lease kube-system/kube-controller-manager ${lease ? 'has lapsed' : 'is not there'}`,
+  );
+}
+
+async function search(evidence: Evidence, query: Query): Promise<FoundController> {
+  if (query.entry?.controller.runs === 'control-plane') return controlPlane(evidence, query.entry.controller.name);
+  const facts = await gatherFacts(evidence, query);
+  const clues = new Clues(facts);
+  let candidates = candidatesOf(facts, clues);
+  if (candidates.length === 0) {
+    // Pods are by far the longest list, so they are read only when no other workload will do.
+    facts.workloads = [...facts.workloads, ...(await readOtherPods(evidence, facts.workloads))];
+    candidates = candidatesOf(facts, clues);
+  }
+  return {
+    ...(await judgeAll(evidence, facts, clues, candidates)),
+    candidates: candidates.map(({ workload }) => workload),
+  };
+}
+
+async function judgeAll(
+  evidence: Evidence,
+  facts: SearchFacts,
+  clues: Clues,
+  candidates: Candidate[],
+): Promise<FoundController> {
+  const [first, ...others] = await Promise.all(candidates.map((each) => judge(evidence, facts, each)));
+  if (!first) {
+    const { definition, namespaces } = facts;
+    // Helm deletes a release's CRD while it uninstalls the release, and keeps its records in the release's namespace.
+    if (definition?.release && !definition.deleting && namespaces.get(definition.release.namespace) === 'live')
+      facts.definition = { ...definition, release: await readRelease(evidence, definition.release) };
+    const { words, ...absence } = judgeAbsence(facts, clues);
+    return absence.state === 'Gone' ? { ...absence, evidence: `Its controller is gone: ${words}.` } : unknown(words);
+  }
+  if (others.some(({ state }) => state !== first.state))
+    return unknown(
+      `it could be ${someOf(
+        candidates.map(({ workload }) => describeRef(workload)),
+        4,
+      )}, and their states differ`,
+    );
+  const lease = first.workload && first.state !== 'Running' && leaseHeldOutside(facts, clues, []);
+  return lease && clues.isItsLease(lease)
+    ? unknown(`its workload does no work, but something else renews Lease ${keyOf(lease)}`)
+    : first;
+}
+
+/** Whether a controller, and not Kubernetes or a person's tool, has written the status since that time. */
+const wasServedAfter = ({ metadata: { managedFields = [] } }: KubeObject, since: number): boolean =>
+  managedFields.some(
+    ({ manager = '', subresource, time = '' }) =>
+      subresource === 'status' &&
+      !/^kube(let$|-)/.test(manager) &&
+      !DEPLOYERS.test(manager) &&
+      Date.parse(time) > since,
+  );
+
+/** Finds the controller that removes a finalizer, and its state. A read that fails gives Unknown, and is never thrown. */
+export async function findController(
+  evidence: Evidence,
+  { type, object }: Item,
+  finalizer: string,
+  entry: CatalogueEntry | undefined,
+): Promise<FoundController> {
+  const { apiVersion, kind, plural, namespaced } = type;
+  const oneFor = entry?.controller.oneFor;
+  const query: Query = {
+    type: { apiVersion, kind, plural, namespaced },
+    namespace: object.metadata.namespace,
+    finalizer,
+    entry,
+    manager: managerOf(object, finalizer),
+    variety: oneFor && textsAt({ ...object, apiVersion }, oneFor)[0],
+    labelValues: entry?.controller.runs === 'beside' ? Object.values(object.metadata.labels ?? {}) : undefined,
+    wroteAt: statusWrittenAt(object),
+  };
+  if (oneFor && !query.variety)
+    return unknown(`which one it is depends on ${oneFor}, which is not set or was not read`);
+  const key = `controller ${JSON.stringify({ ...query, entry: undefined })}`;
+  const { endedBy, ...found } = await evidence.context.lists.once(key, evidence.maxAgeMs, () =>
+    search(evidence, query).catch((thrown: unknown) => {
+      const error = classify(thrown);
+      if (isBug(error)) throw error;
+      return unknown(error.message);
+    }),
+  );
+  return endedBy !== undefined && wasServedAfter(object, endedBy)
+    ? unknown('its Lease has lapsed, but something has written the status since, so it may run outside the cluster')
+    : found;
+}

@@ -1,0 +1,3 @@
+export type { Step } from './order';
+export * from './plan';
+export { makerOf, slotOf } from './recreation';

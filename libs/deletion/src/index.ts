@@ -1,0 +1,42 @@
+export {
+  clusterRights,
+  credentialKey,
+  hasAccess,
+  type ClusterRights,
+  type Review,
+  type Reviewer,
+} from './argocd/access';
+export { findReviewer } from './argocd/controller-account';
+export { readImpact, type Impact, type ImpactSources } from './argocd/impact';
+export { optedIn, willBePruned } from './argocd/pruning';
+export * from './argocd/remedies';
+export { terminatingSources } from './argocd/source-namespaces';
+
+export { Catalogue, CLAIM_PROTECTION, VOLUME_PROTECTION } from './catalogue/catalogue';
+export { costOf, leftBehind, UNKNOWN_COST } from './catalogue/cost';
+export { managerOf } from './catalogue/managers';
+export type { CatalogueEntry } from './catalogue/schema';
+
+export { outageCause } from './causes/api-services';
+export { CAPSULE_WEBHOOKS, REFUSING_CAPSULE } from './causes/capsule';
+export { RETRIES } from './causes/cause';
+export { parseFailure } from './causes/conditions';
+export { waysOut } from './causes/finalizer-remedy';
+export { Diagnosis } from './causes/namespace-diagnosis';
+export { namespaceWebhooks } from './causes/namespace-webhooks';
+export { orphanedObjects } from './causes/orphans';
+export { graceLeftMs } from './causes/pods';
+export { describeReferences, OUTLIVING, type Referrer } from './causes/referrers';
+export { findStuckObjects, stuckObject, stuckObjects } from './causes/stuck-objects';
+export { unreadableKinds } from './causes/unreadable-kinds';
+export { intercepts, WEBHOOK_KINDS } from './causes/webhooks';
+
+export { findController, type FoundController } from './controllers/search';
+
+export * from './forecast';
+export { deletionRisks } from './forecast/deletion-risks';
+
+export { contentsOf, terminating, terminatingMs, wholeNamespace, type RawNamespace } from './read/contents';
+export { deletingObjects } from './read/deleting';
+export { Evidence } from './read/evidence';
+export * from './read/item';

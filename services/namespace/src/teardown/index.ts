@@ -1,4 +1,0 @@
-export type { Step } from './order';
-export * from './plan';
-export { makerOf, slotOf } from './recreation';
-export type { RawNamespace } from '../evidence/contents';
