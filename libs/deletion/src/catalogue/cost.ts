@@ -22,5 +22,6 @@ export function leftBehind(entry: CatalogueEntry | undefined, object: KubeObject
 /** What removing a catalogued finalizer by hand does, as a sentence. Given the whole object, it names what is left. */
 export function costOf(entry: CatalogueEntry | undefined, object?: KubeObject): string | undefined {
   const names = object ? someOf(leftBehind(entry, object)) : '';
-  return entry && `Removing it by hand ${entry.forcing.effect}${names && `: ${names}`}.`;
+  if (entry && entry.forcing.effect === undefined) return UNKNOWN_COST;
+  return entry && `Removing it by hand ${entry.forcing.effect ?? ''}${names && `: ${names}`}.`;
 }

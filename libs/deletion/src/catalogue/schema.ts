@@ -20,7 +20,8 @@ const reference = { resource, name: field, namespace: field.optional() };
  * Tests of the object's fields, all of which must hold. With `is`, some value of the field matches one of the patterns.
  * With `isNot`, none does, which is also true of a field that is not set. With neither, the field is set, even to "".
  */
-const when = list(mapping({ field, is: list(z.string()).optional(), isNot: list(z.string()).optional() }));
+const test = { field, is: list(z.string()).optional(), isNot: list(z.string()).optional() };
+const when = list(mapping(test));
 
 /** The fields that identify a thing, each with a noun for it: `bucket`. */
 const identity = list(mapping({ noun: text(), field }));
@@ -45,12 +46,35 @@ const controller = mapping({
   leases: list(text()).default([]),
 });
 
-const forcing = mapping({
-  leaves: choice(['nothing', 'cluster', 'external', 'data']),
-  /** Continues "Removing it by hand …", with no full stop. */
+/** What is at stake: `nothing`, objects in the `cluster`, something `external` to it, or `data`. */
+const leaves = choice(['nothing', 'cluster', 'external', 'data', 'unknown']);
+
+/** An effect of forcing that holds only for some objects, or only in one state of the controller. */
+const forcingCase = mapping({
+  when: when.default([]),
+  /** The case holds only while the controller is `running`, or only while it is `stopped`. */
+  controller: choice(['running', 'stopped']).optional(),
+  leaves,
+  destroys: flag.default(false),
   effect: text(),
-  /** What is left. */
+  /** Without it, that is `forcing.identity`. */
+  identity: identity.optional(),
+});
+
+/** What removing the finalizer by hand does. This is the worst effect, and `cases` holds the exceptions to it. */
+const forcing = mapping({
+  leaves,
+  /** Whether forcing causes something to be deleted or stopped, as opposed to leaving it behind. */
+  destroys: flag.default(false),
+  /** Continues "Removing it by hand …", with no full stop. It may be left out only if `leaves` is `unknown`. */
+  effect: text().optional(),
+  /** What is left or destroyed. */
   identity: identity.default([]),
+  /** The first case that holds counts. If none does, the effect above counts. */
+  cases: list(forcingCase).default([]),
+}).refine(({ leaves, effect }) => leaves === 'unknown' || effect !== undefined, {
+  path: ['effect'],
+  error: 'is required, unless leaves is unknown',
 });
 
 /** What a normal deletion does, when the controller finishes it. */
@@ -95,6 +119,8 @@ const mergePatch = z
   .pipe(z.record(z.string(), z.unknown(), { error: NOT_A_PATCH }));
 
 const wayOut = mapping({
+  /** It is offered only for an object that meets these tests. */
+  when: when.default([]),
   /** It `keeps` what the finalizer would remove, `finishes` the clean-up, or `destroys` data. */
   outcome: choice(['keeps', 'finishes', 'destroys']),
   /** An instruction with no capital and no full stop: "have the controller keep the bucket". */
@@ -103,7 +129,34 @@ const wayOut = mapping({
   patch: mergePatch.optional(),
   /** Whether it works only while the controller runs. */
   needsController: flag.default(true),
+  /** False if the controller does not notice the step until its next try. `retry` is then printed with the step. */
+  wakes: flag.default(true),
+  /** Whole sentences on what else the step needs in order to work, or on what it does not protect. */
+  caveat: text().optional(),
 });
+
+/** When the controller tries a failed deletion again. Tenure promises nothing that is not stated here. */
+const retry = mapping({
+  /** Continues "The controller tries again …", with no full stop: "within 17 minutes". */
+  byItself: text().optional(),
+  /** What makes it try at once: a new value of an `annotation` on the object, or only a `restart` of the controller. */
+  wake: choice(['annotation', 'restart']).optional(),
+  /** The annotation's key, for a controller that does not react to every annotation. */
+  annotation: text().default('tenure.dev/retry'),
+});
+
+/** A field alone pauses while it is set to anything but `false` or "". A mapping is a test, as in `when`. */
+const pause = z.union(
+  [
+    field.transform((name) => ({ field: name, is: ['*'], isNot: ['false', ''], on: undefined })),
+    /** With `on`, the field is that of the object that this one names, such as its parent. */
+    mapping({ ...test, on: mapping(reference).optional() }),
+  ],
+  { error: 'must be a field, or a mapping with field' },
+);
+
+/** The files that were read, and the tag or commit at which they were read. */
+const readIn = mapping({ repository: text(), files: list(text()).min(1, 'must name a file'), version: text() });
 
 /** The objects that must go before the controller lets this one go. */
 const dependents = z.union(
@@ -148,10 +201,13 @@ export const catalogueEntry = mapping({
   waitsFor: list(dependents).default([]),
   /** The objects without which the controller cannot finish. */
   needs: list(mapping(reference)).default([]),
-  /** Fields that stop the controller from finishing while they are set to anything but `false`. */
-  pausedBy: list(field).default([]),
+  /** Fields that stop the controller from finishing. */
+  pausedBy: list(pause).default([]),
+  retry: retry.optional(),
   /** Where the facts were read. */
-  source: text().optional(),
+  source: z
+    .union([text(), list(readIn)], { error: 'must be text, or a list of mappings with repository, files and version' })
+    .optional(),
 });
 
 export type CatalogueEntry = z.output<typeof catalogueEntry>;

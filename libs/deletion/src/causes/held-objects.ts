@@ -9,7 +9,7 @@ import { wholeObject } from '../read/deleting';
 import type { Evidence } from '../read/evidence';
 import { CLAIM_PROTECTION, type Catalogue } from '../catalogue/catalogue';
 import { costOf } from '../catalogue/cost';
-import { textsAt } from '../catalogue/fields';
+import { meets } from '../catalogue/fields';
 import { managerOf } from '../catalogue/managers';
 import { deadWebhooks } from './admission';
 import { cause, type Explained } from './cause';
@@ -70,7 +70,9 @@ export class HeldObjects {
     // A Pod's or a namespace's conditions are not those of the finalizer's controller.
     const conditions = whole && !isPod(item.type) && !isNamespace(item) ? failingConditions(whole) : [];
     const quotes = [...conditions, ...warnings];
-    const pauses = (entry?.pausedBy ?? []).filter((field) => textsAt(whole, field).some((value) => value !== 'false'));
+    const pauses = (entry?.pausedBy ?? [])
+      .filter((pause) => !pause.on && meets(whole, [pause]))
+      .map(({ field }) => field);
 
     // While the controller does no work, nothing that it would wait for is the cause.
     const mayWork = controller.state === 'Running' || controller.state === 'Unknown';
