@@ -19,6 +19,8 @@ import { onTerminal } from '../support/terminal';
 const sandbox = useSandbox();
 const ARGO_CD = 'resources-finalizer.argocd.argoproj.io';
 const PASSWORD = 'hunter2-in-a-condition';
+/** No output may show this, or pass the runners' commands on. */
+const LEAKY = 'dial postgres://admin:s3cr3t@db with Bearer s3cr3t ##[error]a ##vso[task.complete]b';
 const [HOUR, DAY] = [3_600_000, 86_400];
 let doctor, text;
 
@@ -85,7 +87,7 @@ const bucket = object(
     spec: { name: 'shop-uploads-eu' },
     status: {
       conditions: [
-        { type: 'ACK.Recoverable', status: 'True', message: `BucketNotEmpty \x1b[2J${PASSWORD}` },
+        { type: 'ACK.Recoverable', status: 'True', message: `BucketNotEmpty \x1b[2J${PASSWORD} ${LEAKY}` },
         { type: 'ACK.Terminal', status: 'False', message: 'not this one' },
       ],
     },
@@ -105,7 +107,7 @@ async function stageCloud() {
       'v1',
       'Event',
       { namespace: 'shop', name: 'denied' },
-      { involvedObject, type: 'Warning', reason: 'AccessDenied', message: 'ask IAM' },
+      { involvedObject, type: 'Warning', reason: 'AccessDenied', message: `ask IAM: ${LEAKY}` },
     ),
   );
 
@@ -272,7 +274,7 @@ it.concurrent("quotes the controller, names the bucket, and offers the project's
   const { controller, message, remedy } = pendingOn('Bucket');
   expect(controller).toMatchObject({ state: 'Running', workload: { name: 'ack-s3-controller' } });
   expect(message).toMatch(
-    /ACK\.Recoverable=True says: "BucketNotEmpty.*AccessDenied says: "ask IAM".*: bucket shop-uploads-eu\.$/,
+    /ACK\.Recoverable=True says: "BucketNotEmpty.*AccessDenied says: "ask IAM: .*: bucket shop-uploads-eu\.$/,
   );
   expect(message).not.toContain('not this one');
   expect(text).toContain('BucketNotEmpty \\x1b[2J');
@@ -280,6 +282,18 @@ it.concurrent("quotes the controller, names the bucket, and offers the project's
   await followRemedy(sandbox, 'FinalizerPending', pendingOn('Bucket'), { only: /patch/ });
   expect((await sandbox.read(bucket)).metadata.annotations).toEqual({ 'services.k8s.aws/deletion-policy': 'retain' });
 });
+
+it.concurrent.each([[[]], [['-o', 'json']]])(
+  'prints no credential, runner command or colour in CI: %j',
+  async (format) => {
+    const { stdout, stderr } = await sandbox.cli(['explain', 'buckets/uploads', '-n', 'shop', ...format], {
+      env: { CI: 'true' },
+    });
+    expect(stdout.match(/postgres:\/\/REDACTED@db with Bearer REDACTED/g)?.length).toBeGreaterThanOrEqual(2);
+    for (const forbidden of ['s3cr3t', '##[', '##vso[', '\x1b'])
+      expect(stdout + stderr + text).not.toContain(forbidden);
+  },
+);
 
 it.concurrent('says that a running controller can never finish in a Terminating namespace', async () => {
   expect(causesOf(doctor, 'identity')).toMatchObject([

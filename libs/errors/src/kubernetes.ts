@@ -22,9 +22,6 @@ interface Status {
 
 const MESSAGE_LIMIT = 2000;
 
-/** The API server quotes a failing webhook's URL, and the path of that may be a token. */
-export const withoutUrlPaths = (text: string): string => text.replace(/(https?:\/\/[^/\s"]+)[^\s"]*/g, '$1');
-
 function parseStatus(body: string): Status {
   try {
     const status = JSON.parse(body) as Status | null;

@@ -59,7 +59,7 @@ function looksRandom(value: string): boolean {
   });
 }
 
-const ADDRESSES: CredentialPattern[] = [
+export const ADDRESSES: CredentialPattern[] = [
   // A user alone may be a token. A password may hold an unescaped `/` or `@`, so it runs to the last `@`.
   { regex: anyCase(raw`:(?:\\?/){2}([^\s/"]+)@`) },
   { regex: anyCase(raw`:(?:\\?/){2}([^\s/:"]*:(?:\\"|[^\s"])*)@(?!sha\d+:)`) },

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { quote } from './quote';
+import { quote, withoutLogin } from './quote';
 
 const base64 = (text: string) => Buffer.from(text).toString('base64');
 
@@ -107,4 +107,10 @@ it('shows no part of a credential, wherever the text is cut', () => {
 it('marks a text that it has cut', () => {
   expect(quote('word '.repeat(200))).toBe(`${'word '.repeat(120)}…`);
   expect(quote(`https://a.test/${'b'.repeat(4000)} ${'c'.repeat(100)}`)).toBe('https://a.test…');
+});
+
+it("takes only the login out of a resource's address", () => {
+  expect(withoutLogin('https://ci:pw@git.test/q7Zt2LmXv9RbK4sWd8HyP3nC')).toBe(
+    'https://REDACTED@git.test/q7Zt2LmXv9RbK4sWd8HyP3nC',
+  );
 });

@@ -1,4 +1,4 @@
-import { CREDENTIAL_PATTERNS } from './credential-patterns';
+import { ADDRESSES, CREDENTIAL_PATTERNS, type CredentialPattern } from './credential-patterns';
 
 const LONGEST_QUOTE = 600;
 /** Only this much of a text is searched, so that a huge message cannot keep the process busy. */
@@ -13,9 +13,9 @@ export function wholeWords(text: string, most: number): string {
   return text.slice(0, end);
 }
 
-function withoutCredentials(text: string): string {
+function redact(text: string, patterns: CredentialPattern[]): string {
   const hidden = new Uint8Array(text.length);
-  for (const { regex, unless } of CREDENTIAL_PATTERNS)
+  for (const { regex, unless } of patterns)
     for (const match of text.matchAll(regex)) {
       const [start, end] = match.indices?.[1] ?? [0, 0];
       if (!unless?.(text.slice(start, end), text.slice(end))) hidden.fill(1, start, end);
@@ -32,6 +32,9 @@ const withoutUrlPaths = (text: string): string => text.replace(/(https?:\/\/[^/?
  */
 export function quote(words = '', most = LONGEST_QUOTE): string {
   const searched = wholeWords(words, Math.max(most, LONGEST_SEARCHED));
-  const text = withoutUrlPaths(withoutCredentials(searched)).trim();
+  const text = withoutUrlPaths(redact(searched, CREDENTIAL_PATTERNS)).trim();
   return text.length > most || searched !== words ? `${text.slice(0, most)}…` : text;
 }
+
+/** For the name or address of a resource, which must stay whole however random it looks, but for a login in it. */
+export const withoutLogin = (address: string): string => redact(wholeWords(address, LONGEST_SEARCHED), ADDRESSES);

@@ -1,6 +1,6 @@
 import { describeRef } from '@tenure/findings';
 import type { KubeObject } from '@tenure/kube';
-import { someOf } from '@tenure/text';
+import { someOf, withoutLogin } from '@tenure/text';
 import type { CatalogueEntry } from './schema';
 import { textsAt } from './fields';
 import { listedAt } from './named-objects';
@@ -13,7 +13,7 @@ export const UNKNOWN_COST =
 /** The very things that forcing would leave or put at risk, such as `bucket uploads`. `object` must be whole. */
 export function leftBehind(entry: CatalogueEntry | undefined, object: KubeObject): string[] {
   const names = (entry?.forcing.identity ?? []).flatMap(({ noun, field }) => [
-    ...textsAt(object, field).map((name) => `${noun} ${name}`),
+    ...textsAt(object, field).map((name) => `${noun} ${withoutLogin(name)}`),
     ...listedAt(object, field).map(describeRef),
   ]);
   return [...new Set(names)].map((name) => name.slice(0, LONGEST_NAME));

@@ -68,3 +68,13 @@ it('quotes any refusal, at a bounded length', () => {
     { seed: 1 },
   );
 });
+
+it.each([0, 32_677])('quotes no credential from a refusal that follows %i other characters', (length) => {
+  const refusal = 'admission webhook "a" denied the request: dial postgres://admin:hunter2hunter2hunter2hunter2@db';
+  const message = `${'x'.repeat(length)}, ${refusal}`;
+  const { failures } = readConditions([{ type: 'NamespaceDeletionContentFailure', status: 'True', message }]);
+  expect(failures.at(-1)).toMatchObject({
+    type: 'refusal',
+    words: expect.stringMatching(/^dial( postgres:\/\/REDACTED@db)?$/),
+  });
+});

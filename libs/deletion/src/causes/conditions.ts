@@ -1,4 +1,4 @@
-import { withoutUrlPaths } from '@tenure/errors';
+import { quote, wholeWords } from '@tenure/text';
 
 export interface Condition {
   type: string;
@@ -28,16 +28,10 @@ export interface ConditionReport {
 }
 
 const LONGEST_MESSAGE = 32 * 1024;
-const LONGEST_QUOTE = 600;
 
 /** The controller joins its errors with commas, which a refusal may hold too, so they are split where a new one begins. */
 const NEXT_FAILURE =
   /, (?=Internal error occurred: |admission webhook "|conversion webhook for |unexpected items still remain |[\w.-]+ "[^"]*" is forbidden: )/;
-
-export function quote(words = ''): string {
-  const text = withoutUrlPaths(words).trim();
-  return text.length > LONGEST_QUOTE ? `${text.slice(0, LONGEST_QUOTE)}…` : text;
-}
 
 const PATTERNS: [RegExp, (parts: (string | undefined)[]) => Failure][] = [
   [
@@ -77,7 +71,7 @@ function counts(message: string, link: 'has' | 'in'): Map<string, number> {
 
 export function readConditions(conditions: Condition[]): ConditionReport {
   const messageOf = (type: string): string =>
-    conditions.find((each) => each.type === type && each.status === 'True')?.message?.slice(0, LONGEST_MESSAGE) ?? '';
+    wholeWords(conditions.find((each) => each.type === type && each.status === 'True')?.message ?? '', LONGEST_MESSAGE);
   const discovery = messageOf('NamespaceDeletionDiscoveryFailure');
   const undiscovered = [...new Set(discovery.match(/(?<= )[a-z0-9.-]+\/v[a-z0-9]+(?=:|,|$)/g))];
   const failures = [

@@ -1,11 +1,11 @@
-// A controller's own words on why it does not finish. They may hold credentials, so only a command quotes them.
+// A controller's own words on why it does not finish. Redaction can miss a credential, so only a command quotes them.
 import type { CoreV1Event } from '@kubernetes/client-node';
 import { uniqueBy } from '@tenure/findings';
 import { resource, type KubeObject, type Raw } from '@tenure/kube';
+import { quote } from '@tenure/text';
 import * as z from 'zod';
 import type { Evidence } from '../read/evidence';
 import { valuesAt } from '../catalogue/fields';
-import { quote } from './conditions';
 
 const EVENTS = resource('v1', 'Event', 'events', 'namespaced');
 const RECENT_MS = 60 * 60_000;

@@ -1,12 +1,12 @@
 import type { Check } from '@tenure/controller';
 import { Definitions } from '@tenure/events';
 import { preferredResources, qualifiedPlural } from '@tenure/kube';
-import { sentences } from '@tenure/text';
+import { quote, sentences } from '@tenure/text';
 import { Evidence } from '../read/evidence';
 import { isDead, serviceHealth } from '../read/service-health';
 import { finding } from '../settings';
 import { conversionCause } from './admission';
-import { parseFailure, quote } from './conditions';
+import { parseFailure } from './conditions';
 
 const APPLICATIONS = { name: 'applications.argoproj.io' };
 
