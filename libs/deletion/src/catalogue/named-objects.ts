@@ -1,11 +1,12 @@
 import type { KubeObject, ObjectId } from '@tenure/kube';
 import * as z from 'zod';
 import type { NameField } from './schema';
-import { textsAt, valuesAt } from './fields';
+import { meets, textsAt, valuesAt } from './fields';
 
 /** The objects that a whole object names in these fields. */
 export const objectsNamedIn = (references: NameField[], object: KubeObject): (ObjectId & { resource: string })[] =>
-  references.flatMap(({ resource, name, namespace }) => {
+  references.flatMap(({ resource, name, namespace, when = [] }) => {
+    if (!meets(object, when)) return [];
     const [home = object.metadata.namespace] = namespace ? textsAt(object, namespace) : [];
     return textsAt(object, name).map((each) => ({ resource, name: each, namespace: home }));
   });

@@ -199,8 +199,8 @@ export const catalogueEntry = mapping({
   continuesIn: list(field).default([]),
   waysOut: list(wayOut).default([]),
   waitsFor: list(dependents).default([]),
-  /** The objects without which the controller cannot finish. */
-  needs: list(mapping(reference)).default([]),
+  /** The objects without which the controller cannot finish. With `when`, only an object that meets it needs them. */
+  needs: list(mapping({ ...reference, when: when.optional() })).default([]),
   /** Fields that stop the controller from finishing. */
   pausedBy: list(pause).default([]),
   retry: retry.optional(),
