@@ -1,6 +1,6 @@
 import type { KubeObject, ObjectId } from '@tenure/kube';
 import * as z from 'zod';
-import type { NameField } from './schema';
+import type { CatalogueEntry, NameField } from './schema';
 import { meets, textsAt, valuesAt } from './fields';
 
 /** The objects that a whole object names in these fields. */
@@ -10,6 +10,12 @@ export const objectsNamedIn = (references: NameField[], object: KubeObject): (Ob
     const [home = object.metadata.namespace] = namespace ? textsAt(object, namespace) : [];
     return textsAt(object, name).map((each) => ({ resource, name: each, namespace: home }));
   });
+
+/** The objects without which the deletion of a whole object hangs. */
+export const hangsWithout = (
+  entry: CatalogueEntry | undefined,
+  object: KubeObject,
+): ReturnType<typeof objectsNamedIn> => objectsNamedIn(entry?.needs.filter(({ hangs }) => hangs) ?? [], object);
 
 const listedObject = z.object({
   group: z.string().default(''),

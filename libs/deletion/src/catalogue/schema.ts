@@ -176,6 +176,14 @@ const dependents = z.union(
   { error: 'must have owned, or listed, or a resource with field or name' },
 );
 
+const need = mapping({
+  ...reference,
+  /** It is needed only by an object that meets these tests. */
+  when: when.default([]),
+  /** False if, without it, the controller skips the clean-up and lets the object go. It then only decides the order. */
+  hangs: flag.default(true),
+});
+
 /** What is known of one finalizer on some kinds. In a pattern, only `*` is special. */
 export const catalogueEntry = mapping({
   /** Patterns for the finalizer. */
@@ -199,8 +207,8 @@ export const catalogueEntry = mapping({
   continuesIn: list(field).default([]),
   waysOut: list(wayOut).default([]),
   waitsFor: list(dependents).default([]),
-  /** The objects without which the controller cannot finish. With `when`, only an object that meets it needs them. */
-  needs: list(mapping({ ...reference, when: when.optional() })).default([]),
+  /** The objects without which the controller cannot clean up. */
+  needs: list(need).default([]),
   /** Fields that stop the controller from finishing. */
   pausedBy: list(pause).default([]),
   retry: retry.optional(),
@@ -213,4 +221,4 @@ export const catalogueEntry = mapping({
 export type CatalogueEntry = z.output<typeof catalogueEntry>;
 export type When = z.output<typeof when>;
 /** A field that holds the name of another object. */
-export type NameField = CatalogueEntry['needs'][number];
+export type NameField = z.output<z.ZodObject<typeof reference>> & { when?: When };

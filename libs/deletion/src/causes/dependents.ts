@@ -9,7 +9,7 @@ import { groupBy } from '../read/group-by';
 import type { Evidence } from '../read/evidence';
 import type { CatalogueEntry } from '../catalogue/schema';
 import { textsAt } from '../catalogue/fields';
-import { listedAt, objectsNamedIn } from '../catalogue/named-objects';
+import { hangsWithout, listedAt, objectsNamedIn } from '../catalogue/named-objects';
 
 const DEFINITION_CLEANUP = 'customresourcecleanup.apiextensions.k8s.io';
 
@@ -88,7 +88,7 @@ export async function dependentsOf(
 /** The objects that the controller needs in order to finish, and that are certainly gone. */
 export async function missingNeeds(evidence: Evidence, whole: KubeObject, entry: CatalogueEntry): Promise<ObjectRef[]> {
   const missing = await Promise.all(
-    objectsNamedIn(entry.needs, whole).map(async ({ resource, name, namespace }) => {
+    hangsWithout(entry, whole).map(async ({ resource, name, namespace }) => {
       const type = await typeOf(evidence, resource);
       const id = { name, namespace: type?.namespaced ? namespace : undefined };
       return type && (await named(evidence, type, id))?.length === 0 ? refTo(type, id) : [];

@@ -8,7 +8,7 @@ import { terminating, terminatingMs, wholeNamespace } from '../read/contents';
 import { isPod, type Item } from '../read/item';
 import type { Evidence } from '../read/evidence';
 import type { Catalogue } from '../catalogue/catalogue';
-import { objectsNamedIn } from '../catalogue/named-objects';
+import { hangsWithout } from '../catalogue/named-objects';
 import { readConditions } from '../causes/conditions';
 import { thirdPartyFinalizers } from './inventory';
 import { isLeft } from './order';
@@ -98,7 +98,7 @@ export async function finalizerRisks(
     // Of several copies of one operator the search names only the first, so a namesake inside still counts.
     const likely = inside ? undefined : guessInside(item, finalizer);
     const guess = (!workload || workload.name === likely?.object.metadata.name) && likely;
-    const needed = objectsNamedIn(entry?.needs ?? [], item.object).filter((each) => each.namespace === name);
+    const needed = hangsWithout(entry, item.object).filter((each) => each.namespace === name);
     const held = await alreadyHeld(evidence, hold, stuckAfter);
     const signs = sentences(
       guess &&
