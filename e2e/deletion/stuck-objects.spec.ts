@@ -22,6 +22,7 @@ const PASSWORD = 'hunter2-in-a-condition';
 /** No output may show this, or pass the runners' commands on. */
 const LEAKY = 'dial postgres://admin:s3cr3t@db with Bearer s3cr3t ##[error]a ##vso[task.complete]b';
 const [HOUR, DAY] = [3_600_000, 86_400];
+const AT_ANY_AGE = { TENURE_STUCK_AFTER: '0' };
 let doctor, text;
 
 /** An operator that no catalogue knows, with one kind: `Anvil` is in `api.anvil.test`, and run by `anvil-operator`. */
@@ -42,6 +43,21 @@ function operator(word: string) {
 
 /** The binding stays when an operator's namespace is deleted, and its account does not. */
 const dangling = (each, within = each.home) => each.account(within).slice(1);
+const withLapsedLease = (each, holder = `${each.name}-5d8f7c6b9-x2x7k_1`) => [
+  ...each.account(),
+  lease(each.home, `ab12.${each.group}`, holder, HOUR),
+];
+const idle = (each, apiVersion: string, kind: string, spec: object, metadata = {}) => [
+  ...withLapsedLease(each),
+  object(apiVersion, kind, { namespace: each.home, name: each.name, ...metadata }, { spec }),
+];
+/** Its Helm release was in a namespace that is gone. */
+function fromHelm({ definition, name }) {
+  const annotations = { 'meta.helm.sh/release-name': name, 'meta.helm.sh/release-namespace': 'removed' };
+  return { ...definition, metadata: { ...definition.metadata, annotations } };
+}
+const helmRecord = ({ name }, kind: string, status = 'deployed') =>
+  object('v1', kind, { namespace: 'default', name, labels: { owner: 'helm', name, status } });
 const OPERATORS = {
   anvil: ['Running', (each) => [...each.account(), each.runs()]],
   bellow: ['NotReady', (each) => [...each.account(), each.runs({ ready: 0 })]],
@@ -64,10 +80,41 @@ const OPERATORS = {
     'Unknown',
     (each) => [...each.account(), each.runs(), ...each.account('shop'), each.runs({ replicas: 0 }, 'shop')],
   ],
+  // It released its Lease as it shut down.
+  level: ['Gone', (each) => withLapsedLease(each, '')],
+  // It is hosted, and a deleted preview has left the binding of its own account.
+  mill: [
+    'Unknown',
+    (each) =>
+      accountWith('pr-7', 'mill-deployer', [{ apiGroups: [each.group], resources: ['*'], verbs: ['*'] }]).slice(1),
+  ],
+  // It has no Pod just now.
+  nut: [
+    'Unknown',
+    (each) => {
+      const template = { spec: { ...each.runs().spec.template.spec, restartPolicy: 'Never' } };
+      return idle(each, 'batch/v1', 'CronJob', { schedule: '@yearly', jobTemplate: { spec: { template } } });
+    },
+  ],
+  oiler: ['Unknown', (each) => idle(each, 'serving.test/v1', 'Runner', each.runs().spec)],
+  plane: [
+    'Unknown',
+    (each) => {
+      // The garbage collector leaves a dependent alone while its owner's kind is not served.
+      const owner = { apiVersion: 'unserved.test/v1', kind: 'Rollout', name: each.name, uid: '1', controller: true };
+      const metadata = { name: `${each.name}-5d8f7c6b9`, ownerReferences: [owner] };
+      return idle(each, 'apps/v1', 'ReplicaSet', each.runs({ replicas: 0 }).spec, metadata);
+    },
+  ],
+  // Helm has uninstalled it, or still has a record of it in another namespace.
+  quoin: ['Gone', (each) => [fromHelm(each), helmRecord(each, 'Secret', 'uninstalled')]],
+  sander: ['Unknown', (each) => [fromHelm(each), helmRecord(each, 'Secret')]],
+  trowel: ['Unknown', (each) => [fromHelm(each), helmRecord(each, 'ConfigMap')]],
 };
 
 async function stageOperators() {
   await sandbox.apply(
+    crd('serving.test/v1', 'Runner'),
     ...accountWith('default', 'gitops', [{ apiGroups: ['*'], resources: ['*'], verbs: ['*'] }]),
     workload('default', 'gitops-controller', { account: 'gitops' }),
   );
@@ -383,7 +430,7 @@ it.concurrent('releases many at once by its own advice, goes on past a refusal, 
     controller: { name: 'the lathe operator' },
     forcing: { leaves: 'external', effect: 'leaves the machine on', identity: [{ noun: 'machine', field: 'spec.id' }] },
   };
-  const env = { TENURE_FINALIZERS: JSON.stringify([entry]) };
+  const env = { TENURE_FINALIZERS: JSON.stringify([entry]), ...AT_ANY_AGE };
   const names = ['mill-1', 'mill-2', 'mill-3'];
   const lathes = names.map((name) => lathe.instance(name, { spec: { id: `id-${name}` } }, name));
   await createNamespaces(sandbox, ...names);
@@ -423,7 +470,7 @@ it.concurrent(
     await sandbox.apply(mallet.definition, namespace(mallet.home), ...dangling(mallet));
     const held = await Promise.all(['a', 'b'].map((name) => deleting(sandbox, mallet.instance(name))));
     const args = ['release', 'mallets/a', 'mallets/b', '-n', 'shop', '--finalizer', mallet.finalizer];
-    const terminal = onTerminal(args, { KUBECONFIG: sandbox.kubeconfig });
+    const terminal = onTerminal(args, { KUBECONFIG: sandbox.kubeconfig, ...AT_ANY_AGE });
     expect(
       await terminal.answer('y', () => sandbox.apply(...mallet.account(), mallet.runs({ ready: 0 }))),
     ).toMatchObject({
@@ -431,23 +478,34 @@ it.concurrent(
       output: expect.stringMatching(/controller is Gone[^]*its controller is NotReady, not Gone[^]*Released 0 of 2/),
     });
     for (const each of held) expect(await sandbox.read(each)).toBeDefined();
-    const young = [
-      'release',
-      '--all',
-      '-n',
-      'shop',
-      '--stuck',
-      '--finalizer',
-      mallet.finalizer,
-      '--state',
-      'NotReady',
-      '--yes',
-    ];
-    expect((await sandbox.cli(young, { env: { TENURE_STUCK_AFTER: '1h' } })).stdout).toContain('Found no stuck object');
-    expect((await sandbox.cli([...args, '--state', 'notready', '--yes'])).code).toBe(0);
+    expect((await sandbox.cli([...args, '--state', 'notready', '--yes'], { env: AT_ANY_AGE })).code).toBe(0);
     for (const each of held) expect(await sandbox.read(each)).toBeUndefined();
   },
 );
+
+it.concurrent('spares in bulk whatever has been deleting for less than stuckAfter, and says so', async () => {
+  const rasp = operator('rasp');
+  await sandbox.apply(rasp.definition, ...dangling(rasp));
+  const [a, b] = await Promise.all(['a', 'b'].map((name) => deleting(sandbox, rasp.instance(name))));
+  const release = (...args: string[]) =>
+    sandbox.cli(['release', ...args, '-n', 'shop', '--finalizer', rasp.finalizer, '--yes']);
+  const stdout = expect.stringMatching(/^Spared 2 objects .* less than 2m ago.*\n {2}Rasp shop\/a\n {2}Rasp shop\/b\n/);
+  expect(
+    await Promise.all([release('--all'), release('--all', '--stuck'), release('rasps/a', 'rasps/b')]),
+  ).toMatchObject([0, 0, 2].map((code) => ({ code, stdout })));
+  expect(sandbox.writes({ resource: 'rasps' })).toEqual([]);
+  expect((await release('rasps/a', '--state', 'Gone')).code).toBe(0);
+  expect([await sandbox.read(a), await sandbox.read(b)]).toEqual([undefined, expect.anything()]);
+});
+
+it.concurrent.each([
+  ['nut', 'CronJob'],
+  ['oiler', 'Runner'],
+  ['plane', 'Rollout'],
+])('names the idle workload of the %s operator, a %s', async (word, workloadKind) => {
+  const { kind, home, name } = operator(word);
+  expect(pendingOn(kind).message).toContain(`it may be ${workloadKind} ${home}/${name}, which has no Pod just now`);
+});
 
 // A kind that cannot be read holds every namespace, so this test runs alone.
 it('reports a conversion webhook that is down before anything is deleted', async () => {

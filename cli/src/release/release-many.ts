@@ -9,7 +9,7 @@ import {
   type FoundController,
   type Evidence,
 } from '@tenure/deletion';
-import { printable, someOf } from '@tenure/text';
+import { formatDuration, printable, someOf } from '@tenure/text';
 import pLimit from 'p-limit';
 import type { Connection } from '../connect';
 import { COULD_NOT_RUN } from '../exit';
@@ -28,6 +28,10 @@ export interface Bulk {
   /** The namespace to which the reads are limited, if there is one. */
   namespace: string | undefined;
   states: ControllerState[];
+  /** An object that has been deleting for less than this is spared, since a controller may still be cleaning up. */
+  minAgeMs: number;
+  /** Whether the user named each object. To spare one of those is to fail. */
+  byName: boolean;
   /** Resolves to whether to go on. */
   agree: (question: string) => Promise<boolean>;
 }
@@ -86,26 +90,47 @@ function reportFailures(failures: string[]): void {
   print(`Not released: ${failures.length}`, ...failures.map((each) => printable(`  ${each}`)), '');
 }
 
+/** A live object is not too young: its removal is refused, with that reason. */
+function isTooYoung({ object }: Removal, { connection, minAgeMs }: Bulk): boolean {
+  const { deletionTimestamp } = object.metadata;
+  return minAgeMs > 0 && !!deletionTimestamp && connection.api.now() - Date.parse(deletionTimestamp) < minAgeMs;
+}
+
+function reportSpared(spared: Removal[], { minAgeMs, byName }: Bulk): void {
+  if (spared.length === 0) return;
+  if (byName) process.exitCode = COULD_NOT_RUN;
+  print(
+    `Spared ${counted(spared.length, 'object')} whose deletion began less than ${formatDuration(minAgeMs)} ago (stuckAfter), since a controller may still be cleaning up:`,
+    ...spared.map(({ what }) => printable(`  ${what}`)),
+    'Run this again later, or release one by its name alone.',
+    '',
+  );
+}
+
 /** Shows one preview, asks once, and then judges each controller again before its finalizer is removed. */
-export async function releaseMany(
-  reads: (() => Promise<Removal>)[],
-  { connection, namespace, states, agree }: Bulk,
-): Promise<void> {
+export async function releaseMany(reads: (() => Promise<Removal | undefined>)[], bulk: Bulk): Promise<void> {
+  const { connection, namespace, states, agree } = bulk;
   const { api } = connection;
-  let evidence = connection.evidence(namespace);
-  const planned = await attempt(reads, async (read): Promise<Judged> => {
-    const removal = await read();
-    const controller = await judge(await evidence, removal, states);
-    await removal.dryRun().catch((error: unknown) => naming(removal, error));
-    return { removal, controller, warnings: await tenantWarning(api, removal.type, removal.object) };
-  });
+  const found = await attempt(reads, (read) => read());
+  const removals = found.done.filter((each) => each !== undefined);
+  const spared = new Set(removals.filter((each) => isTooYoung(each, bulk)));
+  const firstLook = await connection.evidence(namespace);
+  const planned = await attempt(
+    removals.filter((each) => !spared.has(each)),
+    async (removal): Promise<Judged> => {
+      const controller = await judge(firstLook, removal, states);
+      await removal.dryRun().catch((error: unknown) => naming(removal, error));
+      return { removal, controller, warnings: await tenantWarning(api, removal.type, removal.object) };
+    },
+  );
   print(...preview(planned.done).map(printable));
-  reportFailures(planned.failures);
+  reportSpared([...spared], bulk);
+  reportFailures([...found.failures, ...planned.failures]);
   if (planned.done.length === 0) return print('Nothing was changed.');
   print('The API server accepted a dry run of each removal.');
   if (!(await agree(`Remove it from ${counted(planned.done.length, 'object')}, on ${api.server.origin}?`))) return;
 
-  let readAt = -Infinity;
+  let [evidence, readAt] = [Promise.resolve(firstLook), -Infinity];
   const made = await attempt(planned.done, async ({ removal }) => {
     if (performance.now() - readAt > VERDICT_MS)
       [evidence, readAt] = [connection.evidence(namespace), performance.now()];

@@ -75,13 +75,14 @@ export async function release(names: string[], options: ReleaseOptions): Promise
   const catalogue = new Catalogue(config.finalizers);
   const namespace = options.allNamespaces ? undefined : (options.namespace ?? client.credentials.namespace);
   const { targets, unchecked } = options.all
-    ? await heldBy(connection, finalizer, namespace, options.stuck ? config.stuckAfter : 0)
+    ? await heldBy(connection, finalizer, namespace)
     : await named(api, names, namespace ?? '');
 
   const reads = targets.map(({ kind, id }) => async () => {
     const object = known(await lookUp(api.get(kind, id)));
-    if (!object) throw new UsageError(`there is no ${describeRef(refTo(kind, id))}`);
-    return new Removal(client, kind, object, finalizer, catalogue.entryFor(kind, finalizer));
+    // With --all, an object that has gone since it was listed needs nothing more.
+    if (!object && !options.all) throw new UsageError(`there is no ${describeRef(refTo(kind, id))}`);
+    return object && new Removal(client, kind, object, finalizer, catalogue.entryFor(kind, finalizer));
   });
   const agree = async (question: string): Promise<boolean> => {
     if (!options.dryRun && (await confirm(question, options.yes))) return true;
@@ -89,7 +90,8 @@ export async function release(names: string[], options: ReleaseOptions): Promise
     print('Nothing was changed.');
     return false;
   };
-  const bulk = { connection, namespace, states, agree };
+  const minAgeMs = names.length === 1 ? 0 : config.stuckAfter;
+  const bulk = { connection, namespace, states, agree, minAgeMs, byName: !options.all };
   const [first] = reads;
   if (unchecked.length > 0) {
     process.exitCode = COULD_NOT_RUN;
@@ -102,9 +104,7 @@ export async function release(names: string[], options: ReleaseOptions): Promise
       ),
     );
   }
-  if (!first)
-    return print(
-      printable(`Found no ${options.stuck ? 'stuck' : 'deleting'} object that finalizer ${finalizer} holds.`),
-    );
-  return names.length === 1 && options.state === undefined ? releaseOne(await first(), bulk) : releaseMany(reads, bulk);
+  if (!first) return print(printable(`Found no deleting object that finalizer ${finalizer} holds.`));
+  const only = names.length === 1 && options.state === undefined ? await first() : undefined;
+  return only ? releaseOne(only, bulk) : releaseMany(reads, bulk);
 }

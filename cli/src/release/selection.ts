@@ -22,21 +22,16 @@ export async function named(api: KubeReader, names: string[], namespace: string)
   };
 }
 
-/** Every object that the finalizer has held for at least `heldMs`, in one namespace or anywhere. */
+/** Every object that the finalizer holds, in one namespace or anywhere. */
 export async function heldBy(
   connection: Connection,
   finalizer: string,
   namespace: string | undefined,
-  heldMs: number,
 ): Promise<Selection> {
   if (namespace !== undefined && !isNamespaceName(namespace))
     throw new UsageError(`"${namespace}" is not a namespace name`);
   const { items, unchecked } = await deletingObjects(await connection.evidence(namespace), namespace);
-  const held = items.filter(
-    ({ object: { metadata } }) =>
-      metadata.finalizers?.includes(finalizer) &&
-      (heldMs === 0 || connection.api.now() - Date.parse(metadata.deletionTimestamp ?? '') >= heldMs),
-  );
+  const held = items.filter(({ object }) => object.metadata.finalizers?.includes(finalizer));
   return {
     targets: held.map(({ type, object: { metadata } }) => ({
       kind: kindOf(type),

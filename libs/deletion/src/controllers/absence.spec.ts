@@ -3,6 +3,7 @@ import { Catalogue } from '../catalogue/catalogue';
 import { judgeAbsence } from './absence';
 import { candidatesOf } from './candidates';
 import { Clues } from './clues';
+import { reachOf } from './grants';
 
 const WIDGETS = { apiVersion: 'shop.acme.io/v1', kind: 'Widget', plural: 'widgets', namespaced: true };
 const account = (namespace, name, reach = 'status') => ({
@@ -39,7 +40,14 @@ function stateWith(...parts) {
 const TRACES = {
   'a dangling binding': { grants: [account('acme-system', 'widget-operator')] },
   'a lapsed Lease': { leases: [lease('acme-system', 'ab12.acme.io', 'widget-operator-5d8f7c6b9-x2x7k_1', true)] },
-  'a Helm release': { definition: { release: { tool: 'Helm release', namespace: 'acme-system', name: 'widgets' } } },
+  'a released Lease': { leases: [lease('acme-system', 'ab12.shop.acme.io', '', true)] },
+  'a holder with a suffix': { leases: [lease('x', 'lock', 'widget-operator-5d8f7c6b9-x2x7k-external-lock', true)] },
+  "a StatefulSet's Lease": { leases: [lease('x', 'ab12.acme.io', 'widget-0_1', true)] },
+  'a binding for a generated name': { grants: [account('acme-system', 'controller-manager')] },
+  'an OLM package': { definition: { release: { tool: 'OLM package', namespace: 'operators', name: 'acme' } } },
+  'a Helm release': {
+    definition: { release: { tool: 'Helm release', namespace: 'acme-system', name: 'widget-operator' } },
+  },
 };
 const SIGNS_OF_LIFE = {
   'a Lease that is renewed from outside': { leases: [lease('elsewhere', 'cd34.acme.io', 'laptop_1', false)] },
@@ -59,6 +67,11 @@ const SIGNS_OF_LIFE = {
     grants: [account('platform', 'runner', 'broad')],
     leases: [lease('platform', 'widget-lock', 'runner-5d8f7c6b9-x2x7k_1', false)],
   },
+  'an account beside its Lease that is not its own': {
+    grants: [account('acme-system', 'remote')],
+    accounts: ['acme-system/remote'],
+  },
+  'an account that may write, where idle workloads could not be listed': { unsearched: ['gitops'] },
   'a move that lost its rights': { workloads: [deployment('new', 'widget-operator')] },
 };
 
@@ -83,6 +96,28 @@ it.each([
     { definition: { release: { ...TRACES['a Helm release'].definition.release, mayBeInstalled: true } } },
   ],
   ['the deleted account of a pipeline', { grants: [account('ci', 'deployer', 'write')] }],
+  ...['deployer', 'widget-deployer', 'widget-manager', 'acme', 'controller', 'widget-operator-installer'].map(
+    (name) => [
+      `the deleted account ${name} of a preview, which may write the status`,
+      { grants: [account('pr-7', name)] },
+    ],
+  ),
+  ["a sister controller's binding", { grants: [account('acme-system', 'acme-gadget-operator')] }],
+  [
+    "a sister controller's Lease in the kind's group",
+    { leases: [lease('acme-system', 'ab12.shop.acme.io', 'acme-gadget-operator-5d8f7c6b9-x2x7k_1', true)] },
+  ],
+  ['a Lease that a laptop last held', { leases: [lease('acme-system', 'ab12.acme.io', 'kims-laptop-2_1', true)] }],
+  ['a released Lease in a namespace that tells nothing', { leases: [lease('default', 'ab12.shop.acme.io', '', true)] }],
+  ["a preview's chart that held the CRD", { definition: { release: { namespace: 'pr-7', name: 'shop' } } }],
+  [
+    'an OLM package that only required the CRD',
+    { definition: { release: { tool: 'OLM package', namespace: 'operators', name: 'gadget-operator' } } },
+  ],
+  [
+    'a Helm release with no record, in a namespace that is still there',
+    { ...TRACES['a Helm release'], namespaces: [['acme-system', 'live']] },
+  ],
   [
     "a third party's finalizer on the kind",
     { ...TRACES['a dangling binding'], finalizer: 'backup.example.com/snapshot' },
@@ -146,6 +181,9 @@ it.each([
     ['provider-aws-ec2-6f1c2d', 'upbound-provider-family-aws'],
   ],
   [MANAGED, 'user.keycloak.m.crossplane.io/v1', 'provider-keycloak-6f1c2d', ['provider-helm-6f1c2d']],
+  [MANAGED, 'kubernetes.crossplane.io/v1', 'provider-kubernetes-6f1c2d', ['crossplane-contrib-provider-helm-6f1c2d']],
+  [MANAGED, 'http.crossplane.io/v1', 'provider-http-6f1c2d', ['provider-kubernetes-6f1c2d']],
+  [ATTACHED, 'csi.vsphere.vmware.com', 'vsphere-csi-controller', ['ebs-csi-controller']],
   [ATTACHED, 'ebs.csi.aws.com', 'ebs-csi-controller', ['aws-efs-csi-controller']],
   [
     'gateway-exists-finalizer.gateway.networking.k8s.io',
@@ -176,9 +214,12 @@ it('does not say that a controller went with a namespace that it serves from ano
   expect(stateWith(topic, { workloads: [deployment('kafka', 'main-entity-operator')] })).toBe('Unknown');
 });
 
-it("does not trust Helm's marks for a controller that a cloud may host", () => {
+it('trusts no trace but a Lease for a controller that a cloud may host', () => {
   const entry = { controller: { runs: 'anywhere', workloads: [], labels: [], leases: [] } };
-  expect(stateWith(TRACES['a Helm release'], { entry })).toBe('Unknown');
+  const states = ['a Helm release', 'a dangling binding', 'a lapsed Lease'].map((name) =>
+    stateWith(TRACES[name], { entry }),
+  );
+  expect(states).toEqual(['Unknown', 'Unknown', 'Gone']);
 });
 
 it("does not take another project's operator for the controller, though it may write the kind's status", () => {
@@ -190,3 +231,11 @@ it("does not take another project's operator for the controller, though it may w
   const own = { ...TRACES['a dangling binding'], workloads: [deployment('acme-system', 'widget-operator')] };
   expect([stateWith(scheduler, own), stateWith(scheduler)]).toEqual(['widget-operator', 'Unknown']);
 });
+
+it("understands a role's right on every kind's status", () => {
+  const rules = [{ apiGroups: ['shop.acme.io'], resources: ['widgets', '*/status'], verbs: ['patch'] }];
+  expect(reachOf({ metadata: {}, rules }, WIDGETS)).toBe('status');
+});
+
+it("takes a field manager for the controller though its name has a deployer's in it", () =>
+  expect(stateWith({ manager: 'helm-operator', workloads: [deployment('x', 'helm-operator')] })).toBe('helm-operator'));

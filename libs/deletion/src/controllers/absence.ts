@@ -1,91 +1,15 @@
 // Decides between Gone and Unknown when no workload is taken for the controller. People force a finalizer on Gone, so it
 // needs a trace of where the controller ran, and no sign that it runs anywhere else.
 import { describeRef } from '@tenure/findings';
-import { keyOf, qualifiedPlural } from '@tenure/kube';
-import { holds, isInReach, wordsOf, type Clues } from './clues';
+import { keyOf } from '@tenure/kube';
+import { holds, isInReach, type Clues } from './clues';
 import type { SearchFacts, Grant, Lease, Workload } from './facts';
-import { isGrantedTo, mayWrite, reachesOf } from './grants';
+import { isAccount, isGrantedTo, mayWrite, namedGrants, reachesOf } from './grants';
+import { tracesOf, type Trace } from './traces';
 
-interface Trace {
-  namespace: string;
-  /** A clause that says what shows that the controller ran there, and has ended. */
-  words: string;
-  /** A time at which it was still running, and after which it ended. */
-  lastSeenAt?: number;
-}
-
-/** The name of a Deployment's or StatefulSet's Pod, as a Lease's holder has it. */
-const POD_NAME = /-([a-z0-9]{5}|\d)(_|$)/;
+const CONTROLLER_NAME = /operator|controller|manager|provider/;
 /** A controller may write for this long after it last renewed its Lease. */
 const LAST_WRITE_MS = 15_000;
-const CONTROLLER_NAME = /operator|controller|manager|provider/;
-
-/** The grants that a controller of this finalizer could be using. A wildcard could be anyone's. */
-const namedGrants = ({ grants }: SearchFacts, clues: Clues): Grant[] =>
-  grants.filter(
-    ({ reach, subject }) =>
-      (reach === 'status' || reach === 'write') && (clues.ownsKind || clues.resemble(subject.name, subject.namespace)),
-  );
-
-const isAccount = ({ subject }: Grant): boolean => subject.kind === 'ServiceAccount';
-
-function leaseTraces(facts: SearchFacts, clues: Clues): Trace[] {
-  const accounts = namedGrants(facts, clues).filter(isAccount);
-  const besideAccount = ({ namespace, name, holder }: Lease): boolean =>
-    accounts.some(
-      ({ subject }) =>
-        subject.namespace === namespace && (holder.startsWith(subject.name) || clues.resemble(name, holder)),
-    );
-  return facts.leases
-    .filter((lease) => lease.lapsed && POD_NAME.test(lease.holder) && (clues.isItsLease(lease) || besideAccount(lease)))
-    .filter((lease) => !facts.workloads.some((workload) => holds(workload, lease)))
-    .map((lease) => ({
-      namespace: lease.namespace,
-      words: `Lease ${keyOf(lease)} has lapsed, and the Pod that held it is gone`,
-      lastSeenAt: lease.renewedAt,
-    }));
-}
-
-function bindingTraces(facts: SearchFacts, clues: Clues): Trace[] {
-  // Where each variety has a controller of its own, a binding may have been that of any of them.
-  if (facts.entry?.controller.oneFor && !clues.ownsKind) return [];
-  return namedGrants(facts, clues)
-    .filter((grant) => isAccount(grant) && !facts.accounts.has(keyOf(grant.subject)))
-    .filter(({ reach, clusterWide, subject }) => (reach === 'status' && clusterWide) || clues.resemble(subject.name))
-    .map(({ subject }) => ({
-      namespace: subject.namespace ?? '',
-      words: `a binding still gives ${qualifiedPlural(facts.type)} to ServiceAccount ${keyOf(subject)}, which is gone`,
-    }));
-}
-
-function releaseTraces({ definition, entry }: SearchFacts, { ownsKind }: Clues): Trace[] {
-  const release = definition?.release;
-  // The marks stay when a cloud takes over the controller.
-  if (entry?.controller.runs === 'anywhere') return [];
-  // A chart of CRDs alone says nothing of where the controller is.
-  if (!release || !ownsKind || /crd/.test(release.name) || release.mayBeInstalled) return [];
-  const { tool, name, namespace } = release;
-  return [
-    { namespace, words: `the CRD came with ${tool} ${name} in namespace ${namespace}, which has no such workload` },
-  ];
-}
-
-/** A project's usual namespace may never have existed here, so it counts only with a sign of removal. */
-function catalogueTraces(
-  { entry, namespace, namespaces, definition, manager }: SearchFacts,
-  { ownsKind }: Clues,
-): Trace[] {
-  if (!entry || entry.controller.runs === 'anywhere') return [];
-  const { runs, name, namespaces: usual, workloads } = entry.controller;
-  // A controller that is run from its source, outside the cluster, has a field manager such as `main`.
-  const wasInstalled = wordsOf(manager).some((word) => wordsOf(...workloads).includes(word));
-  return (runs === 'beside' ? [namespace ?? ''] : usual).flatMap((home) => {
-    if (namespaces.get(home) === 'terminating')
-      return { namespace: home, words: `${name} runs in namespace ${home}, which is being deleted, and went with it` };
-    if (!definition?.deleting || !ownsKind || !wasInstalled || namespaces.has(home)) return [];
-    return { namespace: home, words: `${name} runs in namespace ${home}, which is gone, and the CRD is being deleted` };
-  });
-}
 
 /** A Lease that is still renewed, by something that is none of the workloads. */
 export function leaseHeldOutside(facts: SearchFacts, clues: Clues, homes: string[]): Lease | undefined {
@@ -131,6 +55,25 @@ function servingFromElsewhere({ entry, workloads, labelValues = [] }: SearchFact
   return entry?.controller.runs === 'beside' ? workloads.find(isNamed) : undefined;
 }
 
+const accountsThatMayWrite = ({ grants, accounts }: SearchFacts): Grant[] =>
+  grants.filter((grant) => isAccount(grant) && grant.reach !== 'read' && accounts.has(keyOf(grant.subject)));
+
+/**
+ * The namespaces in which to search every custom kind for an idle workload. That takes many lists, so the search goes
+ * beyond the accounts whose role names the kind only if a trace could lead to Gone.
+ */
+export function namespacesToSearch(facts: SearchFacts, clues: Clues): string[] {
+  const [named, traces] = [namedGrants(facts, clues), tracesOf(facts, clues)];
+  // Kubernetes' own controllers have wide rights and no workload.
+  const isUnused = (grant: Grant): boolean =>
+    grant.subject.namespace !== 'kube-system' && !facts.workloads.some((workload) => isGrantedTo(grant, workload));
+  const accounts = accountsThatMayWrite(facts).filter(
+    (grant) => named.includes(grant) || (traces.length > 0 && (isUnused(grant) || clues.resemble(grant.subject.name))),
+  );
+  const namespaces = [...accounts.map(({ subject }) => subject), ...traces].flatMap(({ namespace }) => namespace ?? []);
+  return [...new Set(namespaces)].filter((name) => facts.namespaces.has(name));
+}
+
 /** The first reason to think that the controller may still be running. */
 function doubt(facts: SearchFacts, clues: Clues, traces: Trace[]): string | undefined {
   const { accounts, entry, namespace, wroteAt } = facts;
@@ -139,6 +82,7 @@ function doubt(facts: SearchFacts, clues: Clues, traces: Trace[]): string | unde
   const homes = [...traces, ...named.map(({ subject }) => subject)].flatMap((each) => each.namespace ?? []);
 
   const lease = leaseHeldOutside(facts, clues, homes);
+  if (lease?.holder === '') return `Lease ${keyOf(lease)} was released only a moment ago, so it may be restarting`;
   if (lease) return `Lease ${keyOf(lease)} was renewed lately, so it may run outside the cluster`;
   const other = otherCandidate(facts, clues, homes) ?? servingFromElsewhere(facts);
   if (other) return `${describeRef(other)} could be it`;
@@ -146,11 +90,17 @@ function doubt(facts: SearchFacts, clues: Clues, traces: Trace[]): string | unde
   if (person)
     return `${person.subject.kind} ${person.subject.name} has rights on the kind, so it may run outside the cluster`;
   const ended = traces.filter(({ lastSeenAt }) => lastSeenAt !== undefined);
-  const usable = named.find(
-    ({ subject }) => accounts.has(keyOf(subject)) && !ended.some((trace) => trace.namespace === subject.namespace),
-  );
+  const hasEnded = ({ subject }: Grant): boolean =>
+    ended.some(
+      (trace) =>
+        trace.namespace === subject.namespace && (clues.namesController(subject) || trace.workload === subject.name),
+    );
+  const usable = named.find((grant) => accounts.has(keyOf(grant.subject)) && !hasEnded(grant));
   if (usable)
     return `ServiceAccount ${keyOf(usable.subject)} has rights on the kind and no workload, so it was removed or runs outside the cluster`;
+  const unseen = accountsThatMayWrite(facts).find(({ subject }) => facts.unsearched?.includes(subject.namespace ?? ''));
+  if (unseen)
+    return `ServiceAccount ${keyOf(unseen.subject)} may write the kind, and some kinds of workload could not be listed in its namespace`;
   if (wroteAt && !beside && !ended.some(({ lastSeenAt = 0 }) => lastSeenAt + LAST_WRITE_MS >= Date.parse(wroteAt)))
     return 'something wrote the status after the deletion began, and nothing shows that it has ended since';
   return undefined;
@@ -164,7 +114,7 @@ interface Absence {
 }
 
 export function judgeAbsence(facts: SearchFacts, clues: Clues): Absence {
-  const traces = [leaseTraces, bindingTraces, releaseTraces, catalogueTraces].flatMap((find) => find(facts, clues));
+  const traces = tracesOf(facts, clues);
   const [trace] = traces;
   const reason = doubt(facts, clues, traces);
   if (trace && !reason) {

@@ -1,6 +1,6 @@
 import { keyOf, qualifiedPlural } from '@tenure/kube';
 import { matchesGlob } from '@tenure/text';
-import { areAkin, holds, isInReach, wordsOf, type Clues } from './clues';
+import { allWordsOf, areAkin, holds, isDistinctive, isInReach, type Clues } from './clues';
 import type { SearchFacts, Workload } from './facts';
 import { isGrantedTo, mayWrite, reachesOf } from './grants';
 
@@ -25,9 +25,14 @@ function preferring<T>(all: T[], test: (each: T) => boolean): T[] {
  * its own, because the controller of a sister variety shares all the other words.
  */
 function ofVariety(workloads: Workload[], variety: string | undefined, patterns: string[]): Workload[] {
-  const [wanted, usual] = [wordsOf(variety), wordsOf(...patterns)];
+  const [first] = allWordsOf(variety);
+  const usual = allWordsOf(...patterns);
+  // The first word counts even if it is a common one, as in `kubernetes.crossplane.io`.
+  const telling = (text: string | undefined): string[] =>
+    allWordsOf(text).filter((word) => isDistinctive(word) || (word === first && !usual.includes(word)));
+  const wanted = telling(variety);
   const overlap = ({ name }: Workload): number => {
-    const words = wordsOf(name).filter((word) => !usual.includes(word) && !HASH.test(word));
+    const words = telling(name).filter((word) => !usual.includes(word) && !HASH.test(word));
     const shared = words.filter((word) => wanted.some((each) => areAkin(word, each)));
     return shared.length === words.length || shared.some((word) => areAkin(word, wanted[0] ?? '')) ? shared.length : 0;
   };

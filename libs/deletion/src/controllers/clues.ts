@@ -1,5 +1,6 @@
 import { groupOf } from '@tenure/kube';
 import { matchesGlob } from '@tenure/text';
+import { isDeployer } from '../catalogue/managers';
 import type { SearchFacts, Lease, Workload } from './facts';
 
 /** Words that are in too many names to tell anything, in the singular. */
@@ -11,14 +12,20 @@ const COMMON = new Set(
   ).split(' '),
 );
 
-/** These write a finalizer that stands in a manifest. They say nothing of who removes it. */
-export const DEPLOYERS = /kubectl|helm|argocd|kustomize|terraform|pulumi|ansible/i;
+/** Words that the name of any controller, or of its ServiceAccount or namespace, may have. In the singular. */
+const FILLERS = new Set('account controller k8 kubernete manager operator sa service serviceaccount system'.split(' '));
 
-export const wordsOf = (...texts: (string | undefined)[]): string[] =>
+/** Every word of the texts, in the singular. */
+export const allWordsOf = (...texts: (string | undefined)[]): string[] =>
   texts
-    .flatMap((text = '') => text.toLowerCase().split(/[^a-z0-9]+/))
-    .map((word) => word.replace(/(?<=..)s$/, ''))
-    .filter((word) => word.length > 1 && !COMMON.has(word) && !/^v?\d+((alpha|beta)\d+)?$/.test(word));
+    .flatMap((text = '') => text.toLowerCase().match(/[a-z0-9]+/g) ?? [])
+    .map((word) => word.replace(/(?<=..)s$/, ''));
+
+export const isDistinctive = (word: string): boolean =>
+  word.length > 1 && !COMMON.has(word) && !/^v?\d+((alpha|beta)\d+)?$/.test(word);
+
+/** The words that can tell one project from another. */
+export const wordsOf = (...texts: (string | undefined)[]): string[] => allWordsOf(...texts).filter(isDistinctive);
 
 /** Whether one word is the other, or begins or ends it, as `ray` ends `kuberay`. */
 export function areAkin(one: string, other: string): boolean {
@@ -53,7 +60,7 @@ export class Clues {
   constructor(private readonly facts: SearchFacts) {
     const { type, finalizer, manager, definition, entry, variety } = facts;
     const group = groupOf(type.apiVersion);
-    this.manager = manager && !DEPLOYERS.test(manager) && wordsOf(manager).length > 0 ? manager : undefined;
+    this.manager = manager && !isDeployer(manager) && wordsOf(manager).length > 0 ? manager : undefined;
     const kind = wordsOf(type.kind, type.plural);
     this.ownsKind =
       definition !== undefined && (!finalizer.includes('.') || sharesWith([...kind, ...wordsOf(group)])(finalizer));
@@ -64,6 +71,27 @@ export class Clues {
     this.resembleProject = sharesWith(project);
     this.words = [...project, ...(this.ownsKind ? kind : [])];
     this.resemble = sharesWith(this.words);
+  }
+
+  /** Whether the name has a word of this project or kind, and no word that points at anything else. */
+  hasOnlyItsWords(name: string): boolean {
+    const { type, finalizer, entry } = this.facts;
+    const known = allWordsOf(finalizer, type.apiVersion, type.kind, ...(entry?.controller.workloads ?? []));
+    const isClue = (word: string): boolean => this.words.some((clue) => areAkin(word, clue));
+    const words = allWordsOf(name).filter((word) => !FILLERS.has(word));
+    return words.some(isClue) && words.every((word) => isClue(word) || known.includes(word));
+  }
+
+  /**
+   * Whether a ServiceAccount, workload or release is named as the controller itself would be: `widget-operator`, or
+   * `controller-manager` in `widget-system`. Whoever only uses the kind has a name such as `widget-deployer`.
+   */
+  namesController({ name, namespace = '' }: { name: string; namespace?: string | undefined }): boolean {
+    const words = allWordsOf(name);
+    const saysController =
+      words.some((word) => word === 'operator' || word === 'controller') ||
+      (this.facts.entry?.controller.workloads ?? []).some((pattern) => matchesGlob(pattern, name));
+    return saysController && this.hasOnlyItsWords(words.every((word) => FILLERS.has(word)) ? namespace : name);
   }
 
   /** A workload can be given any name, but it keeps its image. This is too loose to identify a controller. */

@@ -30,7 +30,8 @@ export interface Workload {
   images?: string[];
   /** The namespaces that its environment names, as an operator's does for those that it watches. */
   watches?: string[];
-  state: 'Running' | 'NotReady' | 'ScaledToZero';
+  /** `Idle` is a workload that has no Pod just now and may start one, such as a CronJob between runs. */
+  state: 'Running' | 'NotReady' | 'ScaledToZero' | 'Idle';
 }
 
 /**
@@ -49,6 +50,7 @@ export interface Grant {
 export interface Lease {
   namespace: string;
   name: string;
+  /** Empty if the last holder released it as it shut down. */
   holder: string;
   /** In epoch milliseconds. */
   renewedAt: number;
@@ -58,7 +60,7 @@ export interface Lease {
 /** Where the marks on a CRD say that Helm or OLM installed it. */
 export interface Release {
   tool: 'Helm release' | 'OLM package';
-  /** Helm still has a record of it, or its records could not be listed. */
+  /** Helm still has a record of it in some namespace, or its records could not be listed. */
   mayBeInstalled?: boolean;
   namespace: string;
   name: string;
@@ -72,6 +74,8 @@ export interface SearchFacts extends Query {
   /** Every ServiceAccount, as `namespace/name`. */
   accounts: Set<string>;
   namespaces: Map<string, 'live' | 'terminating'>;
+  /** The namespaces that could not be searched for idle workloads of every kind. */
+  unsearched?: string[];
   /** The group of every CRD. */
   groups?: string[];
   /** Not set for a built-in kind. */

@@ -1,98 +1,27 @@
 // Reads what the search needs, and keeps only a few fields of each object. Every list must be complete, so a failure throws.
-import type { V1DaemonSet, V1Deployment, V1Lease, V1Pod, V1PodSpec, V1RoleBinding } from '@kubernetes/client-node';
+import type { V1Lease, V1RoleBinding } from '@kubernetes/client-node';
 import { TenureError } from '@tenure/errors';
 import { ClusterRoleBindings, Definitions, Namespaces, RoleBindings } from '@tenure/events';
-import {
-  keyOf,
-  LEASES,
-  PODS,
-  qualifiedPlural,
-  resource,
-  type KubeObject,
-  type ListOptions,
-  type Raw,
-  type Resource,
-} from '@tenure/kube';
+import { keyOf, LEASES, qualifiedPlural, resource, type KubeObject, type Raw } from '@tenure/kube';
 import type { Evidence } from '../read/evidence';
-import type { SearchFacts, Grant, Lease, Query, Release, Workload } from './facts';
+import type { SearchFacts, Grant, Lease, Query, Release } from './facts';
 import { reachOf } from './grants';
+import { listAll } from './list-all';
+import { readWorkloads } from './workloads';
 
 const RBAC = 'rbac.authorization.k8s.io/v1';
 const CLUSTER_ROLES = resource(RBAC, 'ClusterRole', 'clusterroles', 'cluster');
 const ROLES = resource(RBAC, 'Role', 'roles', 'namespaced');
 const ACCOUNTS = resource('v1', 'ServiceAccount', 'serviceaccounts', 'namespaced');
-const SECRETS = resource('v1', 'Secret', 'secrets', 'namespaced');
-const WORKLOAD_KINDS = ['Deployment', 'StatefulSet', 'DaemonSet'].map((kind) =>
-  resource('apps/v1', kind, `${kind.toLowerCase()}s`, 'namespaced'),
-);
+const HELM_STORES = [
+  resource('v1', 'Secret', 'secrets', 'namespaced'),
+  resource('v1', 'ConfigMap', 'configmaps', 'namespaced'),
+];
 
 /** Longer than a change of leader takes, and than the age of a shared read. */
 const LAPSED_MS = 60_000;
 /** A tenant can make a binding of a megabyte, so no more subjects than this are kept of one. */
 const MOST_SUBJECTS = 200;
-
-async function listAll<T>(
-  evidence: Evidence,
-  type: Resource,
-  pick: (object: KubeObject) => T[],
-  options: ListOptions = {},
-  purpose = 'controllers',
-): Promise<T[]> {
-  const listed = await evidence.collect(purpose, type, options, pick);
-  if ('objects' in listed) return listed.objects;
-  const { errorClass, reason } = listed.error;
-  throw new TenureError(errorClass, reason, `${qualifiedPlural(type)} could not be listed (${reason})`);
-}
-
-function programOf(
-  pod?: Pick<V1PodSpec, 'serviceAccountName' | 'containers'>,
-): Pick<Workload, 'account' | 'images' | 'watches'> {
-  const containers = pod?.containers ?? [];
-  return {
-    account: pod?.serviceAccountName ?? 'default',
-    images: containers.map(({ image = '' }) => image.replace(/^[^/]*[.:][^/]*\//, '').replace(/[:@].*/, '')),
-    watches: containers
-      .flatMap(({ env = [] }) => env)
-      .flatMap(({ name, value }) => (/NAMESPACES?$/.test(name) && value?.split(',')) || []),
-  };
-}
-
-function workloadOf(kind: string, object: KubeObject): Workload {
-  const { metadata, spec, status } = object as Raw<V1Deployment> & Raw<V1DaemonSet>;
-  const { namespace = '', name, labels, deletionTimestamp } = metadata;
-  const ready = (status?.readyReplicas ?? status?.numberReady ?? 0) > 0 && !deletionTimestamp;
-  return {
-    ...{ kind, namespace, name },
-    ...programOf(spec?.template.spec),
-    labels: { ...spec?.template.metadata?.labels, ...labels },
-    state: spec?.replicas === 0 ? 'ScaledToZero' : ready ? 'Running' : 'NotReady',
-  };
-}
-
-/** The Pods that belong to none of these workloads: bare ones, and those of Jobs and other controllers. */
-export async function readOtherPods(evidence: Evidence, workloads: Workload[]): Promise<Workload[]> {
-  const pods = await listAll(evidence, PODS, (object) => {
-    const { metadata, spec, status } = object as Raw<V1Pod>;
-    const { namespace = '', name, labels = {}, ownerReferences, deletionTimestamp } = metadata;
-    if (status?.phase === 'Succeeded' || status?.phase === 'Failed') return [];
-    const ready = status?.conditions?.some((each) => each.type === 'Ready' && each.status === 'True');
-    const state = ready && !deletionTimestamp ? 'Running' : 'NotReady';
-    const owner = ownerReferences?.find(({ controller }) => controller);
-    // A Deployment's ReplicaSet is named after it, with a hash.
-    const parent = owner?.kind === 'ReplicaSet' ? owner.name.replace(/-\w+$/, '') : owner?.name;
-    const pod: Workload = {
-      kind: 'Pod',
-      namespace,
-      name,
-      ...programOf(spec),
-      labels,
-      state,
-    };
-    return [{ pod, parent: keyOf({ namespace, name: parent ?? '' }) }];
-  });
-  const listed = new Set(workloads.map(keyOf));
-  return pods.filter(({ parent }) => !listed.has(parent)).map(({ pod }) => pod);
-}
 
 async function readGrants(evidence: Evidence, { type, namespace }: Query): Promise<Grant[]> {
   const here = { namespace: evidence.scopeOf(namespace) };
@@ -153,19 +82,28 @@ function releaseOf({ annotations = {}, labels = {} }: KubeObject['metadata']): R
   return olmPackage && olmNamespace ? { tool: 'OLM package', name: olmPackage, namespace: olmNamespace } : undefined;
 }
 
-/** A release that is still installed may have been made with its controller turned off, to run it elsewhere. */
+/**
+ * A release that is still installed may have been made with its controller turned off, to run it elsewhere. Its records
+ * may be in any namespace: Flux keeps them beside the HelmRelease.
+ */
 export async function readRelease(evidence: Evidence, release: Release): Promise<Release> {
-  const { tool, namespace, name } = release;
-  if (tool !== 'Helm release') return release;
-  const options = { namespace, labelSelector: `owner=helm,name=${name}`, metadataOnly: true };
-  const records = await evidence.collect('controllers', SECRETS, options, () => [true]);
-  return { ...release, mayBeInstalled: !('objects' in records) || records.objects.length > 0 };
+  if (release.tool !== 'Helm release') return release;
+  const labelSelector = `owner=helm,name=${release.name},status notin (superseded,uninstalling,uninstalled)`;
+  const stores = await Promise.all(
+    HELM_STORES.map((type) =>
+      evidence.collect('controllers', type, { labelSelector, metadataOnly: true }, () => [true]),
+    ),
+  );
+  return {
+    ...release,
+    mayBeInstalled: stores.some((records) => !('objects' in records) || records.objects.length > 0),
+  };
 }
 
 export async function gatherFacts(evidence: Evidence, query: Query): Promise<SearchFacts> {
   const metadataOnly = { metadataOnly: true };
   const [workloads, grants, leases, accounts, namespaces, definitions] = await Promise.all([
-    Promise.all(WORKLOAD_KINDS.map((type) => listAll(evidence, type, (each) => [workloadOf(type.kind, each)]))),
+    readWorkloads(evidence),
     readGrants(evidence, query),
     readLeases(evidence),
     listAll(evidence, ACCOUNTS, ({ metadata }) => [keyOf(metadata)], metadataOnly),
@@ -183,8 +121,7 @@ export async function gatherFacts(evidence: Evidence, query: Query): Promise<Sea
     ),
   ]);
   return {
-    ...{ ...query, grants, leases },
-    workloads: workloads.flat(),
+    ...{ ...query, workloads, grants, leases },
     accounts: new Set(accounts),
     namespaces: new Map(namespaces),
     groups: [...new Set(definitions.map(({ name }) => name.slice(name.indexOf('.') + 1)))],

@@ -1,18 +1,19 @@
 import { classify, isBug, TenureError } from '@tenure/errors';
 import { describeRef, type ControllerState } from '@tenure/findings';
-import { groupOf, keyOf, qualifiedPlural, type KubeObject } from '@tenure/kube';
+import { groupOf, keyOf, qualifiedPlural } from '@tenure/kube';
 import { someOf } from '@tenure/text';
 import type { Item } from '../read/item';
 import type { Evidence } from '../read/evidence';
 import type { CatalogueEntry } from '../catalogue/schema';
 import { textsAt } from '../catalogue/fields';
-import { managerOf, statusWrittenAt } from '../catalogue/managers';
-import { judgeAbsence, leaseHeldOutside } from './absence';
+import { lastServedAt, managerOf, statusWrittenAt } from '../catalogue/managers';
+import { judgeAbsence, leaseHeldOutside, namespacesToSearch } from './absence';
 import { candidatesOf, type Candidate } from './candidates';
-import { Clues, DEPLOYERS } from './clues';
+import { Clues } from './clues';
 import type { SearchFacts, Query, Workload } from './facts';
 import { identityOf, mayWrite } from './grants';
-import { gatherFacts, readLeases, readOtherPods, readRelease } from './gather';
+import { gatherFacts, readLeases, readRelease } from './gather';
+import { readIdleWorkloads, readOtherPods } from './workloads';
 
 export interface FoundController {
   state: ControllerState;
@@ -58,6 +59,8 @@ async function judge(
   { workload, why, firm }: Candidate,
 ): Promise<FoundController> {
   const { namespace, account } = workload;
+  if (workload.state === 'Idle')
+    return unknown(`it may be ${describeRef(workload)}, which has no Pod just now but can start one`);
   const forbidden = workload.state !== 'ScaledToZero' && (await isForbidden(evidence, facts, workload));
   if (forbidden && !firm) return unknown(`${describeRef(workload)} fits by name, but has no rights on the kind`);
   const state = forbidden ? 'Forbidden' : workload.state;
@@ -85,6 +88,18 @@ async function controlPlane(evidence: Evidence, name: string): Promise<FoundCont
   );
 }
 
+/** Adds the last facts that can prevent Gone, which only a search with no other candidate needs. */
+async function searchIdle(evidence: Evidence, facts: SearchFacts, clues: Clues): Promise<Candidate[]> {
+  const { definition, workloads, type } = facts;
+  if (definition?.release && clues.namesController(definition.release))
+    facts.definition = { ...definition, release: await readRelease(evidence, definition.release) };
+  const { idle, unsearched } = await readIdleWorkloads(evidence, type, namespacesToSearch(facts, clues));
+  facts.workloads = [...workloads, ...idle.map(({ workload }) => workload)];
+  facts.unsearched = unsearched;
+  const runnable = idle.filter(({ startsPods }) => startsPods).map(({ workload }) => workload);
+  return candidatesOf({ ...facts, workloads: runnable }, clues);
+}
+
 async function search(evidence: Evidence, query: Query): Promise<FoundController> {
   if (query.entry?.controller.runs === 'control-plane') return controlPlane(evidence, query.entry.controller.name);
   const facts = await gatherFacts(evidence, query);
@@ -95,6 +110,7 @@ async function search(evidence: Evidence, query: Query): Promise<FoundController
     facts.workloads = [...facts.workloads, ...(await readOtherPods(evidence, facts.workloads))];
     candidates = candidatesOf(facts, clues);
   }
+  if (candidates.length === 0) candidates = await searchIdle(evidence, facts, clues);
   return {
     ...(await judgeAll(evidence, facts, clues, candidates)),
     candidates: candidates.map(({ workload }) => workload),
@@ -109,10 +125,6 @@ async function judgeAll(
 ): Promise<FoundController> {
   const [first, ...others] = await Promise.all(candidates.map((each) => judge(evidence, facts, each)));
   if (!first) {
-    const { definition, namespaces } = facts;
-    // Helm deletes a release's CRD while it uninstalls the release, and keeps its records in the release's namespace.
-    if (definition?.release && !definition.deleting && namespaces.get(definition.release.namespace) === 'live')
-      facts.definition = { ...definition, release: await readRelease(evidence, definition.release) };
     const { words, ...absence } = judgeAbsence(facts, clues);
     return absence.state === 'Gone' ? { ...absence, evidence: `Its controller is gone: ${words}.` } : unknown(words);
   }
@@ -124,20 +136,10 @@ async function judgeAll(
       )}, and their states differ`,
     );
   const lease = first.workload && first.state !== 'Running' && leaseHeldOutside(facts, clues, []);
-  return lease && clues.isItsLease(lease)
+  return lease && lease.holder !== '' && clues.isItsLease(lease)
     ? unknown(`its workload does no work, but something else renews Lease ${keyOf(lease)}`)
     : first;
 }
-
-/** Whether a controller, and not Kubernetes or a person's tool, has written the status since that time. */
-const wasServedAfter = ({ metadata: { managedFields = [] } }: KubeObject, since: number): boolean =>
-  managedFields.some(
-    ({ manager = '', subresource, time = '' }) =>
-      subresource === 'status' &&
-      !/^kube(let$|-)/.test(manager) &&
-      !DEPLOYERS.test(manager) &&
-      Date.parse(time) > since,
-  );
 
 /** Finds the controller that removes a finalizer, and its state. A read that fails gives Unknown, and is never thrown. */
 export async function findController(
@@ -168,7 +170,9 @@ export async function findController(
       return unknown(error.message);
     }),
   );
-  return endedBy !== undefined && wasServedAfter(object, endedBy)
-    ? unknown('its Lease has lapsed, but something has written the status since, so it may run outside the cluster')
+  return endedBy !== undefined && lastServedAt(object, finalizer) > endedBy
+    ? unknown(
+        'its Lease has lapsed, but something has added the finalizer or written the status since, so it may run outside the cluster',
+      )
     : found;
 }
