@@ -1,11 +1,13 @@
 // The search for a finalizer's controller, on operators' published manifests. No operator runs: the test writes what the
 // kubelet and the operator would. Every field manager is `manager`, which tells the search nothing.
 import pLimit from 'p-limit';
-import { eventually, namespace, resourceOf, useSandbox, type Manifest } from '../support';
+import { crd, eventually, namespace, resourceOf, useSandbox, type Manifest } from '../support';
 import { isWorkload, loadOperators, type Operator } from './support/manifests';
 
 const operators = loadOperators();
-const sandbox = useSandbox({ nats: false, crds: operators.flatMap(({ definition }) => definition ?? []) });
+const ROLLOUTS = 'delivery.example.com/v1';
+const crds = [crd(ROLLOUTS, 'Rollout'), ...operators.flatMap(({ definition }) => definition ?? [])];
+const sandbox = useSandbox({ nats: false, crds });
 
 const RBAC = 'rbac.authorization.k8s.io';
 const MOVED = 'platform';
@@ -29,19 +31,29 @@ function withPods(object, ready: number, replicas = 1) {
   };
 }
 
-function leaseOf(operator: Operator, state: 'held' | 'lapsed' | 'outside', home = operator.namespace) {
-  if (!operator.lease) return [];
-  const [name, namespace = home] = operator.lease.split('/').reverse();
-  const holder = state === 'outside' ? 'laptop' : `${operator.workload}-5d8f7c6b9-x2x7k`;
-  const renewTime = new Date(Date.now() - (state === 'lapsed' ? HOUR_MS : 0)).toISOString().replace('Z', '000Z');
-  const spec = { holderIdentity: `${holder}_0b6c1f`, leaseDurationSeconds: 600, renewTime };
+/** The Lease as the operator leaves it while it runs, an hour after it `stopped` cleanly, or an hour after it `crashed`. */
+function leaseOf(operator: Operator, state: 'held' | 'stopped' | 'crashed' | 'outside', home = operator.namespace) {
+  const { lease, workload, releasesLease, holderSuffix = '_0b6c1f3e-52d7-4a19-9c0e-7f3a1d2b8e64' } = operator;
+  if (!lease) return [];
+  const [name, namespace = home] = lease.split('/').reverse();
+  const host = state === 'outside' ? 'laptop' : `${workload}-5d8f7c6b9-x2x7k`;
+  const ageMs = state === 'stopped' || state === 'crashed' ? HOUR_MS : 0;
+  const renewTime = new Date(Date.now() - ageMs).toISOString().replace('Z', '000Z');
+  const spec =
+    state === 'stopped' && releasesLease
+      ? { holderIdentity: '', leaseDurationSeconds: 1, renewTime }
+      : { holderIdentity: host + holderSuffix, leaseDurationSeconds: 600, renewTime };
   return [{ apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', metadata: { name, namespace }, spec }];
 }
 
-/** Helm's record of a release that is still installed. */
-function releaseRecord({ definition, namespace }: Operator) {
+/** Helm's record of a release that is still installed, in another namespace, where Flux keeps it. */
+function releaseRecord({ definition }: Operator) {
   const name = definition?.metadata.annotations?.['meta.helm.sh/release-name'];
-  const metadata = { name: `sh.helm.release.v1.${name}.v1`, namespace, labels: { owner: 'helm', name } };
+  const metadata = {
+    name: `sh.helm.release.v1.${name}.v1`,
+    namespace: 'gitops',
+    labels: { owner: 'helm', name, status: 'deployed' },
+  };
   return name ? [{ apiVersion: 'v1', kind: 'Secret', metadata }] : [];
 }
 
@@ -69,7 +81,7 @@ function moved(operator: Operator, rename = (name: string) => name) {
     return copy;
   });
   const rights = operator.objects.filter(({ kind }) => kind.includes('Role'));
-  return [...rights, ...again, ...leaseOf(operator, 'lapsed')];
+  return [...rights, ...again, ...leaseOf(operator, 'stopped')];
 }
 
 /** Names that tell nothing, as a chart's `fullnameOverride` can give. */
@@ -89,6 +101,31 @@ function movedAsAdmin(operator: Operator) {
   const account = alias(controllerOf(operator).spec.template.spec.serviceAccountName);
   return [...objects, clusterAdmin(account, MOVED)];
 }
+
+/** What a deleted preview leaves: a binding that gave its own account every right in the kind's group. */
+function previewLeftovers({ held, resource, workload }: Operator) {
+  const metadata = { name: `preview-${held.metadata.name}` };
+  const rules = [{ apiGroups: [resource.split('.').slice(1).join('.')], resources: ['*'], verbs: ['*'] }];
+  const subjects = ['deployer', `${workload}-deployer`].map((name) => ({
+    kind: 'ServiceAccount',
+    namespace: 'pr-7',
+    name,
+  }));
+  const roleRef = { apiGroup: RBAC, kind: 'ClusterRole', ...metadata };
+  return [
+    { apiVersion: `${RBAC}/v1`, kind: 'ClusterRole', metadata, rules },
+    { apiVersion: `${RBAC}/v1`, kind: 'ClusterRoleBinding', metadata, roleRef, subjects },
+  ];
+}
+
+function asCronJob({ metadata, spec: { template } }) {
+  const jobTemplate = { spec: { template: { spec: { ...template.spec, restartPolicy: 'Never' } } } };
+  return [{ apiVersion: 'batch/v1', kind: 'CronJob', metadata, spec: { schedule: '@yearly', jobTemplate } }];
+}
+
+const asRollout = ({ metadata, spec }) => [
+  { apiVersion: ROLLOUTS, kind: 'Rollout', metadata, spec: { ...spec, replicas: 0 } },
+];
 
 const readOnly = (object) =>
   object.rules ? { ...object, rules: object.rules.map((rule) => ({ ...rule, verbs: ['get', 'list'] })) } : object;
@@ -150,7 +187,7 @@ const STAGES: Stage[] = [
   {
     name: 'not ready',
     right: 'NotReady',
-    objects: (each) => [...installed(each, (controller) => [withPods(controller, 0)]), ...leaseOf(each, 'lapsed')],
+    objects: (each) => [...installed(each, (controller) => [withPods(controller, 0)]), ...leaseOf(each, 'crashed')],
   },
   {
     name: 'scaled to zero',
@@ -158,7 +195,7 @@ const STAGES: Stage[] = [
     objects: (each) =>
       controllerOf(each).kind === 'DaemonSet'
         ? undefined
-        : [...installed(each, (controller) => [withPods(controller, 0, 0)]), ...leaseOf(each, 'lapsed')],
+        : [...installed(each, (controller) => [withPods(controller, 0, 0)]), ...leaseOf(each, 'stopped')],
   },
   { name: 'roles made read-only', right: 'Forbidden', objects: (each) => running(each).map(readOnly) },
   {
@@ -167,11 +204,21 @@ const STAGES: Stage[] = [
     objects: (each) =>
       running(each).filter(({ kind }) => kind !== (each.watchesOwnNamespace ? 'RoleBinding' : 'ClusterRoleBinding')),
   },
+  {
+    name: 'a CronJob between runs',
+    right: 'Unknown',
+    objects: (each) => [...installed(each, asCronJob), ...leaseOf(each, 'stopped')],
+  },
+  {
+    name: 'a custom workload scaled to zero',
+    right: 'Unknown',
+    objects: (each) => [...installed(each, asRollout), ...leaseOf(each, 'stopped')],
+  },
   { name: 'outside, with its ServiceAccount', right: 'Unknown', objects: withoutController },
   {
     name: 'workload deleted',
     right: 'Gone',
-    objects: (each) => [...withoutController(each), ...leaseOf(each, 'lapsed')],
+    objects: (each) => [...withoutController(each), ...leaseOf(each, 'stopped')],
   },
   {
     name: 'outside, with a fresh Lease',
@@ -179,7 +226,12 @@ const STAGES: Stage[] = [
     objects: (each) => (each.lease ? [...leftovers(each), ...leaseOf(each, 'outside')] : undefined),
   },
   { name: 'outside, with only its CRD', right: 'Unknown', objects: releaseRecord },
-  { name: 'uninstalled, all but its CRD and Lease', right: 'Gone', objects: (each) => leaseOf(each, 'lapsed') },
+  {
+    name: "outside, beside a deleted preview's binding",
+    right: 'Unknown',
+    objects: (each) => [...releaseRecord(each), ...previewLeftovers(each)],
+  },
+  { name: 'uninstalled, all but its CRD and Lease', right: 'Gone', objects: (each) => leaseOf(each, 'stopped') },
   {
     name: 'moved',
     right: 'Running',

@@ -19,6 +19,10 @@ interface Described {
   spec?: object;
   /** `[NAMESPACE/]NAME`, if it elects a leader by default. */
   lease?: string;
+  /** Whether it empties the Lease's holder when it shuts down, as client-go's `ReleaseOnCancel` does. */
+  releasesLease?: boolean;
+  /** What follows the Pod's name in the holder, if that is not an underscore and a UUID. */
+  holderSuffix?: string;
   watchesOwnNamespace?: boolean;
 }
 
