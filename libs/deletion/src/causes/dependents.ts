@@ -8,7 +8,7 @@ import { objectsWhere } from '../read/deleting';
 import { groupBy } from '../read/group-by';
 import type { Evidence } from '../read/evidence';
 import type { CatalogueEntry } from '../catalogue/schema';
-import { textsAt } from '../catalogue/fields';
+import { meets, textsAt } from '../catalogue/fields';
 import { hangsWithout, listedAt, objectsNamedIn } from '../catalogue/named-objects';
 
 const DEFINITION_CLEANUP = 'customresourcecleanup.apiextensions.k8s.io';
@@ -36,14 +36,18 @@ export async function ownedBy(evidence: Evidence, { object: { metadata } }: Item
   return byOwner.get(metadata.uid) ?? [];
 }
 
-async function naming(evidence: Evidence, { object }: Item, resource: string, field: string): Promise<Item[]> {
+type NamingRule = Extract<CatalogueEntry['waitsFor'][number], { field: string }>;
+
+async function naming(evidence: Evidence, { object }: Item, { resource, field, when }: NamingRule): Promise<Item[]> {
   const type = await typeOf(evidence, resource);
   if (!type) return [];
   const { name, namespace: home } = object.metadata;
   const options = { namespace: type.namespaced ? evidence.scopeOf(home) : undefined };
-  const listed = await evidence.collect(`naming ${field}`, type, options, (each) => [
-    { names: textsAt(each, field), object: { metadata: { ...each.metadata, annotations: undefined } } },
-  ]);
+  const listed = await evidence.collect(`naming ${field} ${JSON.stringify(when)}`, type, options, (each) =>
+    meets(each, when)
+      ? [{ names: textsAt(each, field), object: { metadata: { ...each.metadata, annotations: undefined } } }]
+      : [],
+  );
   return ('objects' in listed ? listed.objects : [])
     .filter(
       ({ names, object: { metadata } }) =>
@@ -66,7 +70,7 @@ export async function dependentsOf(
   }
   const follow = async (rule: CatalogueEntry['waitsFor'][number]): Promise<(Item[] | undefined)[]> => {
     if ('owned' in rule) return rule.owned ? [await ownedBy(evidence, item)] : [];
-    if ('field' in rule) return [await naming(evidence, item, rule.resource, rule.field)];
+    if ('field' in rule) return [await naming(evidence, item, rule)];
     if (!whole) return [];
     if ('name' in rule) {
       const type = await typeOf(evidence, rule.resource);
