@@ -21,7 +21,8 @@ export function teardownCommand(): Command {
       .option('--dry-run', 'show the plan and change nothing; exits 0 unless a namespace would be refused')
       .option('-y, --yes', 'do not ask; needed when there is no terminal')
       .option('--strict', 'refuse a namespace about which anything could not be checked')
-      .option('--allow-breakage', 'go on although others use a webhook, API, operator or Temporal object in it')
+      .option('--allow-breakage', 'go on although that breaks or deletes something that others use')
+      .option('--allow-unchecked', 'go on although you may not list a kind that guards data or something external')
       .option('--timeout <duration>', 'how long to wait in all', '10m')
       .addOption(outputOption()),
   )

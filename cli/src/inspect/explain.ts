@@ -3,17 +3,18 @@ import { classify, found, UsageError, type Lookup, type TenureError } from '@ten
 import { Namespaces, type Namespace } from '@tenure/events';
 import { describeRef } from '@tenure/findings';
 import { probeNamespace } from '@tenure/kube';
-import { deletionRisks, orphanedObjects, refusalByName, terminatingSources, type RawNamespace } from '@tenure/deletion';
-import { command, formatDuration, printable, someOf } from '@tenure/text';
+import { orphanedObjects, terminatingSources, type RawNamespace } from '@tenure/deletion';
+import { formatDuration, printable, someOf } from '@tenure/text';
 import { connect } from '../connect';
 import type { ReportOptions } from '../options';
 import { tell } from '../output/conversation';
 import { renderEnding } from '../output/report';
-import { clusterFlags, sameClusterNote } from '../output/same-cluster';
+import { sameClusterNote } from '../output/same-cluster';
 import { print, printJson } from '../output/terminal';
 import { renderTrees } from '../output/tree';
 import { waitingTimeMs, waitUntilGone } from '../wait';
 import { exitCodeFor, Inspector, refuseMisspelling, type Look } from './inspector';
+import { Preview } from './preview';
 import { lockedOut } from './locked-out';
 
 export interface ExplainOptions extends ReportOptions {
@@ -94,7 +95,8 @@ export async function explain(name: string, options: ExplainOptions): Promise<vo
   const inspector = new Inspector(connect('explain', options), options, { namespace: name, explaining: true });
   const checks = [orphanedObjects(inspector.connection.config), terminatingSources];
 
-  const risks = options.wait ? [] : [deletionRisks(inspector.connection.config, name)];
+  const preview = new Preview(name, inspector.connection.config);
+  const risks = options.wait ? [] : [preview.check];
   let look = await lookAt(inspector, name, [...checks, ...risks]);
   let timedOut = false;
   if (!options.wait) refuseMisspelling(look);
@@ -126,8 +128,6 @@ export async function explain(name: string, options: ExplainOptions): Promise<vo
     ...renderEnding(report, safe, options.verbose),
     ...(beforeDeletion && onlyInfo ? ['Nothing here is a fault, but read it before you delete the namespace.'] : []),
     ...sameClusterNote(report, options),
-    ...(beforeDeletion && !refusalByName(name, inspector.connection.config)
-      ? [`To delete it in a safe order: ${command('tenure', 'teardown', name, ...clusterFlags(options))}`]
-      : []),
+    ...(beforeDeletion ? preview.advice(options) : []),
   );
 }

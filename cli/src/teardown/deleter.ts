@@ -17,11 +17,11 @@ export class Deleter {
     private readonly dryRun: boolean,
   ) {}
 
-  async deleteObject({ item: { type, object }, orphan }: Step): Promise<void> {
+  async deleteObject({ item: { type, object }, action }: Pick<Step, 'item' | 'action'>): Promise<void> {
     const { name } = this.namespace.metadata;
     if (!type.namespaced || object.metadata.namespace !== name)
       throw new TypeError(`${type.kind} ${object.metadata.name} is not in namespace ${name}`);
-    await this.send(type, object, { propagationPolicy: orphan ? 'Orphan' : 'Background' });
+    await this.send(type, object, { propagationPolicy: action === 'orphan' ? 'Orphan' : 'Background' });
   }
 
   deleteNamespace(): Promise<void> {

@@ -1,5 +1,6 @@
 import { isBug, messageOf } from '@tenure/errors';
-import { stuckObject } from '@tenure/deletion';
+import { describeItem, stuckObject } from '@tenure/deletion';
+import { describeRef } from '@tenure/findings';
 import type { Connection } from '../connect';
 import type { ClusterOptions } from '../options';
 import type { NamespaceTeardown } from './namespace-teardown';
@@ -15,16 +16,19 @@ export async function diagnose(
   const { name, hanging, state, outcome } = teardown;
   if (outcome !== 'Stuck' || (hanging.length === 0 && state !== 'Terminating')) return;
   const { Inspector } = await import('../inspect/inspector');
-  const inspector = new Inspector(connection, options, { namespace: name, explaining: true });
+  // A clean-up that goes on outside the namespace is found only by a survey of the whole cluster.
+  const isInside = hanging.every(({ object }) => object.metadata.namespace === name);
+  const inspector = new Inspector(connection, options, isInside ? { namespace: name, explaining: true } : {});
+  const objects = new Set(hanging.map(describeItem));
   const checks = hanging
     .slice(0, MOST_DIAGNOSED)
     .map(({ type, object: { metadata } }) =>
-      stuckObject(connection.config, type, { name: metadata.name, namespace: name }),
+      stuckObject(connection.config, type, { name: metadata.name, namespace: metadata.namespace }),
     );
   try {
     const { findings } = await inspector.look(checks);
     // What is only `info` about other objects, such as the data that their deletion destroys, was in the plan.
-    teardown.findings = findings.filter(({ severity, reason }) => severity !== 'info' || reason === 'NamespaceStuck');
+    teardown.findings = findings.filter(({ severity, reason, object }) => isInside ? severity !== 'info' || reason === 'NamespaceStuck' : objects.has(describeRef(object)));
   } catch (error) {
     if (isBug(error)) throw error;
     teardown.unchecked.push({ what: `why ${name} hangs`, why: messageOf(error) });

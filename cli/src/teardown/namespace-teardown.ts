@@ -1,68 +1,79 @@
 import { pause } from '@tenure/async';
-import { classify, isBug, known } from '@tenure/errors';
-import { uniqueBy, type Finding, type Unchecked } from '@tenure/findings';
-import { KubeReader, probeNamespace, REFUSED_PROBES, type KubeClient } from '@tenure/kube';
 import {
-  planTeardown,
+  describeItem,
+  forecastDeletion,
+  isIgnored,
+  objections,
   refusalByName,
   slotOf,
-  type Item,
+  type Allowances,
   type Evidence,
+  type Forecast,
+  type Item,
   type RawNamespace,
-  type TeardownPlan,
+  type Step,
 } from '@tenure/deletion';
+import { classify, isBug, known } from '@tenure/errors';
+import { IGNORE_ANNOTATION } from '@tenure/events';
+import { uniqueBy, type Finding, type Unchecked } from '@tenure/findings';
+import { probeNamespace } from '@tenure/kube';
 import { printable, sentences, someOf } from '@tenure/text';
-import { tell } from '../output/conversation';
-import type { Config } from '../registry';
 import type { Connection } from '../connect';
+import { waitUntilGone } from '../wait';
 import { Deleter } from './deleter';
 import { Stop, type Outcome } from './outcome';
-import { cameBack, describeItem, pollAfterMs, runSteps } from './steps';
+import { StepRunner } from './steps';
+import { tryDeletions } from './trial';
 
 /** How long to watch for an object that is made again. Argo CD's self-heal can take 5 s. */
 const SETTLE_MS = { managed: 7000, other: 2000 };
 /** Clean-up can make new objects with finalizers. This many rounds of them means that something keeps making more. */
 const MOST_ROUNDS = 4;
 
-export interface Surroundings {
-  connection: Connection;
-  client: KubeClient;
-  config: Config;
+export interface TeardownSettings extends Allowances {
   /** Every namespace that the command was given. */
-  names: string[];
-  strict: boolean;
-  allowBreakage: boolean;
+  going: string[];
+  /** Takes lines of progress. */
+  say?: (line: string) => void;
 }
 
 /** The teardown of one namespace. No method rejects but for a bug: a failure sets `outcome`, and later calls do nothing. */
 export class NamespaceTeardown {
   outcome: Outcome | undefined;
   message = '';
+  remedies: string[] = [];
   /** The namespace as it was last seen, unless it is gone or was never read. */
   namespace: RawNamespace | undefined;
   /** The plan that was shown. */
-  plan: TeardownPlan | undefined;
+  plan: Forecast | undefined;
   state: 'Active' | 'Terminating' | 'Gone' | 'Unknown' = 'Unknown';
   readonly deleted: Item[] = [];
   hanging: Item[] = [];
   findings: Finding[] = [];
   unchecked: Unchecked[] = [];
-  private waitingFor = '';
+  /** The objects that have gone, or were replaced, by `slotOf`. A later object of the same name is never deleted by a step. */
+  private readonly vacated = new Set<string>();
+  /** The objects outside the namespace whose end has yet to be seen, by UID. A later plan may no longer lead to them. */
+  private readonly awaited = new Map<string, Step>();
+  private lastSaid = '';
 
   constructor(
     readonly name: string,
-    private readonly surroundings: Surroundings,
+    private readonly connection: Connection,
+    private readonly settings: TeardownSettings,
   ) {}
 
-  /** Reads, plans and tries every deletion as a dry run. Other namespaces may share `evidence`. */
+  /** Reads, plans and tries the deletions as a dry run. Other namespaces may share `evidence`. */
   prepare(evidence: Evidence): Promise<void> {
     return this.attempt(async () => {
-      const refusal = refusalByName(this.name, this.surroundings.config);
+      const refusal = refusalByName(this.name, this.connection.config);
       if (refusal) throw new Stop('Refused', refusal);
       const namespace = await this.look();
       if (this.state === 'Terminating') return;
-      this.plan = await this.makePlan(evidence, namespace);
-      await this.check(this.plan, namespace);
+      const [plan, blind] = await Promise.all([this.forecast(evidence, namespace), this.blindAfterwards()]);
+      this.plan = plan;
+      this.unchecked.push(...blind);
+      await this.check(plan, namespace);
     });
   }
 
@@ -77,37 +88,60 @@ export class NamespaceTeardown {
 
   run(deadline: number): Promise<void> {
     return this.attempt(async () => {
-      const { client } = this.surroundings;
       const { namespace } = this;
       if (!namespace) return;
-      const deleter = new Deleter(client, namespace, false);
-      let plan = this.plan;
-      for (let round = 1; plan?.steps.length; round++) {
-        if (round > MOST_ROUNDS) {
-          const names = someOf(plan.steps.map(({ item }) => describeItem(item)));
-          throw new Stop('Stuck', `Something keeps making objects with finalizers in it, such as ${names}.`);
-        }
-        await runSteps(plan.steps, {
-          ...{ client, deleter, deadline },
-          onGone: (item) => {
-            this.deleted.push(item);
-            this.say(`${describeItem(item)} is gone`);
-          },
-          onWaiting: (what) => this.sayWaiting(what),
-        }).catch(async (error: unknown) => {
-          // A step, or someone else, may have deleted the namespace, and with it the rights to look inside.
-          if (isBug(error) || !(await this.look()).metadata.deletionTimestamp) throw error;
-        });
-        await pause(SETTLE_MS[plan.managed ? 'managed' : 'other']);
-        plan = await this.planAgain();
-      }
+      const deleter = new Deleter(this.connection.client, namespace, false);
+      if (this.state === 'Active') await this.deleteInOrder(deleter, deadline);
       if (this.state === 'Active') await this.deleteNamespace(deleter);
-      await this.untilGone(namespace, deadline);
+      const message = await this.untilGone(namespace, deadline);
+      await this.runSteps([...this.awaited.values()], deleter, deadline);
+      this.end('Gone', message);
     });
   }
 
   end(outcome: Outcome, message: string): void {
     if (!this.outcome) [this.outcome, this.message] = [outcome, message];
+  }
+
+  /** Runs the plan's steps, and plans again, until a plan has none. */
+  private async deleteInOrder(deleter: Deleter, deadline: number): Promise<void> {
+    let rounds = 0;
+    for (let plan = this.plan; plan; plan = await this.planAgain()) {
+      for (const step of [...plan.steps, ...plan.afterwards])
+        if (step.action === 'await') this.awaited.set(step.item.object.metadata.uid, { ...step, after: [] });
+      if (plan.steps.length === 0) return;
+      if (rounds === MOST_ROUNDS) {
+        const names = someOf(plan.steps.flatMap(({ item, optional }) => (optional ? [] : describeItem(item))));
+        throw new Stop('Stuck', `Something keeps making objects with finalizers in it, such as ${names}.`);
+      }
+      const cameBack = await this.runSteps(plan.steps, deleter, deadline).catch(async (error: unknown) => {
+        // A step, or someone else, may have deleted the namespace, and with it the rights to look inside.
+        if (isBug(error) || (await this.isStillLive())) throw error;
+        return [];
+      });
+      if (this.state !== 'Active') return;
+      for (const item of cameBack) this.say(`${describeItem(item)} was made again, so planning again`);
+      if (cameBack.length > 0) continue;
+      rounds++;
+      await pause(SETTLE_MS[plan.managed ? 'managed' : 'other']);
+      if (!(await this.isStillLive())) return;
+    }
+  }
+
+  private runSteps(steps: Step[], deleter: Deleter, deadline: number): Promise<Item[]> {
+    return new StepRunner(steps, {
+      ...{ client: this.connection.client, deleter, deadline },
+      beforeDeleting: async () => {
+        if (isIgnored(await this.look())) throw new Stop('Refused', `Namespace ${this.name} is annotated ${IGNORE_ANNOTATION}.`);
+      },
+      onGone: (item) => {
+        this.vacated.add(slotOf(item));
+        this.awaited.delete(item.object.metadata.uid);
+        if (item.object.metadata.namespace === this.name) this.deleted.push(item);
+        this.say(`${describeItem(item)} is gone`);
+      },
+      say: (words) => this.say(words),
+    }).run();
   }
 
   private async attempt(work: () => Promise<void>): Promise<void> {
@@ -117,121 +151,100 @@ export class NamespaceTeardown {
     } catch (thrown) {
       if (isBug(thrown)) throw thrown;
       if (thrown instanceof Stop) {
-        this.hanging = thrown.hanging;
+        ({ hanging: this.hanging = [], remedies: this.remedies = [] } = thrown.details);
         return this.end(thrown.outcome, thrown.message);
       }
       const error = classify(thrown);
       const refused = error.is('Forbidden', 'AdmissionRefused', 'WebhookUnavailable', 'Conflict', 'Invalid');
-      this.end(
-        refused ? 'Refused' : 'Failed',
-        `Tenure ${error.message.replace(/^(?!cannot )/, 'failed: ').replace(/\.$/, '')}.`,
-      );
+      this.end(refused ? 'Refused' : 'Failed', `Tenure ${error.message.replace(/^(?!cannot )/, 'failed: ').replace(/\.$/, '')}.`);
     }
   }
 
   /** Stops if the namespace is gone, or if another has taken the name of the one that was first seen. */
   private async look(): Promise<RawNamespace> {
     const before = this.namespace;
-    const live = known(await probeNamespace(this.surroundings.client, this.name));
-    if (!live) throw this.gone();
-    if (before && before.metadata.uid !== live.metadata.uid) {
+    const live = known(await probeNamespace(this.connection.client, this.name));
+    if (live && before && before.metadata.uid !== live.metadata.uid) {
       this.state = 'Active';
       throw new Stop('Refused', 'It was deleted and made again meanwhile. The new one was not touched.');
     }
     this.see(live);
+    if (!live) throw new Stop('Gone', '');
     return live;
   }
 
-  private see(live: RawNamespace): void {
+  private isStillLive(): Promise<boolean> {
+    return this.look().then(
+      () => this.state === 'Active',
+      (error: unknown) => (this.state === 'Gone' ? false : Promise.reject(error as Error)),
+    );
+  }
+
+  private see(live: RawNamespace | undefined): void {
     this.namespace = live;
-    this.state = live.metadata.deletionTimestamp ? 'Terminating' : 'Active';
+    this.state = !live ? 'Gone' : live.metadata.deletionTimestamp ? 'Terminating' : 'Active';
   }
 
-  private gone(message = ''): Stop {
-    [this.namespace, this.state] = [undefined, 'Gone'];
-    return new Stop('Gone', message);
-  }
-
-  private async makePlan(evidence: Evidence, namespace: RawNamespace): Promise<TeardownPlan> {
-    const { config, names } = this.surroundings;
-    const [plan, blind] = await Promise.all([
-      planTeardown(evidence, namespace, config, config.temporal.addresses, names),
-      this.blindAfterwards(evidence.context.api),
-    ]);
-    this.unchecked = uniqueBy([...this.unchecked, ...plan.unchecked, ...blind], ({ what }) => what);
+  private async forecast(evidence: Evidence, namespace: RawNamespace): Promise<Forecast> {
+    const { config } = this.connection;
+    const options = { going: this.settings.going, addresses: config.temporal.addresses, cameBack: this.vacated };
+    const plan = await forecastDeletion(evidence, namespace, config, options);
+    this.unchecked = uniqueBy([...this.unchecked, ...plan.unchecked], ({ what }) => what);
     return plan;
   }
 
   /** Rights that come from a RoleBinding go with the namespace, and the probe then needs one across the cluster. */
-  private async blindAfterwards(api: KubeReader): Promise<Unchecked[]> {
+  private async blindAfterwards(): Promise<Unchecked[]> {
     const reviews = await Promise.all(
-      ['get', 'patch'].map((verb) => api.accessReview({ verb, resource: 'namespaces', name: this.name })),
+      ['get', 'patch'].map((verb) => this.connection.api.accessReview({ verb, resource: 'namespaces', name: this.name })),
     );
     const why = 'forbidden: it needs the right to get or patch namespaces across the cluster';
     return reviews.some(({ allowed }) => allowed) ? [] : [{ what: `the end of the deletion of ${this.name}`, why }];
   }
 
   /** Gives no plan if someone else has begun to delete the namespace. */
-  private async planAgain(): Promise<TeardownPlan | undefined> {
+  private async planAgain(): Promise<Forecast | undefined> {
     const namespace = await this.look();
     if (this.state === 'Terminating') return undefined;
-    const plan = await this.makePlan(await this.surroundings.connection.evidence(this.name), namespace);
-    const slots = new Set(this.deleted.map(slotOf));
-    const successor = plan.items.find((item) => slots.has(slotOf(item)));
-    if (successor) throw cameBack(successor);
+    const plan = await this.forecast(await this.connection.evidence(this.name), namespace);
     await this.check(plan, namespace);
     return plan;
   }
 
   /** Stops unless the plan may go ahead. The namespace's dry run also proves that the lists were of this very one. */
-  private async check({ refusals, breaks, steps }: TeardownPlan, namespace: RawNamespace): Promise<void> {
-    const { client, strict, allowBreakage } = this.surroundings;
-    if (refusals.length > 0) throw new Stop('Refused', sentences(...refusals));
-    if (breaks.length > 0 && !allowBreakage)
-      throw new Stop(
-        'Refused',
-        sentences('Its loss would break others.', ...breaks, 'To accept that, add --allow-breakage.'),
-      );
-    if (strict && this.unchecked.length > 0)
-      throw new Stop('Refused', 'Not everything could be checked, and --strict was given.');
-    const trial = new Deleter(client, namespace, true);
-    await Promise.all([trial.deleteNamespace(), ...steps.map((step) => trial.deleteObject(step))]);
+  private async check(plan: Forecast, namespace: RawNamespace): Promise<void> {
+    const [failure] = plan.failures;
+    if (failure) throw failure;
+    const reasons = objections({ ...plan, unchecked: this.unchecked }, this.settings);
+    if (reasons.length === 0) return tryDeletions(this.connection, namespace, plan);
+    const remedies = reasons.flatMap(({ remedy }) => remedy ?? []);
+    throw new Stop(this.deleted.length > 0 ? 'Stuck' : 'Refused', sentences(...reasons.map(({ message }) => message)), { remedies });
   }
 
   private async deleteNamespace(deleter: Deleter): Promise<void> {
     // If the request fails, it may still have been carried out.
     this.state = 'Unknown';
     await deleter.deleteNamespace().catch(async (error: unknown) => {
-      if (!(await this.look()).metadata.deletionTimestamp) throw error;
+      if (await this.isStillLive()) throw error;
     });
     this.state = 'Terminating';
   }
 
-  private async untilGone({ metadata }: RawNamespace, deadline: number): Promise<never> {
-    this.sayWaiting('the namespace to go');
-    for (let [startedAt, refusals] = [Date.now(), 0]; ;) {
-      const live = await probeNamespace(this.surroundings.client, this.name);
-      if (live.state === 'absent') throw this.gone();
-      if (live.state === 'found' && live.value.metadata.uid !== metadata.uid)
-        throw this.gone('A new namespace has taken its name, and was not touched.');
-      if (live.state === 'found') this.see(live.value);
-      refusals = live.state === 'unknown' && live.error.errorClass === 'Denied' ? refusals + 1 : 0;
-      const timedOut = Date.now() >= deadline;
-      if (live.state === 'unknown' && (timedOut || refusals >= REFUSED_PROBES)) {
-        this.state = 'Unknown';
-        throw new Stop('Unknown', `Its deletion began, but whether it has ended is unknown: ${live.error.message}`);
-      }
-      if (timedOut) throw new Stop('Stuck', 'It did not go in time.');
-      await pause(Math.min(pollAfterMs(startedAt), deadline - Date.now()));
+  /** Resolves to a sentence if there is more to say than that it is gone. */
+  private async untilGone({ metadata }: RawNamespace, deadline: number): Promise<string> {
+    this.say('waiting for the namespace to go');
+    const end = await waitUntilGone(() => probeNamespace(this.connection.client, this.name), metadata.uid, deadline);
+    if (end.state === 'unknown') {
+      this.state = 'Unknown';
+      throw new Stop('Unknown', `Its deletion began, but whether it has ended is unknown: ${end.error.message}`);
     }
-  }
-
-  private sayWaiting(what: string): void {
-    if (this.waitingFor !== what) this.say(`waiting for ${what}`);
-    this.waitingFor = what;
+    this.see(end.state === 'present' ? end.object : undefined);
+    if (end.state === 'present') throw new Stop('Stuck', 'It did not go in time.');
+    return end.replaced ? 'A new namespace has taken its name, and was not touched.' : '';
   }
 
   private say(words: string): void {
-    tell(printable(`${this.name}: ${words}`));
+    if (this.lastSaid !== words) this.settings.say?.(printable(`${this.name}: ${words}`));
+    this.lastSaid = words;
   }
 }

@@ -9,7 +9,7 @@ export class Stop extends Error {
   constructor(
     readonly outcome: Outcome,
     message: string,
-    readonly hanging: Item[] = [],
+    readonly details: { hanging?: Item[]; remedies?: string[] } = {},
   ) {
     super(message);
   }

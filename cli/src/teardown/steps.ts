@@ -1,101 +1,166 @@
 import { pause } from '@tenure/async';
+import { describeItem, isDeleting, isIgnored, isInUse, slotOf, type Item, type Stall, type Step } from '@tenure/deletion';
 import { classify } from '@tenure/errors';
-import { describeRef } from '@tenure/findings';
+import { IGNORE_ANNOTATION } from '@tenure/events';
+import { uniqueBy } from '@tenure/findings';
 import { qualifiedPlural, type KubeClient } from '@tenure/kube';
-import { makerOf, refOfItem, slotOf, type Item, type Step } from '@tenure/deletion';
 import { someOf } from '@tenure/text';
+import { pollAfterMs } from '../wait';
 import type { Deleter } from './deleter';
 import { Stop } from './outcome';
 
-const POLL_MS = { least: 250, most: 2000 };
+/** A short stall lasts this long, or a quarter of the time that was left. A long one lasts half of that time. */
+const SHORT_STALL_MS = 15_000;
+/** The namespace is read again after this many deletions, so that `tenure.dev/ignore` can stop a large step. */
+const BATCH = 250;
 
-export const describeItem = (item: Item): string => describeRef(refOfItem(item));
-
-/** Polls quickly at first, since most deletions are short. */
-export const pollAfterMs = (startedAt: number): number =>
-  Math.min(POLL_MS.most, Math.max(POLL_MS.least, (Date.now() - startedAt) / 25));
-
-export const cameBack = (item: Item): Stop =>
-  new Stop(
-    'Stuck',
-    `${describeItem(item)} was made again by ${makerOf(item)}. The new one was not deleted. Remove it where it is defined.`,
-  );
-
-export interface StepRun {
+export interface StepHooks {
   client: KubeClient;
   deleter: Deleter;
   deadline: number;
+  /** Called before each batch of deletions. It throws to stop them. */
+  beforeDeleting: () => Promise<void>;
   /** Called once for each object that has been seen to be gone. */
   onGone: (item: Item) => void;
-  onWaiting: (what: string) => void;
+  say: (words: string) => void;
 }
 
-/** The objects of these steps' kinds that are there now. Nothing, if a list failed in a way that may pass. */
-async function present(client: KubeClient, steps: Step[]): Promise<Map<string, Item> | undefined> {
-  const oneOfEachKind = new Map(steps.map(({ item }) => [qualifiedPlural(item.type), item]));
-  try {
-    const lists = [...oneOfEachKind.values()].map(async ({ type, object: { metadata } }) => {
-      const objects = await client
-        .list(type, { namespace: metadata.namespace, metadataOnly: true })
+/** Carries out the steps of one forecast. */
+export class StepRunner {
+  private readonly remaining: Set<Step>;
+  private readonly started = new Set<Step>();
+  /** The objects that have taken the name of one that was to go. */
+  private readonly successors = new Map<Step, Item>();
+  private progressAt = Date.now();
+  private hasDeleted = false;
+
+  constructor(
+    private readonly steps: Step[],
+    private readonly hooks: StepHooks,
+  ) {
+    this.remaining = new Set(steps);
+  }
+
+  /**
+   * Starts each step once those before it are over. Resolves to nothing when all are, and earlier to the objects that
+   * have come back, because the order must then be worked out again.
+   */
+  async run(): Promise<Item[]> {
+    const { deadline, say } = this.hooks;
+    for (;;) {
+      const live = await this.present();
+      if (live) {
+        this.observe(live);
+        const stall = this.stall();
+        // A workload that comes back is in the way only if nothing else has ended the stall.
+        const back = [...this.successors].filter(([{ optional }]) => !optional || stall === 'long');
+        const [replaced] = back.filter(([step]) => !this.hasDeleted && !this.started.has(step));
+        if (replaced) throw new Stop('Refused', `${describeItem(replaced[1])} was made again after the plan was made.`);
+        if (back.length > 0) return back.map(([, item]) => item);
+        if (this.required().length === 0) return [];
+        const due = this.due(stall).slice(0, BATCH);
+        // However short the time, the first deletions are made, so that each run gets further than the last.
+        if (due.length > 0 && (!this.hasDeleted || Date.now() < deadline) && (await this.begin(due, live))) continue;
+      }
+      const hanging = this.required().filter((step) => this.started.has(step) || this.isAwaited(step)).map(({ item }) => item);
+      const what = someOf(hanging.map(describeItem), 3);
+      if (Date.now() >= deadline) throw new Stop('Stuck', what ? `${what} did not go in time.` : 'The time ran out.', { hanging });
+      if (what) say(`waiting for ${what}`);
+      await pause(Math.min(pollAfterMs(this.progressAt), deadline - Date.now()));
+    }
+  }
+
+  private required(): Step[] {
+    return [...this.remaining].filter(({ optional }) => !optional);
+  }
+
+  private isAwaited({ action, after }: Step): boolean {
+    return action === 'await' && !after.some((each) => this.remaining.has(each));
+  }
+
+  private stall(): Stall | undefined {
+    const [waitedMs, hadMs] = [Date.now() - this.progressAt, this.hooks.deadline - this.progressAt];
+    if (this.started.size === 0 || hadMs <= 0) return undefined;
+    if (waitedMs >= hadMs / 2) return 'long';
+    return waitedMs >= Math.min(SHORT_STALL_MS, hadMs / 4) ? 'short' : undefined;
+  }
+
+  /** The objects of the steps' kinds that are there now. Nothing, if a list failed in a way that may pass. */
+  private async present(): Promise<Map<string, Item> | undefined> {
+    // Until there is a stall, an optional object is taken to be as it was planned.
+    const isStalled = this.stall() !== undefined;
+    const isWatched = (step: Step): boolean => !step.optional || isStalled || this.started.has(step);
+    const scopes = uniqueBy(this.steps.filter(isWatched), ({ item }) => `${qualifiedPlural(item.type)} ${item.object.metadata.namespace ?? ''}`);
+    const lists = scopes.map(async ({ item: { type, object } }) => {
+      const objects = await this.hooks.client
+        .list(type, { namespace: object.metadata.namespace, metadataOnly: true })
         .catch((error: unknown) => {
           // A step may have uninstalled a CRD, which goes only after its objects.
           if (classify(error).is('KindMissing')) return [];
           throw error;
         });
-      return objects.map((object) => ({ type, object }));
+      return objects.map((each) => ({ type, object: each }));
     });
-    return new Map((await Promise.all(lists)).flat().map((item) => [slotOf(item), item]));
-  } catch (error) {
-    if (classify(error).errorClass === 'Transient') return undefined;
-    throw error;
+    const unwatched = [...this.remaining].filter((step) => !isWatched(step));
+    try {
+      const items = [...unwatched.map(({ item }) => item), ...(await Promise.all(lists)).flat()];
+      return new Map(items.map((item) => [slotOf(item), item]));
+    } catch (error) {
+      if (classify(error).errorClass === 'Transient') return undefined;
+      throw error;
+    }
   }
-}
 
-/** Starts each step once those before it are gone, and resolves when all are. */
-export async function runSteps(
-  steps: Step[],
-  { client, deleter, deadline, onGone, onWaiting }: StepRun,
-): Promise<void> {
-  const remaining = new Set(steps);
-  const started = new Set<Step>();
-  let hasBegun = false;
-  for (let changedAt = Date.now(); remaining.size > 0;) {
-    const live = await present(client, steps);
-    if (live) {
-      const now = ({ item }: Step): Item | undefined => live.get(slotOf(item));
-      const isSame = (step: Step): boolean => now(step)?.object.metadata.uid === step.item.object.metadata.uid;
-      for (const step of [...remaining].filter((each) => !isSame(each))) {
-        remaining.delete(step);
-        onGone(step.item);
-        changedAt = Date.now();
-      }
-      const [successor] = steps.flatMap((step) => (isSame(step) ? [] : (now(step) ?? [])));
-      if (successor) throw cameBack(successor);
-      if (remaining.size === 0) return;
-
-      for (const step of remaining) if (now(step)?.object.metadata.deletionTimestamp) started.add(step);
-      const due = [...remaining].filter(
-        (step) => !started.has(step) && !step.after.some((each) => remaining.has(each)),
-      );
-      // However short the time, the first deletions are made, so that each run gets further than the last.
-      if (due.length > 0 && (!hasBegun || Date.now() < deadline)) {
-        hasBegun = true;
-        for (const step of due) started.add(step);
-        await settleAll(due.map((step) => deleter.deleteObject(step)));
+  private observe(live: Map<string, Item>): void {
+    for (const step of this.steps) {
+      const now = live.get(slotOf(step.item));
+      if (now?.object.metadata.uid === step.item.object.metadata.uid) {
+        if (isDeleting(now)) this.started.add(step);
         continue;
       }
+      if (now && step.action !== 'await') this.successors.set(step, now);
+      if (!this.remaining.delete(step)) continue;
+      if (!step.optional) this.progressAt = Date.now();
+      if (!step.optional || this.started.has(step)) this.hooks.onGone(step.item);
     }
-    const hanging = [...remaining].filter((step) => started.has(step)).map(({ item }) => item);
-    const what = someOf(hanging.map(describeItem), 3);
-    if (Date.now() >= deadline)
-      throw new Stop('Stuck', what ? `${what} did not go in time.` : 'The time ran out.', hanging);
-    if (what) onWaiting(what);
-    await pause(Math.min(pollAfterMs(changedAt), deadline - Date.now()));
   }
-}
 
-/** Waits for every request before it throws the first failure. A Conflict is a successor, which the next list shows. */
-async function settleAll(requests: Promise<void>[]): Promise<void> {
-  for (const result of await Promise.allSettled(requests))
-    if (result.status === 'rejected' && classify(result.reason).errorClass !== 'Conflict') throw result.reason;
+  private due(stall: Stall | undefined): Step[] {
+    const { remaining, started } = this;
+    const phase = this.required().reduce((lowest, step) => Math.min(lowest, step.phase), Infinity);
+    const isOver = (step: Step): boolean => !remaining.has(step);
+    return [...remaining].filter((step) => {
+      if (started.has(step) || step.action === 'await' || !step.after.every(isOver)) return false;
+      if (stall && step.onStall && (stall === 'long' || step.onStall === 'short'))
+        return step.preferablyAfter.every((each) => isOver(each) || started.has(each));
+      return !step.optional && step.phase === phase && step.preferablyAfter.every(isOver);
+    });
+  }
+
+  /** Resolves to whether any deletion was begun. It waits for every request before it throws the first failure. */
+  private async begin(due: Step[], live: Map<string, Item>): Promise<boolean> {
+    const { deleter, beforeDeleting, say } = this.hooks;
+    await beforeDeleting();
+    const ignored = [...this.required(), ...due].find(({ item }) => isIgnored((live.get(slotOf(item)) ?? item).object));
+    if (ignored) throw new Stop('Refused', `${describeItem(ignored.item)} is annotated ${IGNORE_ANNOTATION}.`);
+    const extra = due.filter(({ optional }) => optional).map(({ item }) => describeItem(item));
+    if (extra.length > 0) say(`nothing has gone for a while, so deleting what a clean-up may wait for: ${someOf(extra, 3)}`);
+
+    const before = this.started.size;
+    const attempts = due.map(async (step) => {
+      try {
+        await deleter.deleteObject(step);
+      } catch (thrown) {
+        const error = classify(thrown);
+        // A Conflict is a successor, which the next list shows. Crossplane learns a moment late that a Usage has gone.
+        if (error.errorClass === 'Conflict' || (error.is('AdmissionRefused') && isInUse(step.item))) return;
+        // The namespace's deletion takes an optional object anyway.
+        if (!step.optional) throw thrown;
+      }
+      this.hasDeleted = true;
+      this.started.add(step);
+    });
+    for (const result of await Promise.allSettled(attempts)) if (result.status === 'rejected') throw result.reason;
+    return this.started.size > before;
+  }
 }

@@ -34,9 +34,9 @@ export { intercepts, WEBHOOK_KINDS } from './causes/webhooks';
 export { findController, type FoundController } from './controllers/search';
 
 export * from './forecast';
-export { deletionRisks } from './forecast/deletion-risks';
 
 export { contentsOf, terminating, terminatingMs, wholeNamespace, type RawNamespace } from './read/contents';
+export { groupBy } from './read/group-by';
 export { deletingObjects } from './read/deleting';
 export { Evidence } from './read/evidence';
 export * from './read/item';

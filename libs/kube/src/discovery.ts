@@ -7,6 +7,8 @@ export interface Served extends Resource {
   verbs: string[];
   /** Its singular and its short names. */
   aliases: string[];
+  /** Such as `all`, or Crossplane's `claim`. */
+  categories?: string[] | undefined;
 }
 
 export interface Discovery {
@@ -28,6 +30,7 @@ interface Aggregated {
         scope: string;
         singularResource?: string;
         shortNames?: string[];
+        categories?: string[];
         verbs?: string[];
       }[];
     }[];
@@ -51,6 +54,7 @@ function fromAggregated({ items }: Aggregated): Discovery[] {
           plural: each.resource,
           namespaced: each.scope === 'Namespaced',
           verbs: each.verbs ?? [],
+          categories: each.categories,
           aliases: [each.singularResource ?? '', ...(each.shortNames ?? [])],
         })),
       };
@@ -64,12 +68,13 @@ async function askOneVersion(api: KubeReader, apiVersion: string): Promise<Disco
     unavailable: list ? [] : [apiVersion],
     resources: (list?.resources ?? [])
       .filter(({ name }) => !name.includes('/'))
-      .map(({ name, kind, namespaced, verbs, singularName, shortNames = [] }) => ({
+      .map(({ name, kind, namespaced, verbs, categories, singularName, shortNames = [] }) => ({
         apiVersion,
         kind,
         plural: name,
         namespaced,
         verbs,
+        categories,
         aliases: [singularName, ...shortNames],
       })),
   };

@@ -1,15 +1,13 @@
 import type {
   V1APIResourceList,
   V1ResourceAttributes,
+  V1SelfSubjectReviewStatus,
   V1SubjectAccessReviewStatus,
   V1SubjectRulesReviewStatus,
 } from '@kubernetes/client-node';
 import { classify } from '@tenure/errors';
 import type { GetOptions, KubeClient, ListOptions, Page } from './client';
 import { apiPath, groupOf, resource, type KubeObject, type ObjectId, type Resource } from './resources';
-
-const review = (kind: string): Resource =>
-  resource('authorization.k8s.io/v1', kind, `${kind.toLowerCase()}s`, 'cluster');
 
 /** The calls that change nothing, all cancelled by one signal. An inspection gets this, so it cannot write. */
 export class KubeReader {
@@ -90,8 +88,14 @@ export class KubeReader {
     return this.review('SelfSubjectRulesReview', { namespace });
   }
 
-  private async review<Status>(kind: string, spec: object): Promise<Status> {
-    const target = review(kind);
+  /** The user and groups as which the API server knows this client. It needs Kubernetes 1.28. */
+  async whoAmI(): Promise<{ user: string; groups: string[] }> {
+    const { userInfo } = await this.review<V1SelfSubjectReviewStatus>('SelfSubjectReview', undefined, 'authentication');
+    return { user: userInfo?.username ?? '', groups: userInfo?.groups ?? [] };
+  }
+
+  private async review<Status>(kind: string, spec: object | undefined, group = 'authorization'): Promise<Status> {
+    const target = resource(`${group}.k8s.io/v1`, kind, `${kind.toLowerCase()}s`, 'cluster');
     const answer = await this.client.create<{ status: Status }>(
       target,
       { apiVersion: target.apiVersion, kind, spec },

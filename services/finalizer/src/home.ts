@@ -1,4 +1,5 @@
 import type { CacheReader } from '@tenure/bus';
+import { clusterReadings, isSameServer, parentOf, type Addresses } from '@tenure/deletion/temporal';
 import type { Lookup } from '@tenure/errors';
 import {
   TemporalClusters,
@@ -9,11 +10,9 @@ import {
   type TemporalResource,
 } from '@tenure/events';
 import { isNamespaceName, keyOf, type ObjectId } from '@tenure/kube';
-import type { Config } from './manifest';
 import { Obstacle, unreadable } from './obstacle';
-import { isSchedule, parentOf, type Target } from './target';
+import { isSchedule, type Target } from './target';
 
-export type Addresses = Config['temporal']['addresses'];
 export type Read = <T extends Identity>(kind: Kind<T>, id: ObjectId) => Promise<Lookup<T>>;
 
 /** The cluster that holds an object's resource, or the object on the way to it that is certainly gone. */
@@ -23,22 +22,6 @@ export type Home =
 
 export const namesAnObject = ({ name, namespace = '' }: ObjectId): boolean =>
   /^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$/.test(name) && isNamespaceName(namespace);
-
-/** Two TemporalClusters are one server when `temporal.addresses` sends both to one address. */
-export function isSameServer(a: ObjectId, b: ObjectId, addresses: Addresses): boolean {
-  return (addresses[keyOf(a)] ?? keyOf(a)) === (addresses[keyOf(b)] ?? keyOf(b));
-}
-
-/**
- * For a schedule, the operator looks for an unqualified `clusterRef` beside the schedule (`used`), though the
- * TemporalNamespace that holds the reference means the one beside itself (`meant`).
- */
-export function clusterReadings(
-  schedule: TemporalResource,
-  namespace: TemporalResource,
-): Record<'used' | 'meant', ObjectId> {
-  return { used: parentOf({ ...namespace, namespace: schedule.namespace }), meant: parentOf(namespace) };
-}
 
 /** The TemporalCluster that the operator would use, whether or not it exists, as far as the cache can say. */
 export function clusterIdOf(target: Target, cache: CacheReader): ObjectId | undefined {

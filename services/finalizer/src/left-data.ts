@@ -8,6 +8,7 @@ import {
   type Trigger,
   type Verdict,
 } from '@tenure/controller';
+import { parentOf } from '@tenure/deletion/temporal';
 import { classify, known } from '@tenure/errors';
 import { TemporalNamespaces, type Kind, type TemporalResource } from '@tenure/events';
 import type { Finding } from '@tenure/findings';
@@ -19,7 +20,7 @@ import { finding, type Config } from './manifest';
 import { isUnprovenSchedule } from './protections';
 import { Frontends } from './server/frontends';
 import { presenceOf, type Presence } from './server/presence';
-import { isHeld, isSchedule, parentOf, serverResourceOf, type Target } from './target';
+import { isHeld, isSchedule, serverResourceOf, type Target } from './target';
 import { findTwin, listByName } from './twins';
 import { deleteCommand, refOf, resourceOf } from './verdicts';
 

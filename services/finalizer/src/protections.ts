@@ -1,8 +1,9 @@
+import { parentOf } from '@tenure/deletion/temporal';
 import { Definitions, IGNORE_ANNOTATION, Namespaces } from '@tenure/events';
 import { kubectl } from '@tenure/findings';
 import { readOrBlock, type Read } from './home';
 import { Obstacle } from './obstacle';
-import { isSchedule, parentOf, type Target } from './target';
+import { isSchedule, type Target } from './target';
 
 export const TEMPORAL_CRDS = ['clusterclients', 'clusters', 'namespaces', 'schedules'].map(
   (plural) => `temporal${plural}.temporal.io`,

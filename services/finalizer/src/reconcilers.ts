@@ -1,6 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { indexOn } from '@tenure/bus';
 import { on } from '@tenure/controller';
+import { clusterReadings, parentOf } from '@tenure/deletion/temporal';
 import {
   Definitions,
   TemporalClusters,
@@ -11,12 +12,11 @@ import {
 } from '@tenure/events';
 import { keyOf } from '@tenure/kube';
 import { Deletions } from './deletions';
-import { clusterReadings } from './home';
 import { LeftData } from './left-data';
 import type { Config } from './manifest';
 import { TEMPORAL_CRDS } from './protections';
 import { Sharing } from './sharing';
-import { needsRelease, parentOf } from './target';
+import { needsRelease } from './target';
 import { twinsIn } from './twins';
 
 const waitingOn = (kind: Kind<TemporalResource>) =>

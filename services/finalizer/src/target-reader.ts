@@ -1,4 +1,5 @@
 import type { Context } from '@tenure/controller';
+import { forbidsDeletion } from '@tenure/deletion/temporal';
 import { lookUp } from '@tenure/errors';
 import { Namespaces, type TemporalCluster, type TemporalResource } from '@tenure/events';
 import { keyOf } from '@tenure/kube';
@@ -64,8 +65,8 @@ export class TargetReader {
     return undefined;
   }
 
-  private async keepsData({ allowDeletion, forced, ignored, namespace = '' }: TemporalResource): Promise<boolean> {
-    if (!allowDeletion || forced || ignored) return true;
-    return (await readOrBlock(this.live, Namespaces, { name: namespace }))?.ignored === true;
+  private async keepsData(twin: TemporalResource): Promise<boolean> {
+    if (forbidsDeletion(twin)) return true;
+    return (await readOrBlock(this.live, Namespaces, { name: twin.namespace ?? '' }))?.ignored === true;
   }
 }

@@ -1,5 +1,4 @@
 import { TEMPORAL_FINALIZER, TemporalSchedules, type Kind, type TemporalResource } from '@tenure/events';
-import type { ObjectId } from '@tenure/kube';
 
 /** A TemporalNamespace or TemporalSchedule, with the kind that says which. */
 export interface Target {
@@ -19,12 +18,6 @@ export const isHeld = ({ finalizers }: TemporalResource): boolean => finalizers.
 
 export const needsRelease = (object: TemporalResource): boolean =>
   isHeld(object) && (object.deletedAt !== undefined || !object.allowDeletion);
-
-/** A reference with no namespace means that of the object that holds it. */
-export const parentOf = ({ parent, namespace }: TemporalResource): ObjectId => ({
-  name: parent.name,
-  namespace: parent.namespace ?? namespace,
-});
 
 export function serverResourceOf(target: Target): ServerResource {
   const { name, parent } = target.object;

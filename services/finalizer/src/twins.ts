@@ -1,17 +1,18 @@
 import { indexOn, type CacheReader } from '@tenure/bus';
+import { isSameServer, mayBeSameData, parentOf, placeOfNamespace, placeOfSchedule, type Addresses, type Place } from '@tenure/deletion/temporal';
 import { classify } from '@tenure/errors';
 import { TemporalNamespaces, TemporalSchedules, type TemporalResource } from '@tenure/events';
-import { keyOf, type KubeReader, type ObjectId } from '@tenure/kube';
-import { clusterReadings, isSameServer, namesAnObject, readOrBlock, type Addresses, type Read } from './home';
+import { idOf, keyOf, type KubeReader, type ObjectId } from '@tenure/kube';
+import { namesAnObject, readOrBlock, type Read } from './home';
 import { unreadable } from './obstacle';
-import { isSchedule, parentOf, type Target } from './target';
+import { isSchedule, type Target } from './target';
 
 const namespacesByName = indexOn(TemporalNamespaces, ({ name }) => [name]);
 const schedulesByName = indexOn(TemporalSchedules, ({ name }) => [name]);
 
-const placeOf = (object: TemporalResource): string[] => [`${object.name} ${keyOf(parentOf(object))}`];
-const namespacesByPlace = indexOn(TemporalNamespaces, placeOf);
-const schedulesByPlace = indexOn(TemporalSchedules, placeOf);
+const nameAndParent = (object: TemporalResource): string[] => [`${object.name} ${keyOf(parentOf(object))}`];
+const namespacesByParent = indexOn(TemporalNamespaces, nameAndParent);
+const schedulesByParent = indexOn(TemporalSchedules, nameAndParent);
 
 export const isLive = ({ deletedAt }: TemporalResource): boolean => deletedAt === undefined;
 
@@ -26,12 +27,12 @@ export function twinsIn(cache: CacheReader, target: Target, addresses: Addresses
   const { object } = target;
   const parent = parentOf(object);
   const sameParents = (): string[] => {
-    if (!isSchedule(target)) return Object.keys(addresses).filter((key) => addresses[key] === addresses[keyOf(parent)]);
+    if (!isSchedule(target)) return Object.keys(addresses).filter((key) => isSameServer(idOf(key), parent, addresses));
     const namespace = cache.get(TemporalNamespaces, parent);
     if (namespace.state !== 'found') return [];
     return twinsIn(cache, { kind: TemporalNamespaces, object: namespace.value }, addresses).map(keyOf);
   };
-  const index = isSchedule(target) ? schedulesByPlace : namespacesByPlace;
+  const index = isSchedule(target) ? schedulesByParent : namespacesByParent;
   return [...new Set([keyOf(parent), ...sameParents()])]
     .flatMap((key) => cache.find(index, `${object.name} ${key}`))
     .filter(({ uid }) => uid !== object.uid);
@@ -54,12 +55,13 @@ export async function findTwin(
   read: Read,
   addresses: Addresses,
 ): Promise<TemporalResource | undefined> {
-  const isHere = (other: ObjectId): boolean => !cluster || isSameServer(other, cluster, addresses);
-  if (!isSchedule(target)) return namesakes.find((other) => isHere(parentOf(other)));
+  const own = isSchedule(target) ? placeOfSchedule(target.object, undefined) : placeOfNamespace(target.object);
+  const isTwin = (place: Place): boolean => mayBeSameData({ ...own, clusters: cluster && [cluster] }, place, addresses);
+  if (!isSchedule(target)) return namesakes.find((other) => isTwin(placeOfNamespace(other)));
   for (const other of namesakes) {
-    if (other.parent.name !== target.object.parent.name || !namesAnObject(parentOf(other))) continue;
-    const namespace = await readOrBlock(read, TemporalNamespaces, parentOf(other));
-    if (!namespace || Object.values(clusterReadings(other, namespace)).some(isHere)) return other;
+    // The first test needs no read, and rules out a schedule of another Temporal namespace.
+    if (!isTwin(placeOfSchedule(other, undefined)) || !namesAnObject(parentOf(other))) continue;
+    if (isTwin(placeOfSchedule(other, await readOrBlock(read, TemporalNamespaces, parentOf(other))))) return other;
   }
   return undefined;
 }

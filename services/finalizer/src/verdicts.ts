@@ -1,4 +1,5 @@
 import type { LeftBehind, Repair } from '@tenure/controller';
+import { parentOf } from '@tenure/deletion/temporal';
 import { FORCE_DELETE_ANNOTATION, TEMPORAL_FINALIZER, type TemporalResource } from '@tenure/events';
 import { kubectl, refTo, type Finding } from '@tenure/findings';
 import { keyOf, qualifiedPlural } from '@tenure/kube';
@@ -6,7 +7,7 @@ import { command } from '@tenure/text';
 import { finding } from './manifest';
 import type { Obstacle } from './obstacle';
 import { NAMESPACE_IGNORED } from './protections';
-import { describeResource, isSchedule, parentOf, serverResourceOf, type Target } from './target';
+import { describeResource, isSchedule, serverResourceOf, type Target } from './target';
 
 export const NUDGE_ANNOTATION = 'tenure.dev/replaces';
 

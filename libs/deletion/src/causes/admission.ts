@@ -20,7 +20,7 @@ import {
   type Registered,
 } from './webhooks';
 
-const POLICIES = resource(
+export const POLICIES = resource(
   'admissionregistration.k8s.io/v1',
   'ValidatingAdmissionPolicy',
   'validatingadmissionpolicies',
@@ -144,7 +144,7 @@ export async function conversionCause(
 export async function conversionCauses(
   evidence: Evidence,
   { apiVersion, kind, words }: Extract<Failure, { type: 'conversion' }>,
-  { kinds, read }: Contents,
+  { kinds, read }: Pick<Contents, 'kinds' | 'read'>,
 ): Promise<Explained[]> {
   const served = kinds.find((each) => each.kind === kind && groupOf(each.apiVersion) === groupOf(apiVersion));
   const type = served ?? { apiVersion, kind, plural: kind.toLowerCase() };

@@ -28,6 +28,8 @@ export interface Reference {
 export interface Referrer<T extends Identity = Identity> {
   kind: Kind<T>;
   severity?: Severity;
+  /** Set if the namespace serves the object, which stops working without it. Otherwise it is only left behind. */
+  served?: boolean;
   references(object: T): Reference[];
   /** Takes out the references into `namespaces`. `condition` begins the sentence, and says when that is right. */
   remedy(object: T, namespaces: string[], condition: string): string;
@@ -41,6 +43,7 @@ function referrer<T extends Identity>(kind: Kind<T>, rules: Omit<Referrer<T>, 'k
 
 const webhooks = (kind: typeof ValidatingWebhooks): Referrer =>
   referrer(kind, {
+    served: true,
     references: (configuration) =>
       configuration.webhooks.flatMap(({ name, service, failsClosed }) => {
         if (!service) return [];
@@ -79,12 +82,13 @@ const volumes = (kind: typeof Volumes): Referrer =>
       `Decide whether its data is still wanted. See where that is: ${kubectl('describe', Volumes, volume)}`,
   });
 
-const ALL_BUT_VOLUMES: Referrer[] = [
+export const ALL_BUT_VOLUMES: Referrer[] = [
   webhooks(ValidatingWebhooks),
   webhooks(MutatingWebhooks),
   bindings(ClusterRoleBindings),
   bindings(RoleBindings),
   referrer(ApiServices, {
+    served: true,
     references: ({ service }) =>
       [service ?? []].flat().map((each) => ({
         namespace: each.namespace,
@@ -94,6 +98,7 @@ const ALL_BUT_VOLUMES: Referrer[] = [
     remedy: (each, _, condition) => `${condition}, ${unregisterApi(each)}`,
   }),
   referrer(Definitions, {
+    served: true,
     references: ({ conversionService }) =>
       [conversionService ?? []].flat().map((each) => ({
         namespace: each.namespace,
@@ -105,7 +110,7 @@ const ALL_BUT_VOLUMES: Referrer[] = [
 ];
 
 /** For a namespace that is still there. A volume that is to be retained would be Released by its deletion. */
-export const REFERRERS = [...ALL_BUT_VOLUMES, volumes(Volumes)];
+export const RETAINED_VOLUMES = volumes(Volumes);
 
 /** For a namespace that has gone. The service need not hear of a volume until that is Released. */
 export const OUTLIVING = [...ALL_BUT_VOLUMES, volumes(ReleasedVolumes)];

@@ -1,6 +1,6 @@
+import type { Addresses } from '@tenure/deletion/temporal';
 import type { TemporalCluster } from '@tenure/events';
 import { isNamespaceName, keyOf, type ObjectId } from '@tenure/kube';
-import type { Addresses } from '../home';
 import { Obstacle } from '../obstacle';
 
 const FRONTEND_PORT = 7233;

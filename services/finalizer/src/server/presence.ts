@@ -1,8 +1,9 @@
 import type { Context } from '@tenure/controller';
+import type { Addresses } from '@tenure/deletion/temporal';
 import { classify, known } from '@tenure/errors';
 import { TemporalClusters } from '@tenure/events';
 import { keyOf, type ObjectId } from '@tenure/kube';
-import { namesAnObject, type Addresses } from '../home';
+import { namesAnObject } from '../home';
 import { HEAD_START_MS, operatorMayCall } from '../operator';
 import type { ServerResource } from '../target';
 import { Crowded } from './bulkhead';

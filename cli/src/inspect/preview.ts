@@ -1,0 +1,38 @@
+import type { Check } from '@tenure/controller';
+import { Evidence, findingsOf, forecastDeletion, objections, refusalByName, type Forecast, type RawNamespace } from '@tenure/deletion';
+import { known } from '@tenure/errors';
+import { Namespaces } from '@tenure/events';
+import { command } from '@tenure/text';
+import type { ClusterOptions } from '../options';
+import { clusterFlags } from '../output/same-cluster';
+import type { Config } from '../registry';
+
+/** What `explain` says of a live namespace: the same forecast on which `teardown` acts. */
+export class Preview {
+  private forecast: Forecast | undefined;
+
+  constructor(
+    private readonly name: string,
+    private readonly config: Config,
+  ) {}
+
+  readonly check: Check = async (context) => {
+    const { name, config } = this;
+    if (context.get(Namespaces, { name }).state !== 'found') return {};
+    const evidence = new Evidence(context);
+    const live = known(await evidence.get<RawNamespace>(Namespaces, { name }));
+    if (!live || live.metadata.deletionTimestamp) return {};
+    this.forecast = await forecastDeletion(evidence, live, config, { going: [name], addresses: config.temporal.addresses });
+    return { findings: findingsOf(this.forecast, name), unchecked: this.forecast.unchecked };
+  };
+
+  /** The report's last line, if there is one. */
+  advice(options: ClusterOptions): string[] {
+    const { name, config, forecast } = this;
+    if (!forecast || refusalByName(name, config)) return [];
+    const teardown = (...flags: string[]): string => command('tenure', 'teardown', name, ...flags, ...clusterFlags(options));
+    return objections(forecast, {}).length > 0
+      ? [`A teardown would be refused. See why: ${teardown('--dry-run')}`]
+      : [`To delete it in a safe order: ${teardown()}`];
+  }
+}

@@ -1,0 +1,83 @@
+// What a namespace's deletion would break or delete for others.
+import { ClusterSecrets } from '@tenure/events';
+import { describeRef, kubectl, refTo, type ObjectRef } from '@tenure/findings';
+import { groupOf } from '@tenure/kube';
+import { command, sentences, someOf } from '@tenure/text';
+import { willBePruned } from '../../argocd/pruning';
+import { ownerWarning, removal } from '../../argocd/remedies';
+import { waysOut } from '../../causes/finalizer-remedy';
+import { refOf } from '../../read/item';
+import type { Deployer, NamespaceFacts } from '../facts';
+import type { ForecastOptions, Risk } from '../types';
+import { referrerRisk } from './consequences';
+import { storageBreaks } from './storage';
+import { temporalBreaks } from './temporal';
+
+function reachOf({ deployed, otherCluster }: Deployer, name: string): string | undefined {
+  if (!deployed)
+    return 'Deleting it deletes what it deployed. That could not be read, so it may reach outside the namespace.';
+  const isOwn = ({ kind, namespace, name: own }: ObjectRef): boolean => (kind === 'Namespace' ? own : namespace) === name;
+  const outside = otherCluster ? deployed : deployed.filter((each) => !isOwn(each));
+  if (outside.length === 0) return undefined;
+  const worstFirst = outside.toSorted((a, b) => Number(b.kind === 'Namespace') - Number(a.kind === 'Namespace'));
+  const where = otherCluster ? 'in another cluster, or through another login' : 'outside the namespace';
+  const whole = worstFirst[0]?.kind === 'Namespace' && 'A Namespace goes with everything in it.';
+  return sentences(`Deleting it also deletes what it deployed ${where}: ${someOf(worstFirst.map(describeRef))}.`, whole);
+}
+
+function deployerBreaks({ deployers, holds, namespace }: NamespaceFacts): Risk[] {
+  const holdOn = new Map(holds.filter(({ entry }) => entry?.deploys).map((hold) => [hold.item, hold]));
+  return deployers.flatMap((deployer) => {
+    const { item, prunes } = deployer;
+    const message = prunes && reachOf(deployer, namespace.metadata.name);
+    const hold = holdOn.get(item);
+    if (!message || !hold?.entry) return [];
+    const keeping = { ...hold.entry, waysOut: hold.entry.waysOut.filter(({ outcome }) => outcome === 'keeps') };
+    const [way] = waysOut(item, keeping, hold.controller);
+    const byHand = `To keep those, take finalizer ${hold.finalizer} off it before it is deleted. See what it deployed: ${kubectl('describe', item.type, item.object.metadata)}`;
+    return { object: refOf(item), message, remedy: way ? `Unless those are to go too, keep them. ${way}` : byHand };
+  });
+}
+
+function operatorBreaks({ operators, namespace }: NamespaceFacts): Risk[] {
+  return operators.map(({ workload, user }) => ({
+    object: workload,
+    message: `It is the controller, or a part of the controller, of objects elsewhere, such as ${describeRef(user)}.`,
+    remedy: `Keep ${namespace.metadata.name} while that operator is needed. See the objects of that kind: ${command('kubectl', 'get', [user.kind.toLowerCase(), groupOf(user.apiVersion ?? '')].filter(Boolean).join('.'), '-A')}`,
+  }));
+}
+
+/** A list that stops Argo CD is a break. One that will be pruned, or that Argo CD can do without, is only a caution. */
+export function argoRisks({ argoLists, namespace }: NamespaceFacts, going: string[]): { breaks: Risk[]; cautions: Risk[] } {
+  const { name } = namespace.metadata;
+  const judged = argoLists.map(({ secret, impact }) => {
+    const pruned = willBePruned(secret, ...going);
+    const risk: Risk = {
+      object: refTo(ClusterSecrets, secret),
+      harmless: pruned || impact.severity === 'info',
+      message: sentences(
+        `Argo CD's list of namespaces has ${name}, which would no longer exist.`,
+        impact.consequence,
+        pruned ? 'Tenure, in enforce mode, then prunes the list.' : 'Nothing will take the name out of the list.',
+      ),
+      remedy: sentences(ownerWarning(secret), removal(secret, [name], `Keep ${name}`, undefined, 'it')),
+    };
+    return { risk, stops: !pruned && (impact.severity === undefined || impact.unknown.length > 0) };
+  });
+  return {
+    breaks: judged.filter(({ stops }) => stops).map(({ risk }) => risk),
+    cautions: judged.filter(({ stops }) => !stops).map(({ risk }) => risk),
+  };
+}
+
+export function breaksOf(facts: NamespaceFacts, { going, addresses }: ForecastOptions): Risk[] {
+  const { name } = facts.namespace.metadata;
+  return [
+    ...deployerBreaks(facts),
+    ...facts.referrers.flatMap(({ referrer, object }) => (referrer.served ? referrerRisk(referrer, object, name) : [])),
+    ...operatorBreaks(facts),
+    ...storageBreaks(facts),
+    ...temporalBreaks(facts, addresses),
+    ...argoRisks(facts, going).breaks,
+  ];
+}

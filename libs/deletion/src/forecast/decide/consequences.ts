@@ -1,0 +1,107 @@
+// What a deletion destroys, and what it leaves behind.
+import type { Identity } from '@tenure/events';
+import { kubectl, objectId, refTo, uniqueBy } from '@tenure/findings';
+import { command, someOf } from '@tenure/text';
+import { namesAt } from '../../catalogue/cost';
+import { deletingCase, mayGuard } from '../../catalogue/deleting';
+import { describeReferences, RETAINED_VOLUMES, type Referrer } from '../../causes/referrers';
+import { groupBy } from '../../read/group-by';
+import { describeItem, isOneOf, refOf, type Item } from '../../read/item';
+import type { Hold, NamespaceFacts, StoredVolume } from '../facts';
+import type { Consequence, Risk } from '../types';
+
+export interface Consequences {
+  destroys: Consequence[];
+  leaves: Consequence[];
+}
+
+const capitalized = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
+const lookAt = ({ type, object }: Item): string => kubectl('describe', type, object.metadata);
+
+/** What the controllers of one object's finalizers do when it is deleted. */
+function ofHolds(item: Item, holds: Hold[]): Consequences {
+  const judged = holds.map(({ finalizer, entry }) => {
+    const known = deletingCase(entry, item.object);
+    const names = someOf(namesAt(known?.identity ?? entry?.forcing.identity ?? [], item.object));
+    const keeper = entry?.controller.name ?? `the controller of ${finalizer}`;
+    const words = known ? capitalized(known.effect) : `May delete what ${keeper} keeps for it`;
+    const outcome = known?.outcome ?? (mayGuard(entry) ? 'destroys' : 'nothing');
+    return { outcome, certain: known !== undefined, message: `${words}${names && `: ${names}`}.` };
+  });
+  const listed = (outcome: string, remedy: string): Consequence[] =>
+    uniqueBy(
+      judged.filter((each) => each.outcome === outcome),
+      ({ message }) => message,
+    ).map(({ message, certain }) => ({ object: refOf(item), message, certain, harmless: true, remedy }));
+  return {
+    destroys: listed('destroys', `Save what is still wanted before you delete the namespace. Look at it: ${lookAt(item)}`),
+    leaves: listed('keeps', `If that is no longer wanted, delete it by hand afterwards. Note what it is first: ${lookAt(item)}`),
+  };
+}
+
+/** An object elsewhere that points into the namespace. */
+export function referrerRisk(referrer: Referrer, object: Identity, name: string): Risk {
+  const references = referrer.references(object).filter(({ namespace }) => namespace === name);
+  return {
+    object: refTo(referrer.kind, object),
+    harmless: referrer.severity === 'info',
+    message: describeReferences(references, `Deleting ${name} would leave that pointing at nothing.`),
+    remedy: referrer.remedy(object, [name], `Keep ${name} while this is needed. Only if it is going for good`),
+  };
+}
+
+export const volumesOf = ({ volumes, namespace }: NamespaceFacts): StoredVolume[] =>
+  volumes.filter(({ volume }) => volume.claim?.namespace === namespace.metadata.name);
+
+function ofVolumes(facts: NamespaceFacts): Consequences {
+  const { name } = facts.namespace.metadata;
+  const own = volumesOf(facts);
+  const byClaim = groupBy(own, ({ volume }) => [volume.claim?.name]);
+  const destroys = facts.items.flatMap((item): Consequence[] => {
+    if (!isOneOf(item, 'persistentvolumeclaims')) return [];
+    const { uid, name: claimName } = item.object.metadata;
+    const bound = byClaim.get(claimName)?.find(({ volume }) => (volume.claim?.uid ?? uid) === uid)?.volume;
+    const isUnread = facts.unchecked.some(({ what }) => what === 'persistentvolumes');
+    if (bound ? bound.retained : !isUnread) return [];
+    const message = bound
+      ? `Deletes volume ${bound.name}, with its data.`
+      : 'May delete its volume, with its data, unless the reclaim policy is Retain.';
+    const remedy = `Save the data that is still wanted before you delete the namespace. Look at the claim: ${lookAt(item)}`;
+    return [{ object: refOf(item), message, remedy, certain: !isUnread, harmless: true }];
+  });
+  const retained = own.filter(({ volume }) => RETAINED_VOLUMES.references(volume).length > 0);
+  return { destroys, leaves: retained.map(({ volume }) => ({ ...referrerRisk(RETAINED_VOLUMES, volume, name), certain: true })) };
+}
+
+/** Helm's record of a release goes with the namespace, and nothing then removes the release's objects elsewhere. */
+function helmLeftovers({ helmObjects, namespace }: NamespaceFacts): Consequence[] {
+  const { name } = namespace.metadata;
+  const byRelease = groupBy(helmObjects, ({ release }) => [release]);
+  return helmObjects.map(({ release, item }) => {
+    const definitions = (byRelease.get(release) ?? []).map((each) => each.item).filter(({ type }) => ['CustomResourceDefinition', 'Namespace'].includes(type.kind));
+    const remedy =
+      definitions.length > 0
+        ? `Uninstalling the release would also delete ${someOf(definitions.map(describeItem), 3)}, with every object of those kinds or in those namespaces. See what it holds: ${command('helm', 'get', 'manifest', release, '-n', name)}`
+        : `Unless others rely on its objects, uninstall the release first: ${command('helm', 'uninstall', release, '-n', name)}`;
+    const message = `It belongs to Helm release ${release}, whose record goes with the namespace. It stays, and blocks an installation of the chart in another namespace.`;
+    return { object: refOf(item), message, remedy, certain: true };
+  });
+}
+
+export function consequencesOf(facts: NamespaceFacts): Consequences {
+  const { name } = facts.namespace.metadata;
+  const holds = groupBy([...facts.holds, ...facts.continuations.flatMap((each) => each.holds)], ({ item }) => [item]);
+  const parts = [...[...holds].map(([item, own]) => ofHolds(item, own)), ofVolumes(facts)];
+  const pruned = new Set(
+    facts.deployers.flatMap(({ prunes, otherCluster, deployed = [] }) => (prunes && !otherCluster ? deployed.map(objectId) : [])),
+  );
+  const dangling = facts.referrers
+    .filter(({ referrer }) => !referrer.served)
+    .map(({ referrer, object }) => ({ ...referrerRisk(referrer, object, name), certain: true }));
+  return {
+    destroys: parts.flatMap(({ destroys }) => destroys),
+    leaves: [...parts.flatMap(({ leaves }) => leaves), ...helmLeftovers(facts), ...dangling].filter(
+      ({ object }) => object.namespace === name || !pruned.has(objectId(object)),
+    ),
+  };
+}

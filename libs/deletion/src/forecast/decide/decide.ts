@@ -1,0 +1,66 @@
+import { uniqueBy } from '@tenure/findings';
+import { command } from '@tenure/text';
+import { refOf, type Item } from '../../read/item';
+import type { DeletionConfig } from '../../settings';
+import type { NamespaceFacts } from '../facts';
+import { keeperOf } from '../marks';
+import type { Forecast, ForecastOptions, Risk, Step } from '../types';
+import { argoRisks, breaksOf } from './breaks';
+import { hangsOf } from './hangs';
+import { Needs } from './needs';
+import { newStep, orderDeletions } from './order';
+import { consequencesOf, volumesOf } from './consequences';
+import { refusalsOf, unseenGuardsOf } from './refusals';
+import { isLeft, Relations } from './relations';
+import { stepsOnStall } from './stalls';
+import { whatStays, type Stay } from './staying';
+import { isInUse } from './usages';
+
+/** The held objects that no step deletes, and the steps whose objects a GitOps tool may put back. */
+function cautionsOf(relations: Relations, stays: Map<Item, Stay>, going: Set<Item>): Risk[] {
+  const remedy = `See the whole plan: ${command('tenure', 'teardown', relations.name, '--dry-run')}`;
+  const left = relations.facts.holds
+    .filter(({ item }) => !going.has(item))
+    .map(({ item, finalizer }) => {
+      const why = isLeft(item) ? undefined : stays.get(item)?.why;
+      return { item, message: `It has finalizer ${finalizer}, and goes only with the namespace${why ? `, because ${why}` : ''}.` };
+    });
+  const kept = [...going].flatMap((item) => {
+    const keeper = relations.deployersOf(item).length === 0 && keeperOf(item);
+    return keeper ? { item, message: `${keeper} manages it, and may make it again. Remove it there first.` } : [];
+  });
+  return uniqueBy([...left, ...kept], ({ message }) => message).map(({ item, message }) => ({ object: refOf(item), message, remedy, harmless: true }));
+}
+
+/** A provisioner deletes a disk only once its claim has gone. A staying object's clean-up also begins that late. */
+function afterwards(facts: NamespaceFacts, going: Set<Item>): Step[] {
+  return [
+    ...volumesOf(facts).filter(({ awaitsProvisioner, volume }) => awaitsProvisioner && volume.claim?.uid !== undefined),
+    ...facts.continuations.filter(({ of }) => of && !going.has(of)),
+  ].map(({ item }) => newStep(item, { action: 'await' }));
+}
+
+/** A pure function of the facts. */
+export function decide(facts: NamespaceFacts, config: Pick<DeletionConfig, 'bus'>, options: ForecastOptions): Forecast {
+  const { cameBack = new Set<string>() } = options;
+  const relations = new Relations(facts);
+  const needs = new Needs(relations);
+  const stays = whatStays(relations, needs, cameBack);
+  const steps = orderDeletions(relations, needs, stays);
+  const going = new Set(steps.filter(({ action }) => action !== 'await').map(({ item }) => item));
+  const { blindSpots, unchecked, failures } = facts;
+  return {
+    ...consequencesOf(facts),
+    ...hangsOf(facts, needs),
+    breaks: breaksOf(facts, options),
+    refusals: refusalsOf(relations, needs, stays, steps, config),
+    unseenGuards: unseenGuardsOf(facts),
+    cautions: [...argoRisks(facts, options.going).cautions, ...cautionsOf(relations, stays, going)],
+    steps: [...steps, ...stepsOnStall(steps, relations, needs, cameBack)],
+    afterwards: afterwards(facts, going),
+    items: facts.items,
+    admitted: facts.admitted.filter((item) => !going.has(item) && !isInUse(item)),
+    managed: [...going].some(keeperOf),
+    ...{ blindSpots, unchecked, failures },
+  };
+}

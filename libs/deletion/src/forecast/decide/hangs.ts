@@ -1,0 +1,103 @@
+import { Namespaces, TEMPORAL_FINALIZER, Tenants } from '@tenure/events';
+import { kubectl, refTo } from '@tenure/findings';
+import { qualifiedPlural } from '@tenure/kube';
+import { command, sentences, someOf } from '@tenure/text';
+import { mayGuard } from '../../catalogue/deleting';
+import { isOneOf, isPod, refOf } from '../../read/item';
+import type { ControlledHold, NamespaceFacts } from '../facts';
+import { isCustom } from '../marks';
+import type { Hang, Risk } from '../types';
+import type { Needs } from './needs';
+import { isLeft } from './relations';
+
+function capsuleWords({ namespace, tenancy }: NamespaceFacts, { item }: ControlledHold): string | false {
+  if (Namespaces.project(namespace).tenantOwners.length === 0)
+    return tenancy.hasTenants && 'The namespace is in no Tenant, so Capsule will not strip it.';
+  return isPod(item.type)
+    ? 'Capsule strips no finalizer from a Pod.'
+    : 'Capsule will strip it once the Pods have gone, and what its controller has not cleaned up by then is left behind.';
+}
+
+/** What the controller needs beside the object. A name alone counts only for a credential or settings. */
+function neededBeside({ item, entry }: ControlledHold, needs: Needs): string[] {
+  const mayUseMentions = isCustom(item.type) && mayGuard(entry);
+  const needed = needs
+    .of(item)
+    .filter((need) => need.basis === 'catalogue' || (need.basis === 'mention' && mayUseMentions && isOneOf(need.item, 'secrets', 'serviceaccounts', 'configmaps')));
+  return [...new Set(needed.map((need) => `${qualifiedPlural(need.item.type)}/${need.item.object.metadata.name}`))];
+}
+
+/** One third party's finalizer. It has `when` if there is a sign that it would not be removed. */
+function judge(hold: ControlledHold, facts: NamespaceFacts, needs: Needs): Risk & Partial<Hang> {
+  const { name } = facts.namespace.metadata;
+  const { item, finalizer, entry, controller, rightsOnlyInside, stuckElsewhere } = hold;
+  const { state, candidates = [] } = controller;
+  const idle = state !== 'Running' && state !== 'Unknown';
+  const inside = candidates.length > 0 ? candidates.every(({ namespace }) => namespace === name) : state !== 'Gone' && entry?.controller.runs === 'beside';
+  const needed = neededBeside(hold, needs);
+  const unordered = sentences(
+    inside && `Deleting ${name} may hang, because a finalizer's controller runs inside it, and Pods go first.`,
+    !inside && rightsOnlyInside && `Deleting ${name} may hang, because a finalizer's controller has its rights from a RoleBinding inside it.`,
+    needed.length > 0 && `Deleting ${name} may hang, because this object's clean-up needs ${someOf(needed)}, which would go at the same time.`,
+  );
+  const elsewhere = stuckElsewhere.length > 0 && `Finalizer ${finalizer} already holds ${someOf(stuckElsewhere, 5)}.`;
+  // Tenure's finalizer service finishes a Temporal deletion that the operator leaves.
+  const whenIdle = finalizer === TEMPORAL_FINALIZER ? 'may' : 'always';
+  const when = idle ? whenIdle : elsewhere ? 'may' : unordered ? 'withoutOrder' : undefined;
+  return {
+    object: refOf(item),
+    ...(when ? { when } : { harmless: true }),
+    message: sentences(
+      idle && `Deleting ${name} may hang, because a finalizer's controller is not working.`,
+      unordered,
+      elsewhere,
+      `It has finalizer ${finalizer}.`,
+      controller.evidence,
+      capsuleWords(facts, hold),
+    ),
+    remedy: sentences(
+      idle && 'Get its controller working.',
+      isLeft(item)
+        ? `Teardown leaves this kind to the namespace's own deletion. If its controller will not outlast that, delete it first. Look at it: ${kubectl('describe', item.type, item.object.metadata)}`
+        : `This shows how teardown would delete it first, while the namespace is live: ${command('tenure', 'teardown', name, '--dry-run')}`,
+    ),
+  };
+}
+
+/** The garbage collector deletes a namespace with its Tenant, although nobody asked for that namespace to go. */
+function unprotectedTenant({ tenancy: { tenant }, namespace, items }: NamespaceFacts): Risk[] {
+  if (!tenant || tenant.preventDeletion) return [];
+  const claims = someOf(items.filter((item) => isOneOf(item, 'persistentvolumeclaims')).map(({ object }) => object.metadata.name));
+  const patch = JSON.stringify({ spec: { preventDeletion: true } });
+  return [
+    {
+      object: refTo(Tenants, tenant),
+      harmless: true,
+      message: `It has no spec.preventDeletion. Removing it, or reinstalling its CRD, deletes namespace ${namespace.metadata.name}${claims && ` and claim ${claims}`}.`,
+      remedy: `Never delete the CRD while Tenants exist. To have Capsule refuse the deletion of this one: ${kubectl('patch', Tenants, tenant, '--type=merge', '-p', patch)}`,
+    },
+  ];
+}
+
+/** What a deletion would hang on, and as `notes` the finalizers and webhooks that show no sign of it. */
+export function hangsOf(facts: NamespaceFacts, needs: Needs): { hangs: Hang[]; notes: Risk[] } {
+  const { name } = facts.namespace.metadata;
+  const all: (Risk & Partial<Hang>)[] = [
+    ...facts.faults.map(({ cause: { object, message, remedy, causes }, certain }) => ({
+      ...{ object, remedy, causes },
+      message: `Deleting ${name} would hang on this. ${message}`,
+      when: certain ? ('always' as const) : ('may' as const),
+    })),
+    ...facts.suspects
+      .toSorted((a, b) => Number(b.hasHeldOthers) - Number(a.hasHeldOthers))
+      .map(({ cause: { object, message, remedy }, hasHeldOthers }) => ({
+        ...{ object, message, remedy },
+        ...(hasHeldOthers ? { when: 'may' as const } : { harmless: true }),
+      })),
+    ...facts.holds.map((hold) => judge(hold, facts, needs)),
+  ];
+  return {
+    hangs: all.filter((each): each is Hang => each.when !== undefined),
+    notes: [...all.filter(({ when }) => !when), ...unprotectedTenant(facts)],
+  };
+}

@@ -1,0 +1,135 @@
+// Why a teardown must not begin.
+import { hash } from 'node:crypto';
+import { IGNORE_ANNOTATION, Namespaces } from '@tenure/events';
+import { kubectl, refTo } from '@tenure/findings';
+import { qualifiedPlural } from '@tenure/kube';
+import { command, sentences, someOf } from '@tenure/text';
+import { groupBy } from '../../read/group-by';
+import { describeItem, isOneOf, refOf, type Item } from '../../read/item';
+import type { DeletionConfig } from '../../settings';
+import type { NamespaceFacts } from '../facts';
+import { isIgnored } from '../marks';
+import type { Risk, Step } from '../types';
+import { reach } from './graph';
+import type { Needs } from './needs';
+import { isLeft, type Relations } from './relations';
+import { dangerOfStaying, type Stay } from './staying';
+import { isInUse } from './usages';
+
+/** Why a namespace of this name is never torn down, if it is not. */
+export function refusalByName(name: string, config: Pick<DeletionConfig, 'namespace'>): string | undefined {
+  if (name === 'default' || name.startsWith('kube-')) return 'It belongs to Kubernetes.';
+  return name === config.namespace ? 'The "namespace" setting says that it is Tenure\'s own.' : undefined;
+}
+
+const itselfOf = ({ namespace }: NamespaceFacts): Item => ({ type: Namespaces, object: namespace });
+const lookAt = ({ type, object }: Item): string => `Look at it: ${kubectl('describe', type, object.metadata)}`;
+
+function protectedByChoice(facts: NamespaceFacts, steps: Step[], { bus }: Pick<DeletionConfig, 'bus'>): Risk[] {
+  const isTenure = (item: Item): boolean =>
+    isOneOf(item, 'deployments.apps', 'statefulsets.apps', 'pods')
+      ? item.object.metadata.labels?.['app.kubernetes.io/name'] === 'tenure'
+      : isOneOf(item, 'leases.coordination.k8s.io') && item.object.metadata.name === `${bus.prefix}-watcher`;
+  const own = facts.items.filter(isTenure);
+  const itself = itselfOf(facts);
+  const message = `It is Tenure's own: it holds ${someOf(own.map(describeItem), 3)}.`;
+  return [
+    ...(own.length > 0 ? [{ object: refOf(itself), message, remedy: `Uninstall Tenure first. ${lookAt(itself)}` }] : []),
+    ...[itself, ...steps.map(({ item }) => item)]
+      .filter(({ object }) => isIgnored(object))
+      .map((item) => ({
+        object: refOf(item),
+        message: `It is annotated ${IGNORE_ANNOTATION}, so teardown does not delete it.`,
+        remedy: `Ask whoever set the annotation. ${lookAt(item)}`,
+      })),
+  ].map((each) => ({ ...each, harmless: true }));
+}
+
+/** A Usage whose user goes with the namespace only orders the deletion. Any other is a lock. */
+function locks(relations: Relations): Risk[] {
+  const usages = groupBy(relations.usages, ({ of }) => [of]);
+  return [itselfOf(relations.facts), ...relations.facts.items].filter(isInUse).flatMap((item) => {
+    const own = usages.get(item) ?? [];
+    const lock = own.find(({ endsHere }) => !endsHere);
+    if (own.length > 0 && !lock) return [];
+    return {
+      object: refOf(item),
+      message: `Crossplane refuses its deletion, because ${lock ? describeItem(lock.item) : 'a Usage that was not found in the namespace'} protects it.`,
+      remedy: `Ask the owner of the Usage whether it may go. Find it: ${command('kubectl', 'get', 'usages', '-A')}`,
+    };
+  });
+}
+
+function cannotGoFirst(relations: Relations, needs: Needs, stays: Map<Item, Stay>): Risk[] {
+  return [...stays].flatMap(([item, { why, remedy }]) => {
+    const danger = relations.held.has(item) && !isLeft(item) && dangerOfStaying(item, relations, needs);
+    if (!danger) return [];
+    const message = `It cannot be deleted first, because ${why}. It cannot be left to the namespace's deletion, because ${danger}.`;
+    return { object: refOf(item), message, remedy: `${remedy} ${lookAt(item)}` };
+  });
+}
+
+/** A deployer that restores what is deleted must go first, and then takes the object and its need at the same time. */
+function prunedWithItsNeed(relations: Relations, needs: Needs, steps: Step[]): Risk[] {
+  const restoring = new Set(relations.facts.deployers.flatMap(({ item, prunes, restores }) => (prunes && restores ? item : [])));
+  if (restoring.size === 0) return [];
+  return steps.flatMap(({ item }) => {
+    const deployers = [...reach(relations.makers(item), relations.makers)].filter((each) => restoring.has(each));
+    const conflicts = deployers.flatMap((deployer) =>
+      needs.of(item).flatMap((need) => (relations.takers(need.item).has(deployer) ? { deployer, need } : [])),
+    );
+    return conflicts.slice(0, 1).map(({ deployer, need }) => ({
+      object: refOf(item),
+      message: `Its clean-up needs ${describeItem(need.item)}. ${describeItem(deployer)} would delete both at the same time, and would make this object again if it were deleted first.`,
+      remedy: `Turn off self-healing in ${describeItem(deployer)} first. ${lookAt(deployer)}`,
+    }));
+  });
+}
+
+function failingKinds(facts: NamespaceFacts): Risk[] {
+  const failing = facts.unlisted.filter(({ error }) => error.errorClass === 'Transient').map(({ type }) => qualifiedPlural(type));
+  if (failing.length === 0) return [];
+  return [
+    {
+      object: refOf(itselfOf(facts)),
+      message: `The API server failed to list its ${someOf(failing)}, so its deletion could hang or leak.`,
+      remedy: `See whether that lasts: ${command('kubectl', 'get', failing.join(','), '-n', facts.namespace.metadata.name)}`,
+      harmless: true,
+    },
+  ];
+}
+
+export function refusalsOf(relations: Relations, needs: Needs, stays: Map<Item, Stay>, steps: Step[], config: Pick<DeletionConfig, 'bus'>): Risk[] {
+  return [
+    ...protectedByChoice(relations.facts, steps, config),
+    ...failingKinds(relations.facts),
+    ...locks(relations),
+    ...cannotGoFirst(relations, needs, stays),
+    ...prunedWithItsNeed(relations, needs, steps),
+  ];
+}
+
+/** The kinds that guard something and may not be listed, with the role that would let the caller see to them. */
+export function unseenGuardsOf({ unlisted, unseenContinuations, namespace, caller }: NamespaceFacts): Risk | undefined {
+  const { name } = namespace.metadata;
+  const inside = unlisted.filter(({ guards, error }) => guards && error.errorClass !== 'Transient').map(({ type }) => qualifiedPlural(type));
+  const outside = unseenContinuations.map(qualifiedPlural);
+  if (inside.length + outside.length === 0) return undefined;
+  const grant = (kinds: string[], verbs: string, binding: string, ...where: string[]): string | false => {
+    // The name differs with the kinds, so that a role for other kinds is neither overwritten nor taken for this one.
+    const role = `tenure-teardown-${hash('sha256', kinds.toSorted().join()).slice(0, 8)}`;
+    const create = command('kubectl', 'create', 'clusterrole', role, `--verb=${verbs}`, `--resource=${kinds.join(',')}`);
+    const bind = command('kubectl', 'create', binding, role, ...where, `--clusterrole=${role}`, `--user=${caller?.user ?? 'USER'}`);
+    return kinds.length > 0 && `${create}; ${bind}`;
+  };
+  const commands = [grant(inside, 'get,list,delete', 'rolebinding', '-n', name), grant(outside, 'list', 'clusterrolebinding')];
+  return {
+    object: refTo(Namespaces, { name }),
+    harmless: true,
+    message: sentences(
+      inside.length > 0 && `You may not list its ${someOf(inside, Infinity)}. Objects of those kinds guard data or something outside the cluster, which could be left behind.`,
+      outside.length > 0 && `You may not list ${someOf(outside, Infinity)}, in which a clean-up goes on, so its end cannot be seen.`,
+    ),
+    remedy: `A cluster administrator can grant that: ${commands.filter(Boolean).join('; ')}`,
+  };
+}

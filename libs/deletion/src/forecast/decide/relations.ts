@@ -1,0 +1,129 @@
+import { objectId, type ObjectRef } from '@tenure/findings';
+import { keyOf, qualifiedPlural } from '@tenure/kube';
+import { mayGuard } from '../../catalogue/deleting';
+import { meets, textsAt } from '../../catalogue/fields';
+import { objectsNamedIn } from '../../catalogue/named-objects';
+import type { NameField } from '../../catalogue/schema';
+import { groupBy } from '../../read/group-by';
+import { isOneOf, refOf, type Item } from '../../read/item';
+import type { ControlledHold, Deployer, NamespaceFacts } from '../facts';
+import { refIn } from '../marks';
+import { reach } from './graph';
+import { usagesAmong, type Usage } from './usages';
+
+const LEFT_KINDS = [
+  'secrets',
+  'serviceaccounts',
+  'roles.rbac.authorization.k8s.io',
+  'rolebindings.rbac.authorization.k8s.io',
+  'persistentvolumeclaims',
+];
+
+/** Controllers and the namespace's owner rely on these kinds until the end, so the namespace's own deletion takes them. */
+export const isLeft = (item: Item): boolean => isOneOf(item, ...LEFT_KINDS);
+
+export function memoized<K, V>(compute: (key: K) => V): (key: K) => V {
+  const answers = new Map<K, V>();
+  return (key) => answers.get(key) ?? (answers.set(key, compute(key)).get(key) as V);
+}
+
+/** How the objects of one namespace own, deploy and wait for each other. */
+export class Relations {
+  readonly held: Map<Item, ControlledHold[]>;
+  readonly usages: Usage[];
+  private readonly byUid: Map<string, Item[]>;
+  private readonly byId: Map<string, Item[]>;
+  private readonly byPlural: Map<string, Item[]>;
+  private readonly byResource: Map<string, Item[]>;
+  private readonly deployed: Map<Item, Deployer[]>;
+  private readonly ordering: Map<Item, { first: Item }[]>;
+
+  constructor(readonly facts: NamespaceFacts) {
+    const { items, holds, deployers } = facts;
+    this.held = groupBy(holds, ({ item }) => [item]);
+    this.byUid = groupBy(items, ({ object }) => [object.metadata.uid]);
+    this.byId = groupBy(items, (item) => [objectId(refOf(item))]);
+    this.byPlural = groupBy(items, ({ type }) => [qualifiedPlural(type)]);
+    this.byResource = groupBy(items, ({ type, object }) => [`${qualifiedPlural(type)} ${keyOf(object.metadata)}`]);
+    this.deployed = groupBy(deployers, ({ item, deployed = [], otherCluster }) =>
+      otherCluster ? [] : deployed.flatMap((ref) => this.find(ref)).filter((each) => each !== item),
+    );
+    this.usages = usagesAmong(items, (group, kind, name) => this.find(refIn(group, kind, this.name, name)));
+    const pairs = this.usages.flatMap(({ item, of, by }) => [
+      ...(by ? [{ first: by, then: item }] : []),
+      ...(of ? [{ first: item, then: of }] : []),
+    ]);
+    this.ordering = groupBy(pairs, ({ then }) => [then]);
+  }
+
+  get name(): string {
+    return this.facts.namespace.metadata.name;
+  }
+
+  find(ref: ObjectRef): Item[] {
+    return this.byId.get(objectId(ref)) ?? [];
+  }
+
+  ofKind(plural: string): Item[] {
+    return this.byPlural.get(plural) ?? [];
+  }
+
+  /** The objects in the namespace that these fields of an object name. */
+  named(fields: NameField[], { object }: Item): Item[] {
+    return objectsNamedIn(fields, object).flatMap((id) => this.byResource.get(`${id.resource} ${keyOf(id)}`) ?? []);
+  }
+
+  /** Whether one of its finalizers may guard data, or something outside the cluster. */
+  guards(item: Item): boolean {
+    return this.held.get(item)?.some(({ entry }) => mayGuard(entry)) ?? false;
+  }
+
+  readonly owners = ({ object }: Item): Item[] =>
+    (object.metadata.ownerReferences ?? []).flatMap(({ uid }) => this.byUid.get(uid) ?? []);
+
+  readonly ancestors = memoized((item: Item) => reach(this.owners(item), this.owners));
+
+  deployersOf(item: Item): Deployer[] {
+    return this.deployed.get(item) ?? [];
+  }
+
+  private readonly directTakers = (item: Item): Item[] => [
+    ...this.owners(item),
+    ...this.deployersOf(item).flatMap((each) => (each.prunes ? each.item : [])),
+  ];
+
+  /** The objects whose deletion takes this one along: its owners and deployers, and theirs. */
+  readonly takers = memoized((item: Item) => reach(this.directTakers(item), this.directTakers));
+
+  /** What would make this object again within seconds, if it were deleted first. */
+  readonly makers = (item: Item): Item[] => [
+    ...this.owners(item),
+    ...this.deployersOf(item).flatMap((each) => (each.restores ? each.item : [])),
+  ];
+
+  /** Whether its controller deletes what it owns, and waits for that. It finds those objects by their ownerReferences. */
+  managesOwned(item: Item): boolean {
+    const rules = (this.held.get(item) ?? []).flatMap(({ entry }) => entry?.waitsFor ?? []);
+    return rules.some((rule) => 'owned' in rule && rule.owned);
+  }
+
+  /** Whether it is such an object, or is owned by one. Taking an ownerReference away there would hide a dependent. */
+  isInManagedTree(item: Item): boolean {
+    return [item, ...this.ancestors(item)].some((each) => this.managesOwned(each));
+  }
+
+  private readonly naming = memoized((rule: { resource: string; field: string }) =>
+    groupBy(this.ofKind(rule.resource), ({ object }) => textsAt(object, rule.field)),
+  );
+
+  /** What must be deleted before this object can go. */
+  readonly waitsFor = memoized((item: Item): Item[] => {
+    const rules = (this.held.get(item) ?? []).flatMap(({ entry }) => entry?.waitsFor ?? []);
+    const byCatalogue = rules.flatMap((rule) => {
+      if ('name' in rule) return this.named([rule], item);
+      if (!('field' in rule)) return [];
+      return (this.naming(rule).get(item.object.metadata.name) ?? []).filter(({ object }) => meets(object, rule.when));
+    });
+    return [...byCatalogue, ...(this.ordering.get(item) ?? []).map(({ first }) => first)];
+  });
+}

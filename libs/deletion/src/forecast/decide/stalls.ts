@@ -1,0 +1,68 @@
+// A clean-up may wait for something that has no finalizer, such as a database's client. Kubernetes deletes all of that
+// at once, Pods first. A teardown keeps it for as long as it makes progress, because a clean-up may as well need it.
+import type { V1Service } from '@kubernetes/client-node';
+import type { Raw } from '@tenure/kube';
+import { selects } from '../../causes/webhooks';
+import { groupBy } from '../../read/group-by';
+import { isDeleting, isOneOf, type Item } from '../../read/item';
+import { isCustom, isIgnored, slotOf } from '../marks';
+import type { Step } from '../types';
+import { accountOf, isNamedLikeOperator } from '../workloads';
+import { hostsIn } from './mentions';
+import type { Needs } from './needs';
+import { newStep } from './order';
+import { isLeft, type Relations } from './relations';
+import { accountIdentity } from './rights';
+import { takersOfRights } from './staying';
+import { isInUse } from './usages';
+
+/** The Pods behind each Service whose name stands in a held object, or in something that it needs. */
+function calledPods(relations: Relations, needs: Needs): Item[] {
+  const callers = new Set([...relations.held.keys()].flatMap((item) => [item, ...needs.of(item).map((need) => need.item)]));
+  const hosts = new Set([...callers].flatMap(hostsIn));
+  return relations
+    .ofKind('services')
+    .filter(({ object }) => hosts.has(object.metadata.name))
+    .flatMap(({ object }) => {
+      const matchLabels = (object as Raw<V1Service>).spec?.selector;
+      return relations.ofKind('pods').filter((pod) => matchLabels && selects({ matchLabels }, pod.object.metadata.labels));
+    });
+}
+
+/** Says which steps may begin out of turn after a stall, and returns the further steps that begin only then. */
+export function stepsOnStall(steps: Step[], relations: Relations, needs: Needs, cameBack: ReadonlySet<string>): Step[] {
+  const stepOf = new Map(steps.map((step) => [step.item, step]));
+  if (steps.length === 0) return [];
+  const { items, caller } = relations.facts;
+  const withTakers = (item: Item): Item[] => [item, ...relations.takers(item)];
+  const pods = relations.ofKind('pods').filter((pod) => !isDeleting(pod));
+  const startsPods = new Set(pods.flatMap(withTakers));
+  for (const step of steps) if (step.preferablyAfter.length > 0 || startsPods.has(step.item)) step.onStall = 'long';
+
+  const needers = groupBy(
+    steps.flatMap((step) => needs.of(step.item).map((need) => ({ step, need }))),
+    ({ need }) => withTakers(need.item),
+  );
+  const ownPods = pods.filter((pod) => caller?.user === accountIdentity(relations.name, accountOf(pod)).user);
+  const spared = new Set([...takersOfRights(relations), ...ownPods.flatMap(withTakers), ...items.filter(({ object }) => isIgnored(object)).flatMap(withTakers)]);
+  const mayServe = new Set([...calledPods(relations, needs), ...items.filter(isLeft)].flatMap(withTakers));
+  const namesHeld = (item: Item): boolean =>
+    isCustom(item.type) && relations.owners(item).length === 0 && needs.mentions(item).some((each) => stepOf.has(each));
+
+  return items
+    .filter((item) => startsPods.has(item) || namesHeld(item))
+    .filter((item) => !stepOf.has(item) && !relations.held.has(item) && relations.owners(item).every((each) => stepOf.has(each)))
+    .filter((item) => !spared.has(item) && !isLeft(item) && !isInUse(item) && !cameBack.has(slotOf(item)))
+    .map((item) => {
+      const owners = relations.owners(item).flatMap((each) => stepOf.get(each) ?? []);
+      const needing = needers.get(item) ?? [];
+      const looksLikeServer = startsPods.has(item) && (isCustom(item.type) || isOneOf(item, 'statefulsets.apps') || isNamedLikeOperator(item));
+      const mayBeNeeded = owners.length + needing.length > 0 || mayServe.has(item) || looksLikeServer;
+      return newStep(item, {
+        optional: true,
+        onStall: mayBeNeeded ? 'long' : 'short',
+        after: [...new Set(needing.filter(({ need }) => need.basis !== 'mention').map(({ step }) => step))],
+        preferablyAfter: owners,
+      });
+    });
+}

@@ -1,0 +1,33 @@
+// The checks that need rights outside the namespace, which a Tenant's owner does not have.
+import type { BlindSpot } from '../facts';
+
+export const BLIND_SPOTS = {
+  argoLists: {
+    check: "Whether Argo CD's list of namespaces has this one.",
+    stake: 'If it does, and nothing prunes the list, Argo CD stops deploying to the whole cluster.',
+  },
+  temporal: {
+    check: 'Whether another namespace uses the same Temporal cluster, namespace or schedule.',
+    stake: 'If one does, its workflows and their history are destroyed too.',
+  },
+  served: {
+    check: 'Whether it serves a webhook or an API for the cluster.',
+    stake: 'If it does, requests from other namespaces fail once it has gone.',
+  },
+  operators: {
+    check: 'Whether other namespaces use an operator that runs in it.',
+    stake: 'If they do, their objects are no longer managed, and cannot finish deleting.',
+  },
+  volumes: {
+    check: 'Which volumes depend on it.',
+    stake: 'A retained volume stays with its data and its cost, and a storage driver in it stops serving others.',
+  },
+  makers: {
+    check: 'Whether a GitOps tool puts back what is deleted.',
+    stake: 'If one does, it may create the cloud resource again before the namespace goes.',
+  },
+  helm: {
+    check: 'Whether a Helm release in it has objects elsewhere.',
+    stake: 'Those would stay, and block the next installation of the chart.',
+  },
+} satisfies Record<string, BlindSpot>;

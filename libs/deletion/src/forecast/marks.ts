@@ -1,0 +1,38 @@
+// What an object's metadata says about who manages it.
+import { managingTool, Namespaces } from '@tenure/events';
+import type { ObjectRef } from '@tenure/findings';
+import { groupOf, keyOf, qualifiedPlural, type KubeObject, type Resource } from '@tenure/kube';
+import type { Item } from '../read/item';
+
+/** What an object shares with a later one of the same name. */
+export const slotOf = ({ type, object }: Item): string => `${qualifiedPlural(type)}/${keyOf(object.metadata)}`;
+
+/** Every projection has the same `ignored`, so that of a Namespace serves for any kind. */
+export const isIgnored = ({ metadata }: KubeObject): boolean => Namespaces.project({ metadata }).ignored === true;
+
+/** Whether an operator defines the kind, and not Kubernetes. */
+export function isCustom({ apiVersion }: Resource): boolean {
+  const group = groupOf(apiVersion);
+  return group.includes('.') && !group.endsWith('.k8s.io');
+}
+
+/** A reference to a kind of which only the group is known. */
+export const refIn = (group: string, kind: string, namespace: string | undefined, name: string): ObjectRef => ({
+  apiVersion: group && `${group}/`,
+  kind,
+  ...(namespace && { namespace }),
+  name,
+});
+
+/** The tool that makes this object again by itself, if its marks show one. Helm acts only when someone runs it. */
+export function keeperOf({ object }: Item): string | undefined {
+  const owner = managingTool(object);
+  return owner && owner.tool !== 'Helm' ? `${owner.tool}${owner.name ? ` (${owner.name})` : ''}` : undefined;
+}
+
+/** Who made an object, as well as its metadata tells. */
+export function makerOf(item: Item): string {
+  const { ownerReferences: [owner] = [], managedFields: [first] = [] } = item.object.metadata;
+  const byManager = first?.manager ? `field manager "${first.manager}"` : 'something';
+  return keeperOf(item) ?? (owner ? `the controller of ${owner.kind} ${owner.name}` : byManager);
+}
