@@ -1,5 +1,13 @@
 import type { Check } from '@tenure/controller';
-import { Evidence, findingsOf, forecastDeletion, objections, refusalByName, type Forecast, type RawNamespace } from '@tenure/deletion';
+import {
+  Evidence,
+  findingsOf,
+  forecastDeletion,
+  objections,
+  refusalByName,
+  type Forecast,
+  type RawNamespace,
+} from '@tenure/deletion';
 import { known } from '@tenure/errors';
 import { Namespaces } from '@tenure/events';
 import { command } from '@tenure/text';
@@ -22,7 +30,10 @@ export class Preview {
     const evidence = new Evidence(context);
     const live = known(await evidence.get<RawNamespace>(Namespaces, { name }));
     if (!live || live.metadata.deletionTimestamp) return {};
-    this.forecast = await forecastDeletion(evidence, live, config, { going: [name], addresses: config.temporal.addresses });
+    this.forecast = await forecastDeletion(evidence, live, config, {
+      going: [name],
+      addresses: config.temporal.addresses,
+    });
     return { findings: findingsOf(this.forecast, name), unchecked: this.forecast.unchecked };
   };
 
@@ -30,7 +41,8 @@ export class Preview {
   advice(options: ClusterOptions): string[] {
     const { name, config, forecast } = this;
     if (!forecast || refusalByName(name, config)) return [];
-    const teardown = (...flags: string[]): string => command('tenure', 'teardown', name, ...flags, ...clusterFlags(options));
+    const teardown = (...flags: string[]): string =>
+      command('tenure', 'teardown', name, ...flags, ...clusterFlags(options));
     return objections(forecast, {}).length > 0
       ? [`A teardown would be refused. See why: ${teardown('--dry-run')}`]
       : [`To delete it in a safe order: ${teardown()}`];

@@ -28,7 +28,9 @@ export async function diagnose(
   try {
     const { findings } = await inspector.look(checks);
     // What is only `info` about other objects, such as the data that their deletion destroys, was in the plan.
-    teardown.findings = findings.filter(({ severity, reason, object }) => isInside ? severity !== 'info' || reason === 'NamespaceStuck' : objects.has(describeRef(object)));
+    teardown.findings = findings.filter(({ severity, reason, object }) =>
+      isInside ? severity !== 'info' || reason === 'NamespaceStuck' : objects.has(describeRef(object)),
+    );
   } catch (error) {
     if (isBug(error)) throw error;
     teardown.unchecked.push({ what: `why ${name} hangs`, why: messageOf(error) });

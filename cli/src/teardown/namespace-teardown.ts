@@ -132,7 +132,8 @@ export class NamespaceTeardown {
     return new StepRunner(steps, {
       ...{ client: this.connection.client, deleter, deadline },
       beforeDeleting: async () => {
-        if (isIgnored(await this.look())) throw new Stop('Refused', `Namespace ${this.name} is annotated ${IGNORE_ANNOTATION}.`);
+        if (isIgnored(await this.look()))
+          throw new Stop('Refused', `Namespace ${this.name} is annotated ${IGNORE_ANNOTATION}.`);
       },
       onGone: (item) => {
         this.vacated.add(slotOf(item));
@@ -156,7 +157,10 @@ export class NamespaceTeardown {
       }
       const error = classify(thrown);
       const refused = error.is('Forbidden', 'AdmissionRefused', 'WebhookUnavailable', 'Conflict', 'Invalid');
-      this.end(refused ? 'Refused' : 'Failed', `Tenure ${error.message.replace(/^(?!cannot )/, 'failed: ').replace(/\.$/, '')}.`);
+      this.end(
+        refused ? 'Refused' : 'Failed',
+        `Tenure ${error.message.replace(/^(?!cannot )/, 'failed: ').replace(/\.$/, '')}.`,
+      );
     }
   }
 
@@ -196,7 +200,9 @@ export class NamespaceTeardown {
   /** Rights that come from a RoleBinding go with the namespace, and the probe then needs one across the cluster. */
   private async blindAfterwards(): Promise<Unchecked[]> {
     const reviews = await Promise.all(
-      ['get', 'patch'].map((verb) => this.connection.api.accessReview({ verb, resource: 'namespaces', name: this.name })),
+      ['get', 'patch'].map((verb) =>
+        this.connection.api.accessReview({ verb, resource: 'namespaces', name: this.name }),
+      ),
     );
     const why = 'forbidden: it needs the right to get or patch namespaces across the cluster';
     return reviews.some(({ allowed }) => allowed) ? [] : [{ what: `the end of the deletion of ${this.name}`, why }];
@@ -218,7 +224,9 @@ export class NamespaceTeardown {
     const reasons = objections({ ...plan, unchecked: this.unchecked }, this.settings);
     if (reasons.length === 0) return tryDeletions(this.connection, namespace, plan);
     const remedies = reasons.flatMap(({ remedy }) => remedy ?? []);
-    throw new Stop(this.deleted.length > 0 ? 'Stuck' : 'Refused', sentences(...reasons.map(({ message }) => message)), { remedies });
+    throw new Stop(this.deleted.length > 0 ? 'Stuck' : 'Refused', sentences(...reasons.map(({ message }) => message)), {
+      remedies,
+    });
   }
 
   private async deleteNamespace(deleter: Deleter): Promise<void> {

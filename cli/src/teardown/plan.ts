@@ -37,7 +37,11 @@ function uncheckedLines({ plan, unchecked }: NamespaceTeardown): string[] {
 
 function orderLines({ steps, afterwards }: Forecast, name: string): string[] {
   const required = steps.filter(({ optional }) => !optional);
-  const names = (some: Step[]): string => someOf(some.map(({ item }) => describeItem(item)), 5);
+  const names = (some: Step[]): string =>
+    someOf(
+      some.map(({ item }) => describeItem(item)),
+      5,
+    );
   const optional = names(steps.filter((step) => step.optional));
   const last = (required.at(-1)?.rank ?? 0) + 1;
   return [
@@ -58,7 +62,10 @@ export function renderPlan(teardown: NamespaceTeardown): string[] {
     ...orderLines(plan, name),
     ...list('destroys', plan.destroys.map(describeRisk)),
     ...list('leaves behind', plan.leaves.map(describeRisk)),
-    ...list('to avoid that', [...new Set(uniqueBy(faults, ({ object }) => JSON.stringify(object)).map(({ remedy }) => remedy))].slice(0, 3)),
+    ...list(
+      'to avoid that',
+      [...new Set(uniqueBy(faults, ({ object }) => JSON.stringify(object)).map(({ remedy }) => remedy))].slice(0, 3),
+    ),
     ...list('breaks', plan.breaks.map(describeRisk)),
     ...list('warning', warningsOf(plan)),
   ];

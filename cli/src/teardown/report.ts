@@ -23,7 +23,11 @@ export function renderOutcome(teardown: NamespaceTeardown): string[] {
   const { name, findings, namespace, outcome, remedies } = teardown;
   const trees = renderTrees(findings, name);
   const conditions = outcome === 'Stuck' && findings.length === 0 && namespace ? heldBy(namespace) : '';
-  return [printable(sentences(summary(teardown), conditions)), ...remedies.map((each) => `  ${labelled('next', each)}`), ...(trees.length > 0 ? ['', ...trees] : [])];
+  return [
+    printable(sentences(summary(teardown), conditions)),
+    ...remedies.map((each) => `  ${labelled('next', each)}`),
+    ...(trees.length > 0 ? ['', ...trees] : []),
+  ];
 }
 
 const consequenceAsJson = ({ object, message, certain }: Consequence): object => ({ object, what: message, certain });

@@ -13,7 +13,11 @@ export interface RunOptions extends Omit<TeardownSettings, 'going'> {
 }
 
 /** Plans the teardown of each namespace, asks once, and carries them out side by side. It prints nothing. */
-export async function tearDown(connection: Connection, names: string[], options: RunOptions): Promise<NamespaceTeardown[]> {
+export async function tearDown(
+  connection: Connection,
+  names: string[],
+  options: RunOptions,
+): Promise<NamespaceTeardown[]> {
   const going = [...new Set(names)];
   const evidence = await connection.evidence(going[0]);
   const all = going.map((name) => new NamespaceTeardown(name, connection, { ...options, going }));
@@ -25,8 +29,12 @@ export async function tearDown(connection: Connection, names: string[], options:
     for (const each of live) each.end('Planned', 'the API server accepted a dry run. Nothing was changed.');
     for (const each of all) each.end('Planned', 'there is only its end to wait for.');
   } else if (live.length > 0 && !options.yes) {
-    const chosen = someOf(live.map(({ name }) => name), Infinity);
-    if (await options.ask?.(`Delete ${chosen}, on ${connection.api.server.origin}?`)) await Promise.all(live.map((each) => each.recheck()));
+    const chosen = someOf(
+      live.map(({ name }) => name),
+      Infinity,
+    );
+    if (await options.ask?.(`Delete ${chosen}, on ${connection.api.server.origin}?`))
+      await Promise.all(live.map((each) => each.recheck()));
     else for (const each of all) each.end('Declined', 'Nothing was changed.');
   }
   const deadline = Date.now() + options.timeoutMs;

@@ -1,5 +1,14 @@
 import { pause } from '@tenure/async';
-import { describeItem, isDeleting, isIgnored, isInUse, slotOf, type Item, type Stall, type Step } from '@tenure/deletion';
+import {
+  describeItem,
+  isDeleting,
+  isIgnored,
+  isInUse,
+  slotOf,
+  type Item,
+  type Stall,
+  type Step,
+} from '@tenure/deletion';
 import { classify } from '@tenure/errors';
 import { IGNORE_ANNOTATION } from '@tenure/events';
 import { uniqueBy } from '@tenure/findings';
@@ -62,9 +71,12 @@ export class StepRunner {
         // However short the time, the first deletions are made, so that each run gets further than the last.
         if (due.length > 0 && (!this.hasDeleted || Date.now() < deadline) && (await this.begin(due, live))) continue;
       }
-      const hanging = this.required().filter((step) => this.started.has(step) || this.isAwaited(step)).map(({ item }) => item);
+      const hanging = this.required()
+        .filter((step) => this.started.has(step) || this.isAwaited(step))
+        .map(({ item }) => item);
       const what = someOf(hanging.map(describeItem), 3);
-      if (Date.now() >= deadline) throw new Stop('Stuck', what ? `${what} did not go in time.` : 'The time ran out.', { hanging });
+      if (Date.now() >= deadline)
+        throw new Stop('Stuck', what ? `${what} did not go in time.` : 'The time ran out.', { hanging });
       if (what) say(`waiting for ${what}`);
       await pause(Math.min(pollAfterMs(this.progressAt), deadline - Date.now()));
     }
@@ -90,7 +102,10 @@ export class StepRunner {
     // Until there is a stall, an optional object is taken to be as it was planned.
     const isStalled = this.stall() !== undefined;
     const isWatched = (step: Step): boolean => !step.optional || isStalled || this.started.has(step);
-    const scopes = uniqueBy(this.steps.filter(isWatched), ({ item }) => `${qualifiedPlural(item.type)} ${item.object.metadata.namespace ?? ''}`);
+    const scopes = uniqueBy(
+      this.steps.filter(isWatched),
+      ({ item }) => `${qualifiedPlural(item.type)} ${item.object.metadata.namespace ?? ''}`,
+    );
     const lists = scopes.map(async ({ item: { type, object } }) => {
       const objects = await this.hooks.client
         .list(type, { namespace: object.metadata.namespace, metadataOnly: true })
@@ -144,7 +159,8 @@ export class StepRunner {
     const ignored = [...this.required(), ...due].find(({ item }) => isIgnored((live.get(slotOf(item)) ?? item).object));
     if (ignored) throw new Stop('Refused', `${describeItem(ignored.item)} is annotated ${IGNORE_ANNOTATION}.`);
     const extra = due.filter(({ optional }) => optional).map(({ item }) => describeItem(item));
-    if (extra.length > 0) say(`nothing has gone for a while, so deleting what a clean-up may wait for: ${someOf(extra, 3)}`);
+    if (extra.length > 0)
+      say(`nothing has gone for a while, so deleting what a clean-up may wait for: ${someOf(extra, 3)}`);
 
     const before = this.started.size;
     const attempts = due.map(async (step) => {

@@ -15,10 +15,17 @@ function isCapsules(error: unknown): boolean {
  * Tries, as a server-side dry run, the deletion of the namespace, of each step, and of every other object in it that a
  * webhook or policy watches. Only the API server can say whether those allow it. Throws the first refusal.
  */
-export async function tryDeletions({ client, api }: Connection, namespace: RawNamespace, forecast: Forecast): Promise<void> {
+export async function tryDeletions(
+  { client, api }: Connection,
+  namespace: RawNamespace,
+  forecast: Forecast,
+): Promise<void> {
   const trial = new Deleter(client, namespace, true);
   const review = async (item: Item): Promise<void> => {
-    const { type, object: { metadata } } = item;
+    const {
+      type,
+      object: { metadata },
+    } = item;
     const right = { verb: 'delete', group: groupOf(type.apiVersion), resource: type.plural };
     const { allowed } = await api.accessReview({ ...right, namespace: metadata.namespace, name: metadata.name });
     if (!allowed) throw new Stop('Refused', `You may not delete ${describeItem(item)}.`);

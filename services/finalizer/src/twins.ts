@@ -1,5 +1,13 @@
 import { indexOn, type CacheReader } from '@tenure/bus';
-import { isSameServer, mayBeSameData, parentOf, placeOfNamespace, placeOfSchedule, type Addresses, type Place } from '@tenure/deletion/temporal';
+import {
+  isSameServer,
+  mayBeSameData,
+  parentOf,
+  placeOfNamespace,
+  placeOfSchedule,
+  type Addresses,
+  type Place,
+} from '@tenure/deletion/temporal';
 import { classify } from '@tenure/errors';
 import { TemporalNamespaces, TemporalSchedules, type TemporalResource } from '@tenure/events';
 import { idOf, keyOf, type KubeReader, type ObjectId } from '@tenure/kube';

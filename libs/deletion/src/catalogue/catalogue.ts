@@ -27,7 +27,9 @@ export class Catalogue {
     const plural = qualifiedPlural(type);
     const key = `${plural} ${finalizer}`;
     const answer = this.found.get(key) ?? {
-      entry: this.entries.find(({ finalizers, resources }) => covers(finalizers, finalizer) && covers(resources, plural)),
+      entry: this.entries.find(
+        ({ finalizers, resources }) => covers(finalizers, finalizer) && covers(resources, plural),
+      ),
     };
     this.found.set(key, answer);
     return answer.entry;

@@ -1,6 +1,11 @@
+import { describeRef } from '@tenure/findings';
 import type { KubeObject } from '@tenure/kube';
-import { meets } from './fields';
+import { withoutLogin } from '@tenure/text';
+import { meets, textsAt } from './fields';
+import { listedAt } from './named-objects';
 import type { CatalogueEntry } from './schema';
+
+const LONGEST_NAME = 300;
 
 /** What a normal deletion of this whole object does, if the catalogue knows. */
 export const deletingCase = (
@@ -15,3 +20,12 @@ export const isKnownToGuard = ({ forcing }: CatalogueEntry): boolean =>
 /** The same, but a finalizer of which nothing is known may guard anything. */
 export const mayGuard = (entry: CatalogueEntry | undefined): boolean =>
   !entry || entry.forcing.leaves === 'unknown' || isKnownToGuard(entry);
+
+/** The things that these fields of a whole object name, such as `bucket uploads`. */
+export function namesAt(identity: CatalogueEntry['forcing']['identity'], object: KubeObject): string[] {
+  const names = identity.flatMap(({ noun, field }) => [
+    ...textsAt(object, field).map((name) => `${noun} ${withoutLogin(name)}`),
+    ...listedAt(object, field).map(describeRef),
+  ]);
+  return [...new Set(names)].map((name) => name.slice(0, LONGEST_NAME));
+}

@@ -32,12 +32,22 @@ export function objections(forecast: Forecast, { allowBreakage, allowUnchecked, 
   const { refusals, hangs, breaks, unseenGuards, unchecked } = forecast;
   return [
     ...objection(undefined, refusals),
-    ...objection('Its deletion could not finish.', hangs.filter(({ when }) => when === 'always')),
+    ...objection(
+      'Its deletion could not finish.',
+      hangs.filter(({ when }) => when === 'always'),
+    ),
     ...objection('Its loss would break others.', allowBreakage ? [] : breaks, 'To accept that, add --allow-breakage.'),
     ...(unseenGuards && !allowUnchecked
-      ? [{ message: `${unseenGuards.message} To accept that risk, add --allow-unchecked.`, remedy: unseenGuards.remedy }]
+      ? [
+          {
+            message: `${unseenGuards.message} To accept that risk, add --allow-unchecked.`,
+            remedy: unseenGuards.remedy,
+          },
+        ]
       : []),
-    ...(strict && unchecked.length > 0 ? [{ message: 'Not everything could be checked, and --strict was given.' }] : []),
+    ...(strict && unchecked.length > 0
+      ? [{ message: 'Not everything could be checked, and --strict was given.' }]
+      : []),
   ];
 }
 

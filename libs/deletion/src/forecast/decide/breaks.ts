@@ -16,13 +16,17 @@ import { temporalBreaks } from './temporal';
 function reachOf({ deployed, otherCluster }: Deployer, name: string): string | undefined {
   if (!deployed)
     return 'Deleting it deletes what it deployed. That could not be read, so it may reach outside the namespace.';
-  const isOwn = ({ kind, namespace, name: own }: ObjectRef): boolean => (kind === 'Namespace' ? own : namespace) === name;
+  const isOwn = ({ kind, namespace, name: own }: ObjectRef): boolean =>
+    (kind === 'Namespace' ? own : namespace) === name;
   const outside = otherCluster ? deployed : deployed.filter((each) => !isOwn(each));
   if (outside.length === 0) return undefined;
   const worstFirst = outside.toSorted((a, b) => Number(b.kind === 'Namespace') - Number(a.kind === 'Namespace'));
   const where = otherCluster ? 'in another cluster, or through another login' : 'outside the namespace';
   const whole = worstFirst[0]?.kind === 'Namespace' && 'A Namespace goes with everything in it.';
-  return sentences(`Deleting it also deletes what it deployed ${where}: ${someOf(worstFirst.map(describeRef))}.`, whole);
+  return sentences(
+    `Deleting it also deletes what it deployed ${where}: ${someOf(worstFirst.map(describeRef))}.`,
+    whole,
+  );
 }
 
 function deployerBreaks({ deployers, holds, namespace }: NamespaceFacts): Risk[] {
@@ -48,7 +52,10 @@ function operatorBreaks({ operators, namespace }: NamespaceFacts): Risk[] {
 }
 
 /** A list that stops Argo CD is a break. One that will be pruned, or that Argo CD can do without, is only a caution. */
-export function argoRisks({ argoLists, namespace }: NamespaceFacts, going: string[]): { breaks: Risk[]; cautions: Risk[] } {
+export function argoRisks(
+  { argoLists, namespace }: NamespaceFacts,
+  going: string[],
+): { breaks: Risk[]; cautions: Risk[] } {
   const { name } = namespace.metadata;
   const judged = argoLists.map(({ secret, impact }) => {
     const pruned = willBePruned(secret, ...going);

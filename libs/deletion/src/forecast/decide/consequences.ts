@@ -2,8 +2,7 @@
 import type { Identity } from '@tenure/events';
 import { kubectl, objectId, refTo, uniqueBy } from '@tenure/findings';
 import { command, someOf } from '@tenure/text';
-import { namesAt } from '../../catalogue/cost';
-import { deletingCase, mayGuard } from '../../catalogue/deleting';
+import { deletingCase, mayGuard, namesAt } from '../../catalogue/deleting';
 import { describeReferences, RETAINED_VOLUMES, type Referrer } from '../../causes/referrers';
 import { groupBy } from '../../read/group-by';
 import { describeItem, isOneOf, refOf, type Item } from '../../read/item';
@@ -34,8 +33,14 @@ function ofHolds(item: Item, holds: Hold[]): Consequences {
       ({ message }) => message,
     ).map(({ message, certain }) => ({ object: refOf(item), message, certain, harmless: true, remedy }));
   return {
-    destroys: listed('destroys', `Save what is still wanted before you delete the namespace. Look at it: ${lookAt(item)}`),
-    leaves: listed('keeps', `If that is no longer wanted, delete it by hand afterwards. Note what it is first: ${lookAt(item)}`),
+    destroys: listed(
+      'destroys',
+      `Save what is still wanted before you delete the namespace. Look at it: ${lookAt(item)}`,
+    ),
+    leaves: listed(
+      'keeps',
+      `If that is no longer wanted, delete it by hand afterwards. Note what it is first: ${lookAt(item)}`,
+    ),
   };
 }
 
@@ -70,7 +75,10 @@ function ofVolumes(facts: NamespaceFacts): Consequences {
     return [{ object: refOf(item), message, remedy, certain: !isUnread, harmless: true }];
   });
   const retained = own.filter(({ volume }) => RETAINED_VOLUMES.references(volume).length > 0);
-  return { destroys, leaves: retained.map(({ volume }) => ({ ...referrerRisk(RETAINED_VOLUMES, volume, name), certain: true })) };
+  return {
+    destroys,
+    leaves: retained.map(({ volume }) => ({ ...referrerRisk(RETAINED_VOLUMES, volume, name), certain: true })),
+  };
 }
 
 /** Helm's record of a release goes with the namespace, and nothing then removes the release's objects elsewhere. */
@@ -78,7 +86,9 @@ function helmLeftovers({ helmObjects, namespace }: NamespaceFacts): Consequence[
   const { name } = namespace.metadata;
   const byRelease = groupBy(helmObjects, ({ release }) => [release]);
   return helmObjects.map(({ release, item }) => {
-    const definitions = (byRelease.get(release) ?? []).map((each) => each.item).filter(({ type }) => ['CustomResourceDefinition', 'Namespace'].includes(type.kind));
+    const definitions = (byRelease.get(release) ?? [])
+      .map((each) => each.item)
+      .filter(({ type }) => ['CustomResourceDefinition', 'Namespace'].includes(type.kind));
     const remedy =
       definitions.length > 0
         ? `Uninstalling the release would also delete ${someOf(definitions.map(describeItem), 3)}, with every object of those kinds or in those namespaces. See what it holds: ${command('helm', 'get', 'manifest', release, '-n', name)}`
@@ -93,7 +103,9 @@ export function consequencesOf(facts: NamespaceFacts): Consequences {
   const holds = groupBy([...facts.holds, ...facts.continuations.flatMap((each) => each.holds)], ({ item }) => [item]);
   const parts = [...[...holds].map(([item, own]) => ofHolds(item, own)), ofVolumes(facts)];
   const pruned = new Set(
-    facts.deployers.flatMap(({ prunes, otherCluster, deployed = [] }) => (prunes && !otherCluster ? deployed.map(objectId) : [])),
+    facts.deployers.flatMap(({ prunes, otherCluster, deployed = [] }) =>
+      prunes && !otherCluster ? deployed.map(objectId) : [],
+    ),
   );
   const dangling = facts.referrers
     .filter(({ referrer }) => !referrer.served)

@@ -23,13 +23,21 @@ function cautionsOf(relations: Relations, stays: Map<Item, Stay>, going: Set<Ite
     .filter(({ item }) => !going.has(item))
     .map(({ item, finalizer }) => {
       const why = isLeft(item) ? undefined : stays.get(item)?.why;
-      return { item, message: `It has finalizer ${finalizer}, and goes only with the namespace${why ? `, because ${why}` : ''}.` };
+      return {
+        item,
+        message: `It has finalizer ${finalizer}, and goes only with the namespace${why ? `, because ${why}` : ''}.`,
+      };
     });
   const kept = [...going].flatMap((item) => {
     const keeper = relations.deployersOf(item).length === 0 && keeperOf(item);
     return keeper ? { item, message: `${keeper} manages it, and may make it again. Remove it there first.` } : [];
   });
-  return uniqueBy([...left, ...kept], ({ message }) => message).map(({ item, message }) => ({ object: refOf(item), message, remedy, harmless: true }));
+  return uniqueBy([...left, ...kept], ({ message }) => message).map(({ item, message }) => ({
+    object: refOf(item),
+    message,
+    remedy,
+    harmless: true,
+  }));
 }
 
 /** A provisioner deletes a disk only once its claim has gone. A staying object's clean-up also begins that late. */

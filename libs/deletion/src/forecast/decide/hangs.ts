@@ -23,7 +23,11 @@ function neededBeside({ item, entry }: ControlledHold, needs: Needs): string[] {
   const mayUseMentions = isCustom(item.type) && mayGuard(entry);
   const needed = needs
     .of(item)
-    .filter((need) => need.basis === 'catalogue' || (need.basis === 'mention' && mayUseMentions && isOneOf(need.item, 'secrets', 'serviceaccounts', 'configmaps')));
+    .filter(
+      (need) =>
+        need.basis === 'catalogue' ||
+        (need.basis === 'mention' && mayUseMentions && isOneOf(need.item, 'secrets', 'serviceaccounts', 'configmaps')),
+    );
   return [...new Set(needed.map((need) => `${qualifiedPlural(need.item.type)}/${need.item.object.metadata.name}`))];
 }
 
@@ -33,12 +37,18 @@ function judge(hold: ControlledHold, facts: NamespaceFacts, needs: Needs): Risk 
   const { item, finalizer, entry, controller, rightsOnlyInside, stuckElsewhere } = hold;
   const { state, candidates = [] } = controller;
   const idle = state !== 'Running' && state !== 'Unknown';
-  const inside = candidates.length > 0 ? candidates.every(({ namespace }) => namespace === name) : state !== 'Gone' && entry?.controller.runs === 'beside';
+  const inside =
+    candidates.length > 0
+      ? candidates.every(({ namespace }) => namespace === name)
+      : state !== 'Gone' && entry?.controller.runs === 'beside';
   const needed = neededBeside(hold, needs);
   const unordered = sentences(
     inside && `Deleting ${name} may hang, because a finalizer's controller runs inside it, and Pods go first.`,
-    !inside && rightsOnlyInside && `Deleting ${name} may hang, because a finalizer's controller has its rights from a RoleBinding inside it.`,
-    needed.length > 0 && `Deleting ${name} may hang, because this object's clean-up needs ${someOf(needed)}, which would go at the same time.`,
+    !inside &&
+      rightsOnlyInside &&
+      `Deleting ${name} may hang, because a finalizer's controller has its rights from a RoleBinding inside it.`,
+    needed.length > 0 &&
+      `Deleting ${name} may hang, because this object's clean-up needs ${someOf(needed)}, which would go at the same time.`,
   );
   const elsewhere = stuckElsewhere.length > 0 && `Finalizer ${finalizer} already holds ${someOf(stuckElsewhere, 5)}.`;
   // Tenure's finalizer service finishes a Temporal deletion that the operator leaves.
@@ -67,7 +77,9 @@ function judge(hold: ControlledHold, facts: NamespaceFacts, needs: Needs): Risk 
 /** The garbage collector deletes a namespace with its Tenant, although nobody asked for that namespace to go. */
 function unprotectedTenant({ tenancy: { tenant }, namespace, items }: NamespaceFacts): Risk[] {
   if (!tenant || tenant.preventDeletion) return [];
-  const claims = someOf(items.filter((item) => isOneOf(item, 'persistentvolumeclaims')).map(({ object }) => object.metadata.name));
+  const claims = someOf(
+    items.filter((item) => isOneOf(item, 'persistentvolumeclaims')).map(({ object }) => object.metadata.name),
+  );
   const patch = JSON.stringify({ spec: { preventDeletion: true } });
   return [
     {

@@ -37,7 +37,11 @@ function fitsKind({ key, kind }: Name, { type }: Item): boolean {
   if (typeof kind === 'string') return kind === type.kind;
   const stem = key.toLowerCase().replace(/(key)?(refs?|references?|names?|selector)$/, '');
   const wanted = type.kind.toLowerCase();
-  return stem.includes(wanted) || (stem.length > 3 && wanted.endsWith(stem)) || (wanted === 'secret' && CREDENTIAL.test(stem));
+  return (
+    stem.includes(wanted) ||
+    (stem.length > 3 && wanted.endsWith(stem)) ||
+    (wanted === 'secret' && CREDENTIAL.test(stem))
+  );
 }
 
 /** Gives the function that says which of `items` an object names. They are all in `namespace`. */

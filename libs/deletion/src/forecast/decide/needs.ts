@@ -18,10 +18,10 @@ import { accountIdentity, rightsOf } from './rights';
 export interface Need {
   item: Item;
   /**
-   * The `catalogue` says that it is needed, or it is a Temporal `parent`, or it runs the `controller` or lets that
+   * The `catalogue` says that the deletion hangs without it, or only that it decides the `order`, or it runs the `controller` or lets that
    * work. A `mention` is an object that the held one names, directly or through others.
    */
-  basis: 'catalogue' | 'parent' | 'controller' | 'mention';
+  basis: 'catalogue' | 'order' | 'controller' | 'mention';
 }
 
 /**
@@ -30,7 +30,11 @@ export interface Need {
  */
 const TEMPORAL_PARENTS: NameField[] = [
   { resource: qualifiedPlural(TemporalClusters), name: 'spec.clusterRef.name', namespace: 'spec.clusterRef.namespace' },
-  { resource: qualifiedPlural(TemporalNamespaces), name: 'spec.namespaceRef.name', namespace: 'spec.namespaceRef.namespace' },
+  {
+    resource: qualifiedPlural(TemporalNamespaces),
+    name: 'spec.namespaceRef.name',
+    namespace: 'spec.namespaceRef.namespace',
+  },
 ];
 
 export class Needs {
@@ -49,15 +53,19 @@ export class Needs {
   readonly of = memoized((item: Item): Need[] => {
     const { relations } = this;
     const holds = relations.held.get(item) ?? [];
-    const on = (basis: Need['basis'], items: Iterable<Item>): Need[] => [...items].map((each) => ({ item: each, basis }));
+    const on = (basis: Need['basis'], items: Iterable<Item>): Need[] =>
+      [...items].map((each) => ({ item: each, basis }));
     const direct = holds.flatMap((hold) => [
-      ...on('catalogue', relations.named(hold.entry?.needs ?? [], item)),
-      ...on('parent', hold.finalizer === TEMPORAL_FINALIZER ? relations.named(TEMPORAL_PARENTS, item) : []),
+      ...(hold.entry?.needs ?? []).flatMap((need) =>
+        on(need.hangs ? 'catalogue' : 'order', relations.named([need], item)),
+      ),
+      ...on('order', hold.finalizer === TEMPORAL_FINALIZER ? relations.named(TEMPORAL_PARENTS, item) : []),
       ...on('controller', this.controllerParts(hold)),
     ]);
     if (holds.length === 0) return [];
     // An object often names its owner, which must go first all the same, and what it has made itself.
-    const isOwnFamily = (other: Item): boolean => relations.ancestors(item).has(other) || relations.takers(other).has(item);
+    const isOwnFamily = (other: Item): boolean =>
+      relations.ancestors(item).has(other) || relations.takers(other).has(item);
     const naming = [item, ...(this.continuations.get(item) ?? []).map((each) => each.item)];
     const first = naming.flatMap(this.mentions).filter((each) => !isOwnFamily(each));
     // Another held object has needs of its own, and goes before those.
@@ -86,16 +94,20 @@ export class Needs {
   private readonly withName = memoized((entry: CatalogueEntry | undefined): Item[] =>
     [...this.workloads.values()]
       .flat()
-      .filter(({ object }) => entry?.controller.workloads.some((pattern) => matchesGlob(pattern, object.metadata.name))),
+      .filter(({ object }) =>
+        entry?.controller.workloads.some((pattern) => matchesGlob(pattern, object.metadata.name)),
+      ),
   );
 
   private readonly withRole = memoized((type: Resource): Item[] =>
-    [...this.workloads.values()].flat().filter(
-      (workload) =>
-        isCustom(type) &&
-        this.rightsOfAccount(`${this.relations.name}/${accountOf(workload)}`).some(({ object }) =>
-          ['status', 'write'].includes(reachOf(object, type) ?? ''),
-        ),
-    ),
+    [...this.workloads.values()]
+      .flat()
+      .filter(
+        (workload) =>
+          isCustom(type) &&
+          this.rightsOfAccount(`${this.relations.name}/${accountOf(workload)}`).some(({ object }) =>
+            ['status', 'write'].includes(reachOf(object, type) ?? ''),
+          ),
+      ),
   );
 }

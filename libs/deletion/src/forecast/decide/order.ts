@@ -27,7 +27,9 @@ export function suppliersAmong(relations: Relations): Set<Item> {
   if (unlisted.some(({ type }) => qualifiedPlural(type) === 'secrets')) return new Set(items);
   const supplies = items.filter((item) => isLeft(item) || isOneOf(item, 'configmaps', 'services') || podSpecOf(item));
   return new Set([
-    ...supplies.filter((item) => !relations.held.has(item) || isLeft(item)).flatMap((item) => [...relations.takers(item)]),
+    ...supplies
+      .filter((item) => !relations.held.has(item) || isLeft(item))
+      .flatMap((item) => [...relations.takers(item)]),
     ...deployers.flatMap(({ item, prunes, deployed }) => (prunes && !deployed ? item : [])),
   ]);
 }
@@ -41,13 +43,16 @@ function classify(steps: Map<Item, Step>, relations: Relations, needs: Needs): v
   // The garbage collector would take a needed object at the same moment as the object that needs it.
   const ownsBoth = new Set(
     [...relations.held.keys()].flatMap((item) =>
-      needs.of(item).flatMap((need) => [...relations.ancestors(need.item)].filter((each) => relations.ancestors(item).has(each))),
+      needs
+        .of(item)
+        .flatMap((need) => [...relations.ancestors(need.item)].filter((each) => relations.ancestors(item).has(each))),
     ),
   );
   for (const [item, step] of steps) {
     const deployer = deployers.get(item);
     const supplies = suppliers.has(item);
-    const mustLeaveOwned = takesRights.has(item) || ownsBoth.has(item) || (supplies && (ownsHeld.has(item) || !relations.held.has(item)));
+    const mustLeaveOwned =
+      takesRights.has(item) || ownsBoth.has(item) || (supplies && (ownsHeld.has(item) || !relations.held.has(item)));
     if (deployer?.deployed?.some(({ kind, name }) => kind === 'Namespace' && name === relations.name))
       step.phase = PHASES.deployerOfNamespace;
     else if (deployer) step.phase = supplies ? PHASES.deployer : PHASES.first;
@@ -67,16 +72,24 @@ function rulesFor(steps: Map<Item, Step>, ends: (item: Item) => Step[], relation
     needs.of(item).flatMap((need) => (bases.includes(need.basis) ? before(item, need.item) : []));
   return [
     forEach((item) => [
-      ...ends(item).slice(1).map((to) => ({ from: steps.get(item) ?? to, to })),
+      ...ends(item)
+        .slice(1)
+        .map((to) => ({ from: steps.get(item) ?? to, to })),
       ...relations.waitsFor(item).flatMap((other) => before(other, item)),
     ]),
-    forEach((item) => needed(item, 'catalogue', 'parent', 'controller')),
-    forEach((item) => relations.makers(item).flatMap((maker) => before(maker, item, !relations.isInManagedTree(maker)))),
-    forEach((item) => needs.of(item).flatMap((need) => [...relations.takers(need.item)].flatMap((taker) => before(item, taker)))),
+    forEach((item) => needed(item, 'catalogue', 'order', 'controller')),
+    forEach((item) =>
+      relations.makers(item).flatMap((maker) => before(maker, item, !relations.isInManagedTree(maker))),
+    ),
+    forEach((item) =>
+      needs.of(item).flatMap((need) => [...relations.takers(need.item)].flatMap((taker) => before(item, taker))),
+    ),
     forEach((item) => needed(item, 'mention')),
     // A deployer that takes nothing needed goes first, so that its next run cannot put an object back.
     forEach((item) =>
-      relations.deployersOf(item).flatMap((each) => (steps.get(each.item)?.phase === PHASES.first ? before(each.item, item, true) : [])),
+      relations
+        .deployersOf(item)
+        .flatMap((each) => (steps.get(each.item)?.phase === PHASES.first ? before(each.item, item, true) : [])),
     ),
   ];
 }
@@ -84,7 +97,8 @@ function rulesFor(steps: Map<Item, Step>, ends: (item: Item) => Step[], relation
 /** A step is in no earlier phase than those before it. Its rank follows theirs, and those of all earlier phases. */
 function rank(sorted: Step[]): Step[] {
   const earlier = (step: Step): Step[] => [...step.after, ...step.preferablyAfter];
-  for (const step of sorted) step.phase = earlier(step).reduce((latest, each) => Math.max(latest, each.phase), step.phase);
+  for (const step of sorted)
+    step.phase = earlier(step).reduce((latest, each) => Math.max(latest, each.phase), step.phase);
   let [phase, floor, highest] = [0, 0, 0];
   for (const step of sorted.toSorted((a, b) => a.phase - b.phase)) {
     if (step.phase > phase) [phase, floor] = [step.phase, highest];
@@ -98,7 +112,9 @@ function rank(sorted: Step[]): Step[] {
 export function orderDeletions(relations: Relations, needs: Needs, stays: ReadonlyMap<Item, unknown>): Step[] {
   const first = [...relations.held.keys()].filter((item) => !isLeft(item) && !stays.has(item));
   const going = reach(first, (item) =>
-    [...relations.makers(item).filter((each) => !isLeft(each)), ...relations.waitsFor(item)].filter((each) => !stays.has(each)),
+    [...relations.makers(item).filter((each) => !isLeft(each)), ...relations.waitsFor(item)].filter(
+      (each) => !stays.has(each),
+    ),
   );
   const finalizersOf = (item: Item): string[] => (relations.held.get(item) ?? []).map(({ finalizer }) => finalizer);
   const steps = new Map([...going].map((item) => [item, newStep(item, { finalizers: finalizersOf(item) })]));
@@ -106,7 +122,10 @@ export function orderDeletions(relations: Relations, needs: Needs, stays: Readon
 
   const awaited = relations.facts.continuations
     .filter(({ of }) => !of || steps.has(of))
-    .map(({ of, item, holds }) => ({ of, step: newStep(item, { action: 'await', finalizers: holds.map((each) => each.finalizer) }) }));
+    .map(({ of, item, holds }) => ({
+      of,
+      step: newStep(item, { action: 'await', finalizers: holds.map((each) => each.finalizer) }),
+    }));
   const awaitedAfter = groupBy(awaited, ({ of }) => [of]);
   const ends = (item: Item): Step[] => {
     const own = steps.get(item);

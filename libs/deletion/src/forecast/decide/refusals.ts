@@ -34,7 +34,9 @@ function protectedByChoice(facts: NamespaceFacts, steps: Step[], { bus }: Pick<D
   const itself = itselfOf(facts);
   const message = `It is Tenure's own: it holds ${someOf(own.map(describeItem), 3)}.`;
   return [
-    ...(own.length > 0 ? [{ object: refOf(itself), message, remedy: `Uninstall Tenure first. ${lookAt(itself)}` }] : []),
+    ...(own.length > 0
+      ? [{ object: refOf(itself), message, remedy: `Uninstall Tenure first. ${lookAt(itself)}` }]
+      : []),
     ...[itself, ...steps.map(({ item }) => item)]
       .filter(({ object }) => isIgnored(object))
       .map((item) => ({
@@ -71,7 +73,9 @@ function cannotGoFirst(relations: Relations, needs: Needs, stays: Map<Item, Stay
 
 /** A deployer that restores what is deleted must go first, and then takes the object and its need at the same time. */
 function prunedWithItsNeed(relations: Relations, needs: Needs, steps: Step[]): Risk[] {
-  const restoring = new Set(relations.facts.deployers.flatMap(({ item, prunes, restores }) => (prunes && restores ? item : [])));
+  const restoring = new Set(
+    relations.facts.deployers.flatMap(({ item, prunes, restores }) => (prunes && restores ? item : [])),
+  );
   if (restoring.size === 0) return [];
   return steps.flatMap(({ item }) => {
     const deployers = [...reach(relations.makers(item), relations.makers)].filter((each) => restoring.has(each));
@@ -87,7 +91,9 @@ function prunedWithItsNeed(relations: Relations, needs: Needs, steps: Step[]): R
 }
 
 function failingKinds(facts: NamespaceFacts): Risk[] {
-  const failing = facts.unlisted.filter(({ error }) => error.errorClass === 'Transient').map(({ type }) => qualifiedPlural(type));
+  const failing = facts.unlisted
+    .filter(({ error }) => error.errorClass === 'Transient')
+    .map(({ type }) => qualifiedPlural(type));
   if (failing.length === 0) return [];
   return [
     {
@@ -99,7 +105,13 @@ function failingKinds(facts: NamespaceFacts): Risk[] {
   ];
 }
 
-export function refusalsOf(relations: Relations, needs: Needs, stays: Map<Item, Stay>, steps: Step[], config: Pick<DeletionConfig, 'bus'>): Risk[] {
+export function refusalsOf(
+  relations: Relations,
+  needs: Needs,
+  stays: Map<Item, Stay>,
+  steps: Step[],
+  config: Pick<DeletionConfig, 'bus'>,
+): Risk[] {
   return [
     ...protectedByChoice(relations.facts, steps, config),
     ...failingKinds(relations.facts),
@@ -112,23 +124,45 @@ export function refusalsOf(relations: Relations, needs: Needs, stays: Map<Item, 
 /** The kinds that guard something and may not be listed, with the role that would let the caller see to them. */
 export function unseenGuardsOf({ unlisted, unseenContinuations, namespace, caller }: NamespaceFacts): Risk | undefined {
   const { name } = namespace.metadata;
-  const inside = unlisted.filter(({ guards, error }) => guards && error.errorClass !== 'Transient').map(({ type }) => qualifiedPlural(type));
+  const inside = unlisted
+    .filter(({ guards, error }) => guards && error.errorClass !== 'Transient')
+    .map(({ type }) => qualifiedPlural(type));
   const outside = unseenContinuations.map(qualifiedPlural);
   if (inside.length + outside.length === 0) return undefined;
   const grant = (kinds: string[], verbs: string, binding: string, ...where: string[]): string | false => {
     // The name differs with the kinds, so that a role for other kinds is neither overwritten nor taken for this one.
     const role = `tenure-teardown-${hash('sha256', kinds.toSorted().join()).slice(0, 8)}`;
-    const create = command('kubectl', 'create', 'clusterrole', role, `--verb=${verbs}`, `--resource=${kinds.join(',')}`);
-    const bind = command('kubectl', 'create', binding, role, ...where, `--clusterrole=${role}`, `--user=${caller?.user ?? 'USER'}`);
+    const create = command(
+      'kubectl',
+      'create',
+      'clusterrole',
+      role,
+      `--verb=${verbs}`,
+      `--resource=${kinds.join(',')}`,
+    );
+    const bind = command(
+      'kubectl',
+      'create',
+      binding,
+      role,
+      ...where,
+      `--clusterrole=${role}`,
+      `--user=${caller?.user ?? 'USER'}`,
+    );
     return kinds.length > 0 && `${create}; ${bind}`;
   };
-  const commands = [grant(inside, 'get,list,delete', 'rolebinding', '-n', name), grant(outside, 'list', 'clusterrolebinding')];
+  const commands = [
+    grant(inside, 'get,list,delete', 'rolebinding', '-n', name),
+    grant(outside, 'list', 'clusterrolebinding'),
+  ];
   return {
     object: refTo(Namespaces, { name }),
     harmless: true,
     message: sentences(
-      inside.length > 0 && `You may not list its ${someOf(inside, Infinity)}. Objects of those kinds guard data or something outside the cluster, which could be left behind.`,
-      outside.length > 0 && `You may not list ${someOf(outside, Infinity)}, in which a clean-up goes on, so its end cannot be seen.`,
+      inside.length > 0 &&
+        `You may not list its ${someOf(inside, Infinity)}. Objects of those kinds guard data or something outside the cluster, which could be left behind.`,
+      outside.length > 0 &&
+        `You may not list ${someOf(outside, Infinity)}, in which a clean-up goes on, so its end cannot be seen.`,
     ),
     remedy: `A cluster administrator can grant that: ${commands.filter(Boolean).join('; ')}`,
   };

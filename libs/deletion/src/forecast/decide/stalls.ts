@@ -18,14 +18,18 @@ import { isInUse } from './usages';
 
 /** The Pods behind each Service whose name stands in a held object, or in something that it needs. */
 function calledPods(relations: Relations, needs: Needs): Item[] {
-  const callers = new Set([...relations.held.keys()].flatMap((item) => [item, ...needs.of(item).map((need) => need.item)]));
+  const callers = new Set(
+    [...relations.held.keys()].flatMap((item) => [item, ...needs.of(item).map((need) => need.item)]),
+  );
   const hosts = new Set([...callers].flatMap(hostsIn));
   return relations
     .ofKind('services')
     .filter(({ object }) => hosts.has(object.metadata.name))
     .flatMap(({ object }) => {
       const matchLabels = (object as Raw<V1Service>).spec?.selector;
-      return relations.ofKind('pods').filter((pod) => matchLabels && selects({ matchLabels }, pod.object.metadata.labels));
+      return relations
+        .ofKind('pods')
+        .filter((pod) => matchLabels && selects({ matchLabels }, pod.object.metadata.labels));
     });
 }
 
@@ -44,19 +48,28 @@ export function stepsOnStall(steps: Step[], relations: Relations, needs: Needs, 
     ({ need }) => withTakers(need.item),
   );
   const ownPods = pods.filter((pod) => caller?.user === accountIdentity(relations.name, accountOf(pod)).user);
-  const spared = new Set([...takersOfRights(relations), ...ownPods.flatMap(withTakers), ...items.filter(({ object }) => isIgnored(object)).flatMap(withTakers)]);
+  const spared = new Set([
+    ...takersOfRights(relations),
+    ...ownPods.flatMap(withTakers),
+    ...items.filter(({ object }) => isIgnored(object)).flatMap(withTakers),
+  ]);
   const mayServe = new Set([...calledPods(relations, needs), ...items.filter(isLeft)].flatMap(withTakers));
   const namesHeld = (item: Item): boolean =>
     isCustom(item.type) && relations.owners(item).length === 0 && needs.mentions(item).some((each) => stepOf.has(each));
 
   return items
     .filter((item) => startsPods.has(item) || namesHeld(item))
-    .filter((item) => !stepOf.has(item) && !relations.held.has(item) && relations.owners(item).every((each) => stepOf.has(each)))
+    .filter(
+      (item) =>
+        !stepOf.has(item) && !relations.held.has(item) && relations.owners(item).every((each) => stepOf.has(each)),
+    )
     .filter((item) => !spared.has(item) && !isLeft(item) && !isInUse(item) && !cameBack.has(slotOf(item)))
     .map((item) => {
       const owners = relations.owners(item).flatMap((each) => stepOf.get(each) ?? []);
       const needing = needers.get(item) ?? [];
-      const looksLikeServer = startsPods.has(item) && (isCustom(item.type) || isOneOf(item, 'statefulsets.apps') || isNamedLikeOperator(item));
+      const looksLikeServer =
+        startsPods.has(item) &&
+        (isCustom(item.type) || isOneOf(item, 'statefulsets.apps') || isNamedLikeOperator(item));
       const mayBeNeeded = owners.length + needing.length > 0 || mayServe.has(item) || looksLikeServer;
       return newStep(item, {
         optional: true,

@@ -20,7 +20,9 @@ export function takersOfRights(relations: Relations): Set<Item> {
   const { caller, unlisted, deployers, items } = relations.facts;
   const takers = new Set(rightsOf(caller, relations).flatMap((item) => [...relations.takers(item)]));
   if (!unlisted.some(({ type }) => qualifiedPlural(type) === ROLE_BINDINGS)) return takers;
-  const deploysBinding = deployers.filter(({ prunes, deployed = [] }) => prunes && deployed.some(({ kind }) => kind === 'RoleBinding'));
+  const deploysBinding = deployers.filter(
+    ({ prunes, deployed = [] }) => prunes && deployed.some(({ kind }) => kind === 'RoleBinding'),
+  );
   const isDeployer = new Set(deployers.map(({ item }) => item));
   const mayOwn = items.filter((item) => !isDeployer.has(item) && !relations.isInManagedTree(item) && !podSpecOf(item));
   return new Set([...takers, ...deploysBinding.map(({ item }) => item), ...mayOwn]);
@@ -31,7 +33,9 @@ export function dangerOfStaying(item: Item, relations: Relations, needs: Needs):
   const [need] = needs.of(item);
   if (need) return `its clean-up needs ${describeItem(need.item)}, which would go at the same time`;
   const inTenant = relations.facts.namespace.metadata.ownerReferences?.some(({ kind }) => kind === 'Tenant');
-  return inTenant && relations.guards(item) ? 'Capsule would remove its finalizer before the clean-up is over' : undefined;
+  return inTenant && relations.guards(item)
+    ? 'Capsule would remove its finalizer before the clean-up is over'
+    : undefined;
 }
 
 export function whatStays(relations: Relations, needs: Needs, cameBack: ReadonlySet<string>): Map<Item, Stay> {
@@ -41,7 +45,8 @@ export function whatStays(relations: Relations, needs: Needs, cameBack: Readonly
     why,
     remedy: `Remove ${describeItem(item)} where it is defined, and wait for it to go.`,
   });
-  for (const [item, maker] of remadeBy) stays.set(item, remade(item, `${maker} would make ${describeItem(item)} again`));
+  for (const [item, maker] of remadeBy)
+    stays.set(item, remade(item, `${maker} would make ${describeItem(item)} again`));
   const back = items.filter((item) => cameBack.has(slotOf(item)));
   for (const item of back) stays.set(item, remade(item, `${describeItem(item)} was made again by ${makerOf(item)}`));
 
@@ -58,13 +63,18 @@ export function whatStays(relations: Relations, needs: Needs, cameBack: Readonly
   const restarted = back.find((item) => podSpecOf(item) && !relations.held.has(item));
   for (const item of relations.held.keys()) {
     if (restarted && isDeleting(item) && !dangerOfStaying(item, relations, needs))
-      stays.set(item, remade(restarted, `it may be waiting for the Pods of ${describeItem(restarted)}, which was made again`));
+      stays.set(
+        item,
+        remade(restarted, `it may be waiting for the Pods of ${describeItem(restarted)}, which was made again`),
+      );
     const kept = relations.waitsFor(item).find((each) => isLeft(each) && !isOneOf(each, 'persistentvolumeclaims'));
-    if (kept) stays.set(item, { why: `it waits for ${describeItem(kept)}`, remedy: `Delete ${describeItem(kept)} first.` });
+    if (kept)
+      stays.set(item, { why: `it waits for ${describeItem(kept)}`, remedy: `Delete ${describeItem(kept)} first.` });
   }
 
   // What a staying object would make again stays too, and so does what waits for it.
   const followers = groupBy(items, (item) => [...relations.makers(item), ...relations.waitsFor(item)]);
-  for (const [item, stay] of stays) for (const each of followers.get(item) ?? []) if (!stays.has(each)) stays.set(each, stay);
+  for (const [item, stay] of stays)
+    for (const each of followers.get(item) ?? []) if (!stays.has(each)) stays.set(each, stay);
   return stays;
 }

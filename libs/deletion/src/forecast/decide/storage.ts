@@ -14,7 +14,11 @@ import { accountOf, podSpecOf } from '../workloads';
 function namesDriver(item: Item, driver: string): boolean {
   const { containers = [], volumes } = podSpecOf(item) ?? {};
   return [
-    ...containers.flatMap(({ args, command, env }) => [...(args ?? []), ...(command ?? []), ...(env ?? []).map(({ value }) => value)]),
+    ...containers.flatMap(({ args, command, env }) => [
+      ...(args ?? []),
+      ...(command ?? []),
+      ...(env ?? []).map(({ value }) => value),
+    ]),
     ...(volumes ?? []).map(({ hostPath }) => hostPath?.path),
   ].some((text) => text?.includes(driver));
 }
@@ -24,16 +28,25 @@ function provisions(item: Item, driver: string, { provisioners, namespace }: Nam
   const account = keyOf({ namespace: namespace.metadata.name, name: accountOf(item) });
   const resembles = (...names: string[]): boolean =>
     wordsOf(...names).some((word) => wordsOf(driver).some((each) => areAkin(word, each)));
-  return provisioners.includes(account) && (resembles(account, item.object.metadata.name) || !provisioners.some((each) => resembles(each)));
+  return (
+    provisioners.includes(account) &&
+    (resembles(account, item.object.metadata.name) || !provisioners.some((each) => resembles(each)))
+  );
 }
 
 export function storageBreaks(facts: NamespaceFacts): Risk[] {
   const { name } = facts.namespace.metadata;
   const ofOthers = facts.volumes.filter(({ volume }) => volume.claim && volume.claim.namespace !== name);
-  const claims = (volumes: StoredVolume[]): string => someOf(volumes.flatMap(({ volume }) => (volume.claim ? keyOf(volume.claim) : [])), 5);
+  const claims = (volumes: StoredVolume[]): string =>
+    someOf(
+      volumes.flatMap(({ volume }) => (volume.claim ? keyOf(volume.claim) : [])),
+      5,
+    );
   const remedy = `Keep ${name} while those volumes are needed. See them: ${command('kubectl', 'get', 'persistentvolumes')}`;
   const uids = new Set(facts.items.filter(podSpecOf).map(({ object }) => object.metadata.uid));
-  const workloads = facts.items.filter((item) => podSpecOf(item) && !item.object.metadata.ownerReferences?.some(({ uid }) => uids.has(uid)));
+  const workloads = facts.items.filter(
+    (item) => podSpecOf(item) && !item.object.metadata.ownerReferences?.some(({ uid }) => uids.has(uid)),
+  );
   const drivers = [...groupBy(ofOthers, ({ driver }) => (driver ? [driver] : []))].flatMap(([driver, volumes]) =>
     workloads
       .filter((item) => namesDriver(item, driver) || provisions(item, driver, facts))

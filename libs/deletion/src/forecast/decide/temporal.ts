@@ -1,4 +1,10 @@
-import { TEMPORAL_FINALIZER, TemporalClusters, TemporalNamespaces, TemporalSchedules, type TemporalResource } from '@tenure/events';
+import {
+  TEMPORAL_FINALIZER,
+  TemporalClusters,
+  TemporalNamespaces,
+  TemporalSchedules,
+  type TemporalResource,
+} from '@tenure/events';
 import { refTo } from '@tenure/findings';
 import { keyOf, qualifiedPlural } from '@tenure/kube';
 import { command, someOf } from '@tenure/text';
@@ -23,7 +29,12 @@ export function temporalBreaks({ temporal, items, namespace }: NamespaceFacts, a
     !other.deletedAt || forbidsDeletion(other) || temporal.ignoredNamespaces.includes(other.namespace ?? '');
   const links = [
     [TemporalClusters, TemporalNamespaces, temporal.namespaces, placeOfNamespace],
-    [TemporalNamespaces, TemporalSchedules, temporal.schedules, (each: TemporalResource) => placeOfSchedule(each, byKey.get(keyOf(parentOf(each))))],
+    [
+      TemporalNamespaces,
+      TemporalSchedules,
+      temporal.schedules,
+      (each: TemporalResource) => placeOfSchedule(each, byKey.get(keyOf(parentOf(each)))),
+    ],
   ] as const;
 
   return links.flatMap(([parentKind, kind, objects, placeOf]) => {
@@ -42,7 +53,9 @@ export function temporalBreaks({ temporal, items, namespace }: NamespaceFacts, a
     const byName = groupBy(others.filter(wantsData), (each) => [each.name]);
     const shared = objects.flatMap((object) => {
       if (object.namespace !== name || !object.finalizers.includes(TEMPORAL_FINALIZER)) return [];
-      const twins = (byName.get(object.name) ?? []).filter((each) => mayBeSameData(placeOf(object), placeOf(each), addresses));
+      const twins = (byName.get(object.name) ?? []).filter((each) =>
+        mayBeSameData(placeOf(object), placeOf(each), addresses),
+      );
       if (twins.length === 0) return [];
       return {
         object: refTo(kind, object),

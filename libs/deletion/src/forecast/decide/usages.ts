@@ -18,7 +18,8 @@ export interface Usage {
  */
 export const isInUse = ({ object }: Item): boolean => object.metadata.labels?.['crossplane.io/in-use'] !== undefined;
 
-const isUsage = ({ type }: Item): boolean => type.kind === 'Usage' && groupOf(type.apiVersion).endsWith('.crossplane.io');
+const isUsage = ({ type }: Item): boolean =>
+  type.kind === 'Usage' && groupOf(type.apiVersion).endsWith('.crossplane.io');
 
 export function usagesAmong(items: Item[], find: (group: string, kind: string, name: string) => Item[]): Usage[] {
   return items.filter(isUsage).map((item) => {

@@ -24,14 +24,17 @@ function fromFluxId(id: string): ObjectRef | undefined {
 /** What a deployer itself lists as deployed. Gives nothing if that does not tell. */
 export function listedByDeployer(object: KubeObject, { listed, fluxIds, emptyWhen }: Deploys): ObjectRef[] | undefined {
   const refs = [
-    ...(listed ? listedAt(object, listed) : []).map(({ group, kind, namespace, name }) => refIn(group, kind, namespace, name)),
+    ...(listed ? listedAt(object, listed) : []).map(({ group, kind, namespace, name }) =>
+      refIn(group, kind, namespace, name),
+    ),
     ...(fluxIds ? textsAt(object, fluxIds) : []).map(fromFluxId),
   ];
   if (refs.length === 0) return emptyWhen && meets(object, emptyWhen) ? [] : undefined;
   return refs.every((each) => each !== undefined) ? refs : undefined;
 }
 
-const meetsAny = (object: KubeObject, cases: Deploys['restoresWhen']): boolean => cases.some((when) => meets(object, when));
+const meetsAny = (object: KubeObject, cases: Deploys['restoresWhen']): boolean =>
+  cases.some((when) => meets(object, when));
 
 async function deployedBy(gatherer: Gatherer, { object }: Item, deploys: Deploys): Promise<ObjectRef[] | undefined> {
   const { labels } = deploys;
@@ -71,7 +74,9 @@ async function restorersOutside(gatherer: Gatherer): Promise<Map<string, string>
     const deploys = gatherer.catalogue.entriesOn(type).find((entry) => entry.deploys?.restoresWhen.length)?.deploys;
     if (!deploys) return [];
     const restoring = (object: KubeObject) =>
-      meetsAny(object, deploys.restoresWhen) && !meetsAny(object, deploys.otherClusterWhen) && !object.metadata.deletionTimestamp
+      meetsAny(object, deploys.restoresWhen) &&
+      !meetsAny(object, deploys.otherClusterWhen) &&
+      !object.metadata.deletionTimestamp
         ? [{ ref: refTo(type, object.metadata), deployed: listedByDeployer(object, deploys) ?? [] }]
         : [];
     return gatherer.collect('restorers', type, {}, restoring, BLIND_SPOTS.makers);
@@ -106,7 +111,9 @@ export async function gatherRemakers(gatherer: Gatherer, inventory: EveryKind): 
   const remadeBy = new Map<Item, string>();
   for (const item of items) {
     const isOwnedHere = item.object.metadata.ownerReferences?.every(({ uid }) => uids.has(uid)) ?? true;
-    const maker = restorers?.get(objectId(refOf(item))) ?? (isOwnedHere ? undefined : await ownerOutside(gatherer, item, inventory));
+    const maker =
+      restorers?.get(objectId(refOf(item))) ??
+      (isOwnedHere ? undefined : await ownerOutside(gatherer, item, inventory));
     if (maker) remadeBy.set(item, maker);
   }
   return remadeBy;

@@ -35,7 +35,12 @@ async function deadApis({ evidence }: Gatherer, { unavailable }: EveryKind): Pro
   });
 }
 
-async function overdueObjects(gatherer: Gatherer, live: RawNamespace, items: Item[], stuckAfter: number): Promise<Explained[]> {
+async function overdueObjects(
+  gatherer: Gatherer,
+  live: RawNamespace,
+  items: Item[],
+  stuckAfter: number,
+): Promise<Explained[]> {
   const { evidence, catalogue } = gatherer;
   const held = new HeldObjects(evidence, catalogue, live);
   const overdue = items.filter(
@@ -62,11 +67,15 @@ export async function gatherFaults(
   const { labels } = live.metadata;
   const itself: Item = { type: Namespaces, object: live };
   const withFinalizers = [itself, ...items].filter((item) => finalizersOf(item).length > 0);
-  const conversions = inventory.failures.map(({ error }) => parseFailure(error.message)).filter((each) => each.type === 'conversion');
+  const conversions = inventory.failures
+    .map(({ error }) => parseFailure(error.message))
+    .filter((each) => each.type === 'conversion');
   if (conversions.length > 0) await gatherer.cached(Definitions);
 
   // Only the API server can evaluate a webhook's matchConditions, so it may never be called.
-  const conditional = new Set(allWebhooks(evidence.context).flatMap(({ webhook }) => (webhook.conditional ? webhookSource(webhook.name) : [])));
+  const conditional = new Set(
+    allWebhooks(evidence.context).flatMap(({ webhook }) => (webhook.conditional ? webhookSource(webhook.name) : [])),
+  );
   const broken = [
     ...(await deadWebhooks(evidence, 'UPDATE', [itself], labels, 'finalize')),
     ...(await deadApis(gatherer, inventory)),
@@ -74,7 +83,10 @@ export async function gatherFaults(
     ...(await deadWebhooks(evidence, 'UPDATE', withFinalizers, labels)),
     ...(await Promise.all(conversions.map((each) => conversionCauses(evidence, each, inventory)))).flat(),
   ];
-  const possible = [...(await overdueObjects(gatherer, live, items, stuckAfter)), ...[(await capsuleRefusal(evidence, live)) ?? []].flat()];
+  const possible = [
+    ...(await overdueObjects(gatherer, live, items, stuckAfter)),
+    ...[(await capsuleRefusal(evidence, live)) ?? []].flat(),
+  ];
   return uniqueBy(
     [
       ...broken.map((each) => ({ cause: each, certain: !conditional.has(each.source ?? '') })),
@@ -85,13 +97,19 @@ export async function gatherFaults(
 }
 
 /** Reading cannot tell whether a webhook answers. One behind which another deletion already hangs is a suspect. */
-export async function gatherSuspects(evidence: Evidence, live: RawNamespace, stuckAfter: number): Promise<NamespaceFacts['suspects']> {
+export async function gatherSuspects(
+  evidence: Evidence,
+  live: RawNamespace,
+  stuckAfter: number,
+): Promise<NamespaceFacts['suspects']> {
   const { context } = evidence;
   const needed = namespaceWebhooks(context, live).filter(({ covers }) => covers.includes('finalize'));
   if (needed.length === 0) return [];
   const overdue = terminating(context).filter((each) => terminatingMs(each, context.now()) >= stuckAfter);
-  const silent = (await Promise.all(overdue.map(({ name }) => lookUp(wholeNamespace(evidence, stuckAfter, name))))).flatMap(
-    (each) => (each.state === 'found' && each.value && !each.value.status?.conditions?.length ? each.value : []),
+  const silent = (
+    await Promise.all(overdue.map(({ name }) => lookUp(wholeNamespace(evidence, stuckAfter, name))))
+  ).flatMap((each) =>
+    each.state === 'found' && each.value && !each.value.status?.conditions?.length ? each.value : [],
   );
   const suspects = needed.map(async (each) => {
     const behind = silent
@@ -122,7 +140,12 @@ export async function gatherAdmitted({ evidence }: Gatherer, live: RawNamespace,
   const policies = await evidence.collect('policies', POLICIES, {}, asWebhooks);
   const isUnread = 'error' in policies && !policies.error.is('KindMissing');
   if (isUnread || WEBHOOK_KINDS.some((kind) => context.gap(kind))) return items;
-  const all = [...allWebhooks(context).map(({ webhook }) => webhook), ...('objects' in policies ? policies.objects : [])];
-  const onDelete = all.filter(({ rules }) => rules.some(({ operations }) => operations.includes('DELETE') || operations.includes('*')));
+  const all = [
+    ...allWebhooks(context).map(({ webhook }) => webhook),
+    ...('objects' in policies ? policies.objects : []),
+  ];
+  const onDelete = all.filter(({ rules }) =>
+    rules.some(({ operations }) => operations.includes('DELETE') || operations.includes('*')),
+  );
   return items.filter((item) => onDelete.some((each) => intercepts(each, 'DELETE', item, live.metadata.labels)));
 }

@@ -1,6 +1,7 @@
 import { lookUp } from '@tenure/errors';
 import { ApiServices, Namespaces, Tenants, type Kind } from '@tenure/events';
 import { uniqueBy } from '@tenure/findings';
+import { qualifiedPlural } from '@tenure/kube';
 import { Catalogue } from '../../catalogue/catalogue';
 import { isKnownToGuard } from '../../catalogue/deleting';
 import { WEBHOOK_KINDS } from '../../causes/webhooks';
@@ -23,8 +24,15 @@ import { gatherVolumes } from './volumes';
 /** The causes read these from the cache. */
 const CACHED: Kind[] = [Namespaces, Tenants, ApiServices, ...WEBHOOK_KINDS];
 
+/** An operator puts its finalizer on these only beside an object of its own kinds, and those kinds tell of it. */
+const ACCESSORIES = /^(secrets|configmaps|serviceaccounts|pods|.*\.rbac\.authorization\.k8s\.io)$/;
+
 /** Reads all that a forecast is decided on. A read that fails is recorded in the facts, and never thrown. */
-export async function gather({ context }: Evidence, namespace: RawNamespace, config: DeletionConfig): Promise<NamespaceFacts> {
+export async function gather(
+  { context }: Evidence,
+  namespace: RawNamespace,
+  config: DeletionConfig,
+): Promise<NamespaceFacts> {
   const { stuckAfter } = config;
   // Namespaces of one command share their reads through the context, but each has its own list of what was unchecked.
   const evidence = new Evidence(context);
@@ -51,14 +59,24 @@ export async function gather({ context }: Evidence, namespace: RawNamespace, con
     gatherTenancy(gatherer, namespace),
     gatherFaults(gatherer, namespace, inventory, stuckAfter),
     gatherSuspects(evidence, namespace, stuckAfter),
-    gatherAdmitted(gatherer, namespace, items.filter((item) => !isDeleting(item))),
+    gatherAdmitted(
+      gatherer,
+      namespace,
+      items.filter((item) => !isDeleting(item)),
+    ),
   ]);
   return {
     ...{ namespace, items, holds, deployers, remadeBy, ...continuations, referrers, operators, ...volumes },
     ...{ helmObjects, argoLists, temporal, tenancy, faults, suspects, admitted },
     caller: caller?.state === 'found' ? caller.value : undefined,
-    unlisted: inventory.failures.map((each) => ({ ...each, guards: catalogue.entriesOn(each.type).some(isKnownToGuard) })),
-    unchecked: uniqueBy([...gapsIn(inventory, gatherer.name), ...gatherer.unchecked, ...evidence.unchecked], ({ what }) => what),
+    unlisted: inventory.failures.map((each) => ({
+      ...each,
+      guards: !ACCESSORIES.test(qualifiedPlural(each.type)) && catalogue.entriesOn(each.type).some(isKnownToGuard),
+    })),
+    unchecked: uniqueBy(
+      [...gapsIn(inventory, gatherer.name), ...gatherer.unchecked, ...evidence.unchecked],
+      ({ what }) => what,
+    ),
     blindSpots: [...gatherer.blindSpots],
     failures: gatherer.failures,
   };

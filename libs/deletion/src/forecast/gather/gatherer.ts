@@ -2,7 +2,14 @@ import { unlisted } from '@tenure/controller';
 import type { TenureError } from '@tenure/errors';
 import { eventFor, type Identity, type Kind } from '@tenure/events';
 import type { Unchecked } from '@tenure/findings';
-import { preferredResources, qualifiedPlural, type KubeObject, type ListOptions, type Resource, type Served } from '@tenure/kube';
+import {
+  preferredResources,
+  qualifiedPlural,
+  type KubeObject,
+  type ListOptions,
+  type Resource,
+  type Served,
+} from '@tenure/kube';
 import type { Catalogue } from '../../catalogue/catalogue';
 import type { Evidence } from '../../read/evidence';
 import { listEveryKind } from '../../read/every-kind';
@@ -48,7 +55,8 @@ export class Gatherer {
   ): Promise<T[]> {
     const listed = await this.evidence.collect(purpose, type, options, pick);
     if ('objects' in listed) return listed.objects;
-    if (!listed.error.is('KindMissing')) this.failed(unlisted(type, options.namespace, listed.error), listed.error, spot);
+    if (!listed.error.is('KindMissing'))
+      this.failed(unlisted(type, options.namespace, listed.error), listed.error, spot);
     return [];
   }
 
@@ -67,7 +75,8 @@ export class Gatherer {
     const project = (raw: KubeObject) => [eventFor(kind, raw)];
     const events = await this.collect('projected', kind, { namespace, labelSelector, pageSize }, project, spot);
     return events.flatMap((event) => {
-      if (event.type === 'malformed') this.failed({ what: `${kind.kind} ${event.key}`, why: event.why }, undefined, spot);
+      if (event.type === 'malformed')
+        this.failed({ what: `${kind.kind} ${event.key}`, why: event.why }, undefined, spot);
       return event.type === 'updated' ? [event.object] : [];
     });
   }

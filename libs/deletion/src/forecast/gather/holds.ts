@@ -13,7 +13,10 @@ import type { ControlledHold, Hold } from '../facts';
 import type { Gatherer } from './gatherer';
 
 /** The workloads of the cluster, and who has rights on this object's kind where it is. */
-export const rightsOn = (evidence: Evidence, { item: { type, object }, finalizer, entry }: Hold): Promise<SearchFacts> =>
+export const rightsOn = (
+  evidence: Evidence,
+  { item: { type, object }, finalizer, entry }: Hold,
+): Promise<SearchFacts> =>
   gatherFacts(evidence, {
     ...{ type, finalizer, entry },
     namespace: object.metadata.namespace,
@@ -38,7 +41,9 @@ async function stuckElsewhere(evidence: Evidence, { item, finalizer }: Hold, stu
   });
   const objects = ('objects' in listed ? listed.objects : []).filter(
     ({ namespace, finalizers, since }) =>
-      namespace !== item.object.metadata.namespace && finalizers?.includes(finalizer) && context.now() - since >= stuckAfter,
+      namespace !== item.object.metadata.namespace &&
+      finalizers?.includes(finalizer) &&
+      context.now() - since >= stuckAfter,
   );
   const overdue = terminating(context).filter(
     (each) =>
@@ -48,7 +53,9 @@ async function stuckElsewhere(evidence: Evidence, { item, finalizer }: Hold, stu
   return [
     ...objects.map((each) => describeRef(refTo(item.type, each))),
     ...namespaces.flatMap((each) =>
-      each.state === 'found' && each.value && readConditions(each.value.status?.conditions ?? []).finalizers.has(finalizer)
+      each.state === 'found' &&
+      each.value &&
+      readConditions(each.value.status?.conditions ?? []).finalizers.has(finalizer)
         ? `Namespace ${each.value.metadata.name}`
         : [],
     ),

@@ -26,7 +26,10 @@ export async function gatherReferrers(gatherer: Gatherer, items: Item[]): Promis
   const hasServices = items.some((item) => isOneOf(item, 'services'));
   // The list of CRDs can be tens of megabytes, and a conversion webhook with no Service is broken already.
   const lists = ALL_BUT_VOLUMES.filter(({ kind }) => hasServices || kind !== Definitions).map(async (referrer) => {
-    const objects = await gatherer.projected(referrer.kind, referrer.served && hasServices ? BLIND_SPOTS.served : undefined);
+    const objects = await gatherer.projected(
+      referrer.kind,
+      referrer.served && hasServices ? BLIND_SPOTS.served : undefined,
+    );
     return objects
       .filter((object) => referrer.references(object).some(({ namespace }) => namespace === gatherer.name))
       .map((object) => ({ referrer, object }));
@@ -35,7 +38,10 @@ export async function gatherReferrers(gatherer: Gatherer, items: Item[]): Promis
 }
 
 /** Judges each list as the namespace service would after the deletion: by Argo CD's rights and settings. */
-export async function gatherArgoLists(gatherer: Gatherer, { argocd }: DeletionConfig): Promise<NamespaceFacts['argoLists']> {
+export async function gatherArgoLists(
+  gatherer: Gatherer,
+  { argocd }: DeletionConfig,
+): Promise<NamespaceFacts['argoLists']> {
   const { name } = gatherer;
   const { context } = gatherer.evidence;
   const isInstalled = (await gatherer.served()).some((type) => qualifiedPlural(type) === 'applications.argoproj.io');
@@ -48,7 +54,8 @@ export async function gatherArgoLists(gatherer: Gatherer, { argocd }: DeletionCo
   return Promise.all(
     secrets.map(async (secret) => {
       const destination = {
-        clusterRights: async () => clusterRights(await findReviewer(context.api, rights, secret, argocd.serviceAccount)),
+        clusterRights: async () =>
+          clusterRights(await findReviewer(context.api, rights, secret, argocd.serviceAccount)),
       };
       const sources = { context, destination, rights, maxAgeMs: 0 };
       return { secret, impact: await readImpact(secret, secret.namespaces[0] !== name, sources) };

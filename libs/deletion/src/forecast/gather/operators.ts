@@ -24,14 +24,18 @@ function usesOf(gatherer: Gatherer, item: Item): Hold[] {
 async function listUsers(gatherer: Gatherer): Promise<Hold[]> {
   const { evidence } = gatherer;
   const list = async (type: Served) => {
-    const pick = (metadataOnly: boolean) => (object: KubeObject): KubeObject[] => {
-      if (usesOf(gatherer, { type, object }).length === 0) return [];
-      return [metadataOnly ? { metadata: { ...object.metadata, annotations: undefined } } : object];
-    };
+    const pick =
+      (metadataOnly: boolean) =>
+      (object: KubeObject): KubeObject[] => {
+        if (usesOf(gatherer, { type, object }).length === 0) return [];
+        return [metadataOnly ? { metadata: { ...object.metadata, annotations: undefined } } : object];
+      };
     const listed = await evidence.collect('users', type, { metadataOnly: true }, pick(true));
     const hasVariety = (object: KubeObject): boolean =>
       usesOf(gatherer, { type, object }).some(({ entry }) => entry?.controller.oneFor);
-    return 'objects' in listed && listed.objects.some(hasVariety) ? evidence.collect('users', type, {}, pick(false)) : listed;
+    return 'objects' in listed && listed.objects.some(hasVariety)
+      ? evidence.collect('users', type, {}, pick(false))
+      : listed;
   };
   const { items, failures } = await listEveryKind(evidence, () => true, list);
   for (const { error } of failures) {
@@ -47,7 +51,11 @@ async function serversOf(gatherer: Gatherer, use: Hold): Promise<NamespaceFacts[
   const rights = await lookUp(rightsOn(evidence, use));
   if (rights.state !== 'found') {
     const error = rights.state === 'unknown' ? rights.error : undefined;
-    gatherer.failed({ what: `who uses an operator in ${name}`, why: error?.message ?? '' }, error, BLIND_SPOTS.operators);
+    gatherer.failed(
+      { what: `who uses an operator in ${name}`, why: error?.message ?? '' },
+      error,
+      BLIND_SPOTS.operators,
+    );
     return [];
   }
   const { workloads, grants } = rights.value;
@@ -62,7 +70,11 @@ export async function gatherOperators(gatherer: Gatherer, items: Item[]): Promis
   const { name } = gatherer;
   const workloads = items.filter(podSpecOf);
   if (workloads.length === 0) return [];
-  const bindings = (await Promise.all([ClusterRoleBindings, RoleBindings].map((kind) => gatherer.projected(kind, BLIND_SPOTS.operators))))
+  const bindings = (
+    await Promise.all(
+      [ClusterRoleBindings, RoleBindings].map((kind) => gatherer.projected(kind, BLIND_SPOTS.operators)),
+    )
+  )
     .flat()
     .filter(({ guests }) => guests.some(({ namespace }) => namespace === name));
   // Listing every kind across the cluster is slow, so it is done only on a sign that a workload here serves others.
@@ -78,5 +90,7 @@ export async function gatherOperators(gatherer: Gatherer, items: Item[]): Promis
   });
   const ownUseOnly = new Set(workloads.filter(watchesOnlyItsNamespace).map((each) => describeRef(refOf(each))));
   const served = (await Promise.all(samples.map((use) => serversOf(gatherer, use)))).flat();
-  return uniqueBy(served, ({ workload }) => describeRef(workload)).filter(({ workload }) => !ownUseOnly.has(describeRef(workload)));
+  return uniqueBy(served, ({ workload }) => describeRef(workload)).filter(
+    ({ workload }) => !ownUseOnly.has(describeRef(workload)),
+  );
 }

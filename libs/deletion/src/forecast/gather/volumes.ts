@@ -17,7 +17,9 @@ function stored(object: KubeObject): StoredVolume[] {
   const { annotations = {}, finalizers = [] } = metadata;
   const provisioner = annotations['pv.kubernetes.io/provisioned-by'];
   const driver = spec?.csi?.driver ?? (provisioner?.startsWith('kubernetes.io/') ? undefined : provisioner);
-  const secrets = Object.values(spec?.csi ?? {}).flatMap((value) => secretReference.safeParse(value).data?.namespace ?? []);
+  const secrets = Object.values(spec?.csi ?? {}).flatMap(
+    (value) => secretReference.safeParse(value).data?.namespace ?? [],
+  );
   const server = /^[^.]+\.([^.]+)\.svc\b/.exec(spec?.nfs?.server ?? spec?.csi?.volumeAttributes?.server ?? '')?.[1];
   return [
     {
@@ -26,7 +28,8 @@ function stored(object: KubeObject): StoredVolume[] {
       driver,
       reliesOn: [...secrets, ...(server ? [server] : [])],
       awaitsProvisioner:
-        spec?.persistentVolumeReclaimPolicy === 'Delete' && PROVISIONER_FINALIZERS.some((each) => finalizers.includes(each)),
+        spec?.persistentVolumeReclaimPolicy === 'Delete' &&
+        PROVISIONER_FINALIZERS.some((each) => finalizers.includes(each)),
     },
   ];
 }
@@ -35,11 +38,18 @@ function stored(object: KubeObject): StoredVolume[] {
 function provisioningRole(object: KubeObject): string[] {
   const { metadata, rules } = object as Raw<V1ClusterRole>;
   const allows = (kind: string, wanted: string[]): boolean =>
-    (rules ?? []).some(({ resources, verbs }) => resources?.includes(kind) && verbs.some((verb) => wanted.includes(verb)));
-  return allows('persistentvolumes', ['create', '*']) || allows('volumeattachments', ['patch', 'update', '*']) ? [metadata.name] : [];
+    (rules ?? []).some(
+      ({ resources, verbs }) => resources?.includes(kind) && verbs.some((verb) => wanted.includes(verb)),
+    );
+  return allows('persistentvolumes', ['create', '*']) || allows('volumeattachments', ['patch', 'update', '*'])
+    ? [metadata.name]
+    : [];
 }
 
-export async function gatherVolumes(gatherer: Gatherer, items: Item[]): Promise<Pick<NamespaceFacts, 'volumes' | 'provisioners'>> {
+export async function gatherVolumes(
+  gatherer: Gatherer,
+  items: Item[],
+): Promise<Pick<NamespaceFacts, 'volumes' | 'provisioners'>> {
   const matters = items.some((item) => item.type.plural === 'persistentvolumeclaims' || podSpecOf(item));
   const volumes = await gatherer.collect('stored', Volumes, {}, stored, matters ? BLIND_SPOTS.volumes : undefined);
   if (!items.some(podSpecOf) || !volumes.some(({ driver }) => driver)) return { volumes, provisioners: [] };
