@@ -267,7 +267,6 @@ it.concurrent('says what deleting a live namespace would hang, break or leave be
       claim: { namespace: 'platform', name: 'tmp' },
       spec: { persistentVolumeReclaimPolicy: 'Delete' },
     }),
-    deployment('platform', 'backup-operator'),
     configMap('platform', 'schedule', 'backup.example.com/snapshot'),
     configMap('platform', 'guarded'),
     serviceWebhook('platform', 'DELETE', { namespace: 'default', name: 'missing' }),
@@ -283,7 +282,7 @@ it.concurrent('says what deleting a live namespace would hang, break or leave be
     'guard-platform': expect.stringMatching(/^warning.*would hang/),
     local: expect.stringMatching(/^warning Argo CD/),
     temporal: expect.stringMatching(/^warning.*ci-42\/orders/),
-    schedule: expect.stringMatching(/^warning.*Deployment platform\/backup-operator/),
+    schedule: expect.stringMatching(/^info.*has finalizer backup\.example\.com/),
     kept: expect.stringMatching(/^info.*stays Released/),
   });
   expect(findings.map(label)).toEqual(risks.map(label));
@@ -324,22 +323,16 @@ it.concurrent('follows a deletion until the namespace is gone, and accepts one t
 
 it.concurrent('prints steps that clear the risks, and passes a namespace that is left with only info', async () => {
   await createNamespaces(sandbox, 'retired');
-  const [list, , , , schedule] = await sandbox.apply(
+  const [list] = await sandbox.apply(
     clusterSecret('argocd', 'retiring', { namespaces: ['default', 'retired'] }),
     binding('retired-admin', 'admin', [{ kind: 'ServiceAccount', namespace: 'retired', name: 'default' }]),
     serviceWebhook('served-by-retired', 'CREATE', { namespace: 'retired', name: 'hook' }),
     volume('archive', { claim: { namespace: 'retired', name: 'data' } }),
-    configMap('retired', 'schedule', 'backup.example.com/snapshot'),
-    deployment('retired', 'backup-operator'),
   );
   const { findings } = await report(sandbox, ['explain', 'retired']);
   const risks = findings.filter(({ reason }) => reason === 'DeletionRisk');
-  expect(risks).toHaveLength(5);
-  const finalizing = eventually(async () => {
-    expect((await sandbox.read(schedule)).metadata.deletionTimestamp).toBeDefined();
-    await sandbox.patch(schedule, { metadata: { finalizers: null } });
-  });
-  await Promise.all([finalizing, ...risks.map((each) => followRemedy(sandbox, 'DeletionRisk', each))]);
+  expect(risks).toHaveLength(4);
+  await Promise.all(risks.map((each) => followRemedy(sandbox, 'DeletionRisk', each)));
   expect(await explain('retired')).toMatchObject({
     code: 0,
     stdout: expect.stringMatching(

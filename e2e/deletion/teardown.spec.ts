@@ -13,7 +13,7 @@ import {
   testCrds,
   useSandbox,
 } from '../support';
-import { followRemedy } from '../support/remedies';
+import { followRemedy, paste } from '../support/remedies';
 import {
   CLEANUP,
   conditionsSay,
@@ -39,6 +39,7 @@ const sandbox = useSandbox({
   ],
 });
 
+const UNCHECKED = '--allow-unchecked';
 const teardown = (args: string[], env = {}) => sandbox.cli(['teardown', ...args], { env });
 async function outcomes(args: string[], env = {}) {
   const result = await report(sandbox, ['teardown', ...args], env);
@@ -100,16 +101,18 @@ it.concurrent(
       temporalNamespace('pr-1', 'orders', { cluster: 'own' }),
       temporalSchedule('pr-1', 'nightly', { temporalNamespace: 'orders' }),
       claim('pr-1', 'data'),
-      clusterSecret('argocd', 'unpruned', { namespaces: ['default', 'pr-1'] }),
+      clusterSecret('argocd', 'pruned', {
+        namespaces: ['default', 'pr-1'],
+        annotations: { 'tenure.dev/prune': 'missing' },
+      }),
     );
 
     const trial = await teardown(['pr-1', '--dry-run']);
     expect(trial).toMatchObject({ code: 0, stdout: expect.stringContaining('Nothing was changed') });
     for (const line of [
       /1\. TemporalSchedule pr-1\/nightly[^]*2\. TemporalNamespace pr-1\/orders[^]*3\. Namespace pr-1/,
-      /data: with TemporalNamespace pr-1\/orders goes Temporal namespace orders/,
-      /data: with PersistentVolumeClaim pr-1\/data goes its volume/,
-      /warning: Argo CD's Secret argocd\/unpruned lists it/,
+      /destroys: TemporalNamespace pr-1\/orders: .*Temporal namespace orders/,
+      /warning: Secret argocd\/pruned: Argo CD's list of namespaces has pr-1/,
     ])
       expect(trial.stdout).toMatch(line);
     expect(await Promise.all([stack, user, topic, nightly, namespace('pr-1')].map(isLive))).not.toContain(false);
@@ -139,22 +142,25 @@ it.concurrent("stops at an object that hangs, and carries on when run again, wit
   await createNamespaces(sandbox, 'pr-2');
   const [held] = await sandbox.apply(configMap('pr-2', 'held', CLEANUP));
   const owner = await ownerOf('pr-2');
-  expect(await outcomes(['pr-2', '--yes', '--strict'], owner)).toMatchObject({
+  expect(await outcomes(['pr-2', '--yes', '--strict', UNCHECKED], owner)).toMatchObject({
     code: 1,
     'pr-2': { outcome: 'Refused', message: expect.stringContaining('--strict') },
     unchecked: expect.arrayContaining([{ what: 'pods in pr-2', why: expect.stringContaining('forbidden') }]),
   });
   expect(await isLive(held)).toBe(true);
 
-  const { code, stdout } = await teardown(['pr-2', '--yes', '--timeout', '3s'], { ...owner, GITHUB_ACTIONS: 'true' });
+  const { code, stdout } = await teardown(['pr-2', '--yes', UNCHECKED, '--timeout', '3s'], {
+    ...owner,
+    GITHUB_ACTIONS: 'true',
+  });
   expect(code).toBe(1);
-  expect(stdout.match(/not checked/g)).toHaveLength(1);
+  expect(stdout.match(/not read/g)).toHaveLength(1);
   expect(stdout).toMatch(/pr-2 hangs.*It is still live[^]*FinalizerPending {2}ConfigMap pr-2\/held/);
   expect(stdout).toMatch(/^::error title=tenure teardown::Namespace pr-2 hangs\. ConfigMap pr-2\/held/m);
   expect([await isLive(namespace('pr-2')), (await sandbox.read(held)).metadata.finalizers]).toEqual([true, [CLEANUP]]);
 
   await release(held);
-  expect(await teardown(['pr-2', '--yes'], owner)).toMatchObject({
+  expect(await teardown(['pr-2', '--yes', UNCHECKED], owner)).toMatchObject({
     code: 0,
     stdout: expect.stringContaining('is gone'),
   });
@@ -165,7 +171,7 @@ it.concurrent('waits for the end if someone else deletes the namespace while a s
   await createNamespaces(sandbox, 'pr-raced');
   const [held] = await sandbox.apply(configMap('pr-raced', 'held', CLEANUP));
   const owner = await ownerOf('pr-raced');
-  const running = outcomes(['pr-raced', '--yes'], owner);
+  const running = outcomes(['pr-raced', '--yes', UNCHECKED], owner);
   await eventually(async () => !(await isLive(held)));
   await sandbox.remove(namespace('pr-raced'));
   await eventually(() => sandbox.requests({ service: 'teardown', name: 'pr-raced', verb: 'patch' }).length > 0);
@@ -175,7 +181,7 @@ it.concurrent('waits for the end if someone else deletes the namespace while a s
 
 it.concurrent('never takes a refused probe for a namespace that is gone', async () => {
   await sandbox.apply(namespace('pr-3', { finalizers: [CLEANUP] }));
-  expect(await outcomes(['pr-3', 'pr-never', '--yes'], await ownerOf('pr-3', []))).toMatchObject({
+  expect(await outcomes(['pr-3', 'pr-never', '--yes', UNCHECKED], await ownerOf('pr-3', []))).toMatchObject({
     code: 1,
     namespaces: [{ outcome: 'Unknown' }, { outcome: 'Refused', state: 'Unknown' }],
   });
@@ -188,12 +194,12 @@ it.concurrent('refuses before it deletes anything, and one refusal does not stop
     'kube-public': /belongs to Kubernetes/,
     configured: /Tenure's own/,
     installed: /Tenure's own: it holds Deployment installed\/watcher/,
-    ignored: /Namespace ignored is annotated/,
-    'has-ignored': /ConfigMap has-ignored\/kept is annotated/,
+    ignored: /Namespace ignored: It is annotated/,
+    'has-ignored': /ConfigMap has-ignored\/kept: It is annotated/,
     hooks: /Webhook nowhere\.example\.com calls Service hooks\/hook.*--allow-breakage/,
-    workflows: /TemporalCluster prod is used by TemporalNamespace shop\/billing/,
+    workflows: /TemporalCluster workflows\/prod: Other namespaces use it: TemporalNamespace shop\/billing/,
     twin: /same data as shop\/billing/,
-    backups: /Deployment backups\/agent is the controller of objects elsewhere, such as Backup shop\/nightly/,
+    backups: /Deployment backups\/agent: It is the controller.* of objects elsewhere, such as Backup shop\/nightly/,
     protected: /cannot delete namespaces protected.*not this one/,
     'has-protected': /cannot delete configmaps has-protected\/kept.*not this one/,
   };
@@ -235,16 +241,16 @@ it.concurrent('refuses before it deletes anything, and one refusal does not stop
   ]);
 });
 
-it.concurrent('stops at an object that is made again, and names its maker', async () => {
-  await createNamespaces(sandbox, 'pr-5');
+it.concurrent('stops at an object that is made again where Capsule would strip it, and names its maker', async () => {
+  const [initech] = await sandbox.apply(tenant('initech'));
+  await sandbox.apply(namespace('pr-5', { tenant: initech }));
   const annotations = { 'argocd.argoproj.io/tracking-id': 'preview:/ConfigMap:pr-5/synced' };
   const synced = object('v1', 'ConfigMap', { namespace: 'pr-5', name: 'synced', finalizers: [CLEANUP], annotations });
   // The second object holds the teardown until the first is back.
-  const [, slow] = await sandbox.apply(synced, configMap('pr-5', 'slow', CLEANUP));
+  await sandbox.apply(synced, configMap('pr-5', 'slow', CLEANUP));
   const running = outcomes(['pr-5', '--yes']);
   await finalize(synced);
   await sandbox.apply(synced);
-  await release(slow);
   expect(await running).toMatchObject({
     code: 1,
     'pr-5': { outcome: 'Stuck', message: expect.stringContaining('pr-5/synced was made again by Argo CD (preview)') },
@@ -312,6 +318,60 @@ it.concurrent('deletes nothing after a bad name, or a list that the API server f
   });
   expect(await isLive(namespace('pr-11'))).toBe(true);
 });
+
+it.concurrent(
+  'refuses an owner who may not list a kind that guards data, until the printed role is granted',
+  async () => {
+    await createNamespaces(sandbox, 'pr-12');
+    const [orders] = await sandbox.apply(temporalNamespace('pr-12', 'pr-12', { cluster: 'none' }));
+    const owner = await ownerOf('pr-12');
+    const refused = (await outcomes(['pr-12', '--yes'], owner))['pr-12'];
+    expect(refused).toMatchObject({
+      outcome: 'Refused',
+      message: expect.stringMatching(/temporalnamespaces.*--allow-unchecked/),
+    });
+    expect(await paste(sandbox, /kubectl .*/.exec(refused.remedies[0])[0])).toMatchObject({ code: 0 });
+    await eventually(async () => {
+      const { code, stdout } = await teardown(['pr-12', '--dry-run'], owner);
+      expect(stdout).toMatch(/^Plan for pr-12\n( {2}not checked: .*\n)+ {2}not read: .*\n {2}1\. TemporalNamespace/);
+      expect(stdout).toMatch(/Argo CD stops deploying/);
+      expect(stdout).toMatch(/workflows and their history are destroyed too/);
+      expect(code).toBe(0);
+    });
+    expect(await isLive(orders)).toBe(true);
+  },
+);
+
+it.concurrent.each(['Namespace', 'ConfigMap'])(
+  'stops before the next step when a %s gets tenure.dev/ignore',
+  async (kind) => {
+    const name = `late-${kind.toLowerCase()}`;
+    await createNamespaces(sandbox, name);
+    const [first] = await sandbox.apply(configMap(name, 'first', CLEANUP));
+    const metadata = {
+      namespace: name,
+      name: 'second',
+      finalizers: [CLEANUP],
+      ownerReferences: [ownerReference(first)],
+    };
+    const [secret, second] = await sandbox.apply(
+      object('v1', 'Secret', { namespace: name, name: 'login', ownerReferences: metadata.ownerReferences }),
+      object('v1', 'ConfigMap', metadata),
+    );
+    const running = outcomes([name, '--yes']);
+    await untilDeleting(first);
+    await sandbox.patch(kind === 'Namespace' ? namespace(name) : second, {
+      metadata: { annotations: { 'tenure.dev/ignore': 'true' } },
+    });
+    await eventually(async () => expect((await sandbox.read(first)).metadata.finalizers).toEqual([CLEANUP]));
+    await release(first);
+    expect((await running)[name]).toMatchObject({
+      outcome: 'Refused',
+      message: expect.stringContaining('is annotated'),
+    });
+    expect(await Promise.all([secret, second, namespace(name)].map(isLive))).toEqual([true, true, true]);
+  },
+);
 
 it.concurrent('explain tells a locked-out owner what to ask for, and follows the deletion to its end', async () => {
   await createNamespaces(sandbox, 'locked');

@@ -2,7 +2,6 @@ import { pause } from '@tenure/async';
 import {
   describeItem,
   forecastDeletion,
-  isIgnored,
   objections,
   refusalByName,
   slotOf,
@@ -14,7 +13,7 @@ import {
   type Step,
 } from '@tenure/deletion';
 import { classify, isBug, known } from '@tenure/errors';
-import { IGNORE_ANNOTATION } from '@tenure/events';
+import { hasIgnoreAnnotation, IGNORE_ANNOTATION } from '@tenure/events';
 import { uniqueBy, type Finding, type Unchecked } from '@tenure/findings';
 import { probeNamespace } from '@tenure/kube';
 import { printable, sentences, someOf } from '@tenure/text';
@@ -132,7 +131,7 @@ export class NamespaceTeardown {
     return new StepRunner(steps, {
       ...{ client: this.connection.client, deleter, deadline },
       beforeDeleting: async () => {
-        if (isIgnored(await this.look()))
+        if (hasIgnoreAnnotation(await this.look()))
           throw new Stop('Refused', `Namespace ${this.name} is annotated ${IGNORE_ANNOTATION}.`);
       },
       onGone: (item) => {

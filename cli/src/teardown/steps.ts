@@ -1,16 +1,7 @@
 import { pause } from '@tenure/async';
-import {
-  describeItem,
-  isDeleting,
-  isIgnored,
-  isInUse,
-  slotOf,
-  type Item,
-  type Stall,
-  type Step,
-} from '@tenure/deletion';
+import { describeItem, isDeleting, isInUse, slotOf, type Item, type Stall, type Step } from '@tenure/deletion';
 import { classify } from '@tenure/errors';
-import { IGNORE_ANNOTATION } from '@tenure/events';
+import { hasIgnoreAnnotation, IGNORE_ANNOTATION } from '@tenure/events';
 import { uniqueBy } from '@tenure/findings';
 import { qualifiedPlural, type KubeClient } from '@tenure/kube';
 import { someOf } from '@tenure/text';
@@ -156,7 +147,9 @@ export class StepRunner {
   private async begin(due: Step[], live: Map<string, Item>): Promise<boolean> {
     const { deleter, beforeDeleting, say } = this.hooks;
     await beforeDeleting();
-    const ignored = [...this.required(), ...due].find(({ item }) => isIgnored((live.get(slotOf(item)) ?? item).object));
+    const ignored = [...this.required(), ...due].find(({ item }) =>
+      hasIgnoreAnnotation((live.get(slotOf(item)) ?? item).object),
+    );
     if (ignored) throw new Stop('Refused', `${describeItem(ignored.item)} is annotated ${IGNORE_ANNOTATION}.`);
     const extra = due.filter(({ optional }) => optional).map(({ item }) => describeItem(item));
     if (extra.length > 0)

@@ -4,6 +4,9 @@ import * as z from 'zod';
 
 export const IGNORE_ANNOTATION = 'tenure.dev/ignore';
 
+export const hasIgnoreAnnotation = ({ metadata }: KubeObject): boolean =>
+  metadata.annotations?.[IGNORE_ANNOTATION]?.trim().toLowerCase() === 'true';
+
 const timestamp = z.iso.datetime({ offset: true });
 
 const identity = z.object({
@@ -70,9 +73,8 @@ export function defineKind<Shape extends z.ZodRawShape, Source extends KubeObjec
     schema,
     project(raw) {
       try {
-        const { name, namespace, uid, resourceVersion, creationTimestamp, deletionTimestamp, annotations } =
-          raw.metadata;
-        const ignored = annotations?.[IGNORE_ANNOTATION]?.trim().toLowerCase() === 'true' || undefined;
+        const { name, namespace, uid, resourceVersion, creationTimestamp, deletionTimestamp } = raw.metadata;
+        const ignored = hasIgnoreAnnotation(raw) || undefined;
         const own = {
           name,
           namespace,

@@ -8,7 +8,7 @@ import type { Forecast, ForecastOptions } from './types';
 export { refusalByName } from './decide/refusals';
 export { isInUse } from './decide/usages';
 export { describeRisk, findingsOf, objections, type Allowances, type Objection } from './judgement';
-export { isIgnored, makerOf, slotOf } from './marks';
+export { makerOf, slotOf } from './marks';
 export type * from './types';
 
 /** Says what deleting a live namespace would destroy, leave behind, break or hang on, and in which order to do it. */

@@ -1,5 +1,5 @@
 // What an object's metadata says about who manages it.
-import { managingTool, Namespaces } from '@tenure/events';
+import { CAPSULE_GROUP, managingTool, Tenants } from '@tenure/events';
 import type { ObjectRef } from '@tenure/findings';
 import { groupOf, keyOf, qualifiedPlural, type KubeObject, type Resource } from '@tenure/kube';
 import type { Item } from '../read/item';
@@ -7,8 +7,10 @@ import type { Item } from '../read/item';
 /** What an object shares with a later one of the same name. */
 export const slotOf = ({ type, object }: Item): string => `${qualifiedPlural(type)}/${keyOf(object.metadata)}`;
 
-/** Every projection has the same `ignored`, so that of a Namespace serves for any kind. */
-export const isIgnored = ({ metadata }: KubeObject): boolean => Namespaces.project({ metadata }).ignored === true;
+export const isInTenant = ({ metadata }: KubeObject): boolean =>
+  metadata.ownerReferences?.some(
+    ({ apiVersion, kind }) => kind === Tenants.kind && groupOf(apiVersion) === CAPSULE_GROUP,
+  ) ?? false;
 
 /** Whether an operator defines the kind, and not Kubernetes. */
 export function isCustom({ apiVersion }: Resource): boolean {

@@ -1,17 +1,17 @@
-import { Namespaces, TEMPORAL_FINALIZER, Tenants } from '@tenure/events';
+import { TEMPORAL_FINALIZER, Tenants } from '@tenure/events';
 import { kubectl, refTo } from '@tenure/findings';
 import { qualifiedPlural } from '@tenure/kube';
 import { command, sentences, someOf } from '@tenure/text';
 import { mayGuard } from '../../catalogue/deleting';
 import { isOneOf, isPod, refOf } from '../../read/item';
 import type { ControlledHold, NamespaceFacts } from '../facts';
-import { isCustom } from '../marks';
+import { isCustom, isInTenant } from '../marks';
 import type { Hang, Risk } from '../types';
 import type { Needs } from './needs';
 import { isLeft } from './relations';
 
 function capsuleWords({ namespace, tenancy }: NamespaceFacts, { item }: ControlledHold): string | false {
-  if (Namespaces.project(namespace).tenantOwners.length === 0)
+  if (!isInTenant(namespace))
     return tenancy.hasTenants && 'The namespace is in no Tenant, so Capsule will not strip it.';
   return isPod(item.type)
     ? 'Capsule strips no finalizer from a Pod.'

@@ -1,6 +1,6 @@
 // Why a teardown must not begin.
 import { hash } from 'node:crypto';
-import { IGNORE_ANNOTATION, Namespaces } from '@tenure/events';
+import { hasIgnoreAnnotation, IGNORE_ANNOTATION, Namespaces } from '@tenure/events';
 import { kubectl, refTo } from '@tenure/findings';
 import { qualifiedPlural } from '@tenure/kube';
 import { command, sentences, someOf } from '@tenure/text';
@@ -8,7 +8,6 @@ import { groupBy } from '../../read/group-by';
 import { describeItem, isOneOf, refOf, type Item } from '../../read/item';
 import type { DeletionConfig } from '../../settings';
 import type { NamespaceFacts } from '../facts';
-import { isIgnored } from '../marks';
 import type { Risk, Step } from '../types';
 import { reach } from './graph';
 import type { Needs } from './needs';
@@ -38,7 +37,7 @@ function protectedByChoice(facts: NamespaceFacts, steps: Step[], { bus }: Pick<D
       ? [{ object: refOf(itself), message, remedy: `Uninstall Tenure first. ${lookAt(itself)}` }]
       : []),
     ...[itself, ...steps.map(({ item }) => item)]
-      .filter(({ object }) => isIgnored(object))
+      .filter(({ object }) => hasIgnoreAnnotation(object))
       .map((item) => ({
         object: refOf(item),
         message: `It is annotated ${IGNORE_ANNOTATION}, so teardown does not delete it.`,

@@ -1,13 +1,14 @@
 // A clean-up may wait for something that has no finalizer, such as a database's client. Kubernetes deletes all of that
 // at once, Pods first. A teardown keeps it for as long as it makes progress, because a clean-up may as well need it.
 import type { V1Service } from '@kubernetes/client-node';
+import { hasIgnoreAnnotation } from '@tenure/events';
 import type { Raw } from '@tenure/kube';
 import { selects } from '../../causes/webhooks';
 import { groupBy } from '../../read/group-by';
 import { isDeleting, isOneOf, type Item } from '../../read/item';
-import { isCustom, isIgnored, slotOf } from '../marks';
+import { isCustom, slotOf } from '../marks';
 import type { Step } from '../types';
-import { accountOf, isNamedLikeOperator } from '../workloads';
+import { accountOf, isNamedLikeOperator, podSpecOf } from '../workloads';
 import { hostsIn } from './mentions';
 import type { Needs } from './needs';
 import { newStep } from './order';
@@ -39,19 +40,21 @@ export function stepsOnStall(steps: Step[], relations: Relations, needs: Needs, 
   if (steps.length === 0) return [];
   const { items, caller } = relations.facts;
   const withTakers = (item: Item): Item[] => [item, ...relations.takers(item)];
-  const pods = relations.ofKind('pods').filter((pod) => !isDeleting(pod));
-  const startsPods = new Set(pods.flatMap(withTakers));
+  const workloads = items.filter((item) => podSpecOf(item) && !isDeleting(item));
+  const startsPods = new Set(workloads.flatMap(withTakers));
   for (const step of steps) if (step.preferablyAfter.length > 0 || startsPods.has(step.item)) step.onStall = 'long';
 
   const needers = groupBy(
     steps.flatMap((step) => needs.of(step.item).map((need) => ({ step, need }))),
     ({ need }) => withTakers(need.item),
   );
-  const ownPods = pods.filter((pod) => caller?.user === accountIdentity(relations.name, accountOf(pod)).user);
+  const runAsCaller = workloads.filter(
+    (each) => caller?.user === accountIdentity(relations.name, accountOf(each)).user,
+  );
   const spared = new Set([
     ...takersOfRights(relations),
-    ...ownPods.flatMap(withTakers),
-    ...items.filter(({ object }) => isIgnored(object)).flatMap(withTakers),
+    ...runAsCaller.flatMap(withTakers),
+    ...items.filter(({ object }) => hasIgnoreAnnotation(object)).flatMap(withTakers),
   ]);
   const mayServe = new Set([...calledPods(relations, needs), ...items.filter(isLeft)].flatMap(withTakers));
   const namesHeld = (item: Item): boolean =>

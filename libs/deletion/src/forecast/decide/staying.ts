@@ -2,7 +2,7 @@
 import { qualifiedPlural } from '@tenure/kube';
 import { groupBy } from '../../read/group-by';
 import { describeItem, isDeleting, isOneOf, type Item } from '../../read/item';
-import { makerOf, slotOf } from '../marks';
+import { isInTenant, makerOf, slotOf } from '../marks';
 import { podSpecOf } from '../workloads';
 import type { Needs } from './needs';
 import { isLeft, type Relations } from './relations';
@@ -32,8 +32,7 @@ export function takersOfRights(relations: Relations): Set<Item> {
 export function dangerOfStaying(item: Item, relations: Relations, needs: Needs): string | undefined {
   const [need] = needs.of(item);
   if (need) return `its clean-up needs ${describeItem(need.item)}, which would go at the same time`;
-  const inTenant = relations.facts.namespace.metadata.ownerReferences?.some(({ kind }) => kind === 'Tenant');
-  return inTenant && relations.guards(item)
+  return isInTenant(relations.facts.namespace) && relations.guards(item)
     ? 'Capsule would remove its finalizer before the clean-up is over'
     : undefined;
 }
