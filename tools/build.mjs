@@ -8,7 +8,7 @@ import { build } from 'esbuild';
 const root = join(import.meta.dirname, '..');
 
 // esbuild emits no decorator metadata, and without it NestJS injects `undefined` silently.
-const decorators = {
+export const decorators = {
   name: 'decorators',
   setup(bundle) {
     bundle.onLoad({ filter: /\.ts$/ }, async ({ path }) => {

@@ -6,6 +6,7 @@ import { idle, largeCluster } from './large-cluster';
 import { largeObjects } from './large-objects';
 import { newVolumes } from './new-volumes';
 import { rebalance } from './rebalance';
+import { teardown } from './teardown';
 import { newNamespaces, prune, quotaRequests } from './tenant-status';
 
 /** In the order of the table. Each title describes the full size. */
@@ -22,5 +23,6 @@ export const SCENARIOS: Record<string, { title: string; run: Scenario }> = {
   objects: { title: '1,000 RoleBindings of 1 MiB, and 500 ConfigMaps of 200 KB', run: largeObjects },
   idle: { title: 'Idle, on an empty cluster', run: idle },
   doctor: { title: '`doctor` on 1,000 namespaces and 2,000 volumes', run: doctor },
+  teardown: { title: '`teardown --dry-run` of one large namespace', run: teardown },
   argocd: { title: 'A namespace deleted under the real Argo CD', run: argoCd },
 };

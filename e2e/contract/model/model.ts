@@ -1,0 +1,107 @@
+import { pause } from '@tenure/async';
+import type { Applied } from '@tenure/sandbox';
+import { WEBHOOKS } from '../controllers/webhooks';
+import { namespaceCalled } from '../generator/installed';
+import type { Plot } from '../generator/plot';
+import { BUILT_IN, CUSTOM, definitionOf, K } from '../kinds';
+import { TICK_MS, World, type Api } from '../world';
+import { answer, type Request } from './api-server';
+import { ADMINISTRATOR, userOf } from './authorizer';
+import { collectGarbage, manageVolumes, namespaceController } from './control-loops';
+import { Status, Store } from './store';
+
+async function accepted(write: () => unknown) {
+  try {
+    await write();
+    return true;
+  } catch (error) {
+    if (error instanceof Status) return false;
+    throw error;
+  }
+}
+
+const hasLabels = ({ metadata }: Applied, { matchLabels }: { matchLabels: Record<string, string> }) =>
+  Object.entries(matchLabels).every(([key, value]) => metadata.labels?.[key] === value);
+
+/** An in-memory Kubernetes that holds one plot. */
+export class Model {
+  readonly world: World;
+  private readonly store: Store;
+  private running: Promise<void> | undefined;
+  private stopped = false;
+
+  constructor(private readonly plot: Plot) {
+    const custom = [...Object.values(CUSTOM), ...plot.kinds];
+    const store = (this.store = new Store([...Object.values(BUILT_IN), ...custom], (object) => this.admit(object)));
+    const api: Api = {
+      now: () => Date.now(),
+      get: (object) => store.get(object),
+      list: (type, namespace) => store.list(type, namespace),
+      read: async (object) => store.get(object),
+      create: (object) => accepted(() => store.create(object)),
+      patch: (object, change) => accepted(() => store.patch(object, change)),
+      remove: (object, options) => accepted(() => store.delete(object, options)),
+    };
+    this.world = new World(plot, api);
+    const builtIn = ['default', 'kube-system'].map(namespaceCalled);
+    for (const object of [...builtIn, ...custom.map(definitionOf), ...plot.installed.values()]) store.create(object);
+  }
+
+  async start() {
+    await this.world.stage();
+    await manageVolumes(this.store, this.world);
+    this.running = this.run();
+    return this;
+  }
+
+  async stop() {
+    this.stopped = true;
+    await this.running;
+  }
+
+  /** Answers a request of the plot's caller. */
+  async serve(request: Request) {
+    const { caller } = this.plot;
+    const response = await answer(this.store, caller ? userOf(caller.account.metadata) : ADMINISTRATOR, request);
+    if (request.method === 'DELETE' && !request.body?.dryRun)
+      this.world.note(
+        `the caller sent DELETE ${request.path} ${request.body?.propagationPolicy ?? ''}: ${response.code}`,
+      );
+    return response;
+  }
+
+  private async run() {
+    const { store, world } = this;
+    const deleteNamespaces = namespaceController(store);
+    for (let seen = -1; !this.stopped; await pause(TICK_MS)) {
+      if (seen === store.revision && Date.now() < world.nextDue) continue;
+      // The control plane is much faster than any operator, so it comes to rest before they act.
+      while (seen !== store.revision) {
+        seen = store.revision;
+        await collectGarbage(store, world);
+        await manageVolumes(store, world);
+      }
+      await world.tick();
+      await deleteNamespaces(world);
+    }
+  }
+
+  /** Every generated policy and played webhook selects by labels, and every policy refuses what it selects. */
+  private async admit(object: Applied) {
+    for (const { metadata, spec } of this.store.list(K.Policy)) {
+      const { matchConstraints, validations } = spec as { matchConstraints; validations };
+      if (!hasLabels(object, matchConstraints.objectSelector)) continue;
+      const policy = `ValidatingAdmissionPolicy '${metadata.name}' with binding '${metadata.name}'`;
+      throw new Status(
+        422,
+        `"${object.metadata.name}" is forbidden: ${policy} denied request: ${validations[0].message}`,
+      );
+    }
+    for (const { webhooks } of this.store.list(K.Webhooks)) {
+      const [{ name, objectSelector }] = webhooks as { name: string; objectSelector }[];
+      const refusal =
+        WEBHOOKS[name] && hasLabels(object, objectSelector) && (await WEBHOOKS[name].review(this.world, object));
+      if (refusal) throw new Status(WEBHOOKS[name].code, `admission webhook "${name}" denied the request: ${refusal}`);
+    }
+  }
+}
