@@ -18,4 +18,5 @@ await build({
   packages: 'external',
   plugins: [decorators],
 });
-await run(process.execPath, [outfile, ...args], { cwd: process.cwd() });
+// The model makes much short-lived garbage, so a larger young generation saves a tenth of its time.
+await run(process.execPath, ['--max-semi-space-size=64', outfile, ...args], { cwd: process.cwd() });

@@ -62,6 +62,7 @@ export const CUSTOM = {
   ClusterWideConfig: kind('aws.upbound.io/v1beta1', 'ProviderConfig', 'cluster'),
   Postgres: kind('postgresql.cnpg.io/v1', 'Cluster'),
   Database: kind('postgresql.cnpg.io/v1', 'Database'),
+  Tenant: kind('capsule.clastix.io/v1beta2', 'Tenant', 'cluster'),
   TemporalCluster: kind('temporal.io/v1beta1', 'TemporalCluster'),
   TemporalNamespace: kind('temporal.io/v1beta1', 'TemporalNamespace'),
   PushSecret: kind('external-secrets.io/v1alpha1', 'PushSecret'),

@@ -27,10 +27,17 @@ export function limitedRights(plot: Plot) {
   plot.caller = { account, hiddenGroup };
   plot.needs.push({ held: plot.namespace, needed: rights, evidence: [rights] });
   plot.loose.push([rights]);
-  plot.flags.allowUnchecked = hiddenGroup !== undefined && random.percent(50);
+  plot.flags.allowUnchecked = random.percent(hiddenGroup ? 50 : 25);
   if (hiddenGroup && !plot.flags.allowUnchecked) plot.hazards.push(`the kinds of ${hiddenGroup} cannot be listed`);
+  for (const thing of plot.things.filter(({ outlives }) => outlives && !plot.flags.allowUnchecked))
+    plot.hazards.push(`the end of ${thing.name} cannot be seen`);
   const underCapsule = random.percent(50);
-  if (underCapsule) plot.controllers.push(capsule);
+  if (underCapsule) {
+    const owners = [{ kind: 'ServiceAccount', name: `system:serviceaccount:ci:${name}` }];
+    plot.owners.set(plot.namespace, plot.add(K.Tenant, name, { spec: { owners } }));
+    mark(plot.namespace, 'labels', { 'capsule.clastix.io/tenant': name });
+    plot.controllers.push(capsule);
+  }
   plot.features.push(
     `the caller has only ${nameOf(rights)}${hiddenGroup ? `, without ${hiddenGroup}` : ''}${underCapsule ? ', under Capsule' : ''}`,
   );
