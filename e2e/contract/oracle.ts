@@ -159,8 +159,11 @@ function* tellsTheTruth(teardown: TeardownHistory, { namespace: plan }: Output) 
       if (untrue(leaves, thing).some(isFirm)) yield `${thing.name} was destroyed, and is under "leaves"`;
     } else if (thing.fate === 'retained' || (thing.fate === 'others' && run.code === 0)) {
       // What was meant to go and stayed is a leak, which part 3 judges.
-      const wasAskedFor = thing.fate === 'others' && thing.standsFor.length === 1;
-      if (!wasAskedFor && untrue(destroys, thing).some(isFirm)) yield `${thing.name} stayed, and is under "destroys"`;
+      // A deployer's entry may be about the rest of what it deployed, so it counts only if it names this thing.
+      const deployed = thing.fate === 'others' ? thing.standsFor.slice(1) : undefined;
+      const isAbout = ({ object, what }: Entry) =>
+        deployed?.some(({ metadata: { name } }) => object.name === name || what.includes(name)) ?? true;
+      if (untrue(destroys, thing).filter(isAbout).some(isFirm)) yield `${thing.name} stayed, and is under "destroys"`;
       if (thing.fate === 'retained' && run.code === 0 && isReadable && !leaves.some((entry) => names(entry, thing)))
         yield `${thing.name} stayed, and is not under "leaves"`;
     }
