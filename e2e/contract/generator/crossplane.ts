@@ -52,7 +52,11 @@ function usage(plot: Plot, used: Manifest, user?: Manifest) {
   });
   mark(used, 'labels', { [IN_USE]: 'true' });
   if (user) plot.own(user, held);
-  else plot.hazards.push(`${nameOf(held)} locks ${nameOf(used)}`);
+  else {
+    plot.hazards.push(`${nameOf(held)} locks ${nameOf(used)}`);
+    const works = (world) => world.live(used) !== undefined;
+    plot.dependents.push({ name: `the lock on ${nameOf(used)}`, evidence: [held], works });
+  }
   plot.controllers.push(
     finalizes(held, {
       waitsFor: async (world) => {

@@ -44,7 +44,10 @@ function kubeConfig(plot: Plot, { remote }: Deployment) {
 /** Marks the children as a release's, and stores Helm's record of it. */
 export function helmRecord(plot: Plot, name: string, target: string, children: Manifest[], namespace = plot.name) {
   const manifest = children
-    .map(({ status, ...object }) => `---\n# Source: ${name}/templates/all.yaml\n${stringify(object, { aliasDuplicateObjects: false })}`)
+    .map(
+      ({ status, ...object }) =>
+        `---\n# Source: ${name}/templates/all.yaml\n${stringify(object, { aliasDuplicateObjects: false })}`,
+    )
     .join('');
   for (const child of children) {
     mark(child, 'labels', { 'app.kubernetes.io/managed-by': 'Helm' });
