@@ -9,6 +9,10 @@ const forbid = (path, message) => ({
   message,
 });
 const NO_COMMANDS = forbid(/\bcommands\W/, 'A command imports its implementation, never the other way round.');
+const NO_SERVICES = forbid(
+  /^@tenure.(watcher|namespace|finalizer|tenant-status|pv-label)\b/,
+  'Only the registry loads a service. Move what a command needs into a library.',
+);
 const NO_SANDBOX = forbid('"@tenure/sandbox"', 'Only the demo may load the sandbox.');
 
 // The boundary rule reads Nx's project graph, which `npm run lint` and Nx's targets compute first.
@@ -50,7 +54,8 @@ export default defineConfig(
       '@typescript-eslint/restrict-template-expressions': ['error', { allowNumber: true }],
     },
   },
-  { files: ['cli/src/**'], rules: { 'no-restricted-syntax': ['error', NO_COMMANDS, NO_SANDBOX] } },
-  { files: ['cli/src/demo/**'], rules: { 'no-restricted-syntax': ['error', NO_COMMANDS] } },
-  { files: ['cli/src/main.ts'], rules: { 'no-restricted-syntax': ['error', NO_SANDBOX] } },
+  { files: ['cli/src/**'], rules: { 'no-restricted-syntax': ['error', NO_COMMANDS, NO_SANDBOX, NO_SERVICES] } },
+  { files: ['cli/src/registry.ts'], rules: { 'no-restricted-syntax': ['error', NO_COMMANDS, NO_SANDBOX] } },
+  { files: ['cli/src/demo/**'], rules: { 'no-restricted-syntax': ['error', NO_COMMANDS, NO_SERVICES] } },
+  { files: ['cli/src/main.ts'], rules: { 'no-restricted-syntax': ['error', NO_SANDBOX, NO_SERVICES] } },
 );
