@@ -2,7 +2,7 @@
 import type { TenureError } from '@tenure/errors';
 import type { ClusterSecret, Identity, TemporalResource, Volume } from '@tenure/events';
 import type { ObjectRef, Unchecked } from '@tenure/findings';
-import type { Served } from '@tenure/kube';
+import type { ObjectId, Served } from '@tenure/kube';
 import type { Impact } from '../argocd/impact';
 import type { CatalogueEntry } from '../catalogue/schema';
 import type { Explained } from '../causes/cause';
@@ -32,6 +32,8 @@ export interface Deployer {
   item: Item;
   /** Not set if it could not be read. */
   deployed: ObjectRef[] | undefined;
+  /** The objects in the namespace that carry its labels. These are known even if `deployed` is not. */
+  labelled?: Item[];
   /** It deploys to another cluster, so `deployed` names nothing in this one. */
   otherCluster: boolean;
   /** Deleting it deletes what it deployed. */
@@ -56,6 +58,8 @@ export interface StoredVolume {
   driver: string | undefined;
   /** The namespaces of the Secrets and the server that mounting it takes. */
   reliesOn: string[];
+  /** The Secret with which its provisioner deletes the disk. */
+  deletionSecret?: ObjectId | undefined;
   /** A provisioner's finalizer keeps it until its disk has been deleted. */
   awaitsProvisioner: boolean;
 }

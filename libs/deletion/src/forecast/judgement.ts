@@ -29,7 +29,7 @@ function objection(opening: string | undefined, risks: Risk[], closing?: string)
 
 /** Every reason not to tear the namespace down. */
 export function objections(forecast: Forecast, { allowBreakage, allowUnchecked, strict }: Allowances): Objection[] {
-  const { refusals, hangs, breaks, unseenGuards, unchecked } = forecast;
+  const { refusals, hangs, breaks, unverified, unchecked } = forecast;
   return [
     ...objection(undefined, refusals),
     ...objection(
@@ -37,14 +37,7 @@ export function objections(forecast: Forecast, { allowBreakage, allowUnchecked, 
       hangs.filter(({ when }) => when === 'always'),
     ),
     ...objection('Its loss would break others.', allowBreakage ? [] : breaks, 'To accept that, add --allow-breakage.'),
-    ...(unseenGuards && !allowUnchecked
-      ? [
-          {
-            message: `${unseenGuards.message} To accept that risk, add --allow-unchecked.`,
-            remedy: unseenGuards.remedy,
-          },
-        ]
-      : []),
+    ...objection(undefined, allowUnchecked ? [] : unverified, 'To accept that risk, add --allow-unchecked.'),
     ...(strict && unchecked.length > 0
       ? [{ message: 'Not everything could be checked, and --strict was given.' }]
       : []),
@@ -53,12 +46,12 @@ export function objections(forecast: Forecast, { allowBreakage, allowUnchecked, 
 
 /** An object has one finding of a reason, so its risks are joined under the worst, whose remedy is kept. */
 export function findingsOf(forecast: Forecast, namespace: string): Finding[] {
-  const { refusals, breaks, hangs, leaves, notes, destroys, cautions, unseenGuards } = forecast;
+  const { refusals, breaks, hangs, leaves, notes, destroys, cautions, unverified } = forecast;
   const outcome = (risk: Risk): Risk =>
     risk.object.namespace === namespace ? { ...risk, message: `When it is deleted: ${risk.message}` } : risk;
   const risks = [
     ...[...breaks, ...refusals, ...hangs, ...notes, ...leaves.map(outcome), ...destroys.map(outcome), ...cautions],
-    ...(unseenGuards ? [unseenGuards] : []),
+    ...unverified,
   ].sort((a, b) => Number(a.harmless ?? false) - Number(b.harmless ?? false));
   return [...groupBy(risks, ({ object }) => [objectId(object)]).values()].flatMap((own) =>
     own.slice(0, 1).map(({ object, remedy, causes, harmless }) =>

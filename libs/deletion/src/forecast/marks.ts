@@ -2,7 +2,7 @@
 import { CAPSULE_GROUP, managingTool, Tenants } from '@tenure/events';
 import type { ObjectRef } from '@tenure/findings';
 import { groupOf, keyOf, qualifiedPlural, type KubeObject, type Resource } from '@tenure/kube';
-import type { Item } from '../read/item';
+import { isOneOf, type Item } from '../read/item';
 
 /** What an object shares with a later one of the same name. */
 export const slotOf = ({ type, object }: Item): string => `${qualifiedPlural(type)}/${keyOf(object.metadata)}`;
@@ -11,6 +11,9 @@ export const isInTenant = ({ metadata }: KubeObject): boolean =>
   metadata.ownerReferences?.some(
     ({ apiVersion, kind }) => kind === Tenants.kind && groupOf(apiVersion) === CAPSULE_GROUP,
   ) ?? false;
+
+export const isHelmRecord = (item: Item): boolean =>
+  isOneOf(item, 'secrets', 'configmaps') && item.object.metadata.labels?.owner === 'helm';
 
 /** Whether an operator defines the kind, and not Kubernetes. */
 export function isCustom({ apiVersion }: Resource): boolean {

@@ -59,8 +59,8 @@ export interface Forecast {
   hangs: Hang[];
   /** Why `teardown` does not delete it, whatever flag is given. */
   refusals: Risk[];
-  /** Set if a kind that guards data or something external cannot be listed. */
-  unseenGuards: Risk | undefined;
+  /** What the caller's rights hide, and could make the deletion leak. Only `--allow-unchecked` accepts these. */
+  unverified: Risk[];
   /** What to know before a teardown, although it is no reason to refuse one. */
   cautions: Risk[];
   /** What was looked at, and shows no sign of a fault. */

@@ -6,7 +6,9 @@ import { deletingCase, mayGuard, namesAt } from '../../catalogue/deleting';
 import { describeReferences, RETAINED_VOLUMES, type Referrer } from '../../causes/referrers';
 import { groupBy } from '../../read/group-by';
 import { describeItem, isOneOf, refOf, type Item } from '../../read/item';
+import { BLIND_SPOTS } from '../blind-spots';
 import type { Hold, NamespaceFacts, StoredVolume } from '../facts';
+import { isHelmRecord } from '../marks';
 import type { Consequence, Risk } from '../types';
 
 export interface Consequences {
@@ -98,6 +100,19 @@ function helmLeftovers({ helmObjects, namespace }: NamespaceFacts): Consequence[
   });
 }
 
+/** The caller may not search the cluster for these releases' objects. */
+function unsearchedReleases({ items, blindSpots, namespace }: NamespaceFacts): Consequence[] {
+  if (!blindSpots.includes(BLIND_SPOTS.helm)) return [];
+  const releaseOf = ({ object }: Item): string => object.metadata.labels?.name ?? '';
+  return uniqueBy(items.filter(isHelmRecord), releaseOf).map((item) => ({
+    object: refOf(item),
+    message: `It is the record of Helm release ${releaseOf(item)}, whose objects outside the namespace may stay.`,
+    remedy: `See whether the release has any: ${command('helm', 'get', 'manifest', releaseOf(item), '-n', namespace.metadata.name)}`,
+    certain: false,
+    harmless: true,
+  }));
+}
+
 export function consequencesOf(facts: NamespaceFacts): Consequences {
   const { name } = facts.namespace.metadata;
   const holds = groupBy([...facts.holds, ...facts.continuations.flatMap((each) => each.holds)], ({ item }) => [item]);
@@ -112,8 +127,11 @@ export function consequencesOf(facts: NamespaceFacts): Consequences {
     .map(({ referrer, object }) => ({ ...referrerRisk(referrer, object, name), certain: true }));
   return {
     destroys: parts.flatMap(({ destroys }) => destroys),
-    leaves: [...parts.flatMap(({ leaves }) => leaves), ...helmLeftovers(facts), ...dangling].filter(
-      ({ object }) => object.namespace === name || !pruned.has(objectId(object)),
-    ),
+    leaves: [
+      ...parts.flatMap(({ leaves }) => leaves),
+      ...helmLeftovers(facts),
+      ...unsearchedReleases(facts),
+      ...dangling,
+    ].filter(({ object }) => object.namespace === name || !pruned.has(objectId(object))),
   };
 }

@@ -1,16 +1,16 @@
 import { uniqueBy } from '@tenure/findings';
 import { command } from '@tenure/text';
-import { refOf, type Item } from '../../read/item';
+import { isDeleting, refOf, type Item } from '../../read/item';
 import type { DeletionConfig } from '../../settings';
-import type { NamespaceFacts } from '../facts';
-import { keeperOf } from '../marks';
+import type { Deployer, NamespaceFacts } from '../facts';
+import { keeperOf, slotOf } from '../marks';
 import type { Forecast, ForecastOptions, Risk, Step } from '../types';
 import { argoRisks, breaksOf } from './breaks';
 import { hangsOf } from './hangs';
 import { Needs } from './needs';
 import { newStep, orderDeletions } from './order';
 import { consequencesOf, volumesOf } from './consequences';
-import { refusalsOf, unseenGuardsOf } from './refusals';
+import { refusalsOf, unverifiedOf } from './refusals';
 import { isLeft, Relations } from './relations';
 import { stepsOnStall } from './stalls';
 import { whatStays, type Stay } from './staying';
@@ -41,16 +41,45 @@ function cautionsOf(relations: Relations, stays: Map<Item, Stay>, going: Set<Ite
 }
 
 /** A provisioner deletes a disk only once its claim has gone. A staying object's clean-up also begins that late. */
-function afterwards(facts: NamespaceFacts, going: Set<Item>): Step[] {
+function afterwards({ facts, continuations }: Relations, going: Set<Item>): Step[] {
   return [
     ...volumesOf(facts).filter(({ awaitsProvisioner, volume }) => awaitsProvisioner && volume.claim?.uid !== undefined),
-    ...facts.continuations.filter(({ of }) => of && !going.has(of)),
+    ...continuations.filter(({ of }) => of && !going.has(of)),
   ].map(({ item }) => newStep(item, { action: 'await' }));
 }
 
+/**
+ * An object that came back shows that its deployer restores, if that is in the namespace. The deployer can then go
+ * first, so only the other objects still count as having come back.
+ */
+function withLessons(
+  facts: NamespaceFacts,
+  cameBack: ReadonlySet<string>,
+): { facts: NamespaceFacts; cameBack: ReadonlySet<string> } {
+  if (cameBack.size === 0 || facts.deployers.length === 0) return { facts, cameBack };
+  const relations = new Relations(facts);
+  const back = facts.items.filter((item) => cameBack.has(slotOf(item)));
+  const deployersOf = (item: Item): Deployer[] =>
+    [item, ...relations.ancestors(item)].flatMap((each) => relations.deployersOf(each));
+  const restoring = new Set(back.flatMap(deployersOf).filter(({ item }) => !isDeleting(item)));
+  return {
+    facts: {
+      ...facts,
+      deployers: facts.deployers.map((each) => ({ ...each, restores: each.restores || restoring.has(each) })),
+    },
+    cameBack: new Set(
+      back.filter((item) => !deployersOf(item).some((each) => restoring.has(each) && !each.restores)).map(slotOf),
+    ),
+  };
+}
+
 /** A pure function of the facts. */
-export function decide(facts: NamespaceFacts, config: Pick<DeletionConfig, 'bus'>, options: ForecastOptions): Forecast {
-  const { cameBack = new Set<string>() } = options;
+export function decide(
+  gathered: NamespaceFacts,
+  config: Pick<DeletionConfig, 'bus'>,
+  options: ForecastOptions,
+): Forecast {
+  const { facts, cameBack } = withLessons(gathered, options.cameBack ?? new Set());
   const relations = new Relations(facts);
   const needs = new Needs(relations);
   const stays = whatStays(relations, needs, cameBack);
@@ -59,13 +88,13 @@ export function decide(facts: NamespaceFacts, config: Pick<DeletionConfig, 'bus'
   const { blindSpots, unchecked, failures } = facts;
   return {
     ...consequencesOf(facts),
-    ...hangsOf(facts, needs),
+    ...hangsOf(relations, needs),
     breaks: breaksOf(facts, options),
     refusals: refusalsOf(relations, needs, stays, steps, config),
-    unseenGuards: unseenGuardsOf(facts),
+    unverified: unverifiedOf(relations, needs),
     cautions: [...argoRisks(facts, options.going).cautions, ...cautionsOf(relations, stays, going)],
     steps: [...steps, ...stepsOnStall(steps, relations, needs, cameBack)],
-    afterwards: afterwards(facts, going),
+    afterwards: afterwards(relations, going),
     items: facts.items,
     admitted: facts.admitted.filter((item) => !going.has(item) && !isInUse(item)),
     managed: [...going].some(keeperOf),

@@ -3,12 +3,15 @@ import { kubectl, refTo } from '@tenure/findings';
 import { qualifiedPlural } from '@tenure/kube';
 import { command, sentences, someOf } from '@tenure/text';
 import { mayGuard } from '../../catalogue/deleting';
-import { isOneOf, isPod, refOf } from '../../read/item';
+import { describeItem, isOneOf, isPod, refOf } from '../../read/item';
 import type { ControlledHold, NamespaceFacts } from '../facts';
 import { isCustom, isInTenant } from '../marks';
 import type { Hang, Risk } from '../types';
 import type { Needs } from './needs';
-import { isLeft } from './relations';
+import { isLeft, type Relations } from './relations';
+
+const inOrder = (name: string): string =>
+  `This shows how teardown would delete it first, while the namespace is live: ${command('tenure', 'teardown', name, '--dry-run')}`;
 
 function capsuleWords({ namespace, tenancy }: NamespaceFacts, { item }: ControlledHold): string | false {
   if (!isInTenant(namespace))
@@ -69,7 +72,7 @@ function judge(hold: ControlledHold, facts: NamespaceFacts, needs: Needs): Risk 
       idle && 'Get its controller working.',
       isLeft(item)
         ? `Teardown leaves this kind to the namespace's own deletion. If its controller will not outlast that, delete it first. Look at it: ${kubectl('describe', item.type, item.object.metadata)}`
-        : `This shows how teardown would delete it first, while the namespace is live: ${command('tenure', 'teardown', name, '--dry-run')}`,
+        : inOrder(name),
     ),
   };
 }
@@ -92,7 +95,8 @@ function unprotectedTenant({ tenancy: { tenant }, namespace, items }: NamespaceF
 }
 
 /** What a deletion would hang on, and as `notes` the finalizers and webhooks that show no sign of it. */
-export function hangsOf(facts: NamespaceFacts, needs: Needs): { hangs: Hang[]; notes: Risk[] } {
+export function hangsOf(relations: Relations, needs: Needs): { hangs: Hang[]; notes: Risk[] } {
+  const { facts } = relations;
   const { name } = facts.namespace.metadata;
   const all: (Risk & Partial<Hang>)[] = [
     ...facts.faults.map(({ cause: { object, message, remedy, causes }, certain }) => ({
@@ -107,6 +111,12 @@ export function hangsOf(facts: NamespaceFacts, needs: Needs): { hangs: Hang[]; n
         ...(hasHeldOthers ? { when: 'may' as const } : { harmless: true }),
       })),
     ...facts.holds.map((hold) => judge(hold, facts, needs)),
+    ...[...relations.earlyClaims].map(([claim, { secrets }]) => ({
+      object: refOf(claim),
+      when: 'withoutOrder' as const,
+      message: `Deleting ${name} may leave its disk behind, because the provisioner deletes that with ${someOf(secrets.map(describeItem)) || 'a Secret'}, which would go at the same time.`,
+      remedy: inOrder(name),
+    })),
   ];
   return {
     hangs: all.filter((each): each is Hang => each.when !== undefined),

@@ -11,7 +11,7 @@ interface Name {
 }
 
 /** These fields name what a controller writes or acts on, and not what it needs. */
-const OUTPUT = /^(write|publish|output|conditions$)|[tT]arget/;
+const OUTPUT = /^(write|publish|output)|^(scale)?target(Refs?)?$/i;
 const CREDENTIAL = /credential|password|token|auth|login/;
 
 function* namesIn(value: unknown, key: string): Generator<Name> {
@@ -20,7 +20,7 @@ function* namesIn(value: unknown, key: string): Generator<Name> {
   else if (typeof value === 'object' && value !== null) {
     const { name, kind, namespace, ...rest } = value as Record<string, unknown>;
     if (typeof name === 'string') yield { key, value: name, kind, namespace };
-    for (const [field, each] of Object.entries(rest)) if (!OUTPUT.test(field)) yield* namesIn(each, field);
+    for (const [field, each] of Object.entries(rest)) yield* namesIn(each, field);
   }
 }
 
@@ -34,6 +34,7 @@ function namesOf({ object }: Item): Name[] {
 }
 
 function fitsKind({ key, kind }: Name, { type }: Item): boolean {
+  if (OUTPUT.test(key)) return false;
   if (typeof kind === 'string') return kind === type.kind;
   const stem = key.toLowerCase().replace(/(key)?(refs?|references?|names?|selector)$/, '');
   const wanted = type.kind.toLowerCase();

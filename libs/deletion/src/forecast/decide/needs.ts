@@ -3,6 +3,7 @@ import { TEMPORAL_FINALIZER, TemporalClusters, TemporalNamespaces } from '@tenur
 import { describeRef } from '@tenure/findings';
 import { qualifiedPlural, type Resource } from '@tenure/kube';
 import { matchesGlob } from '@tenure/text';
+import { deletingCase } from '../../catalogue/deleting';
 import type { CatalogueEntry, NameField } from '../../catalogue/schema';
 import { reachOf } from '../../controllers/grants';
 import { groupBy } from '../../read/group-by';
@@ -17,12 +18,16 @@ import { accountIdentity, rightsOf } from './rights';
 
 export interface Need {
   item: Item;
-  /**
-   * The `catalogue` says that the deletion hangs without it, or only that it decides the `order`, or it runs the `controller` or lets that
-   * work. A `mention` is an object that the held one names, directly or through others.
-   */
-  basis: 'catalogue' | 'order' | 'controller' | 'mention';
+  basis:
+    | 'catalogue' // The deletion hangs without it.
+    | 'skips' // The controller lets the object go without it, and skips the clean-up.
+    | 'server' // The data is in it, and goes with it anyway. It only decides the order.
+    | 'controller' // It runs the controller, or lets that work.
+    | 'mention'; // The object names it, directly or through others.
 }
+
+/** Whether the clean-up hangs or leaks if the needed object goes at the same time. */
+export const isVital = ({ basis }: Need): boolean => basis !== 'server';
 
 /**
  * With its TemporalCluster or TemporalNamespace gone, temporal-operator lets an object go and leaves the data. That is no
@@ -43,35 +48,50 @@ export class Needs {
   private readonly continuations;
 
   constructor(private readonly relations: Relations) {
-    const { items, continuations } = relations.facts;
+    const { items } = relations.facts;
     this.mentions = memoized(mentionsAmong(items, relations.name));
     this.workloads = groupBy(items.filter(podSpecOf), (item) => [describeItem(item)]);
-    this.continuations = groupBy(continuations, ({ of }) => [of]);
+    this.continuations = groupBy(relations.continuations, ({ of }) => [of]);
   }
 
-  /** Empty for an object that is not held. */
+  /** Empty for an object that has no clean-up. */
   readonly of = memoized((item: Item): Need[] => {
     const { relations } = this;
     const holds = relations.held.get(item) ?? [];
     const on = (basis: Need['basis'], items: Iterable<Item>): Need[] =>
       [...items].map((each) => ({ item: each, basis }));
-    const direct = holds.flatMap((hold) => [
-      ...(hold.entry?.needs ?? []).flatMap((need) =>
-        on(need.hangs ? 'catalogue' : 'order', relations.named([need], item)),
-      ),
-      ...on('order', hold.finalizer === TEMPORAL_FINALIZER ? relations.named(TEMPORAL_PARENTS, item) : []),
-      ...on('controller', this.controllerParts(hold)),
-    ]);
-    if (holds.length === 0) return [];
+    const direct = [
+      ...on('catalogue', relations.earlyClaims.get(item)?.secrets ?? []),
+      ...holds.flatMap((hold) => [
+        ...(hold.entry?.needs ?? []).flatMap((need) =>
+          relations
+            .named([need], item)
+            .flatMap((each) => on(need.hangs ? 'catalogue' : isCustom(each.type) ? 'server' : 'skips', [each])),
+        ),
+        ...on('skips', hold.finalizer === TEMPORAL_FINALIZER ? relations.named(TEMPORAL_PARENTS, item) : []),
+        ...on('controller', this.controllerParts(hold)),
+      ]),
+    ];
+    if (!this.cleansUp(item)) return direct.filter((need) => need.item !== item);
     // An object often names its owner, which must go first all the same, and what it has made itself.
     const isOwnFamily = (other: Item): boolean =>
       relations.ancestors(item).has(other) || relations.takers(other).has(item);
     const naming = [item, ...(this.continuations.get(item) ?? []).map((each) => each.item)];
-    const first = naming.flatMap(this.mentions).filter((each) => !isOwnFamily(each));
-    // Another held object has needs of its own, and goes before those.
-    const mentioned = reach(first, (each) => (relations.held.has(each) ? [] : this.mentions(each)));
+    const first = naming
+      .flatMap(this.mentions)
+      .filter((each) => !isOwnFamily(each) && !direct.some((need) => need.item === each));
+    // Another object with a clean-up has needs of its own, and goes before those.
+    const mentioned = reach(first, (each) => (this.cleansUp(each) ? [] : this.mentions(each)));
     return [...direct, ...on('mention', mentioned)].filter((need) => need.item !== item);
   });
+
+  /** False for an object whose finalizers only keep it while others use it, as a ProviderConfig's does. */
+  private cleansUp(item: Item): boolean {
+    const holds = this.relations.held.get(item) ?? [];
+    return (
+      this.continuations.has(item) || holds.some(({ entry }) => deletingCase(entry, item.object)?.outcome !== 'nothing')
+    );
+  }
 
   private readonly rightsOfAccount = memoized((key: string): Item[] => {
     const [namespace = '', account = ''] = key.split('/');

@@ -1,15 +1,15 @@
 import { qualifiedPlural } from '@tenure/kube';
 import { groupBy } from '../../read/group-by';
-import { isOneOf, type Item } from '../../read/item';
+import { isOneOf, isPod, type Item } from '../../read/item';
 import type { Step } from '../types';
 import { podSpecOf } from '../workloads';
 import { inOrder, reach, withoutCycles, type Edge } from './graph';
 import type { Need, Needs } from './needs';
-import { isLeft, type Relations } from './relations';
+import { isLeft, memoized, type Relations } from './relations';
 import { takersOfRights } from './staying';
 
 /** A controller may need a Secret or a workload that nothing names. So whatever takes those along goes late. */
-const PHASES = { first: 0, supplierWithData: 1, supplier: 2, deployer: 3, deployerOfNamespace: 4 };
+const PHASES = { first: 0, supplierWithData: 1, supplier: 2, pod: 3, deployer: 4, deployerOfNamespace: 5 };
 
 interface Rule extends Edge<Step> {
   /** After a stall, it is enough that the earlier deletion has begun. */
@@ -22,7 +22,7 @@ export const newStep = (item: Item, rest: Partial<Step> = {}): Step => ({
 });
 
 /** The objects whose deletion takes along something that a controller could be relying on. */
-export function suppliersAmong(relations: Relations): Set<Item> {
+function suppliersAmong(relations: Relations): Set<Item> {
   const { items, unlisted, deployers } = relations.facts;
   if (unlisted.some(({ type }) => qualifiedPlural(type) === 'secrets')) return new Set(items);
   const supplies = items.filter((item) => isLeft(item) || isOneOf(item, 'configmaps', 'services') || podSpecOf(item));
@@ -39,10 +39,10 @@ function classify(steps: Map<Item, Step>, relations: Relations, needs: Needs): v
   const suppliers = suppliersAmong(relations);
   const takesRights = takersOfRights(relations);
   const deployers = new Map(relations.facts.deployers.filter(({ prunes }) => prunes).map((each) => [each.item, each]));
-  const ownsHeld = new Set([...relations.held.keys()].flatMap((item) => [...relations.ancestors(item)]));
+  const ownsHeld = new Set([...relations.goingFirst].flatMap((item) => [...relations.ancestors(item)]));
   // The garbage collector would take a needed object at the same moment as the object that needs it.
   const ownsBoth = new Set(
-    [...relations.held.keys()].flatMap((item) =>
+    [...relations.goingFirst].flatMap((item) =>
       needs
         .of(item)
         .flatMap((need) => [...relations.ancestors(need.item)].filter((each) => relations.ancestors(item).has(each))),
@@ -55,6 +55,7 @@ function classify(steps: Map<Item, Step>, relations: Relations, needs: Needs): v
       takesRights.has(item) || ownsBoth.has(item) || (supplies && (ownsHeld.has(item) || !relations.held.has(item)));
     if (deployer?.deployed?.some(({ kind, name }) => kind === 'Namespace' && name === relations.name))
       step.phase = PHASES.deployerOfNamespace;
+    else if (isPod(item.type) && !relations.held.has(item)) step.phase = PHASES.pod;
     else if (deployer) step.phase = supplies ? PHASES.deployer : PHASES.first;
     else if (mustLeaveOwned && !relations.isInManagedTree(item)) step.action = 'orphan';
     else if (supplies) step.phase = relations.guards(item) ? PHASES.supplierWithData : PHASES.supplier;
@@ -70,6 +71,10 @@ function rulesFor(steps: Map<Item, Step>, ends: (item: Item) => Step[], relation
   const forEach = (rules: (item: Item) => Rule[]): Rule[] => [...steps.keys()].flatMap(rules);
   const needed = (item: Item, ...bases: Need['basis'][]): Rule[] =>
     needs.of(item).flatMap((need) => (bases.includes(need.basis) ? before(item, need.item) : []));
+  // An owner that orphans takes nothing along, and so neither does whatever would take that owner.
+  const nextTakers = (item: Item): Item[] =>
+    relations.directTakers(item).filter((each) => steps.get(each)?.action !== 'orphan');
+  const takers = memoized((item: Item) => [...reach(nextTakers(item), nextTakers)]);
   return [
     forEach((item) => [
       ...ends(item)
@@ -77,14 +82,18 @@ function rulesFor(steps: Map<Item, Step>, ends: (item: Item) => Step[], relation
         .map((to) => ({ from: steps.get(item) ?? to, to })),
       ...relations.waitsFor(item).flatMap((other) => before(other, item)),
     ]),
-    forEach((item) => needed(item, 'catalogue', 'order', 'controller')),
+    forEach((item) => needed(item, 'catalogue', 'skips', 'server', 'controller')),
     forEach((item) =>
       relations.makers(item).flatMap((maker) => before(maker, item, !relations.isInManagedTree(maker))),
     ),
-    forEach((item) =>
-      needs.of(item).flatMap((need) => [...relations.takers(need.item)].flatMap((taker) => before(item, taker))),
-    ),
     forEach((item) => needed(item, 'mention')),
+    forEach((item) => needs.of(item).flatMap((need) => takers(need.item).flatMap((taker) => before(item, taker)))),
+    // A deployer would take an owner along without orphaning what that owns.
+    forEach((item) =>
+      steps.get(item)?.action === 'orphan'
+        ? relations.deployersOf(item).flatMap((each) => before(item, each.item))
+        : [],
+    ),
     // A deployer that takes nothing needed goes first, so that its next run cannot put an object back.
     forEach((item) =>
       relations
@@ -110,7 +119,7 @@ function rank(sorted: Step[]): Step[] {
 
 /** Orders the deletions that come before the namespace's own. Its time grows with the number of objects and relations. */
 export function orderDeletions(relations: Relations, needs: Needs, stays: ReadonlyMap<Item, unknown>): Step[] {
-  const first = [...relations.held.keys()].filter((item) => !isLeft(item) && !stays.has(item));
+  const first = [...relations.goingFirst].filter((item) => !stays.has(item));
   const going = reach(first, (item) =>
     [...relations.makers(item).filter((each) => !isLeft(each)), ...relations.waitsFor(item)].filter(
       (each) => !stays.has(each),
@@ -120,7 +129,7 @@ export function orderDeletions(relations: Relations, needs: Needs, stays: Readon
   const steps = new Map([...going].map((item) => [item, newStep(item, { finalizers: finalizersOf(item) })]));
   classify(steps, relations, needs);
 
-  const awaited = relations.facts.continuations
+  const awaited = relations.continuations
     .filter(({ of }) => !of || steps.has(of))
     .map(({ of, item, holds }) => ({
       of,

@@ -7,11 +7,13 @@ import { command, sentences, someOf } from '@tenure/text';
 import { groupBy } from '../../read/group-by';
 import { describeItem, isOneOf, refOf, type Item } from '../../read/item';
 import type { DeletionConfig } from '../../settings';
+import { BLIND_SPOTS } from '../blind-spots';
 import type { NamespaceFacts } from '../facts';
+import { keeperOf } from '../marks';
 import type { Risk, Step } from '../types';
 import { reach } from './graph';
-import type { Needs } from './needs';
-import { isLeft, type Relations } from './relations';
+import { isVital, type Needs } from './needs';
+import type { Relations } from './relations';
 import { dangerOfStaying, type Stay } from './staying';
 import { isInUse } from './usages';
 
@@ -63,7 +65,7 @@ function locks(relations: Relations): Risk[] {
 
 function cannotGoFirst(relations: Relations, needs: Needs, stays: Map<Item, Stay>): Risk[] {
   return [...stays].flatMap(([item, { why, remedy }]) => {
-    const danger = relations.held.has(item) && !isLeft(item) && dangerOfStaying(item, relations, needs);
+    const danger = relations.goingFirst.has(item) && dangerOfStaying(item, relations, needs);
     if (!danger) return [];
     const message = `It cannot be deleted first, because ${why}. It cannot be left to the namespace's deletion, because ${danger}.`;
     return { object: refOf(item), message, remedy: `${remedy} ${lookAt(item)}` };
@@ -79,7 +81,10 @@ function prunedWithItsNeed(relations: Relations, needs: Needs, steps: Step[]): R
   return steps.flatMap(({ item }) => {
     const deployers = [...reach(relations.makers(item), relations.makers)].filter((each) => restoring.has(each));
     const conflicts = deployers.flatMap((deployer) =>
-      needs.of(item).flatMap((need) => (relations.takers(need.item).has(deployer) ? { deployer, need } : [])),
+      needs
+        .of(item)
+        .filter(isVital)
+        .flatMap((need) => (relations.takers(need.item).has(deployer) ? { deployer, need } : [])),
     );
     return conflicts.slice(0, 1).map(({ deployer, need }) => ({
       object: refOf(item),
@@ -121,13 +126,13 @@ export function refusalsOf(
 }
 
 /** The kinds that guard something and may not be listed, with the role that would let the caller see to them. */
-export function unseenGuardsOf({ unlisted, unseenContinuations, namespace, caller }: NamespaceFacts): Risk | undefined {
+function unseenGuards({ unlisted, unseenContinuations, namespace, caller }: NamespaceFacts): Risk[] {
   const { name } = namespace.metadata;
   const inside = unlisted
     .filter(({ guards, error }) => guards && error.errorClass !== 'Transient')
     .map(({ type }) => qualifiedPlural(type));
   const outside = unseenContinuations.map(qualifiedPlural);
-  if (inside.length + outside.length === 0) return undefined;
+  if (inside.length + outside.length === 0) return [];
   const grant = (kinds: string[], verbs: string, binding: string, ...where: string[]): string | false => {
     // The name differs with the kinds, so that a role for other kinds is neither overwritten nor taken for this one.
     const role = `tenure-teardown-${hash('sha256', kinds.toSorted().join()).slice(0, 8)}`;
@@ -154,15 +159,39 @@ export function unseenGuardsOf({ unlisted, unseenContinuations, namespace, calle
     grant(inside, 'get,list,delete', 'rolebinding', '-n', name),
     grant(outside, 'list', 'clusterrolebinding'),
   ];
-  return {
-    object: refTo(Namespaces, { name }),
-    harmless: true,
-    message: sentences(
-      inside.length > 0 &&
-        `You may not list its ${someOf(inside, Infinity)}. Objects of those kinds guard data or something outside the cluster, which could be left behind.`,
-      outside.length > 0 &&
-        `You may not list ${someOf(outside, Infinity)}, in which a clean-up goes on, so its end cannot be seen.`,
-    ),
-    remedy: `A cluster administrator can grant that: ${commands.filter(Boolean).join('; ')}`,
-  };
+  return [
+    {
+      object: refTo(Namespaces, { name }),
+      harmless: true,
+      message: sentences(
+        inside.length > 0 &&
+          `You may not list its ${someOf(inside, Infinity)}. Objects of those kinds guard data or something outside the cluster, which could be left behind.`,
+        outside.length > 0 &&
+          `You may not list ${someOf(outside, Infinity)}, in which a clean-up goes on, so its end cannot be seen.`,
+      ),
+      remedy: `A cluster administrator can grant that: ${commands.filter(Boolean).join('; ')}`,
+    },
+  ];
 }
+
+/** A GitOps tool that cannot be read may make an object again, which then could not be left to the namespace's deletion. */
+function unseenMakers(relations: Relations, needs: Needs): Risk[] {
+  if (!relations.facts.blindSpots.includes(BLIND_SPOTS.makers)) return [];
+  return [...relations.goingFirst].flatMap((item) => {
+    const family = [item, ...relations.ancestors(item)];
+    const keeper = family.flatMap((each) => (relations.deployersOf(each).length === 0 && keeperOf(each)) || [])[0];
+    if (!keeper || !dangerOfStaying(item, relations, needs)) return [];
+    return {
+      object: refOf(item),
+      harmless: true,
+      message: `${keeper} manages it, and you may not read whether that would make it again after its data has gone.`,
+      remedy: `Remove it from ${keeper} first. ${lookAt(item)}`,
+    };
+  });
+}
+
+/** What the caller's rights hide, and could make the teardown leak or stop halfway. */
+export const unverifiedOf = (relations: Relations, needs: Needs): Risk[] => [
+  ...unseenGuards(relations.facts),
+  ...unseenMakers(relations, needs),
+];

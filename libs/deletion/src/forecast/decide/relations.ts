@@ -1,12 +1,12 @@
 import { objectId, type ObjectRef } from '@tenure/findings';
-import { keyOf, qualifiedPlural } from '@tenure/kube';
+import { claimsOf, keyOf, qualifiedPlural } from '@tenure/kube';
 import { mayGuard } from '../../catalogue/deleting';
 import { meets, textsAt } from '../../catalogue/fields';
 import { objectsNamedIn } from '../../catalogue/named-objects';
 import type { NameField } from '../../catalogue/schema';
 import { groupBy } from '../../read/group-by';
 import { isOneOf, refOf, type Item } from '../../read/item';
-import type { ControlledHold, Deployer, NamespaceFacts } from '../facts';
+import type { Continuation, ControlledHold, Deployer, NamespaceFacts } from '../facts';
 import { refIn } from '../marks';
 import { reach } from './graph';
 import { usagesAmong, type Usage } from './usages';
@@ -30,11 +30,17 @@ export function memoized<K, V>(compute: (key: K) => V): (key: K) => V {
 /** How the objects of one namespace own, deploy and wait for each other. */
 export class Relations {
   readonly held: Map<Item, ControlledHold[]>;
+  /** The claims whose disk is deleted with a Secret of this namespace. They must go while that Secret is there. */
+  readonly earlyClaims: Map<Item, { volume: Item; secrets: Item[] }>;
+  /** The objects that should go while the namespace is live. */
+  readonly goingFirst: Set<Item>;
+  readonly continuations: Continuation[];
   readonly usages: Usage[];
   private readonly byUid: Map<string, Item[]>;
   private readonly byId: Map<string, Item[]>;
   private readonly byPlural: Map<string, Item[]>;
   private readonly byResource: Map<string, Item[]>;
+  private readonly podsByClaim: Map<string, Item[]>;
   private readonly deployed: Map<Item, Deployer[]>;
   private readonly ordering: Map<Item, { first: Item }[]>;
 
@@ -45,9 +51,28 @@ export class Relations {
     this.byId = groupBy(items, (item) => [objectId(refOf(item))]);
     this.byPlural = groupBy(items, ({ type }) => [qualifiedPlural(type)]);
     this.byResource = groupBy(items, ({ type, object }) => [`${qualifiedPlural(type)} ${keyOf(object.metadata)}`]);
-    this.deployed = groupBy(deployers, ({ item, deployed = [], otherCluster }) =>
-      otherCluster ? [] : deployed.flatMap((ref) => this.find(ref)).filter((each) => each !== item),
+    this.deployed = groupBy(deployers, ({ item, deployed = [], labelled = [], otherCluster }) =>
+      otherCluster
+        ? []
+        : new Set([...deployed.flatMap((ref) => this.find(ref)), ...labelled].filter((each) => each !== item)),
     );
+    this.earlyClaims = new Map(
+      facts.volumes.flatMap((stored) => {
+        const { volume, deletionSecret } = stored;
+        if (volume.retained || deletionSecret?.namespace !== this.name) return [];
+        const claims = this.byUid.get(volume.claim?.uid ?? '') ?? [];
+        return claims.map((claim) => [
+          claim,
+          { volume: stored.item, secrets: this.find({ kind: 'Secret', ...deletionSecret }) },
+        ]);
+      }),
+    );
+    this.podsByClaim = groupBy(this.ofKind('pods'), ({ object }) => claimsOf(object));
+    this.goingFirst = new Set([...[...this.held.keys()].filter((item) => !isLeft(item)), ...this.earlyClaims.keys()]);
+    this.continuations = [
+      ...facts.continuations,
+      ...[...this.earlyClaims].map(([of, { volume }]) => ({ of, item: volume, holds: [] })),
+    ];
     this.usages = usagesAmong(items, (group, kind, name) => this.find(refIn(group, kind, this.name, name)));
     const pairs = this.usages.flatMap(({ item, of, by }) => [
       ...(by ? [{ first: by, then: item }] : []),
@@ -87,7 +112,7 @@ export class Relations {
     return this.deployed.get(item) ?? [];
   }
 
-  private readonly directTakers = (item: Item): Item[] => [
+  readonly directTakers = (item: Item): Item[] => [
     ...this.owners(item),
     ...this.deployersOf(item).flatMap((each) => (each.prunes ? each.item : [])),
   ];
@@ -124,6 +149,7 @@ export class Relations {
       if (!('field' in rule)) return [];
       return (this.naming(rule).get(item.object.metadata.name) ?? []).filter(({ object }) => meets(object, rule.when));
     });
-    return [...byCatalogue, ...(this.ordering.get(item) ?? []).map(({ first }) => first)];
+    const mounting = this.earlyClaims.has(item) ? (this.podsByClaim.get(item.object.metadata.name) ?? []) : [];
+    return [...byCatalogue, ...mounting, ...(this.ordering.get(item) ?? []).map(({ first }) => first)];
   });
 }

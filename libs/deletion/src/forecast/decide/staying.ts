@@ -4,7 +4,7 @@ import { groupBy } from '../../read/group-by';
 import { describeItem, isDeleting, isOneOf, type Item } from '../../read/item';
 import { isInTenant, makerOf, slotOf } from '../marks';
 import { podSpecOf } from '../workloads';
-import type { Needs } from './needs';
+import { isVital, type Needs } from './needs';
 import { isLeft, type Relations } from './relations';
 import { rightsOf, ROLE_BINDINGS } from './rights';
 
@@ -30,7 +30,7 @@ export function takersOfRights(relations: Relations): Set<Item> {
 
 /** Why leaving a held object to the namespace's deletion would hang or leak, if it would. It continues a sentence. */
 export function dangerOfStaying(item: Item, relations: Relations, needs: Needs): string | undefined {
-  const [need] = needs.of(item);
+  const need = needs.of(item).find(isVital);
   if (need) return `its clean-up needs ${describeItem(need.item)}, which would go at the same time`;
   return isInTenant(relations.facts.namespace) && relations.guards(item)
     ? 'Capsule would remove its finalizer before the clean-up is over'

@@ -1,6 +1,6 @@
 import { lookUp } from '@tenure/errors';
 import { describeRef, objectId, refTo, type ObjectRef } from '@tenure/findings';
-import { groupOf, qualifiedPlural, type KubeObject } from '@tenure/kube';
+import { groupOf, qualifiedPlural, type KubeObject, type ObjectId } from '@tenure/kube';
 import { deletingCase } from '../../catalogue/deleting';
 import { meets, textsAt } from '../../catalogue/fields';
 import { listedAt } from '../../catalogue/named-objects';
@@ -10,7 +10,7 @@ import { groupBy } from '../../read/group-by';
 import { isDeleting, refOf, type Item } from '../../read/item';
 import type { Deployer } from '../facts';
 import { keeperOf, refIn } from '../marks';
-import { BLIND_SPOTS } from './blind-spots';
+import { BLIND_SPOTS } from '../blind-spots';
 import type { Gatherer } from './gatherer';
 
 type Deploys = NonNullable<CatalogueEntry['deploys']>;
@@ -36,12 +36,17 @@ export function listedByDeployer(object: KubeObject, { listed, fluxIds, emptyWhe
 const meetsAny = (object: KubeObject, cases: Deploys['restoresWhen']): boolean =>
   cases.some((when) => meets(object, when));
 
+const hasLabelsOf = ({ object: { metadata } }: Item, deployer: ObjectId, { labels }: Deploys): boolean =>
+  labels !== undefined &&
+  metadata.labels?.[labels.name] === deployer.name &&
+  metadata.labels[labels.namespace] === deployer.namespace;
+
 async function deployedBy(gatherer: Gatherer, { object }: Item, deploys: Deploys): Promise<ObjectRef[] | undefined> {
   const { labels } = deploys;
   const listed = listedByDeployer(object, deploys);
   if (listed || !labels || meetsAny(object, deploys.otherClusterWhen)) return listed;
   const { items, complete } = await gatherer.labelled(`${labels.namespace}=${gatherer.name}`, undefined);
-  const own = items.filter((each) => each.object.metadata.labels?.[labels.name] === object.metadata.name);
+  const own = items.filter((each) => hasLabelsOf(each, object.metadata, deploys));
   return complete ? own.map(refOf) : undefined;
 }
 
@@ -62,14 +67,15 @@ export async function gatherDeployers(gatherer: Gatherer, { items, kinds }: Ever
     deployers.map(async ({ item, deploys, prunes }) => ({
       ...{ item, prunes },
       deployed: prunes ? await deployedBy(gatherer, item, deploys) : listedByDeployer(item.object, deploys),
+      labelled: deploys.labels ? items.filter((each) => hasLabelsOf(each, item.object.metadata, deploys)) : [],
       otherCluster: meetsAny(item.object, deploys.otherClusterWhen),
       restores: meetsAny(item.object, deploys.restoresWhen) && !isDeleting(item),
     })),
   );
 }
 
-/** The live deployers in other namespaces that put back a deleted object, by the id of each object that they list. */
-async function restorersOutside(gatherer: Gatherer): Promise<Map<string, string>> {
+/** The live deployers in other namespaces that put back a deleted object. It gives the one that deployed an object. */
+async function restorersOutside(gatherer: Gatherer): Promise<(item: Item) => string | undefined> {
   const lists = (await gatherer.served()).map(async (type) => {
     const deploys = gatherer.catalogue.entriesOn(type).find((entry) => entry.deploys?.restoresWhen.length)?.deploys;
     if (!deploys) return [];
@@ -77,12 +83,18 @@ async function restorersOutside(gatherer: Gatherer): Promise<Map<string, string>
       meetsAny(object, deploys.restoresWhen) &&
       !meetsAny(object, deploys.otherClusterWhen) &&
       !object.metadata.deletionTimestamp
-        ? [{ ref: refTo(type, object.metadata), deployed: listedByDeployer(object, deploys) ?? [] }]
+        ? [{ ref: refTo(type, object.metadata), deploys, deployed: listedByDeployer(object, deploys) }]
         : [];
     return gatherer.collect('restorers', type, {}, restoring, BLIND_SPOTS.makers);
   });
   const outside = (await Promise.all(lists)).flat().filter(({ ref }) => ref.namespace !== gatherer.name);
-  return new Map(outside.flatMap(({ ref, deployed }) => deployed.map((each) => [objectId(each), describeRef(ref)])));
+  const byListed = groupBy(outside, ({ deployed = [] }) => deployed.map(objectId));
+  const unlisting = outside.filter(({ deployed, deploys }) => !deployed && deploys.labels);
+  return (item) => {
+    const maker =
+      byListed.get(objectId(refOf(item)))?.[0] ?? unlisting.find(({ ref, deploys }) => hasLabelsOf(item, ref, deploys));
+    return maker && describeRef(maker.ref);
+  };
 }
 
 /** The object's controlling owner, if that is live and is not in the namespace. One that cannot be read counts. */
@@ -111,9 +123,7 @@ export async function gatherRemakers(gatherer: Gatherer, inventory: EveryKind): 
   const remadeBy = new Map<Item, string>();
   for (const item of items) {
     const isOwnedHere = item.object.metadata.ownerReferences?.every(({ uid }) => uids.has(uid)) ?? true;
-    const maker =
-      restorers?.get(objectId(refOf(item))) ??
-      (isOwnedHere ? undefined : await ownerOutside(gatherer, item, inventory));
+    const maker = restorers?.(item) ?? (isOwnedHere ? undefined : await ownerOutside(gatherer, item, inventory));
     if (maker) remadeBy.set(item, maker);
   }
   return remadeBy;

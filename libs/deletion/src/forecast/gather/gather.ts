@@ -41,16 +41,17 @@ export async function gather(
   const [inventory] = await Promise.all([takeInventory(gatherer), ...CACHED.map((kind) => gatherer.cached(kind))]);
   const { items } = inventory;
   const holds = await gatherHolds(gatherer, items, stuckAfter);
-  const holdsAny = holds.length > 0;
+  const volumes = await gatherVolumes(gatherer, items);
+  const holdsAny =
+    holds.length > 0 || volumes.volumes.some(({ deletionSecret }) => deletionSecret?.namespace === gatherer.name);
 
-  const [caller, deployers, remadeBy, continuations, referrers, operators, volumes] = await Promise.all([
+  const [caller, deployers, remadeBy, continuations, referrers, operators] = await Promise.all([
     holdsAny || inventory.failures.length > 0 ? lookUp(context.api.whoAmI()) : undefined,
     holdsAny ? gatherDeployers(gatherer, inventory) : [],
     holdsAny ? gatherRemakers(gatherer, inventory) : new Map<never, never>(),
     gatherContinuations(gatherer, holds),
     gatherReferrers(gatherer, items),
     gatherOperators(gatherer, items),
-    gatherVolumes(gatherer, items),
   ]);
   const [helmObjects, argoLists, temporal, tenancy, faults, suspects, admitted] = await Promise.all([
     gatherHelmObjects(gatherer, items),

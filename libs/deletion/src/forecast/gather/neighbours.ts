@@ -19,7 +19,8 @@ import type { RawNamespace } from '../../read/contents';
 import { isOneOf, type Item } from '../../read/item';
 import type { DeletionConfig } from '../../settings';
 import type { NamespaceFacts } from '../facts';
-import { BLIND_SPOTS } from './blind-spots';
+import { BLIND_SPOTS } from '../blind-spots';
+import { isHelmRecord } from '../marks';
 import type { Gatherer } from './gatherer';
 
 export async function gatherReferrers(gatherer: Gatherer, items: Item[]): Promise<NamespaceFacts['referrers']> {
@@ -75,9 +76,7 @@ export async function gatherTemporal(gatherer: Gatherer, items: Item[]): Promise
 }
 
 export async function gatherHelmObjects(gatherer: Gatherer, items: Item[]): Promise<NamespaceFacts['helmObjects']> {
-  const isRecord = (item: Item): boolean =>
-    isOneOf(item, 'secrets', 'configmaps') && item.object.metadata.labels?.owner === 'helm';
-  if (!items.some(isRecord)) return [];
+  if (!items.some(isHelmRecord)) return [];
   const labelled = await gatherer.labelled('app.kubernetes.io/managed-by=Helm', BLIND_SPOTS.helm);
   return labelled.items.flatMap((item) => {
     const { name, namespace, annotations = {} } = item.object.metadata;

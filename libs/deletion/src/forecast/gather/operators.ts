@@ -10,7 +10,7 @@ import { refOf, type Item } from '../../read/item';
 import type { Hold, NamespaceFacts } from '../facts';
 import { isCustom } from '../marks';
 import { isNamedLikeOperator, podSpecOf, watchesOnlyItsNamespace } from '../workloads';
-import { BLIND_SPOTS } from './blind-spots';
+import { BLIND_SPOTS } from '../blind-spots';
 import type { Gatherer } from './gatherer';
 import { rightsOn } from './holds';
 

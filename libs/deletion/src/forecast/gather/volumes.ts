@@ -5,11 +5,12 @@ import * as z from 'zod';
 import type { Item } from '../../read/item';
 import type { NamespaceFacts, StoredVolume } from '../facts';
 import { podSpecOf } from '../workloads';
-import { BLIND_SPOTS } from './blind-spots';
+import { BLIND_SPOTS } from '../blind-spots';
 import type { Gatherer } from './gatherer';
 
 const CLUSTER_ROLES = resource('rbac.authorization.k8s.io/v1', 'ClusterRole', 'clusterroles', 'cluster');
 const PROVISIONER_FINALIZERS = ['external-provisioner.volume.kubernetes.io/finalizer', 'kubernetes.io/pv-controller'];
+const DELETION_SECRET = 'volume.kubernetes.io/provisioner-deletion-secret';
 const secretReference = z.object({ name: z.string(), namespace: z.string() });
 
 function stored(object: KubeObject): StoredVolume[] {
@@ -26,6 +27,10 @@ function stored(object: KubeObject): StoredVolume[] {
       item: { type: Volumes, object: { metadata: { ...metadata, annotations: undefined, managedFields: undefined } } },
       volume: Volumes.project(object),
       driver,
+      deletionSecret: secretReference.safeParse({
+        name: annotations[`${DELETION_SECRET}-name`],
+        namespace: annotations[`${DELETION_SECRET}-namespace`],
+      }).data,
       reliesOn: [...secrets, ...(server ? [server] : [])],
       awaitsProvisioner:
         spec?.persistentVolumeReclaimPolicy === 'Delete' &&

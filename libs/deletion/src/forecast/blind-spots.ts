@@ -1,5 +1,5 @@
 // The checks that need rights outside the namespace, which a Tenant's owner does not have.
-import type { BlindSpot } from '../facts';
+import type { BlindSpot } from './facts';
 
 export const BLIND_SPOTS = {
   argoLists: {
