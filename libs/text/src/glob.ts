@@ -1,4 +1,5 @@
 import { isMatch } from 'matcher';
 
-/** Only `*` is special, and case is ignored. The library would also read `!` and `\`, so those are escaped. */
-export const matchesGlob = (pattern: string, text: string): boolean => isMatch(text, pattern.replace(/[!\\]/g, '\\$&'));
+/** Only `*` is special, and case is ignored by default. The library would also read `!` and `\`, so those are escaped. */
+export const matchesGlob = (pattern: string, text: string, { caseSensitive = false } = {}): boolean =>
+  isMatch(text, pattern.replace(/[!\\]/g, '\\$&'), { caseSensitive });

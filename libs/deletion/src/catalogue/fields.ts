@@ -17,11 +17,14 @@ export function valuesAt(object: unknown, field: string): unknown[] {
 export const textsAt = (object: unknown, field: string): string[] =>
   valuesAt(object, field).flatMap((value) => (isRecord(value) || value === '' ? [] : String(value)));
 
-/** Whether a whole object passes every test. */
+/** Whether a whole object passes every test. Case counts, because a controller takes `Keep` for no policy that it knows. */
 export const meets = (object: unknown, when: When): boolean =>
   when.every(({ field, is, isNot }) => {
     const values = valuesAt(object, field);
     const has = (patterns: string[]): boolean =>
-      values.some((value) => !isRecord(value) && patterns.some((pattern) => matchesGlob(pattern, String(value))));
+      values.some(
+        (value) =>
+          !isRecord(value) && patterns.some((pattern) => matchesGlob(pattern, String(value), { caseSensitive: true })),
+      );
     return is || isNot ? (!is || has(is)) && !(isNot && has(isNot)) : values.length > 0;
   });
