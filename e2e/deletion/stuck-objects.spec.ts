@@ -1,4 +1,15 @@
-import { application, claim, crd, eventually, namespace, ownerReference, tenant, useSandbox, volume } from '../support';
+import {
+  application,
+  claim,
+  crd,
+  eventually,
+  namespace,
+  ownerReference,
+  tenant,
+  tenantStatus,
+  useSandbox,
+  volume,
+} from '../support';
 import { accountWith, deleting, lease, workload } from '../support/operators';
 import { commandsIn, followRemedy, paste } from '../support/remedies';
 import {
@@ -240,6 +251,7 @@ async function stageTenant() {
     configMap('team-web', 'a', CLEANUP),
     configMap('team-web', 'b', CLEANUP),
   );
+  await sandbox.setStatus(team, tenantStatus(['team-web']));
   await sandbox.remove(team);
 }
 
