@@ -73,7 +73,9 @@ export function stepsOnStall(steps: Step[], relations: Relations, needs: Needs, 
       const looksLikeServer =
         startsPods.has(item) &&
         (isCustom(item.type) || isOneOf(item, 'statefulsets.apps') || isNamedLikeOperator(item));
-      const mayBeNeeded = owners.length + needing.length > 0 || mayServe.has(item) || looksLikeServer;
+      // A held owner may be shutting its Pods down in an order of its own.
+      const hasHeldOwner = owners.some(({ finalizers }) => finalizers.length > 0);
+      const mayBeNeeded = hasHeldOwner || needing.length > 0 || mayServe.has(item) || looksLikeServer;
       return newStep(item, {
         optional: true,
         onStall: mayBeNeeded ? 'long' : 'short',
