@@ -1,4 +1,4 @@
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { CONFIG_SIZE_LIMIT, modeOf } from '@tenure/config';
@@ -105,4 +105,18 @@ it("keeps the types in the patch of a finalizer's way out", () => {
   expect(load(`'{"spec":{"retain":true,"replicas":0}}'`)).toEqual({ spec: { retain: true, replicas: 0 } });
   for (const patch of ['{ spec: { retain: true } }', `'{spec'`])
     expect(() => load(patch)).toThrow(/patch must be a JSON object in quotes/);
+});
+
+it("reads the documentation's example of a catalogue entry", () => {
+  const manual = readFileSync(join(import.meta.dirname, '../../docs/finalizers.md'), 'utf8');
+  const [entry] = load(/```yaml\n(finalizers:[^`]+)```/.exec(manual)?.[1]).finalizers;
+  expect(entry.forcing.cases).toMatchObject([{ controller: 'running', destroys: true }]);
+  expect(entry.waysOut).toMatchObject([{ wakes: false }]);
+  expect(entry.pausedBy.map(({ of }) => of?.name)).toEqual([undefined, 'spec.server']);
+});
+
+it('reads a catalogue entry with a plain pause field and a source as text', () => {
+  const facts = `finalizers: [a], controller: { name: b }, forcing: { leaves: data, effect: c }`;
+  const [entry] = load(`finalizers: [{ ${facts}, pausedBy: [spec.paused], source: our wiki }]`).finalizers;
+  expect(entry).toMatchObject({ source: 'our wiki', pausedBy: [{ field: 'spec.paused', isNot: ['false', ''] }] });
 });

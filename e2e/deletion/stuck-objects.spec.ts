@@ -207,6 +207,34 @@ async function stageArgoCd() {
     status: { resources },
   });
   await deleting(sandbox, project('retiring', ARGO_CD));
+
+  await createNamespaces(sandbox, 'apps-blue', 'other-argocd');
+  await sandbox.apply(
+    crd('argoproj.io/v1alpha1', 'ApplicationSet'),
+    application('apps-blue', 'guest', { spec: { project: 'shared' } }),
+    application('other-argocd', 'stranger', { spec: { project: 'shared' } }),
+  );
+  await deleting(sandbox, { ...project('shared', ARGO_CD), spec: { sourceNamespaces: ['apps-*'] } });
+
+  const spec = {
+    syncPolicy: { applicationsSync: 'create-only' },
+    strategy: { type: 'RollingSync', deletionOrder: 'Reverse' },
+  };
+  const metadata = { namespace: 'argocd', name: 'fleet', finalizers: [ARGO_CD] };
+  const set = await deleting(sandbox, object('argoproj.io/v1alpha1', 'ApplicationSet', metadata, { spec }));
+  const kept = application('argocd', 'kept');
+  await sandbox.apply({ ...kept, metadata: { ...kept.metadata, ownerReferences: [ownerReference(set)] } });
+}
+
+async function stageMachine() {
+  const version = 'cluster.x-k8s.io/v1beta2';
+  await sandbox.apply(crd(version, 'Cluster'), crd(version, 'Machine'), workload('default', 'capi-controller-manager'));
+  await sandbox.apply(object(version, 'Cluster', { namespace: 'shop', name: 'edge' }, { spec: { paused: true } }));
+  const metadata = {
+    ...{ namespace: 'shop', name: 'edge-1', finalizers: ['machine.cluster.x-k8s.io'] },
+    annotations: { 'cluster.x-k8s.io/paused': '' },
+  };
+  await deleting(sandbox, object(version, 'Machine', metadata, { spec: { clusterName: 'edge', providerID: 'vm-1' } }));
 }
 
 async function stageClaim() {
@@ -269,7 +297,9 @@ async function stageForeground() {
 beforeAll(async () => {
   await createNamespaces(sandbox, 'shop');
   await Promise.all(
-    [stageOperators, stageCloud, stageArgoCd, stageClaim, stageUninstalled, stageTenant].map((stage) => stage()),
+    [stageOperators, stageCloud, stageArgoCd, stageMachine, stageClaim, stageUninstalled, stageTenant].map((stage) =>
+      stage(),
+    ),
   );
   const stuck = ['identity', 'events', 'team-web'];
   await deleteNamespaces(sandbox, ...stuck);
@@ -393,9 +423,36 @@ it.concurrent('follows each object to what it waits for, and reports none of tho
   const reported = doctor.findings.map(({ object }) => object.name);
   expect(reported.filter((name) => ['database', 'child', 'worker', 'a', 'orders'].includes(name))).toEqual([]);
 
-  const [member] = pendingOn('AppProject').causes;
+  const [member] = pendingOn('AppProject', 'retiring').causes;
   expect(member).toMatchObject({ object: { name: 'member' }, message: 'It is not being deleted.' });
   await followRemedy(sandbox, 'DependentRemains', member);
+});
+
+it.concurrent('follows a project to the Applications of the namespaces that it permits, and of no others', async () => {
+  expect(pendingOn('AppProject', 'shared').causes.map(label)).toEqual(['DependentRemains Application guest']);
+});
+
+it.concurrent("never offers to delete an ApplicationSet's live Applications, and warns that forcing does", async () => {
+  const { causes, message, remedy } = pendingOn('ApplicationSet');
+  expect(causes).toBeUndefined();
+  expect(message).toContain('lets the garbage collector delete its Applications');
+  expect(remedy).toMatch(/^Its project's own way out is to remove the ownerReference/);
+});
+
+it.concurrent('names an empty pause annotation and a paused parent, and offers no step that destroys', async () => {
+  const { message, remedy } = pendingOn('Machine');
+  const pauses = 'metadata.annotations[cluster.x-k8s.io/paused], spec.paused of Cluster shop/edge';
+  expect(message).toContain(pauses);
+  expect(remedy).toMatch(/^Find out why it was paused/);
+  await followRemedy(sandbox, 'FinalizerPending', pendingOn('Machine'));
+
+  const release = ['release', 'machines/edge-1', '-n', 'shop', '--finalizer', 'machine.cluster.x-k8s.io', '--yes'];
+  const { stdout } = await sandbox.cli(release);
+  expect(stdout).toContain(pauses);
+  expect(remedy + stdout).not.toContain('destroys data');
+  expect(JSON.stringify(await sandbox.kubectl(['get', 'events', '-n', 'shop']))).toContain(
+    'May be destroyed: machine vm-1',
+  );
 });
 
 it.concurrent("names an Application's missing project, and what releasing it would leave", async () => {

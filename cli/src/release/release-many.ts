@@ -1,14 +1,6 @@
 import { isBug, messageOf } from '@tenure/errors';
 import type { ControllerState } from '@tenure/findings';
-import {
-  costOf,
-  findController,
-  leftBehind,
-  UNKNOWN_COST,
-  waysOut,
-  type FoundController,
-  type Evidence,
-} from '@tenure/deletion';
+import { effectsOf, findController, leftBehind, type FoundController, type Evidence } from '@tenure/deletion';
 import { formatDuration, printable, someOf } from '@tenure/text';
 import pLimit from 'p-limit';
 import type { Connection } from '../connect';
@@ -39,6 +31,8 @@ export interface Bulk {
 interface Judged {
   removal: Removal;
   controller: FoundController;
+  /** The alternatives to the removal, and its cost. Objects for which these are the same are shown together. */
+  advice: string[];
   warnings: string[];
 }
 
@@ -64,16 +58,14 @@ async function judge(evidence: Evidence, removal: Removal, states: ControllerSta
 }
 
 function preview(judged: Judged[]): string[] {
-  const costIn = ({ removal }: Judged): string => costOf(removal.entry) ?? UNKNOWN_COST;
-  return groupsOf(judged, (each) => each.controller.evidence + costIn(each)).flatMap((group) => {
-    const [{ removal: first, controller }] = group;
+  return groupsOf(judged, (each) => [each.controller.evidence, ...each.advice].join(' ')).flatMap((group) => {
+    const [{ removal: first, controller, advice }] = group;
     return [
       `Finalizer ${first.finalizer} holds ${counted(group.length, 'object')} whose controller is ${controller.state}.`,
       controller.evidence,
-      ...waysOut(first, first.entry, controller, false).map((words) => `${words}.`),
-      costIn(group[0]),
+      ...advice,
       ...group.flatMap(({ removal, warnings }) => {
-        const left = leftBehind(removal.entry, removal.object);
+        const left = leftBehind(removal.entry, removal.object, controller.state);
         return [
           `  ${removal.what}${left.length > 0 ? `: ${someOf(left, Infinity)}` : ''}`,
           ...warnings.map((each) => `    ${each}`),
@@ -120,7 +112,11 @@ export async function releaseMany(reads: (() => Promise<Removal | undefined>)[],
     async (removal): Promise<Judged> => {
       const controller = await judge(firstLook, removal, states);
       await removal.dryRun().catch((error: unknown) => naming(removal, error));
-      return { removal, controller, warnings: await tenantWarning(api, removal.type, removal.object) };
+      const advice = [
+        ...(await removal.alternatives(firstLook, controller, false)),
+        effectsOf(removal.entry, { whole: removal.object, state: controller.state }),
+      ];
+      return { removal, controller, advice, warnings: await tenantWarning(api, removal.type, removal.object) };
     },
   );
   print(...preview(planned.done).map(printable));
@@ -134,8 +130,8 @@ export async function releaseMany(reads: (() => Promise<Removal | undefined>)[],
   const made = await attempt(planned.done, async ({ removal }) => {
     if (performance.now() - readAt > VERDICT_MS)
       [evidence, readAt] = [connection.evidence(namespace), performance.now()];
-    await judge(await evidence, removal, states);
-    print(printable(await removal.make().catch((error: unknown) => naming(removal, error))));
+    const { state } = await judge(await evidence, removal, states);
+    print(printable(await removal.make(state).catch((error: unknown) => naming(removal, error))));
   });
   reportFailures(made.failures);
   print(`Released ${made.done.length} of ${counted(reads.length, 'object')}.`);

@@ -1,7 +1,7 @@
 import { didYouMean } from '@tenure/config';
 import { known, lookUp, UsageError } from '@tenure/errors';
 import { CONTROLLER_STATES, describeRef, refTo, type ControllerState } from '@tenure/findings';
-import { Catalogue, findController, managerOf, waysOut } from '@tenure/deletion';
+import { Catalogue, costOf, findController, managerOf } from '@tenure/deletion';
 import { printable, someOf } from '@tenure/text';
 import { connect } from '../connect';
 import { COULD_NOT_RUN } from '../exit';
@@ -49,21 +49,22 @@ async function releaseOne(removal: Removal, { connection, namespace, agree }: Bu
   const { api } = connection;
   const { type, object, finalizer, entry, what } = removal;
   await removal.dryRun();
-  const controller = await findController(await connection.evidence(namespace), removal, finalizer, entry);
+  const evidence = await connection.evidence(namespace);
+  const controller = await findController(evidence, removal, finalizer, entry);
   const manager = managerOf(object, finalizer);
   const others = (object.metadata.finalizers ?? []).filter((each) => each !== finalizer);
   const lines = [
     `${what} has been deleting since ${object.metadata.deletionTimestamp ?? ''}.`,
     `Finalizer ${finalizer}${manager ? `, which field manager "${manager}" added,` : ''} holds it.`,
     controller.evidence,
-    ...waysOut(removal, entry, controller),
-    removal.cost,
+    ...(await removal.alternatives(evidence, controller, true)),
+    costOf(entry, { whole: object, state: controller.state }),
     others.length > 0 ? `These finalizers stay: ${someOf(others)}.` : 'It is the last finalizer in its metadata.',
     ...(await tenantWarning(api, type, object)),
     'The API server accepted a dry run.',
   ];
   print(...lines.map(printable));
-  if (await agree(`Remove it, on ${api.server.origin}?`)) print(printable(await removal.make()));
+  if (await agree(`Remove it, on ${api.server.origin}?`)) print(printable(await removal.make(controller.state)));
 }
 
 export async function release(names: string[], options: ReleaseOptions): Promise<void> {

@@ -1,9 +1,19 @@
 import { guardedWrite, recordEvent, type Change } from '@tenure/controller';
 import { classify, lookUp, messageOf, UsageError } from '@tenure/errors';
 import type { Kind } from '@tenure/events';
-import { describeRef, refTo } from '@tenure/findings';
+import { describeRef, refTo, type ControllerState } from '@tenure/findings';
 import { KubeReader, type KubeClient, type KubeObject } from '@tenure/kube';
-import { costOf, leftBehind, UNKNOWN_COST, type CatalogueEntry } from '@tenure/deletion';
+import {
+  describePauses,
+  effectsOf,
+  leftBehind,
+  mayDestroy,
+  pausesOn,
+  waysOut,
+  type CatalogueEntry,
+  type Evidence,
+  type FoundController,
+} from '@tenure/deletion';
 import { sentences, someOf } from '@tenure/text';
 import { blameMutation, nextStep } from './next-step';
 import { refusal } from './refusals';
@@ -24,8 +34,12 @@ export class Removal {
     this.what = describeRef(refTo(type, object.metadata));
   }
 
-  get cost(): string {
-    return costOf(this.entry, this.object) ?? UNKNOWN_COST;
+  /** What the user could do instead, in sentences: end a pause, or take the project's own way out. */
+  async alternatives(evidence: Evidence, controller: FoundController, withCommands: boolean): Promise<string[]> {
+    const { object: whole, entry } = this;
+    const pauses = await pausesOn(evidence, this, entry);
+    const ways = waysOut({ item: this, whole, entry, controller, paused: pauses.length > 0 }, withCommands);
+    return [describePauses(pauses) || [], withCommands ? ways : ways.map((words) => `${words}.`)].flat();
   }
 
   async dryRun(): Promise<void> {
@@ -33,10 +47,10 @@ export class Removal {
   }
 
   /** Resolves to a sentence that says what became of the object. */
-  async make(): Promise<string> {
+  async make(controller: ControllerState): Promise<string> {
     const { api, type, object, finalizer, what } = this;
     await this.write(false);
-    const [after, unrecorded] = await Promise.all([lookUp(api.get(type, object.metadata)), this.record()]);
+    const [after, unrecorded] = await Promise.all([lookUp(api.get(type, object.metadata)), this.record(controller)]);
     const gone =
       after.state === 'absent' || (after.state === 'found' && after.value.metadata.uid !== object.metadata.uid);
     const state = gone ? ', which is now gone' : after.state === 'found' ? ', which is still there' : '';
@@ -44,9 +58,10 @@ export class Removal {
   }
 
   /** Resolves to a sentence if the Event could not be made. */
-  private async record(): Promise<string | undefined> {
-    const { client, type, object, finalizer } = this;
-    const left = someOf(leftBehind(this.entry, object), 5);
+  private async record(state: ControllerState): Promise<string | undefined> {
+    const { client, type, object, finalizer, entry } = this;
+    const known = { whole: object, state };
+    const names = someOf(leftBehind(entry, object, state), 5);
     try {
       await recordEvent(client, 'release', {
         type: 'Warning',
@@ -55,8 +70,8 @@ export class Removal {
         // A long note is cut after a whole sentence, so the names come before the general words.
         note: sentences(
           `tenure release removed finalizer ${finalizer}.`,
-          left && `Left behind: ${left}.`,
-          costOf(this.entry) ?? UNKNOWN_COST,
+          names && `${mayDestroy(entry, known) ? 'May be destroyed' : 'Left behind'}: ${names}.`,
+          effectsOf(entry, known),
         ),
         object: { ...refTo(type, object.metadata), uid: object.metadata.uid },
       });

@@ -13,7 +13,7 @@ export * from './argocd/remedies';
 export { terminatingSources } from './argocd/source-namespaces';
 
 export { Catalogue, CLAIM_PROTECTION, VOLUME_PROTECTION } from './catalogue/catalogue';
-export { costOf, leftBehind, UNKNOWN_COST } from './catalogue/cost';
+export { costOf, effectsOf, leftBehind, mayDestroy } from './catalogue/cost';
 export { managerOf } from './catalogue/managers';
 export type { CatalogueEntry } from './catalogue/schema';
 
@@ -21,14 +21,15 @@ export { outageCause } from './causes/api-services';
 export { CAPSULE_WEBHOOKS, REFUSING_CAPSULE } from './causes/capsule';
 export { RETRIES } from './causes/cause';
 export { parseFailure } from './causes/conditions';
-export { waysOut } from './causes/finalizer-remedy';
 export { Diagnosis } from './causes/namespace-diagnosis';
 export { namespaceWebhooks } from './causes/namespace-webhooks';
 export { orphanedObjects } from './causes/orphans';
+export { describePauses, pausesOn } from './causes/pauses';
 export { graceLeftMs } from './causes/pods';
 export { describeReferences, OUTLIVING, type Referrer } from './causes/referrers';
 export { findStuckObjects, stuckObject, stuckObjects } from './causes/stuck-objects';
 export { unreadableKinds } from './causes/unreadable-kinds';
+export { waysOut } from './causes/ways-out';
 export { intercepts, WEBHOOK_KINDS } from './causes/webhooks';
 
 export { findController, type FoundController } from './controllers/search';

@@ -71,7 +71,7 @@ describe('the shipped catalogue', () => {
   it.each([
     ['finalizers.fluxcd.io', 'kustomizations.kustomize.toolkit.fluxcd.io', 'kustomize-controller', 'helm-controller'],
     ['finalizers.fluxcd.io', 'helmreleases.helm.toolkit.fluxcd.io', 'helm-controller', 'source-controller'],
-    ['finalizers.fluxcd.io', 'gitrepositories.source.toolkit.fluxcd.io', 'source-controller', 'helm-controller'],
+    ['finalizers.fluxcd.io', 'gitrepositories.source.toolkit.fluxcd.io', 'source-controller', 'resource-controller'],
     [
       'resources-finalizer.argocd.argoproj.io/background',
       'applications.argoproj.io',

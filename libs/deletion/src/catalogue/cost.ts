@@ -1,27 +1,94 @@
-import { describeRef } from '@tenure/findings';
+import type { ControllerState } from '@tenure/findings';
 import type { KubeObject } from '@tenure/kube';
-import { someOf, withoutLogin } from '@tenure/text';
+import { sentences, someOf } from '@tenure/text';
 import type { CatalogueEntry } from './schema';
-import { textsAt } from './fields';
-import { listedAt } from './named-objects';
+import { describeWhen, meets } from './fields';
+import { namesAt } from './deleting';
 
-const LONGEST_NAME = 300;
+const WORST_FIRST = ['data', 'unknown', 'external', 'cluster', 'nothing'];
 
-export const UNKNOWN_COST =
+const UNKNOWN_COST =
   'Removing it by hand skips its clean-up: whatever its controller made for this object, in the cluster or outside it, may be left behind.';
 
-/** The very things that forcing would leave or put at risk, such as `bucket uploads`. `object` must be whole. */
-export function leftBehind(entry: CatalogueEntry | undefined, object: KubeObject): string[] {
-  const names = (entry?.forcing.identity ?? []).flatMap(({ noun, field }) => [
-    ...textsAt(object, field).map((name) => `${noun} ${withoutLogin(name)}`),
-    ...listedAt(object, field).map(describeRef),
-  ]);
-  return [...new Set(names)].map((name) => name.slice(0, LONGEST_NAME));
+/** What is known of one held object. Whatever is left out is not known. */
+export interface Known {
+  /** The object with its spec, status and annotations. */
+  whole?: KubeObject | undefined;
+  state?: ControllerState | undefined;
 }
 
-/** What removing a catalogued finalizer by hand does, as a sentence. Given the whole object, it names what is left. */
-export function costOf(entry: CatalogueEntry | undefined, object?: KubeObject): string | undefined {
-  const names = object ? someOf(leftBehind(entry, object)) : '';
-  if (entry && entry.forcing.effect === undefined) return UNKNOWN_COST;
-  return entry && `Removing it by hand ${entry.forcing.effect ?? ''}${names && `: ${names}`}.`;
+type Forcing = CatalogueEntry['forcing'];
+
+/** One thing that forcing may do. `condition` says when, and is empty for the effect that counts if no other does. */
+export interface Effect extends Omit<Forcing, 'cases'> {
+  condition: string;
+}
+
+/** A controller that is not ready, or that lacks one right, may still do part of its work. */
+const ACTIVITY: Partial<Record<ControllerState, 'running' | 'stopped'>> = {
+  Running: 'running',
+  ScaledToZero: 'stopped',
+  Gone: 'stopped',
+};
+
+const rankOf = ({ destroys, leaves }: Effect): number => (destroys ? -1 : WORST_FIRST.indexOf(leaves));
+
+/** Every effect of forcing that the known facts do not rule out, worst first. There is at least one. */
+export function possibleEffects({ forcing }: CatalogueEntry, { whole, state }: Known): Effect[] {
+  const activity = state && ACTIVITY[state];
+  const { cases, ...otherwise } = forcing;
+  const open: Effect[] = [];
+  let last: Effect = { ...otherwise, condition: '' };
+  for (const { when, controller, identity, ...effect } of cases) {
+    if ((whole && !meets(whole, when)) || (controller && activity && controller !== activity)) continue;
+    const unknowns = [
+      !whole && describeWhen(when),
+      controller && !activity && `its controller is ${controller === 'running' ? 'running' : 'not running'}`,
+    ];
+    const harmless = effect.leaves === 'nothing' && !effect.destroys;
+    const condition = unknowns.filter(Boolean).join(' and ');
+    const possible = { ...effect, identity: identity ?? (harmless ? [] : forcing.identity), condition };
+    if (condition === '') {
+      last = possible;
+      break;
+    }
+    open.push(possible);
+  }
+  return [last, ...open].sort((a, b) => rankOf(a) - rankOf(b));
+}
+
+/** Whether forcing may cause something to be deleted or stopped. */
+export const mayDestroy = (entry: CatalogueEntry | undefined, known: Known): boolean =>
+  entry !== undefined && possibleEffects(entry, known).some(({ destroys }) => destroys);
+
+/** The very things that forcing would leave or destroy, such as `bucket uploads`. `object` must be whole. */
+export function leftBehind(entry: CatalogueEntry | undefined, object: KubeObject, state?: ControllerState): string[] {
+  const effects = entry ? possibleEffects(entry, { whole: object, state }) : [];
+  return namesAt(
+    effects.flatMap(({ identity }) => identity),
+    object,
+  );
+}
+
+function describeEffects(effects: Effect[], names: string): string {
+  if (effects.every(({ effect }) => effect === undefined)) return UNKNOWN_COST;
+  const fallback = effects.findIndex(({ condition }) => condition === '');
+  return sentences(
+    ...effects.map(({ condition, effect = 'has an effect that is not known' }, at) => {
+      if (at === 0)
+        return `${condition ? `If ${condition}, removing` : 'Removing'} it by hand ${effect}${names && `: ${names}`}.`;
+      if (at === fallback) return `In other cases, removing it ${effect}.`;
+      return `${at > fallback ? 'But if' : 'If'} ${condition}, removing it ${effect}.`;
+    }),
+  );
+}
+
+/** What removing a finalizer by hand does, in whole sentences that name no particular thing. */
+export const effectsOf = (entry: CatalogueEntry | undefined, known: Known): string =>
+  entry ? describeEffects(possibleEffects(entry, known), '') : UNKNOWN_COST;
+
+/** The same, but given the whole object, it also names what is left or destroyed. */
+export function costOf(entry: CatalogueEntry | undefined, known: Known): string {
+  const names = known.whole ? someOf(leftBehind(entry, known.whole, known.state)) : '';
+  return entry ? describeEffects(possibleEffects(entry, known), names) : UNKNOWN_COST;
 }

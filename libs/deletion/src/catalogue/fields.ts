@@ -28,3 +28,14 @@ export const meets = (object: unknown, when: When): boolean =>
       );
     return is || isNot ? (!is || has(is)) && !(isNot && has(isNot)) : values.length > 0;
   });
+
+const anyOf = (patterns: string[]): string => patterns.map((each) => each || '""').join(' or ');
+
+/** The tests in words, for an object whose fields were not read: "spec.policy is Retain". */
+export const describeWhen = (when: When): string =>
+  when
+    .flatMap(({ field, is, isNot }) =>
+      is || isNot ? [is && `${field} is ${anyOf(is)}`, isNot && `${field} is not ${anyOf(isNot)}`] : `${field} is set`,
+    )
+    .filter(Boolean)
+    .join(' and ');

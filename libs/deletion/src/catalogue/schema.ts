@@ -94,6 +94,8 @@ const deploys = mapping({
   listed: field.optional(),
   /** A list of Flux's IDs, each `NAMESPACE_NAME_GROUP_KIND`. */
   fluxIds: field.optional(),
+  /** The kinds in the list that its deletion never deletes. */
+  spares: list(text()).default([]),
   /** An empty list is taken to mean that nothing is deployed only if this is given, and holds. */
   emptyWhen: when.optional(),
   /** The labels that give the deployer's name and namespace on each object. They are searched if there is no list. */
@@ -148,9 +150,9 @@ const retry = mapping({
 /** A field alone pauses while it is set to anything but `false` or "". A mapping is a test, as in `when`. */
 const pause = z.union(
   [
-    field.transform((name) => ({ field: name, is: ['*'], isNot: ['false', ''], on: undefined })),
-    /** With `on`, the field is that of the object that this one names, such as its parent. */
-    mapping({ ...test, on: mapping(reference).optional() }),
+    field.transform((name) => ({ field: name, is: ['*'], isNot: ['false', ''], of: undefined })),
+    /** With `of`, the field is that of the object that this one names, such as its parent. */
+    mapping({ ...test, of: mapping(reference).optional() }),
   ],
   { error: 'must be a field, or a mapping with field' },
 );
@@ -158,20 +160,34 @@ const pause = z.union(
 /** The files that were read, and the tag or commit at which they were read. */
 const readIn = mapping({ repository: text(), files: list(text()).min(1, 'must name a file'), version: text() });
 
+const waiting = {
+  /** The controller waits only if the held object meets these tests. */
+  onlyIf: when.default([]),
+  /** Only those that are being deleted count. A live one is then never given as the cause, or offered for deletion. */
+  onlyDeleting: flag.default(false),
+};
+
 /** The objects that must go before the controller lets this one go. */
 const dependents = z.union(
   [
     /** Those that have it as an owner. */
-    mapping({ owned: flag }),
+    mapping({ owned: flag, ...waiting }),
     /**
      * Those of a kind whose `field` holds its name, and that meet `when`. They are in its namespace, if both have one,
-     * unless `anyNamespace` is set.
+     * unless `anyNamespace` is set. `among` is then a field of the held object with patterns for the other namespaces.
      */
-    mapping({ resource, field, when: when.default([]), anyNamespace: flag.default(false) }),
+    mapping({
+      resource,
+      field,
+      when: when.default([]),
+      anyNamespace: flag.default(false),
+      among: field.optional(),
+      ...waiting,
+    }),
     /** One that it names. */
-    mapping(reference),
+    mapping({ ...reference, ...waiting }),
     /** Those in a list of its own whose items have `kind`, `name`, and perhaps `group` and `namespace`. */
-    mapping({ listed: field }),
+    mapping({ listed: field, ...waiting }),
   ],
   { error: 'must have owned, or listed, or a resource with field or name' },
 );

@@ -1,9 +1,10 @@
 // The other objects on which a finalizer's removal depends, by the catalogue.
 import { Definitions } from '@tenure/events';
-import { refTo, type ObjectRef } from '@tenure/findings';
+import { refTo, uniqueBy, type ObjectRef } from '@tenure/findings';
 import { groupOf, qualifiedPlural, resolveType, type KubeObject, type ObjectId, type Resource } from '@tenure/kube';
+import { matchesGlob } from '@tenure/text';
 import { itemsOf } from '../read/contents';
-import type { Item } from '../read/item';
+import { isDeleting, type Item } from '../read/item';
 import { objectsWhere } from '../read/deleting';
 import { groupBy } from '../read/group-by';
 import type { Evidence } from '../read/evidence';
@@ -12,6 +13,9 @@ import { meets, textsAt } from '../catalogue/fields';
 import { hangsWithout, listedAt, objectsNamedIn } from '../catalogue/named-objects';
 
 const DEFINITION_CLEANUP = 'customresourcecleanup.apiextensions.k8s.io';
+const FOREGROUND = 'foregroundDeletion';
+
+type Rule = CatalogueEntry['waitsFor'][number];
 
 const typeOf = async (evidence: Evidence, resource: string): Promise<Resource | undefined> =>
   resolveType(await evidence.discovery(), resource);
@@ -36,25 +40,41 @@ export async function ownedBy(evidence: Evidence, { object: { metadata } }: Item
   return byOwner.get(metadata.uid) ?? [];
 }
 
-type NamingRule = Extract<CatalogueEntry['waitsFor'][number], { field: string }>;
-
-async function naming(evidence: Evidence, { object }: Item, { resource, field, when }: NamingRule): Promise<Item[]> {
+/** The objects of the rule's kind that name the held object in the rule's field. */
+async function naming(
+  evidence: Evidence,
+  { object }: Item,
+  whole: KubeObject | undefined,
+  { resource, field, when, anyNamespace, among }: Extract<Rule, { field: string }>,
+): Promise<Item[]> {
   const type = await typeOf(evidence, resource);
   if (!type) return [];
   const { name, namespace: home } = object.metadata;
-  const options = { namespace: type.namespaced ? evidence.scopeOf(home) : undefined };
-  const listed = await evidence.collect(`naming ${field} ${JSON.stringify(when)}`, type, options, (each) =>
-    meets(each, when)
-      ? [{ names: textsAt(each, field), object: { metadata: { ...each.metadata, annotations: undefined } } }]
-      : [],
-  );
+  const others = anyNamespace ? (among ? textsAt(whole, among) : ['*']) : [];
+  const listIn = (namespace: string | undefined) =>
+    evidence.collect(`naming ${field} ${JSON.stringify(when)}`, type, { namespace }, (each) =>
+      meets(each, when)
+        ? [{ names: textsAt(each, field), object: { metadata: { ...each.metadata, annotations: undefined } } }]
+        : [],
+    );
+  // Someone who may not list across the cluster still sees those beside the object.
+  const everywhere = others.length > 0 ? await listIn(undefined) : undefined;
+  const listed =
+    everywhere && 'objects' in everywhere
+      ? everywhere
+      : await listIn(type.namespaced ? evidence.scopeOf(home) : undefined);
+  const counts = (namespace: string | undefined): boolean =>
+    !home || !namespace || namespace === home || others.some((pattern) => matchesGlob(pattern, namespace));
   return ('objects' in listed ? listed.objects : [])
-    .filter(
-      ({ names, object: { metadata } }) =>
-        names.includes(name) && (home ?? metadata.namespace) === (metadata.namespace ?? home),
-    )
+    .filter(({ names, object: { metadata } }) => names.includes(name) && counts(metadata.namespace))
     .map((each) => ({ type, object: each.object }));
 }
+
+/** The garbage collector waits only for a dependent whose reference to the owner has `blockOwnerDeletion`. */
+const blocks = ({ object }: Item, owner: Item): boolean =>
+  (object.metadata.ownerReferences ?? []).some(
+    ({ uid, blockOwnerDeletion }) => uid === owner.object.metadata.uid && blockOwnerDeletion,
+  );
 
 /** The objects that must go before the finalizer is removed, as far as they could be read. */
 export async function dependentsOf(
@@ -68,9 +88,9 @@ export async function dependentsOf(
     const type = await typeOf(evidence, item.object.metadata.name);
     return (type && (await itemsOf(evidence, type, undefined))) ?? [];
   }
-  const follow = async (rule: CatalogueEntry['waitsFor'][number]): Promise<(Item[] | undefined)[]> => {
+  const follow = async (rule: Rule): Promise<(Item[] | undefined)[]> => {
     if ('owned' in rule) return rule.owned ? [await ownedBy(evidence, item)] : [];
-    if ('field' in rule) return [await naming(evidence, item, rule)];
+    if ('field' in rule) return [await naming(evidence, item, whole, rule)];
     if (!whole) return [];
     if ('name' in rule) {
       const type = await typeOf(evidence, rule.resource);
@@ -85,8 +105,16 @@ export async function dependentsOf(
       }),
     );
   };
-  const found = await Promise.all((entry?.waitsFor ?? []).map(follow));
-  return found.flat().flatMap((items) => items ?? []);
+  // A rule with tests that cannot be made is left out, so that nothing is blamed on a guess.
+  const rules = (entry?.waitsFor ?? []).filter(({ onlyIf }) => onlyIf.length === 0 || (whole && meets(whole, onlyIf)));
+  const found = await Promise.all(
+    rules.map(async (rule) =>
+      (await follow(rule)).flatMap((items) => items ?? []).filter((each) => !rule.onlyDeleting || isDeleting(each)),
+    ),
+  );
+  return uniqueBy(found.flat(), ({ object }) => object.metadata.uid).filter(
+    (each) => finalizer !== FOREGROUND || blocks(each, item),
+  );
 }
 
 /** The objects that the controller needs in order to finish, and that are certainly gone. */

@@ -3,17 +3,15 @@ import { qualifiedPlural } from '@tenure/kube';
 import { command, sentences } from '@tenure/text';
 import type { Workload } from '../controllers/facts';
 import { identityOf } from '../controllers/grants';
-import type { FoundController } from '../controllers/search';
 import type { Item } from '../read/item';
 import { CLAIM_PROTECTION } from '../catalogue/catalogue';
+import { mayDestroy, possibleEffects } from '../catalogue/cost';
 import type { CatalogueEntry } from '../catalogue/schema';
+import { nextTry, onWorkload, steps, waysOut, type HeldObject } from './ways-out';
 
 /** One finalizer on one object, and what is known of why it stays. */
-export interface Pending {
-  item: Item;
+export interface Pending extends HeldObject {
   finalizer: string;
-  entry: CatalogueEntry | undefined;
-  controller: FoundController;
   /** The controller runs, but would have to create something in a namespace that is being deleted. */
   cannotFinish: boolean;
   /** The controller's place is the object's own namespace, which is being deleted, so it cannot be installed again. */
@@ -33,62 +31,33 @@ export function tenure(verb: string, { type, object: { metadata } }: Item, ...re
 const release = ({ item, finalizer }: Pending, ...rest: string[]): string =>
   tenure('release', item, '--finalizer', finalizer, ...rest);
 
-const onWorkload = (verb: string, { kind, namespace, name }: Workload, ...rest: string[]): string =>
-  command('kubectl', verb, `${kind.toLowerCase()}/${name}`, '-n', namespace, ...rest);
-
-/** Sentences that each end in a command, joined so that every command ends its sentence. */
-const steps = (...parts: (string | false | undefined)[]): string => parts.filter(Boolean).join('. ');
-
-/**
- * The steps that the finalizer's own project offers, and that can work now. A patch carries the UID, so it fails on a
- * later object of the same name.
- */
-export function waysOut(
-  { type, object }: Item,
-  entry: CatalogueEntry | undefined,
-  { state }: FoundController,
-  withCommands = true,
-): string[] {
-  const { uid } = object.metadata;
-  return (entry?.waysOut ?? [])
-    .filter(({ needsController }) => !needsController || state === 'Running' || state === 'Unknown')
-    .map(({ outcome, step, patch, needsController }, at) => {
-      const condition = needsController && state === 'Unknown' ? ', if the controller runs,' : '';
-      const words = `${at === 0 ? "Its project's own way out" : 'Another'}${condition} is to ${step}`;
-      if (outcome === 'destroys') return `${words}, which destroys data`;
-      if (!patch || !withCommands) return words;
-      const guarded = { ...patch, metadata: { ...(patch.metadata as object | undefined), uid } };
-      return `${words}: ${kubectl('patch', type, object.metadata, '--type=merge', '-p', JSON.stringify(guarded))}`;
-    });
-}
-
-const ownWays = ({ item, entry, controller }: Pending): string[] => waysOut(item, entry, controller);
-
 const dryRun = (pending: Pending): string =>
   `See whether a webhook stops the removal, which changes nothing: ${release(pending, '--dry-run')}`;
 
-function controlPlaneRemedy(pending: Pending, { controller, forcing }: CatalogueEntry): string {
+function controlPlaneRemedy(pending: Pending, entry: CatalogueEntry): string {
   const { type, object } = pending.item;
   const describe = kubectl('describe', type, object.metadata);
   if (pending.finalizer === CLAIM_PROTECTION)
     return `Leave it: kube-controller-manager removes it once no Pod uses the claim. See which do: ${describe}`;
   if (pending.intercepted) return dryRun(pending);
+  const effects = possibleEffects(entry, { whole: pending.whole });
+  const harmless = effects.every(({ leaves, destroys }) => leaves === 'nothing' && !destroys);
   return steps(
-    `Leave it to ${controller.name}, and check that the control plane is healthy. See what it last reported: ${describe}`,
-    ...ownWays(pending),
-    forcing.leaves === 'nothing' && `Only if it never goes: ${release(pending)}`,
+    `Leave it to ${entry.controller.name}, and check that the control plane is healthy. See what it last reported: ${describe}`,
+    ...waysOut(pending),
+    harmless && `Only if it never goes: ${release(pending)}`,
   );
 }
 
 function workloadRemedy(pending: Pending, workload: Workload): string {
   const { item, controller, cannotFinish, intercepted, quoted } = pending;
   const { namespace } = item.object.metadata;
-  const logs = onWorkload('logs', workload, '--all-containers', '--tail=200');
+  const logs = onWorkload(['logs'], workload, '--all-containers', '--tail=200');
   switch (controller.state) {
     case 'ScaledToZero':
-      return `Unless it was stopped on purpose, start it, and it finishes every deletion that waits for it: ${onWorkload('scale', workload, '--current-replicas=0', '--replicas=1')}`;
+      return `Unless it was stopped on purpose, start it, and it finishes every deletion that waits for it: ${onWorkload(['scale'], workload, '--current-replicas=0', '--replicas=1')}`;
     case 'NotReady':
-      return `Get it running, and it finishes the deletion. See why it is not: ${onWorkload('describe', workload)}`;
+      return `Get it running, and it finishes the deletion. See why it is not: ${onWorkload(['describe'], workload)}`;
     case 'Forbidden':
       return sentences(
         `If it is meant to serve this object, restore the role or binding that let it update and patch ${qualifiedPlural(item.type)}.`,
@@ -98,22 +67,24 @@ function workloadRemedy(pending: Pending, workload: Workload): string {
       if (cannotFinish)
         return steps(
           `Check in its log that this is still its error: ${logs}`,
-          ...ownWays(pending),
+          ...waysOut(pending),
           `Or remove by hand whatever it stands for, and then release it: ${release(pending)}`,
         );
       return steps(
-        `Mend what blocks it, and it finishes by itself. Read its log: ${logs}`,
+        `Fix what blocks the controller, which will then finish the deletion. Read its log: ${logs}`,
         !quoted && `See what the object itself reports: ${tenure('explain', item)}`,
         intercepted && dryRun(pending),
-        ...ownWays(pending),
+        ...waysOut(pending),
       );
   }
 }
 
-const ifGone = ({ cannotReturn }: Pending): string =>
-  cannotReturn
-    ? 'Nothing will remove the finalizer, since its controller cannot run in a namespace that is being deleted. If you accept what is left, skip the clean-up'
-    : 'Install the controller again, and it cleans up. Or skip the clean-up';
+function ifGone({ cannotReturn, entry, whole, controller: { state } }: Pending): string {
+  const destroys = mayDestroy(entry, { whole, state });
+  return cannotReturn
+    ? `Nothing will remove the finalizer, since its controller cannot run in a namespace that is being deleted. If you accept what is ${destroys ? 'destroyed' : 'left'}, skip the clean-up`
+    : `Install the controller again, and it cleans up. Or${destroys ? ', if you accept what is destroyed,' : ''} skip the clean-up`;
+}
 
 /** `tenure release` is offered only where the controller may never come back, and after the project's own way out. */
 export function finalizerRemedy(pending: Pending): string {
@@ -121,7 +92,7 @@ export function finalizerRemedy(pending: Pending): string {
   if (entry?.controller.runs === 'control-plane') return controlPlaneRemedy(pending, entry);
   if (controller.workload) return workloadRemedy(pending, controller.workload);
   return steps(
-    ...ownWays(pending),
+    ...waysOut(pending),
     controller.state === 'Gone'
       ? `${ifGone(pending)}: ${release(pending)}`
       : `Get the finalizer's controller to finish. Only if that is gone for good: ${release(pending)}`,
@@ -141,8 +112,11 @@ export function groupRemedy(pending: Pending, namespace: string | undefined): st
 /** Nothing can be created in a Terminating namespace, so what was there cannot be restored. */
 export const restoreRemedy = (pending: Pending, missing: ObjectRef, restorable: boolean): string =>
   restorable
-    ? `Restore ${describeRef(missing)} as it was, from Git or a backup. The controller then removes what the finalizer stands for, at its next try. Any change brings that forward: ${kubectl('annotate', pending.item.type, pending.item.object.metadata, 'tenure.dev/retry=true')}`
+    ? steps(
+        `Restore ${describeRef(missing)} as it was, from Git or a backup. The controller then finishes the deletion at its next try`,
+        nextTry(pending),
+      )
     : steps(
-        ...ownWays(pending),
+        ...waysOut(pending),
         `It cannot be made again while its namespace is being deleted. Remove by hand whatever the finalizer stands for, and then release it: ${release(pending)}`,
       );

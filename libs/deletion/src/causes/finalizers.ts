@@ -1,11 +1,11 @@
 import { Namespaces } from '@tenure/events';
-import { finalizerSource, kubectl, refTo, type Cause } from '@tenure/findings';
+import { finalizerSource, kubectl, refTo, uniqueBy, type Cause } from '@tenure/findings';
 import { qualifiedPlural, type KubeObject } from '@tenure/kube';
 import { command, sentences, someOf } from '@tenure/text';
 import type { Contents } from '../read/contents';
 import { finalizersOf, type Item } from '../read/item';
 import type { Catalogue } from '../catalogue/catalogue';
-import { costOf } from '../catalogue/cost';
+import { costOf, mayDestroy } from '../catalogue/cost';
 import { cause } from './cause';
 import type { ConditionReport } from './conditions';
 
@@ -34,14 +34,17 @@ export function unseenFinalizerCauses(
   return [...reported.finalizers].flatMap(([finalizer, count]) => {
     const unseen = count - seen.filter((item) => finalizersOf(item).includes(finalizer)).length;
     if (unseen <= 0) return [];
-    const entries = kinds.flatMap(
-      (type) => (unread.includes(qualifiedPlural(type)) && catalogue.entryFor(type, finalizer)) || [],
-    );
+    // One finalizer can mean another thing on each kind, and the conditions do not say which kind has it.
+    const costs = kinds.flatMap((type) => {
+      const entry = unread.includes(qualifiedPlural(type)) && catalogue.entryFor(type, finalizer);
+      return entry ? { plural: qualifiedPlural(type), cost: costOf(entry, {}), destroys: mayDestroy(entry, {}) } : [];
+    });
+    const distinct = uniqueBy(costs, ({ cost }) => cost).sort((a, b) => Number(b.destroys) - Number(a.destroys));
     return cause('FinalizerPending', refTo(Namespaces, { name }), {
       source: finalizerSource(finalizer),
       message: sentences(
         `Its conditions say that finalizer ${finalizer} holds ${unseen === 1 ? 'an object' : `${unseen} objects`} among its ${someOf(unread)}, which were not listed.`,
-        costOf(entries[0]),
+        ...distinct.map(({ plural, cost }) => (distinct.length > 1 ? `For ${plural}: ${cost}` : cost)),
       ),
       remedy: `Find them: ${command('kubectl', 'get', unread.join(','), '-n', name)}`,
       controller: { state: 'Unknown' },

@@ -9,14 +9,15 @@ import { wholeObject } from '../read/deleting';
 import type { Evidence } from '../read/evidence';
 import { CLAIM_PROTECTION, type Catalogue } from '../catalogue/catalogue';
 import { costOf } from '../catalogue/cost';
-import { meets } from '../catalogue/fields';
 import { managerOf } from '../catalogue/managers';
 import { deadWebhooks } from './admission';
 import { cause, type Explained } from './cause';
 import { dependentsOf, missingNeeds, ownedBy } from './dependents';
 import { finalizerRemedy, groupRemedy, restoreRemedy, type Pending } from './finalizer-remedy';
+import { describePauses, pauseRemedy, pausesOn } from './pauses';
 import { claimCause, podCause } from './pods';
 import { failingConditions, recentWarnings } from './quotes';
+import { mayWork } from './ways-out';
 import { allWebhooks, intercepts, type Labels } from './webhooks';
 
 /** How many dependents of one object are followed, by how far down the chain that object is. */
@@ -70,22 +71,22 @@ export class HeldObjects {
     // A Pod's or a namespace's conditions are not those of the finalizer's controller.
     const conditions = whole && !isPod(item.type) && !isNamespace(item) ? failingConditions(whole) : [];
     const quotes = [...conditions, ...warnings];
-    const pauses = (entry?.pausedBy ?? [])
-      .filter((pause) => !pause.on && meets(whole, [pause]))
-      .map(({ field }) => field);
+    const pauses = whole ? await pausesOn(evidence, { type: item.type, object: whole }, entry) : [];
+    const [pause, ...morePauses] = pauses;
 
-    // While the controller does no work, nothing that it would wait for is the cause.
-    const mayWork = controller.state === 'Running' || controller.state === 'Unknown';
-    const dependents = mayWork ? await dependentsOf(evidence, item, whole, finalizer, entry) : [];
+    // While the controller does no work on the object, nothing that it would wait for is the cause.
+    const works = mayWork(controller.state) && !pause;
+    const dependents = works ? await dependentsOf(evidence, item, whole, finalizer, entry) : [];
     const children =
       !entry && controller.state === 'Running' && policy.readsSensitive ? await ownedBy(evidence, item) : [];
-    const missing = mayWork && whole && entry ? await missingNeeds(evidence, whole, entry) : [];
-    const explained = [quotes, pauses, dependents, missing, outages].some(({ length }) => length > 0);
-    const webhooks = mayWork && !explained ? this.webhooksOn(item, labels) : [];
+    const missing = works && whole && entry ? await missingNeeds(evidence, whole, entry) : [];
+    const explained = [quotes, dependents, missing, outages].some(({ length }) => length > 0);
+    const webhooks = works && !explained ? this.webhooksOn(item, labels) : [];
     const { namespace = '' } = item.object.metadata;
     const terminating = this.isTerminating(namespace);
     const pending: Pending = {
-      ...{ item, finalizer, entry, controller },
+      ...{ item, whole, finalizer, entry, controller },
+      paused: pause !== undefined,
       cannotFinish: terminating && quotes.some((each) => CREATE_REFUSED.test(each)),
       cannotReturn:
         terminating && (entry?.controller.runs === 'beside' || !!entry?.controller.namespaces.includes(namespace)),
@@ -101,7 +102,8 @@ export class HeldObjects {
     const manager = managerOf(item.object, finalizer);
     const { state, workload } = controller;
     const [deeper] = causes;
-    const forGroup = deeper ? undefined : groupRemedy(pending, focus.namespace);
+    const unpause = pause && mayWork(state) ? pauseRemedy(pause, ...morePauses) : undefined;
+    const forGroup = deeper || unpause ? undefined : groupRemedy(pending, focus.namespace);
     return cause('FinalizerPending', refOf(item), {
       source: finalizerSource(finalizer),
       message: sentences(
@@ -111,16 +113,16 @@ export class HeldObjects {
         ...quotes,
         pending.cannotFinish &&
           'It can never finish here, because nothing can be created in a namespace that is being deleted.',
-        pauses.length > 0 && `Its controller leaves it alone while ${someOf(pauses)} is set.`,
+        describePauses(pauses),
         dependents.length > 0 &&
           `It stays until ${namesOf(dependents)} ${dependents.length > 1 ? 'have' : 'has'} gone.`,
         children.length > 0 && `It owns ${namesOf(children)}, for which its controller may be waiting.`,
         webhooks.length > 0 && `The removal goes through ${someOf(webhooks, 3)}, which may refuse or change it.`,
-        costOf(entry, whole),
+        entry && costOf(entry, { whole, state }),
       ),
       remedy: outages[0]
         ? `Nothing can remove the finalizer while that webhook is out. ${outages[0].remedy}`
-        : (deeper?.remedy ?? finalizerRemedy(pending)),
+        : (deeper?.remedy ?? unpause ?? finalizerRemedy(pending)),
       ...(forGroup && { groupRemedy: forGroup }),
       controller: {
         state,

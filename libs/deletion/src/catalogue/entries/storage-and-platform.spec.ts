@@ -173,7 +173,7 @@ describe('Kueue', () => {
 describe("GitHub's runners", () => {
   it('knows the finalizer that released versions put on an EphemeralRunnerSet', () => {
     const held = entry('ephemeralrunnersets.actions.github.com', 'ephemeralrunner.actions.github.com/finalizer');
-    expect(held.waitsFor).toEqual([{ owned: true }]);
+    expect(held.waitsFor).toMatchObject([{ owned: true }]);
   });
 
   it('needs no Secret if the credentials are in a vault', () => {

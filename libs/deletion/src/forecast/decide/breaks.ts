@@ -5,7 +5,7 @@ import { groupOf } from '@tenure/kube';
 import { command, sentences, someOf } from '@tenure/text';
 import { willBePruned } from '../../argocd/pruning';
 import { ownerWarning, removal } from '../../argocd/remedies';
-import { waysOut } from '../../causes/finalizer-remedy';
+import { waysOut } from '../../causes/ways-out';
 import { refOf } from '../../read/item';
 import type { Deployer, NamespaceFacts } from '../facts';
 import type { ForecastOptions, Risk } from '../types';
@@ -37,7 +37,7 @@ function deployerBreaks({ deployers, holds, namespace }: NamespaceFacts): Risk[]
     const hold = holdOn.get(item);
     if (!message || !hold?.entry) return [];
     const keeping = { ...hold.entry, waysOut: hold.entry.waysOut.filter(({ outcome }) => outcome === 'keeps') };
-    const [way] = waysOut(item, keeping, hold.controller);
+    const [way] = waysOut({ item, whole: item.object, entry: keeping, controller: hold.controller, paused: false });
     const byHand = `To keep those, take finalizer ${hold.finalizer} off it before it is deleted. See what it deployed: ${kubectl('describe', item.type, item.object.metadata)}`;
     return { object: refOf(item), message, remedy: way ? `Unless those are to go too, keep them. ${way}` : byHand };
   });

@@ -145,6 +145,7 @@ export class Relations {
   readonly waitsFor = memoized((item: Item): Item[] => {
     const rules = (this.held.get(item) ?? []).flatMap(({ entry }) => entry?.waitsFor ?? []);
     const byCatalogue = rules.flatMap((rule) => {
+      if (!meets(item.object, rule.onlyIf)) return [];
       if ('name' in rule) return this.named([rule], item);
       if (!('field' in rule)) return [];
       return (this.naming(rule).get(item.object.metadata.name) ?? []).filter(({ object }) => meets(object, rule.when));

@@ -43,7 +43,7 @@ const hasLabelsOf = ({ object: { metadata } }: Item, deployer: ObjectId, { label
 
 async function deployedBy(gatherer: Gatherer, { object }: Item, deploys: Deploys): Promise<ObjectRef[] | undefined> {
   const { labels } = deploys;
-  const listed = listedByDeployer(object, deploys);
+  const listed = listedByDeployer(object, deploys)?.filter(({ kind }) => !deploys.spares.includes(kind));
   if (listed || !labels || meetsAny(object, deploys.otherClusterWhen)) return listed;
   const { items, complete } = await gatherer.labelled(`${labels.namespace}=${gatherer.name}`, undefined);
   const own = items.filter((each) => hasLabelsOf(each, object.metadata, deploys));

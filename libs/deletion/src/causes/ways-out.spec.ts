@@ -1,0 +1,66 @@
+import { catalogueEntry } from '../catalogue/schema';
+import { nextTry, waysOut, type HeldObject } from './ways-out';
+
+const metadata = { name: 'd', namespace: 'n', uid: 'u', resourceVersion: '7' };
+const type = { apiVersion: 'a.io/v1', kind: 'Disk', plural: 'disks', namespaced: true };
+const keep = { outcome: 'keeps', step: 'keep it', patch: '{"spec":{"keep":true}}' };
+const PATCH = `kubectl patch disks.a.io/d -n n --type=merge -p '{"spec":{"keep":true},"metadata":{"uid":"u"}}'`;
+
+const held = (facts: object, rest: object = {}) =>
+  ({
+    item: { type, object: { metadata } },
+    whole: { metadata, spec: { tier: 'cold' } },
+    entry: catalogueEntry.parse({
+      ...{ finalizers: ['a'], controller: { name: 'b' }, forcing: { leaves: 'unknown' } },
+      ...facts,
+    }),
+    controller: { state: 'Running', evidence: '', workload: { kind: 'Deployment', namespace: 'ops', name: 'op' } },
+    paused: false,
+    ...rest,
+  }) as HeldObject;
+
+describe('a way out', () => {
+  const byTier = (tier: string) => ({ waysOut: [{ ...keep, when: [{ field: 'spec.tier', is: [tier] }] }] });
+
+  it('is offered only to an object that it suits', () => {
+    expect(waysOut(held(byTier('cold')))).toEqual([`Its project's own way out is to keep it: ${PATCH}`]);
+    expect(waysOut(held(byTier('hot')))).toEqual([]);
+  });
+
+  it('has its condition and no command if the object was not read', () => {
+    expect(waysOut(held(byTier('hot'), { whole: undefined }))).toEqual([
+      "Its project's own way out, if spec.tier is hot, is to keep it",
+    ]);
+  });
+
+  it('is not offered while the controller that it needs is paused or gone', () => {
+    const ways = { waysOut: [keep, { outcome: 'keeps', step: 'copy it', needsController: false }] };
+    for (const rest of [{ paused: true }, { controller: { state: 'Gone' } }])
+      expect(waysOut(held(ways, rest))).toEqual(["Its project's own way out is to copy it"]);
+  });
+
+  it('has its caveat before its command', () => {
+    expect(waysOut(held({ waysOut: [{ ...keep, caveat: 'Its pool takes it along.' }] }))).toEqual([
+      `Its project's own way out is to keep it. Its pool takes it along. To take this way: ${PATCH}`,
+    ]);
+  });
+
+  it('says what wakes a controller that does not notice it', () => {
+    const retry = { byItself: 'within an hour', wake: 'restart' };
+    expect(waysOut(held({ waysOut: [{ ...keep, wakes: false }], retry }))).toEqual([
+      `Its project's own way out is to keep it: ${PATCH}. The controller notices that only at its next try. It tries again within an hour. To make it try now, restart it: kubectl rollout restart deployment/op -n ops`,
+    ]);
+  });
+});
+
+describe('the next try', () => {
+  it('is brought forward by nothing that the entry does not state', () => {
+    expect(nextTry(held({}))).toBe('');
+  });
+
+  it("is brought forward by a new value of the controller's own annotation", () => {
+    expect(nextTry(held({ retry: { wake: 'annotation', annotation: 'a.io/now' } }))).toBe(
+      'To make it try now: kubectl annotate disks.a.io/d -n n --overwrite a.io/now=7',
+    );
+  });
+});
