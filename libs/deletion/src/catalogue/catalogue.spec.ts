@@ -1,6 +1,6 @@
 import { matchesGlob } from '@tenure/text';
 import { Catalogue } from './catalogue';
-import { catalogueEntry } from './schema';
+import { catalogueEntry, type CatalogueEntry } from './schema';
 import { shipped } from './entries';
 import { textsAt } from './fields';
 
@@ -22,12 +22,31 @@ describe('the shipped catalogue', () => {
         for (const resource of entry.resources) expect(entryFor(example(resource), example(finalizer))).toEqual(entry);
   });
 
-  it('names a source for each entry, and words each phrase to fit into a sentence', () => {
-    for (const { source, forcing, waysOut } of entries) {
-      expect(source).toBeDefined();
-      const effects = [forcing, ...forcing.cases].flatMap(({ effect }) => effect ?? []);
-      for (const phrase of [...effects, ...waysOut.map(({ step }) => step)]) expect(phrase).toMatch(/^[a-z].*[^.]$/);
-    }
+  it('names the repository, the files and the tag or commit that each entry was read from', () => {
+    const isFull = ({ source }: CatalogueEntry) =>
+      Array.isArray(source) &&
+      source.length > 0 &&
+      source.every(
+        ({ repository, files, version }) =>
+          /^[\w-]+\/[\w.-]+$/.test(repository) &&
+          files.every((file) => /^[\w./-]+\.\w+$/.test(file)) &&
+          /^[0-9a-f]{7,40}$|\d+\.\d+/.test(version),
+      );
+    expect(entries.filter((entry) => !isFull(entry)).map(({ finalizers }) => finalizers)).toEqual([]);
+  });
+
+  it('words each phrase to fit into a sentence', () => {
+    const phrases = entries.flatMap(({ forcing, deleting, waysOut, retry }) => [
+      ...[forcing, ...forcing.cases, ...deleting].flatMap(({ effect }) => effect ?? []),
+      ...waysOut.map(({ step }) => step),
+      ...(retry?.byItself ? [retry.byItself] : []),
+    ]);
+    expect(phrases.filter((phrase) => !/^(?!if )[a-z].*[^.]$/.test(phrase))).toEqual([]);
+  });
+
+  it('says when the controller tries again wherever it does not notice a way out', () => {
+    const silent = entries.filter(({ waysOut, retry }) => waysOut.some(({ wakes }) => !wakes) && !retry);
+    expect(silent.map(({ finalizers }) => finalizers)).toEqual([]);
   });
 
   it('has no patch that destroys data', () => {
