@@ -368,6 +368,8 @@ it.concurrent("quotes the controller, names the bucket, and offers the project's
   expect(message).not.toContain('not this one');
   expect(text).toContain('BucketNotEmpty \\x1b[2J');
   expect(remedy).not.toContain('tenure release');
+  // ACK ignores a change of annotations, so the patch needs a restart to take effect soon.
+  expect(commandsIn(remedy)[2]).toBe('kubectl rollout restart deployment/ack-s3-controller -n default');
   await followRemedy(sandbox, 'FinalizerPending', pendingOn('Bucket'), { only: /patch/ });
   expect((await sandbox.read(bucket)).metadata.annotations).toEqual({ 'services.k8s.aws/deletion-policy': 'retain' });
 });

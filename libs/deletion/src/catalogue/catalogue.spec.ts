@@ -41,7 +41,7 @@ describe('the shipped catalogue', () => {
       ...waysOut.map(({ step }) => step),
       ...(retry?.byItself ? [retry.byItself] : []),
     ]);
-    expect(phrases.filter((phrase) => !/^(?!if )[a-z].*[^.]$/.test(phrase))).toEqual([]);
+    expect(phrases.filter((phrase) => !/^(?!if |to )[a-z].*[^.]$/.test(phrase))).toEqual([]);
   });
 
   it('says when the controller tries again wherever it does not notice a way out', () => {

@@ -29,7 +29,11 @@ export const meets = (object: unknown, when: When): boolean =>
     return is || isNot ? (!is || has(is)) && !(isNot && has(isNot)) : values.length > 0;
   });
 
-const anyOf = (patterns: string[]): string => patterns.map((each) => each || '""').join(' or ');
+const WORDS = new Map([
+  ['*', 'set'],
+  ['', 'empty'],
+]);
+const anyOf = (patterns: string[]): string => patterns.map((each) => WORDS.get(each) ?? each).join(' or ');
 
 /** The tests in words, for an object whose fields were not read: "spec.policy is Retain". */
 export const describeWhen = (when: When): string =>

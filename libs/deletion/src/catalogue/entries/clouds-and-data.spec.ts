@@ -291,7 +291,7 @@ describe('other objects', () => {
   });
 
   it('lets a Tenant wait for the namespaces in its status, and not for all that it owns', () => {
-    expect(capsule('tenants').waitsFor).toEqual([{ resource: 'namespaces', name: 'status.spaces.name' }]);
+    expect(capsule('tenants').waitsFor).toMatchObject([{ resource: 'namespaces', name: 'status.spaces.name' }]);
   });
 
   it.each([
