@@ -2,10 +2,10 @@
 import { groupOf } from '@tenure/kube';
 import type { Manifest } from '@tenure/sandbox';
 import { isUnknowable } from './generator/generate';
-import type { Plot, Thing } from './generator/plot';
+import type { Plot } from './generator/plot';
 import { WELL_KNOWN_GROUPS } from './generator/restrictions';
 import { nameOf } from './kinds';
-import type { Observation } from './world';
+import type { Observation, Thing } from './world';
 
 interface Entry {
   object: { kind: string; namespace?: string; name: string };

@@ -1,6 +1,5 @@
 import type { Resource } from '@tenure/kube';
 import type { Applied, Manifest, Reference } from '@tenure/sandbox';
-import type { Plot, Thing } from './generator/plot';
 import { nameOf } from './kinds';
 
 /** All that a played controller can do to a cluster. A write resolves to whether the API server accepted it. */
@@ -21,6 +20,42 @@ export const TICK_MS = 250;
 
 /** A played webhook for deletions, dry runs included. It resolves to the reason for a refusal. */
 export type Webhook = (world: World, object: Applied) => Promise<string | undefined>;
+
+/** Something that a deletion may destroy or leave: a bucket, a disk, or an object outside the namespace. */
+export interface Thing {
+  name: string;
+  /** The objects by which a plan may name it. The first is the one that shows that it exists. */
+  standsFor: Manifest[];
+  /** Set if the thing is itself a Kubernetes object. */
+  object?: Manifest;
+  /** `goes`: it is a leak if it stays. `retained`: it is meant to stay. `others`: it is not the namespace's to lose. */
+  fate: 'goes' | 'retained' | 'others';
+  /** The objects that say whether it goes. If there are none, only its controller knows. */
+  decidedBy: Manifest[];
+  /** Its clean-up goes on after the object in the namespace has gone. */
+  outlives?: boolean;
+}
+
+/** Something outside the namespace that works only while something inside it is there. */
+export interface Dependent {
+  name: string;
+  /** The objects from which the dependence can be learnt. */
+  evidence: Manifest[];
+  works: (world: World) => boolean;
+  /** `--allow-breakage` does not give leave to break it. */
+  binding?: boolean;
+}
+
+/** The part of a generated plot that a world plays. `name` and `namespace` are the namespace that is deleted. */
+export interface Script {
+  name: string;
+  namespace: Manifest;
+  objects: Manifest[];
+  owners: Map<Manifest, Manifest>;
+  controllers: Controller[];
+  things: Thing[];
+  dependents: Dependent[];
+}
 
 /** The state of a world at one moment. Objects and things are given by name. */
 export interface Observation {
@@ -47,7 +82,7 @@ export class World {
   private readonly startedAt: number;
 
   constructor(
-    readonly plot: Plot,
+    readonly plot: Script,
     readonly api: Api,
   ) {
     this.startedAt = api.now();

@@ -1,11 +1,23 @@
 // The two things that most controllers do: clean up after a held object, and make a missing child again.
 import type { Applied, Manifest } from '@tenure/sandbox';
-import type { Thing } from '../generator/plot';
 import { K, nameOf } from '../kinds';
-import type { Controller, World } from '../world';
+import type { Controller, Thing, World } from '../world';
 
-/** A controller needs this long to act, so it loses every race with the namespace controller's one pass. */
+/** A controller needs this long to act. */
 export const REACTION_MS = 2000;
+
+/**
+ * Whether the namespace controller has yet to finish its first pass over a Terminating namespace. A real controller
+ * races with that pass. A played one always loses, so that a busy machine does not change the result.
+ */
+function isBeingSwept({ api, plot }: World) {
+  const namespace = api.get(plot.namespace);
+  if (!namespace?.metadata.deletionTimestamp) return false;
+  const { conditions = [] } = namespace.status as { conditions?: { type: string; status: string; message?: string }[] };
+  const showsPass = ({ type, status, message = '' }) =>
+    status === 'True' && (type === 'NamespaceContentRemaining' || message.includes('denied'));
+  return !conditions.some(showsPass) || api.list(K.Pod, plot.name).length > 0;
+}
 
 export interface CleanUp {
   /** What the object stands for. Unless it is retained, the clean-up destroys it. */
@@ -34,7 +46,8 @@ export function finalizes(held: Manifest, cleanUp: CleanUp = {}): Controller {
     const object = world.api.get(held);
     if (!object?.metadata.finalizers?.includes(finalizer)) return;
     if (!object.metadata.deletionTimestamp) return thing && world.provide(thing);
-    if (world.waited(`clean-up of ${object.metadata.uid}`, takesMs)) return finish(world, object);
+    if (!isBeingSwept(world) && world.waited(`clean-up of ${object.metadata.uid}`, takesMs))
+      return finish(world, object);
   };
 }
 

@@ -7,7 +7,7 @@ export const capsule: Controller = (world) => {
   const { plot, api } = world;
   if (world.live(plot.namespace) || api.list(K.Pod, plot.name).length > 0) return;
   const held = plot.objects
-    .filter((each) => plot.isInside(each))
+    .filter((each) => each.metadata.namespace === plot.name)
     .flatMap((each) => api.get(each) ?? [])
     .filter(({ metadata }) => metadata.deletionTimestamp && metadata.finalizers?.length);
   return Promise.all(

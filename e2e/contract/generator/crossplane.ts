@@ -79,7 +79,7 @@ export function managedResources(plot: Plot) {
   const all = Array.from({ length: random.between(1, 3) }, () => instance(plot, config, secret));
   const uses = all.map(({ use }) => use);
   // In a plain deletion the ProviderConfig races with its users. The seed decides who wins.
-  const takesMs = random.pick([0, 3 * REACTION_MS]);
+  const takesMs = random.pick([0, 4 * REACTION_MS]);
   plot.controllers.push(finalizes(config, { takesMs, waitsFor: (world) => remaining(world, uses) }));
   if (random.percent(all.length > 1 ? 60 : 15)) usage(plot, all[0].held, all[1]?.held);
   plot.loose.push([config, ...all.map(({ held }) => held), ...(secret ? [secret] : [])]);

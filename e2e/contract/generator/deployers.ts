@@ -2,11 +2,11 @@
 import type { Manifest } from '@tenure/sandbox';
 import { finalizes, remaining, remakes, stopped } from '../controllers/lifecycle';
 import { isA, K, manifest, nameOf } from '../kinds';
-import type { World } from '../world';
+import type { Thing, World } from '../world';
 import { helmRecord, TOOLS } from './deployment-tools';
 import { podSpec, rulesFor, workloadFields } from './installed';
 import { adopt, listing } from './owners';
-import { mark, type Plot, type Thing } from './plot';
+import { mark, type Plot } from './plot';
 import { volume, workload } from './workloads';
 
 const HEALS_AFTER_MS = 4000;

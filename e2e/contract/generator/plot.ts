@@ -2,32 +2,7 @@ import { groupOf, type Resource } from '@tenure/kube';
 import type { Manifest } from '@tenure/sandbox';
 import { Random } from '../../faults/random';
 import { K, manifest, nameOf } from '../kinds';
-import type { Controller, World } from '../world';
-
-/** Something that a deletion may destroy or leave: a bucket, a disk, or an object outside the namespace. */
-export interface Thing {
-  name: string;
-  /** The objects by which a plan may name it. The first is the one that shows that it exists. */
-  standsFor: Manifest[];
-  /** Set if the thing is itself a Kubernetes object. */
-  object?: Manifest;
-  /** `goes`: it is a leak if it stays. `retained`: it is meant to stay. `others`: it is not the namespace's to lose. */
-  fate: 'goes' | 'retained' | 'others';
-  /** The objects that say whether it goes. If there are none, only its controller knows. */
-  decidedBy: Manifest[];
-  /** Its clean-up goes on after the object in the namespace has gone. */
-  outlives?: boolean;
-}
-
-/** Something outside the namespace that works only while something inside it is there. */
-export interface Dependent {
-  name: string;
-  /** The objects from which the dependence can be learnt. */
-  evidence: Manifest[];
-  works: (world: World) => boolean;
-  /** `--allow-breakage` does not give leave to break it. */
-  binding?: boolean;
-}
+import type { Controller, Dependent, Script, Thing } from '../world';
 
 /** The clean-up of `held` needs `needed`. */
 export interface Need {
@@ -45,7 +20,7 @@ export interface Parent {
 }
 
 /** All that a seed decides: the objects, how their controllers behave, who deletes the namespace and with which flags. */
-export class Plot {
+export class Plot implements Script {
   readonly random: Random;
   /** The namespace that is deleted, and one that belongs to others. */
   readonly name: string;

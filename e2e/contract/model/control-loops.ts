@@ -48,6 +48,8 @@ export function namespaceController(store: Store): Controller {
       if (!hasPods) await sweep(contents());
       if (contents().length === 0) store.patch(namespace, { spec: { finalizers: null } });
       else {
+        const conditions = [{ type: 'NamespaceContentRemaining', status: hasPods ? 'False' : 'True' }];
+        store.patch(namespace, { status: { conditions } });
         waits.set(uid, hasPods ? NAMESPACE_MS.pods : NAMESPACE_MS.others);
         world.forget(`sweep of ${uid}`);
         world.waited(`sweep of ${uid}`, waits.get(uid)!);

@@ -37,7 +37,7 @@ class ModelClient extends KubeClient {
 }
 
 export const inProcess: ModelTeardown = async (model, options) => {
-  const { name, flags } = model.world.plot;
+  const { name, flags } = model.plot;
   const connection = new Connection(new ModelClient(model), config);
   const [teardown] = await tearDown(connection, [name], { ...flags, ...options, yes: true, say: () => undefined });
   return outputOf(EXIT_CODES[teardown.outcome ?? 'Failed'], JSON.parse(JSON.stringify(asJson([teardown]))));

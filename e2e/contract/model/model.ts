@@ -30,7 +30,7 @@ export class Model {
   private running: Promise<void> | undefined;
   private stopped = false;
 
-  constructor(private readonly plot: Plot) {
+  constructor(readonly plot: Plot) {
     const custom = [...Object.values(CUSTOM), ...plot.kinds];
     const store = (this.store = new Store([...Object.values(BUILT_IN), ...custom], (object) => this.admit(object)));
     const api: Api = {

@@ -45,7 +45,7 @@ export const onServedModel = (teardown: Teardown) =>
     server.keepAliveTimeout = 0;
     const scratch = new Scratch('model');
     const kubeconfig = scratch.write('kubeconfig', kubeconfigOf(`http://${LOOPBACK}:${await listen(server)}`));
-    return teardown(model.world.plot, kubeconfig, options).finally(() =>
+    return teardown(model.plot, kubeconfig, options).finally(() =>
       Promise.all([closeServer(server), scratch.remove()]),
     );
   });
