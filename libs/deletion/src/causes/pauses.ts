@@ -1,6 +1,6 @@
 // The pauses that stop a controller from finishing a deletion, by the catalogue.
 import { describeRef, kubectl, refTo } from '@tenure/findings';
-import { resolveType, type KubeObject } from '@tenure/kube';
+import { resolveType } from '@tenure/kube';
 import { someOf } from '@tenure/text';
 import type { Evidence } from '../read/evidence';
 import type { Item } from '../read/item';
@@ -23,7 +23,7 @@ export async function pausesOn(evidence: Evidence, item: Item, entry: CatalogueE
     const type = resolveType(await evidence.discovery(), parent.resource);
     if (!type) return [];
     const lookups = objectsNamedIn([parent], item.object).map(({ name, namespace }) =>
-      evidence.get<KubeObject>(type, type.namespaced ? { name, namespace } : { name }),
+      evidence.get(type, type.namespaced ? { name, namespace } : { name }),
     );
     return (await Promise.all(lookups)).flatMap((each) => (each.state === 'found' ? { type, object: each.value } : []));
   };
