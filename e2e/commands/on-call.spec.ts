@@ -44,7 +44,7 @@ describe('the pause', () => {
   const setPause = (value: string | null) =>
     sandbox.patch(own, { metadata: { annotations: { 'tenure.dev/paused': value } } });
   const ABOUT_PAUSE = ({ query }) => query.get('fieldSelector') === 'metadata.name=tenure-system';
-  const REPAIRING = [{ resources: ['persistentvolumes', 'namespaces', 'tenants'], verbs: ['get', 'patch'] }];
+  const REPAIRING = [{ resources: ['persistentvolumes', 'namespaces', 'tenants'], verbs: ['get', 'list', 'patch'] }];
   const WATCHING = { resources: ['namespaces'], resourceNames: ['tenure-system'], verbs: ['list', 'watch'] };
 
   it.concurrent('closes its finding that version 0.1.0 stored, once it has ended', async () => {

@@ -15,7 +15,7 @@ import {
   useSandbox,
   volume,
 } from '../support';
-import { forge } from '../support/tenants';
+import { forge, tenantsIn } from '../support/tenants';
 
 const sandbox = useSandbox();
 const services = ['watcher', 'pv-label'] as const;
@@ -117,7 +117,8 @@ describe('when the bus holds false state', () => {
     await eventually(async () => (await sandbox.read(staged.released)).status.phase === 'Released');
     // A volume under two seconds old is read live, and these tests need Tenure to rely on the bus.
     await eventually(() => Date.now() >= Date.parse(staged.bare.metadata.creationTimestamp) + 2000);
-    born = (await sandbox.apply(namespace('younger', { tenant: ours.owner })))[0].metadata.creationTimestamp;
+    const [younger] = await sandbox.apply(namespace('younger', { tenant: ours.owner }));
+    born = new Date(Date.parse(younger.metadata.creationTimestamp) + 1000).toISOString();
     tenure = await sandbox.startTenure({ services });
     await Promise.all([staged.backlog, staged.bare].map((each) => labelled(each, ours.owner)));
     await eventually(() => Date.now() >= Date.parse(born) + 2000);
@@ -269,6 +270,51 @@ describe('in enforce mode', () => {
     await sentinel();
     expect(await labelOf(data)).toBeUndefined();
     await sandbox.apply(claim(name, 'data', { volume: data.metadata.name }));
+    await labelled(data, owner);
+  });
+});
+
+describe('a volume of the same second as its namespace', () => {
+  let tenure;
+  beforeAll(async () => void (tenure = await sandbox.startTenure({ ...together })));
+  afterAll(() => tenure.stop());
+  const { vanish } = tenantsIn(sandbox);
+
+  /** Stages the two again until their creation times are equal. */
+  const tied = (stage) =>
+    eventually(async () => {
+      const { home, data, ...rest } = await stage(uniqueName('ns'));
+      expect(home.metadata.creationTimestamp).toBe(data.metadata.creationTimestamp);
+      return { home, data, ...rest };
+    });
+
+  it("does not get the next Tenant's label when the name changes hands, until a live claim holds it", async () => {
+    const [heir] = await sandbox.apply(tenant(uniqueName('tenant')));
+    const { home, data } = await tied(async (name) => {
+      const [earlier] = await sandbox.apply(namespace(name));
+      const [data] = await sandbox.apply(volumeIn(earlier));
+      await vanish(earlier);
+      return { data, home: (await sandbox.apply(namespace(name, { tenant: heir })))[0] };
+    });
+    await sentinel();
+    expect(await labelOf(data)).toBeUndefined();
+    await eventually(async () =>
+      expect(await tenure.findings({ name: data.metadata.name })).toMatchObject([
+        { reason: 'VolumeUnlabelled', severity: 'warning', message: expect.stringContaining('the volume came first') },
+      ]),
+    );
+    await sandbox.apply(claim(home.metadata.name, 'data', { volume: data.metadata.name }));
+    await labelled(data, heir);
+  });
+
+  it('is labelled with no claim if it came second, even after both have changed', async () => {
+    const [owner] = await sandbox.apply(tenant(uniqueName('tenant')));
+    const { home, data } = await tied(async (name) => {
+      const [home] = await sandbox.apply(namespace(name));
+      return { home, data: (await sandbox.apply(volumeIn(home)))[0] };
+    });
+    for (let note = 0; note < 10; note++) await sandbox.patch(data, { metadata: { labels: { note: `${note}` } } });
+    await sandbox.patch(home, { metadata: { ownerReferences: [ownerReference(owner)] } });
     await labelled(data, owner);
   });
 });

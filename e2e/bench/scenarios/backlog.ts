@@ -21,6 +21,8 @@ async function stageBacklog(size: number, { withCapsule = false, tenants = 1 } =
   const rig = await Rig.start({ controllers: withCapsule });
   const members: string[] = [];
   for (const index of range(tenants)) members.push(...(await createTenant(rig, `team${index}`, 100 / tenants)).members);
+  // The order of a volume and a namespace of the same second can be proven for only a few minutes.
+  await pause(1000);
   const installed = withCapsule ? await stageCapsule(rig) : undefined;
   await rig.cluster.controllerManager.kill();
   const homeOf = (index: number) => members[index % members.length]!;

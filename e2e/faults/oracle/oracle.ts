@@ -4,6 +4,7 @@ import type { AuditEvent } from '@tenure/sandbox';
 import { HEALTHY_TENANT } from '../workload/capsule';
 import type { World } from '../world/world';
 import { Deletions } from './deletions';
+import { checkRecords } from './records';
 import { clusterProblems, otherProblems } from './right-state';
 import { Safety } from './safety';
 
@@ -106,7 +107,9 @@ export class Oracle {
     for (const { objectRef, requestURI } of repairs)
       if (this.isOperatorsWork(objectRef))
         this.accuse('operator-overtaken', `a healthy operator's work was repeated: ${requestURI}`);
-    Object.assign(this.figures, { repairs: repairs.length, races: this.safety.races, ties: this.safety.ties });
+    const log = fleet.tenure.processes.flatMap((each) => each.log.lines());
+    const records = checkRecords(log, repairs, this.accuse);
+    Object.assign(this.figures, { repairs: repairs.length, races: this.safety.races, ...records });
   }
 
   /** Tenure's own condition is no operator's work. */

@@ -19,9 +19,9 @@ const STREAMED: Record<string, Plural> = {
 const sorted = (names: string[] = []) => names.toSorted().join();
 
 /** The Tenant whose label the volume ought to have, if any. One that is older than its namespace may be a namesake's. */
-function dueLabel(history: History, { metadata, spec, status }: Stored): string | undefined {
+function dueLabel(history: History, { bornAt, spec, status }: Stored): string | undefined {
   const home = history.get('namespaces', spec.claimRef?.namespace);
-  const his = home && (metadata.creationTimestamp >= home.metadata.creationTimestamp || status.phase === 'Bound');
+  const his = home && (bornAt > home.bornAt || status.phase === 'Bound');
   return his && status.phase !== 'Released' ? ownerOf(home)?.name : undefined;
 }
 
@@ -73,6 +73,10 @@ function trueFindings(history: History) {
   for (const each of history.all('persistentvolumes')) {
     const due = dueLabel(history, each);
     if (due && labelOf(each) !== due) must.add(`VolumeTenantConflict ${each.metadata.name}`);
+    // It may be the older of the two, which their creation times do not show.
+    const home = history.get('namespaces', each.spec.claimRef?.namespace);
+    if (!due && home?.metadata.creationTimestamp === each.metadata.creationTimestamp)
+      may.add(`${labelOf(each) ? 'VolumeTenantConflict' : 'VolumeUnlabelled'} ${each.metadata.name}`);
     if (each.status.phase === 'Released' && gone(each.spec.claimRef.namespace))
       may.add(`DanglingReference ${each.metadata.name}`);
   }

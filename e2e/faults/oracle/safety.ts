@@ -17,14 +17,12 @@ interface Life {
 export class Safety {
   /** Entries removed for a namespace that came back between the read and the write. They must be put back. */
   races = 0;
-  /** Wrong labels in the one case that nothing in the cluster can settle: see `isTie`. */
-  ties = 0;
   private readonly lives = new Map<string, Life>();
   /** For each volume, the namespace that it was reserved for, whoever has that name now. */
   private readonly homes = new Map<string, Life | undefined>();
 
   constructor(
-    private readonly history: History,
+    history: History,
     private readonly accuse: Accuse,
   ) {
     history.listeners.push((change) => {
@@ -49,24 +47,11 @@ export class Safety {
     const label = labelOf(after);
     if (!before || !label || label === labelOf(before)) return;
     const rightful = labelOf(before) ?? (this.homes.get(key) ?? this.lives.get(home))?.tenant?.name;
-    if (label === rightful) return;
-    if (!labelOf(before) && this.isTie(after)) this.ties++;
-    else
+    if (label !== rightful)
       this.accuse(
         'wrong-label',
         `volume ${key} is ${rightful ?? 'nobody'}'s, and was labelled ${label} at revision ${revision}`,
       );
-  }
-
-  /** A volume that was never bound, and has the label of a namesake that was made in the same second as it. */
-  private isTie(volume: Stored) {
-    const { claimRef } = volume.spec;
-    const namesake = this.history.get('namespaces', claimRef?.namespace);
-    return (
-      namesake?.metadata.creationTimestamp === volume.metadata.creationTimestamp &&
-      ownerOf(namesake)?.name === labelOf(volume) &&
-      !claimRef.uid
-    );
   }
 
   private tenant(change: Change) {

@@ -49,6 +49,8 @@ async function block(world: World) {
     spec: { policyName: 'frozen', validationActions: ['Deny'] },
   });
   await world.create(namespace('frozen', { tenant: world.history.get('tenants', TENANTS[1]) }));
+  // A volume of the same second as its namespace costs more requests.
+  await pause(1000);
   const slots = pLimit(16);
   const names = Array.from({ length: BLOCKED }, (_, index) => `blocked-${index}`);
   await Promise.all(

@@ -17,7 +17,7 @@ const KEY = new RegExp(`^/registry/(?:[^/]+\\.io/)?(${PLURALS.join('|')})/(.+)$`
 const base64 = (text: string) => Buffer.from(text).toString('base64');
 const text = (encoded: string) => Buffer.from(encoded, 'base64').toString();
 
-/** An object as the API server stored it. */
+/** An object as the API server stored it, with the revision that created it as `bornAt`. */
 export type Stored = ReturnType<typeof JSON.parse>;
 
 export interface Change {
@@ -73,6 +73,7 @@ export class History {
     const after = type === 'DELETE' ? undefined : JSON.parse(text(kv.value));
     if (after) {
       Object.assign(after.metadata, { resourceVersion: kv.mod_revision, managedFields: undefined });
+      after.bornAt = Number(kv.create_revision);
       this.objects.get(plural).set(key, after);
     } else {
       this.objects.get(plural).delete(key);

@@ -21,6 +21,8 @@ export interface ListOptions extends GetOptions {
   labelSelector?: string | undefined;
   fieldSelector?: string | undefined;
   pageSize?: number | undefined;
+  /** Lists the objects as they were at exactly this resourceVersion. Once etcd has dropped that, the list is `Expired`. */
+  atVersion?: string | undefined;
 }
 
 export interface WriteOptions extends CallOptions {
@@ -174,15 +176,16 @@ export class KubeClient extends Requester {
   /** Resolves to `undefined` if the page is too large. A page of one object is never too large. */
   private page<T>(
     resource: Resource,
-    { namespace, labelSelector, fieldSelector, metadataOnly, signal, timeoutMs }: ListOptions,
+    { namespace, labelSelector, fieldSelector, metadataOnly, atVersion, signal, timeoutMs }: ListOptions,
     limit: number,
     next: string | undefined,
   ): Promise<{ page: Page<T>; bytes: number } | undefined> {
+    const version = atVersion && !next ? { resourceVersion: atVersion, resourceVersionMatch: 'Exact' } : {};
     const call: Call = {
       ...describe('list', resource, { namespace }),
       method: 'GET',
       path: pathOf(resource, { namespace }),
-      query: { labelSelector, fieldSelector, limit, continue: next },
+      query: { labelSelector, fieldSelector, limit, continue: next, ...version },
       accept: metadataOnly ? metadataAs('PartialObjectMetadataList') : undefined,
       signal,
       timeoutMs,

@@ -15,6 +15,8 @@ export interface Decision {
   tenant: string;
   /** The volume may have been made for an earlier namespace of the same name, so it counts only if its claim is live. */
   needsLiveClaim: boolean;
+  /** It has no claim yet, and is of the same second as its namespace. A label needs proof that it is the newer. */
+  isTie: boolean;
 }
 
 /** Nothing if the volume is to be left alone. The Tenant's status is never asked, because its lag is the whole problem. */
@@ -23,12 +25,14 @@ export function decide({ volume, namespace, tenant }: Ownership, overwrite: bool
   if (volume.phase || !namespace || volume.claim?.namespace !== namespace.name) return undefined;
   if (!tenant || !belongsTo(namespace, tenant) || volume.tenantLabel === tenant.name) return undefined;
   const action = volume.tenantLabel === undefined || overwrite ? 'label' : 'report';
-  return { action, volume, namespace, tenant: tenant.name, needsLiveClaim: mayPredate(volume, namespace) };
+  const needsLiveClaim = mayPredate(volume, namespace);
+  const isTie = !needsLiveClaim && Date.parse(volume.createdAt) === Date.parse(namespace.createdAt);
+  return { action, volume, namespace, tenant: tenant.name, needsLiveClaim, isTie };
 }
 
 /**
- * Creation times have whole seconds. A volume of the same second as its namespace counts as the newer only if its claim
- * may still be to come, because Capsule refuses that claim until the volume is labelled.
+ * Creation times have whole seconds. A volume of the same second as its namespace cannot be made to wait for a claim
+ * that may still be to come, because Capsule refuses that claim until the volume is labelled.
  */
 function mayPredate({ createdAt, claim }: Volume, namespace: Namespace): boolean {
   const olderByMs = Date.parse(namespace.createdAt) - Date.parse(createdAt);

@@ -51,6 +51,19 @@ function tenantConflict(volume: Volume, namespace: Namespace, tenant: string): F
   });
 }
 
+/** For a volume that may be older than its namespace, though their creation times are equal. */
+export function unproven({ volume, namespace, tenant }: Decision, why: string): Finding {
+  if (volume.tenantLabel !== undefined) return tenantConflict(volume, namespace, tenant);
+  return finding('VolumeUnlabelled', refTo(Volumes, volume), {
+    severity: volume.ignored ? 'info' : 'warning',
+    namespaces: [namespace.name],
+    message:
+      `It is reserved for claim ${namespace.name}/${volume.claim?.name ?? ''}, and has no tenant label. It was made in the same second as that namespace, and ${why}. ` +
+      'So it may be meant for an earlier namespace of that name, and Tenure labels it only once the claim holds it.',
+    remedy: `Capsule refuses a claim that names a volume with no label. Only if its data is Tenant ${tenant}'s: ${labelCommand(volume, namespace, tenant)}`,
+  });
+}
+
 export async function verdictFor({ action, volume, namespace, tenant }: Decision, context: Context): Promise<Verdict> {
   if (action === 'report') return { findings: [tenantConflict(volume, namespace, tenant)] };
   // Only the wording needs the claim. A service does without, or it would read every claim at every resync.

@@ -26,10 +26,10 @@ it('calls a volume plainly healthy only where an inspection would find nothing',
   for (const owners of [undefined, [], [acme], [acme, rival], [{ ...acme, uid: 'earlier' }]])
     for (const tenantLabel of [undefined, 'acme', 'rival'])
       for (const claim of [undefined, { namespace: 'shop', name: 'data' }]) {
-        const volume = { name: 'data', createdAt, claim, tenantLabel };
+        const volume = { name: 'data', createdAt: '2026-01-01T00:00:01Z', claim, tenantLabel };
         const cache = cacheOf(volume, owners);
         const get = (kind, id) => cache.get(kind, id);
-        const verdict = await rules.inspect(volume, { get, confirm: get, recall: () => undefined });
+        const verdict = await rules.inspect(volume, { get, confirm: get, recall: () => undefined, policy: {} });
         seen.add(
           `${rules.isHealthy(volume, cache) ? 'skipped' : 'inspected'}: ${Object.keys(verdict)
             .filter((key) => verdict[key])
@@ -41,7 +41,6 @@ it('calls a volume plainly healthy only where an inspection would find nothing',
 
 describe('a volume that was made in the same second as its namespace', () => {
   it.each([
-    ['is labelled while it waits for its claim', {}, 1],
     ['is labelled if its claim is live', { uid: 'ours', live: 'ours' }, 1],
     ['is left alone if its claim is gone', { uid: 'theirs' }, 0],
     ['is left alone if another claim has that name', { uid: 'theirs', live: 'ours' }, 0],
@@ -50,9 +49,9 @@ describe('a volume that was made in the same second as its namespace', () => {
     const volume = { name: 'data', createdAt, claim: { namespace: 'shop', name: 'data', uid } };
     const cache = cacheOf(volume, [acme], deletedAt);
     const get = (kind, id) => (kind !== Claims ? cache.get(kind, id) : live ? found({ uid: live }) : absent);
-    expect((await rules.inspect(volume, { get, confirm: get, recall: () => undefined })).repairs ?? []).toHaveLength(
-      repairs,
-    );
+    expect(
+      (await rules.inspect(volume, { get, confirm: get, recall: () => undefined, policy: {} })).repairs ?? [],
+    ).toHaveLength(repairs);
   });
 
   it.each([

@@ -5,11 +5,13 @@ import { on, type Context, type Reconciler, type Verdict } from '@tenure/control
 import { known } from '@tenure/errors';
 import { Namespaces, soleTenantOwner, Tenants, Volumes, type Volume } from '@tenure/events';
 import type { ObjectId } from '@tenure/kube';
-import { decide } from './decision';
+import * as z from 'zod';
+import { CreationOrders, type CreationOrder } from './creation-order';
+import { decide, type Decision } from './decision';
 import { cachedOwnership, checkClaim, confirmedOwnership, isProven } from './ownership';
 import type { Config } from './manifest';
 import { mayAwaitSelector, unclaimed } from './unclaimed';
-import { verdictFor } from './verdicts';
+import { unproven, verdictFor } from './verdicts';
 
 const byClaimNamespace = indexOn(Volumes, (volume) => [volume.claim?.namespace]);
 const byTenant = indexOn(Namespaces, (namespace) => [soleTenantOwner(namespace)?.name]);
@@ -28,6 +30,8 @@ export class VolumeLabels implements Reconciler {
         .filter(({ tenantLabel }) => tenantLabel !== tenant.name),
     ),
   ];
+
+  private readonly orders = new CreationOrders();
 
   constructor(@Inject(CONFIG) private readonly config: Config) {}
 
@@ -48,10 +52,35 @@ export class VolumeLabels implements Reconciler {
     const memory = expected.needsLiveClaim ? await checkClaim(expected, context) : undefined;
     if (!isProven(expected, memory)) return { memory };
     if (expected.action === 'report') return { ...(await verdictFor(expected, context)), memory };
+    const unsettled = expected.isTie && recallTie(expected, context);
+    if (unsettled) return unsettled;
 
     // A write is due, so confirm the ownership with the API server and decide again.
     const ownership = await confirmedOwnership(expected, context);
     const decision = ownership && decide(ownership, overwrite);
-    return decision && isProven(decision, memory) ? { ...(await verdictFor(decision, context)), memory } : { memory };
+    if (!decision || !isProven(decision, memory)) return { memory };
+    if (decision.isTie && decision.action === 'label')
+      return tieVerdict(
+        decision,
+        await this.orders.proveNewer(decision.volume, decision.namespace, context.api),
+        context,
+      );
+    return { ...(await verdictFor(decision, context)), memory };
   }
+}
+
+/** A tie that could not be settled is remembered, so that a resync costs no request. A proof is always fresh. */
+const unsettledTie = z.object({ tie: z.string(), why: z.string() });
+
+const tieOf = ({ volume, namespace }: Decision): string => `${volume.uid} ${namespace.uid}`;
+
+function recallTie(decision: Decision, context: Context): Verdict | undefined {
+  const memory = context.recall(unsettledTie);
+  return memory?.tie === tieOf(decision) ? { findings: [unproven(decision, memory.why)], memory } : undefined;
+}
+
+async function tieVerdict(decision: Decision, order: CreationOrder, context: Context): Promise<Verdict> {
+  if (order.isProven) return verdictFor(decision, context);
+  const { why, isFinal } = order;
+  return { findings: [unproven(decision, why)], memory: isFinal ? { tie: tieOf(decision), why } : undefined };
 }

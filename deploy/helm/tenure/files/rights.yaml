@@ -125,5 +125,7 @@ tenant-status:
 
 pv-label:
   - { apiGroups: [''], resources: [namespaces, persistentvolumeclaims], verbs: [get] }
+  # Only a list can show an earlier revision, and so which came first of a volume and a namespace of the same second.
+  - { apiGroups: [''], resources: [namespaces, persistentvolumes], verbs: [list] }
   - { apiGroups: [capsule.clastix.io], resources: [tenants], verbs: [get] }
   - { when: [enforce], apiGroups: [''], resources: [persistentvolumes], verbs: [get, patch] }
