@@ -22,7 +22,9 @@ const together = { services, oneProcess: true };
 
 beforeAll(async () => {
   const [owner] = await sandbox.apply(tenant('acme'));
-  await sandbox.apply(namespace('shop', { tenant: owner }));
+  const [home] = await sandbox.apply(namespace('shop', { tenant: owner }));
+  // A volume of the same second as its namespace costs more requests.
+  await eventually(() => Date.now() >= Date.parse(home.metadata.creationTimestamp) + 1000);
 });
 
 const made = [];
@@ -144,6 +146,33 @@ it("keeps a repair in its event's trace through several retries", async () => {
       .logs()
       .flatMap(({ audit, outcome }) => (audit === line.audit && outcome !== 'conflict' ? outcome : []));
     expect(outcomes).toEqual(['intended', 'failed', 'applied']);
+  });
+});
+
+it('looks at the object when a reply is lost, and records what happened or that it is unknown', async () => {
+  const [seen, unseen, unsent] = [await newVolume(), await newVolume(), await newVolume()];
+  const patched = new Set<string>();
+  const proxy = await sandbox.startProxy(({ method, path }) => {
+    const data = [seen, unseen, unsent].find(({ metadata }) => path.endsWith(`/persistentvolumes/${metadata.name}`));
+    if (data === unseen && patched.has(path)) return { status: 503 };
+    if (!data || method !== 'PATCH' || patched.has(path)) return undefined;
+    patched.add(path);
+    return data === unsent ? 'reset' : 'lose-reply';
+  });
+  await sandbox.withTenure({ ...together, kubeconfig: proxy.kubeconfig }, async (tenure) => {
+    for (const data of [seen, unseen, unsent]) await labelled(data);
+    const about = (data) => tenure.logs().filter(({ audit, object }) => audit && object.name === data.metadata.name);
+    const outcomes = (data) =>
+      about(data).flatMap(({ audit, outcome }) => (audit === about(data)[0].audit ? outcome : []));
+    await eventually(() => {
+      expect([seen, unseen, unsent].map(outcomes)).toEqual([
+        ['intended', 'applied'],
+        ['intended', 'unknown'],
+        ['intended', 'unknown', 'applied'],
+      ]);
+      expect(about(seen)[1].evidence.lostReply).toContain('connection reset');
+    });
+    expect(await history(tenure, unseen.metadata.name)).toContainEqual(expect.objectContaining({ outcome: 'unknown' }));
   });
 });
 

@@ -11,7 +11,7 @@ import {
 import { FORCE, leftRecords, useTemporal } from '../support/temporal';
 
 const sandbox = useSandbox({ temporal: true, controllers: false });
-const temporal = useTemporal(sandbox, 20);
+const temporal = useTemporal(sandbox, 21);
 const { site, gone, blocked, config } = temporal;
 const services = ['watcher', 'finalizer'] as const;
 const together = { services, oneProcess: true };
@@ -163,6 +163,44 @@ it("quotes the real server's refusal to delete its system namespace", async () =
   );
   expect(await temporal.namespaceId('temporal-system')).toBeDefined();
   await strip([{ object }]);
+});
+
+it('deletes nothing after a pause that its watch has missed, or while the pause cannot be read', async () => {
+  const { stage, home, deletions } = await site();
+  const own = { apiVersion: 'v1', kind: 'Namespace', metadata: { name: home } };
+  const setPause = (value) => sandbox.patch(own, { metadata: { annotations: { 'tenure.dev/paused': value } } });
+  const isAboutPause = ({ query }) => query.get('fieldSelector') === `metadata.name=${home}`;
+  let listFault;
+  const proxy = await sandbox.startProxy((request) =>
+    isAboutPause(request) && !request.watch ? listFault : undefined,
+  );
+  const settings = { ...together, kubeconfig: proxy.kubeconfig, config: { ...config, namespace: home } };
+  await sandbox.withTenure(settings, async (tenure) => {
+    const outcomeOf = ({ name }, text) =>
+      eventually(() => {
+        const lines = tenure.logs().filter((line) => line.audit && line.object.name === name);
+        return lines.find(({ outcome, message = '' }) => outcome === 'applied' || message.includes(text)) ?? false;
+      });
+    const [first, second] = [await stage(NAMESPACE), await stage('TemporalSchedule')];
+    listFault = { status: 403, message: 'refused just now' };
+    await sandbox.remove(first.object);
+    expect(await outcomeOf(first, 'refused just now')).toMatchObject({ outcome: 'failed' });
+    listFault = undefined;
+    await gone(first.object);
+
+    const watches = () => proxy.open().filter(isAboutPause);
+    for (const watch of watches()) watch.stall();
+    proxy.intercept = (request) => (isAboutPause(request) && request.watch ? 'hang' : undefined);
+    await setPause('true');
+    await sandbox.remove(second.object);
+    expect(await outcomeOf(second, 'tenure.dev/paused=true')).toMatchObject({ outcome: 'held' });
+    expect([deletions(), await second.exists()]).toEqual([['DeleteNamespace'], true]);
+
+    proxy.intercept = undefined;
+    await setPause(null);
+    for (const watch of watches()) watch.reset();
+    await gone(second.object);
+  });
 });
 
 it('only describes in observe mode', async () => {

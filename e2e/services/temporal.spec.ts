@@ -15,7 +15,7 @@ import { commandsIn, paste } from '../support/remedies';
 import { BLOCKED, FORCE, leftRecords, PROVISIONED, SHARED_NAMESPACE, useTemporal } from '../support/temporal';
 
 const sandbox = useSandbox({ temporal: true });
-const temporal = useTemporal(sandbox, 115);
+const temporal = useTemporal(sandbox, 119);
 const { site, gone, blocked } = temporal;
 const OTHER = 'example.com/backup';
 let tenure;
@@ -443,6 +443,26 @@ describe.each([
     };
     await gone(object);
     expect(await exists()).toBe(false);
+  });
+
+  it.concurrent.each([
+    ['answers again', { outcome: 'applied', evidence: { server: 'deleted' } }],
+    ['stays silent', { outcome: 'unknown', message: expect.stringContaining('unknown whether the server') }],
+  ])('is not recorded as failed when the reply to its deletion is lost, and the server %s', async (then, record) => {
+    const { stage, proxy } = await site();
+    const { object, name, exists } = await stage(kind);
+    const lost = { code: 14, message: 'connection dropped' };
+    proxy.intercept = async (method, forward) => {
+      if (!method.startsWith('Delete')) return;
+      await eventually(() => forward().then(async () => !(await exists())));
+      proxy.intercept = then === 'stays silent' ? () => lost : undefined;
+      return lost;
+    };
+    await sandbox.remove(object);
+    const isOutcome = (line) => line.audit && line.object.name === name && !['intended', 'held'].includes(line.outcome);
+    expect(await eventually(() => tenure.logs().find(isOutcome) ?? false)).toMatchObject(record);
+    proxy.intercept = undefined;
+    await gone(object);
   });
 
   it.concurrent('waits for its client certificate, and picks up a rotated one', async () => {

@@ -512,6 +512,41 @@ it.each([
   expect(complaints(tenure.service('tenant-status').logs(), owner)).toEqual([]);
 });
 
+it('stops writing the quotas of a large Tenant once that is ignored, or its item is put back', async () => {
+  const [size, mostLate] = [105, 32];
+  const { owner, homes } = await tenantOf(size, limited('Namespace', pods(1)));
+  await Promise.all([lists(owner, homes.map(nameOf)), enforced(owner, homes, { pods: '1' })]);
+  const ignore = (value) => ({ metadata: { annotations: { 'tenure.dev/ignore': value } } });
+  const logged = (msg) =>
+    tenure.logs().filter((line) => line.msg === msg && inTenant(owner).test(line.object.namespace));
+  /** Makes the second change to the Tenant while the first writes for the first change are held. */
+  async function interrupt(method, first, second) {
+    let changed;
+    faults.set(`${method} resourcequotas/${nameOf(quota(owner, homes[0]))}`, async () => {
+      await (changed ??= sandbox.patch(owner, second));
+    });
+    await sandbox.patch(owner, first);
+    await eventually(() => changed !== undefined);
+    await changed;
+    return (await sandbox.read(owner)).metadata.generation;
+  }
+
+  await interrupt('PATCH', limited('Namespace', pods(2)), ignore('true'));
+  await eventually(async () =>
+    expect(await tenure.findings({ reason: 'QuotaOutdated', name: nameOf(owner) })).toMatchObject([
+      { severity: 'info' },
+    ]),
+  );
+  expect(logged('quota restored').length).toBeLessThanOrEqual(mostLate);
+  await sandbox.patch(owner, ignore(null));
+  await enforced(owner, homes, { pods: '2' });
+
+  const generation = await interrupt('DELETE', limited('Namespace'), limited('Namespace', pods(2)));
+  await eventually(async () => (await statusOf(owner)).observedGeneration === generation);
+  await enforced(owner, homes, { pods: '2' });
+  expect(logged('quota removed').length).toBeLessThanOrEqual(mostLate);
+});
+
 describe('when Capsule may be installed', () => {
   async function actsAsCompanion(sign) {
     const { owner } = await tenantOf(1, limited('Namespace', pods(1)));

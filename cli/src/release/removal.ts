@@ -1,4 +1,4 @@
-import { guardedWrite, recordEvent, type Change } from '@tenure/controller';
+import { guardedWrite, OutcomeUnknown, recordEvent, type Change } from '@tenure/controller';
 import { classify, lookUp, messageOf, UsageError } from '@tenure/errors';
 import type { Kind } from '@tenure/events';
 import { describeRef, refTo, type ControllerState } from '@tenure/findings';
@@ -90,7 +90,9 @@ export class Removal {
       .flatMap((each, at) => (each === finalizer ? [{ op: 'remove', path: `/metadata/finalizers/${at}` }] : []))
       .reverse();
     const change: Change = { verb: 'patch', kind: type, object: type.project(object), patch };
-    const written = await guardedWrite(this.client, change, { dryRun }).catch((error: unknown) => this.explain(error));
+    const written = await guardedWrite(this.client, change, { dryRun, before: object }).catch((error: unknown) =>
+      this.explain(error),
+    );
     if (!written?.metadata.finalizers?.includes(finalizer)) return;
     const next = (await blameMutation(api, type, object)) ?? 'A mutating webhook or policy must have put it back.';
     throw new UsageError(
@@ -101,6 +103,7 @@ export class Removal {
   private async explain(thrown: unknown): Promise<never> {
     const { api, type, object, what } = this;
     const error = classify(thrown);
+    if (error instanceof OutcomeUnknown) throw error;
     if (error.errorClass === 'Conflict')
       throw new UsageError(`nothing was changed: ${what} has changed since it was read; run the command again`);
     if (error.reason === 'NamespaceMissing')

@@ -2,10 +2,11 @@ import { TenureError } from '@tenure/errors';
 import { Namespaces } from '@tenure/events';
 import type { KeyRecord } from '@tenure/findings';
 import pLimit from 'p-limit';
-import type { ReconcileContext } from './context';
+import type { Failure, ReconcileContext } from './context';
+import { OwnerChecks } from './owner-checks';
 import type { Verdict } from './reconciler';
 import { changeDigest, isIgnored, repairId, type Repair } from './repair/repair';
-import type { Repairer } from './repair/repairer';
+import { endedAs, type Repairer } from './repair/repairer';
 import type { Result } from './result';
 
 const MOST_TRIES = 6;
@@ -19,6 +20,7 @@ export class Attempts {
   private readonly moot = new Set<string>();
   /** By `repairId`. Repairs that are new in an inspection are progress, so only those that come back are limited. */
   private readonly tries = new Map<string, number>();
+  private readonly owners: OwnerChecks;
   private decidedAt = 0;
 
   constructor(
@@ -27,10 +29,14 @@ export class Attempts {
     /** What failed in the object's last reconcile. */
     private readonly earlier: KeyRecord['failing'],
     private readonly approve: (repair: Repair) => boolean = () => true,
-  ) {}
+  ) {
+    this.owners = new OwnerChecks(context.api);
+  }
 
   /** Runs an inspection. It drops the repairs that are moot, and marks those in an ignored Namespace. */
   async decide(inspect: () => Promise<Verdict> | Verdict): Promise<Verdict> {
+    // What this reconcile has read of the owner is out of date, so the next reconcile must decide.
+    if (this.owners.error) throw this.owners.error;
     this.decidedAt = performance.now();
     const verdict = await inspect();
     const repairs = verdict.repairs?.filter((repair) => !this.moot.has(repairId(repair)));
@@ -78,11 +84,12 @@ export class Attempts {
 
   private async attempt(repair: Repair): Promise<void> {
     this.tries.set(repairId(repair), (this.tries.get(repairId(repair)) ?? 0) + 1);
-    if (!(await this.confirmTarget(repair))) return;
+    if (!(await this.owners.allow(repair)) || !(await this.confirmTarget(repair))) return;
     const { context, decidedAt, earlier } = this;
     const { kind, object } = repair.change;
     const digest = changeDigest(repair);
-    const attempt = { decidedAt, failedAs: earlier?.changes[digest], intentId: earlier?.intents?.[digest] };
+    const before = repair.change.verb === 'patch' ? context.rawOf(kind, repair.change.object) : undefined;
+    const attempt = { decidedAt, before, failedAs: earlier?.changes[digest], intentId: earlier?.intents?.[digest] };
     const result = await this.repairer.apply(repair, attempt);
     if (result.outcome === 'applied') {
       this.applied.set(digest, repair);
@@ -95,7 +102,7 @@ export class Attempts {
       this.moot.add(repairId(repair));
       context.learn(kind, object, 'absent');
     } else {
-      this.fail(repair, result.error, result.intentId);
+      this.fail(repair, result.error, { intentId: result.intentId, endedAs: endedAs(result) });
     }
   }
 
@@ -111,7 +118,7 @@ export class Attempts {
     return this.context.isConfirmed(change.kind, change.object);
   }
 
-  private fail(repair: Repair, error: TenureError, intentId?: string): void {
-    this.context.failures.set(repairId(repair), { repair, error, intentId });
+  private fail(repair: Repair, error: TenureError, attempt?: Pick<Failure, 'intentId' | 'endedAs'>): void {
+    this.context.failures.set(repairId(repair), { repair, error, ...attempt });
   }
 }

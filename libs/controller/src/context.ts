@@ -33,6 +33,8 @@ export interface Failure {
   error: TenureError;
   /** The id of its `intended` audit record, if it got that far. */
   intentId?: string | undefined;
+  /** Set if the error's reason does not say all of how the attempt ended. */
+  endedAs?: string | undefined;
 }
 
 type Known = { object: Identity; raw?: KubeObject } | 'absent';
@@ -133,6 +135,12 @@ export class ReconcileContext implements Context {
   isConfirmed(kind: Kind, object: Identity): boolean {
     const held = this.overlay.get(kind)?.get(keyOf(object));
     return typeof held === 'object' && (held.object === object || digestOf(held.object) === digestOf(object));
+  }
+
+  /** The whole object at just this version, if this reconcile has read or written it. */
+  rawOf(kind: Kind, object: Identity): KubeObject | undefined {
+    const held = this.overlay.get(kind)?.get(keyOf(object));
+    return typeof held === 'object' && held.object.resourceVersion === object.resourceVersion ? held.raw : undefined;
   }
 
   tombstone<T extends Identity>(kind: Kind<T>): T | undefined {

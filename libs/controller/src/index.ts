@@ -1,10 +1,12 @@
 export * from './manager';
 export * from './read-policy';
+export { asksTheSame } from './owner-checks';
 export * from './reconciler';
 export * from './repair/audit';
 export { recordEvent } from './repair/cluster-events';
 export * from './repair/guarded-write';
 export * from './repair/guards';
+export { OutcomeUnknown } from './repair/lost-reply';
 export * from './repair/pause';
 export * from './repair/repair';
 export type { Scan } from './scan';

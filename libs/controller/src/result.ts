@@ -127,9 +127,9 @@ export function resultOf(
   if (failures.length > 0 || errors.some(({ errorClass }) => errorClass !== 'Pending' && errorClass !== 'Gone')) {
     const earlier = threw ? previous?.failing : undefined;
     const [changes, intents] = [{ ...earlier?.changes }, { ...earlier?.intents }];
-    for (const { repair, error, intentId } of failures) {
+    for (const { repair, error, intentId, endedAs } of failures) {
       const digest = changeDigest(repair);
-      changes[digest] = error.reason;
+      changes[digest] = endedAs ?? error.reason;
       if (intentId) intents[digest] = intentId;
     }
     const blocked = errors.every((error) => isWorthReporting(error, lasting));

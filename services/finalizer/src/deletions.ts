@@ -125,10 +125,10 @@ export abstract class Deletions implements Reconciler<State> {
       ...repair,
       first: {
         description: `delete ${describeResource(serverResourceOf(target))} at ${frontend.address}`,
-        run: ({ signal, reserve }) =>
+        run: ({ signal, ...tools }) =>
           this.frontends
             .visit(frontend, { api: context.api, signal }, (server) =>
-              deleteOnServer(server, reader, cluster, { reserve, afterOutage, onDeleteSchedule }),
+              deleteOnServer(server, reader, cluster, { ...tools, afterOutage, onDeleteSchedule }),
             )
             .catch((error: unknown) => {
               // A call that the bulkhead rejected was never made, so it is not a failure.

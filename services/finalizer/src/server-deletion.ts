@@ -1,4 +1,4 @@
-import type { Reservation } from '@tenure/controller';
+import type { DeletionTools, ServerEffect } from '@tenure/controller';
 import { classify, TenureError } from '@tenure/errors';
 import type { TemporalCluster } from '@tenure/events';
 import { keyOf } from '@tenure/kube';
@@ -21,7 +21,11 @@ const SLOW_MS = 1000;
 const conflict = (why: string): TenureError => new TenureError('Conflict', 'Conflict', why);
 
 /** Everything that the decision rested on, read live. The object itself comes last, so that its read is the freshest. */
-async function confirmDecision(reader: TargetReader, cluster: TemporalCluster): Promise<void> {
+async function confirmDecision(
+  reader: TargetReader,
+  cluster: TemporalCluster,
+  refuseIfPaused: DeletionSteps['refuseIfPaused'],
+): Promise<void> {
   const { target, live } = reader;
   const startedAt = performance.now();
   await Promise.all([refuseDuringUninstall(live), refuseInIgnoredNamespace(target, live)]);
@@ -31,6 +35,7 @@ async function confirmDecision(reader: TargetReader, cluster: TemporalCluster): 
   const now = 'cluster' in home ? home.cluster : undefined;
   if (now?.uid !== cluster.uid || now.ready !== cluster.ready || now.readinessChangedAt !== cluster.readinessChangedAt)
     throw conflict('its TemporalCluster has changed');
+  await refuseIfPaused();
   const object = await readOrBlock(live, target.kind, target.object);
   if (!object || !asksForDeletion(object, target.object)) throw conflict('the object no longer asks for this deletion');
   reader.context.api.assertFresh(startedAt);
@@ -59,20 +64,22 @@ export async function refuseOverlap(
   );
 }
 
-export interface DeletionSteps {
-  /** Takes a place in the budget of deletions, or throws. */
-  reserve: () => Promise<Reservation>;
+export interface DeletionSteps extends Omit<DeletionTools, 'signal'> {
   /** The frontend gave no answer at an earlier try, so the cluster may be about to turn Ready. */
   afterOutage: boolean;
   /** Called just before a schedule is deleted. */
   onDeleteSchedule: () => void;
 }
 
-/** The server gives these answers both for what it has just deleted and for what it will not delete. */
-async function unlessDone<T>(call: Promise<T>, remains: () => Promise<boolean>): Promise<T | 'absent'> {
+/** Looks at the server after a call that gave no clear answer. */
+async function unlessDone<T>(call: Promise<T>, remains: () => Promise<boolean>): Promise<T | 'absent' | 'deleted'> {
   try {
     return await call;
   } catch (error) {
+    // The reply may have been lost. If the server does not answer the look either, the first error stands.
+    if (classify(error).is('Timeout', 'Unreachable', 'ServerError') && !(await remains().catch(() => true)))
+      return 'deleted';
+    // The server gives these answers both for what it has just deleted and for what it will not delete.
     if (!classify(error).is('InvalidArgument', 'NotFound') || (await remains())) throw error;
     return 'absent';
   }
@@ -85,17 +92,17 @@ async function withinBudget<T extends string>(
   send: () => Promise<T>,
 ): Promise<T> {
   const reservation = await reserve();
-  let deleted = false;
+  let effect: ServerEffect = 'nothing';
   try {
     await confirm();
     const answer = await send().catch((error: unknown) => {
-      deleted = classify(error).errorClass === 'Transient';
+      if (classify(error).errorClass === 'Transient') effect = 'unknown';
       throw error;
     });
-    deleted = answer === 'deleted';
+    if (answer === 'deleted') effect = 'deleted';
     return answer;
   } finally {
-    await reservation.close(deleted);
+    await reservation.close(effect);
   }
 }
 
@@ -110,11 +117,11 @@ export async function deleteOnServer(
   server: TemporalConnection,
   reader: TargetReader,
   cluster: TemporalCluster,
-  { reserve, afterOutage, onDeleteSchedule }: DeletionSteps,
+  { reserve, refuseIfPaused, afterOutage, onDeleteSchedule }: DeletionSteps,
 ): Promise<'deleted' | 'absent'> {
   const resource = serverResourceOf(reader.target);
   const { namespace, schedule } = resource;
-  const confirm = (): Promise<void> => confirmDecision(reader, cluster);
+  const confirm = (): Promise<void> => confirmDecision(reader, cluster, refuseIfPaused);
   // A schedule is not described first: that needs the server's workers, and deleting it does not.
   const id = await server.namespaceId(namespace);
   if (schedule !== undefined) {

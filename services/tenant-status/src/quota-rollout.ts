@@ -1,4 +1,4 @@
-import type { Context, Verdict } from '@tenure/controller';
+import { asksTheSame, type Context, type Verdict } from '@tenure/controller';
 import { found } from '@tenure/errors';
 import { TenantIdentities, type Quota } from '@tenure/events';
 import { confirmed, namespacesByOwner, type NamespaceLookups } from './namespace-lookups';
@@ -8,8 +8,6 @@ import { quotaRepair } from './standalone-verdicts';
 
 /** A new namespace waits for at most one step. */
 export const NAMESPACES_PER_STEP = 100;
-
-const DECISIVE = ['uid', 'generation', 'ignored', 'deletedAt'] as const;
 
 type ChangesIn = (lookups: NamespaceLookups, quotas: Quota[]) => QuotaChange[];
 
@@ -65,7 +63,6 @@ export class QuotaRollout {
     const joined = new Map(members.map((each) => [each.name, found(each)]));
     if (this.changesIn(joined, quotasIn(joined, context)).length === 0) return new Map();
     const live = await context.confirm(TenantIdentities, tenant);
-    const isSame = live.state === 'found' && DECISIVE.every((field) => live.value[field] === tenant[field]);
-    return isSame ? joined : new Map();
+    return live.state === 'found' && asksTheSame(live.value, tenant) ? joined : new Map();
   }
 }

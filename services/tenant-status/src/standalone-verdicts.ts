@@ -1,5 +1,5 @@
 import type { Repair, TimedPatch } from '@tenure/controller';
-import { Namespaces, Quotas, Tenants, type Tenant } from '@tenure/events';
+import { Namespaces, Quotas, TenantIdentities, Tenants, type Tenant } from '@tenure/events';
 import { kubectl, refTo, type Finding } from '@tenure/findings';
 import { someOf } from '@tenure/text';
 import { finding } from './manifest';
@@ -53,6 +53,7 @@ export function quotaRepair(
     evidence: { tenantUid: tenant.uid, generation: tenant.generation, ...evidenceOf([namespace], lookups) },
     change,
     owner: tenant,
+    ownerKind: TenantIdentities,
   };
 }
 

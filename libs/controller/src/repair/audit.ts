@@ -10,7 +10,7 @@ const auditSchema = z.object({
   id: z.string(),
   time: z.string(),
   service: z.string(),
-  outcome: z.enum(['intended', 'applied', 'conflict', 'gone', 'held', 'failed', 'left']),
+  outcome: z.enum(['intended', 'applied', 'conflict', 'gone', 'held', 'failed', 'unknown', 'left']),
   reason: z.string(),
   object: objectRefSchema,
   message: z.string(),
@@ -35,6 +35,7 @@ const LOG_MESSAGES = {
   gone: 'repair no longer needed',
   held: 'repair held back',
   failed: 'repair failed',
+  unknown: 'repair outcome unknown',
   left: 'external resource left',
 };
 
@@ -48,7 +49,7 @@ export class Audit {
 
   async record(entry: AuditEntry): Promise<void> {
     const { message, id, outcome, ...fields } = entry;
-    const level = outcome === 'failed' || outcome === 'left' ? 'warn' : 'info';
+    const level = ['failed', 'unknown', 'left'].includes(outcome) ? 'warn' : 'info';
     if (outcome === 'applied') this.log.info({ audit: id, outcome, ...fields }, message);
     else this.log[level]({ audit: id, outcome, ...fields, message }, LOG_MESSAGES[outcome]);
     // No change is made until its intent is in the log.

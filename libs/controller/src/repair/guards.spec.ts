@@ -40,7 +40,8 @@ it('counts under the key of stored format 1', async () => {
 
 describe('the budget of deletions', () => {
   const exhausted = { finding: { reason: 'RepairBudgetExhausted' } };
-  const spend = async (guards, uid, deleted) => (await guards.reserveDeletion(repairOf(uid))).close(deleted);
+  const spend = async (guards, uid, deleted) =>
+    (await guards.reserveDeletion(repairOf(uid))).close(deleted ? 'deleted' : 'nothing');
 
   it('counts only deletions that were made, each object once, for the length of its period', async () => {
     const guards = guardsOf();
@@ -62,8 +63,8 @@ describe('the budget of deletions', () => {
     const [winner, loser] = [await guards.reserveDeletion(repairOf('a')), await guards.reserveDeletion(repairOf('a'))];
     await guards.reserveDeletion(repairOf('b'));
     await expect(spend(guards, 'c', true)).rejects.toMatchObject(exhausted);
-    await winner.close(true);
-    await loser.close(false);
+    await winner.close('deleted');
+    await loser.close('nothing');
     await expect(spend(guards, 'c', true)).rejects.toMatchObject(exhausted);
   });
 });

@@ -101,9 +101,9 @@ export class Guards {
     });
     // Another replica may share the place, so one that did not delete never gives back a place that was used.
     return {
-      close: (deleted) =>
+      close: (effect) =>
         this.counters.update(BUDGET_KEY, per, (tally) =>
-          deleted
+          effect !== 'nothing'
             ? [...within(tally, per).filter((each) => each.id !== id), { at: Date.now(), id }]
             : within(tally, per).filter((each) => each.id !== id || !each.reserved),
         ),

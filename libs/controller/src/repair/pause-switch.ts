@@ -50,6 +50,20 @@ export class PauseSwitch {
     return this.current?.state !== 'running' && this.current?.state !== 'forbidden';
   }
 
+  /** Asks the API server, and not the watch, which may have gone silent. A pause that this finds stops all repairs. */
+  async isPausedNow(signal: AbortSignal): Promise<boolean> {
+    for await (const { items, metadata } of this.client.pages(Namespaces, { ...this.selection, signal })) {
+      if (!items.some(isAnnotated)) continue;
+      const version = Number(metadata.resourceVersion);
+      if (version > this.version) {
+        [this.version, this.annotated] = [version, true];
+        this.read();
+      }
+      return true;
+    }
+    return false;
+  }
+
   async run(): Promise<void> {
     const { signal } = this;
     for (let failures = 1; !signal.aborted; failures++) {

@@ -1,6 +1,7 @@
 import { Inject, Injectable, type OnApplicationShutdown } from '@nestjs/common';
 import { childController, onAbort } from '@tenure/async';
 import { CONFIG, type Config } from '@tenure/config';
+import { classify, TenureError } from '@tenure/errors';
 import { Namespaces } from '@tenure/events';
 import { finding, kubectl, refTo, type Finding } from '@tenure/findings';
 import { KubeClient } from '@tenure/kube';
@@ -68,6 +69,21 @@ export class Pause implements OnApplicationShutdown {
     const message = `Repairs wait until Tenure can read whether namespace ${this.switch.namespace} is paused.`;
     const held = this.switch.current?.state === 'paused' ? paused : { ...paused, message, remedy: 'Wait.' };
     throw new Held('RepairsPaused', held, RETRY_MS);
+  }
+
+  /**
+   * Like `check`, but it also reads the pause live, for a step that cannot be undone. If that read fails, it throws. Only
+   * a service that reports `PauseUnavailable`, and so is known to have no pause, goes on without the read.
+   */
+  async checkLive(signal: AbortSignal): Promise<void> {
+    this.check();
+    if (this.switch.current?.state === 'forbidden') return;
+    const isPaused = await this.switch.isPausedNow(signal).catch((thrown: unknown) => {
+      const { reason, message, retryAfterMs } = classify(thrown);
+      const why = `the deletion waits until Tenure can read whether namespace ${this.switch.namespace} is paused: ${message}`;
+      throw new TenureError('Transient', reason, why, { cause: thrown, retryAfterMs });
+    });
+    if (isPaused) throw new Held('RepairsPaused', this.paused(), RETRY_MS);
   }
 
   findings(): Finding[] {

@@ -27,21 +27,29 @@ export type Change =
   | { verb: 'create'; kind: Kind; object: ObjectId; manifest: object }
   | { verb: 'delete'; kind: Kind; object: Identity };
 
+/** What a call did on an external server. It is `unknown` if the call was sent, and no clear answer came. */
+export type ServerEffect = 'deleted' | 'nothing' | 'unknown';
+
 /** A place in the budget of deletions. */
 export interface Reservation {
   /** Keeps the place if the server deleted something or may have, and gives it back otherwise. */
-  close(deleted: boolean): Promise<void>;
+  close(effect: ServerEffect): Promise<void>;
+}
+
+export interface DeletionTools {
+  signal: AbortSignal;
+  /** Await it once the server has answered and before anything is destroyed. It throws when over budget. */
+  reserve: () => Promise<Reservation>;
+  /** Await it just before each call that destroys something. It reads the pause live, and throws unless that is off. */
+  refuseIfPaused: () => Promise<void>;
 }
 
 /** A deletion on another server, which must succeed before the repair's write is made. */
 export interface ExternalDeletion {
   /** Such as `delete Temporal namespace orders at 10.0.0.7:7233`. It is recorded, so it holds no credential. */
   description: string;
-  /**
-   * Await `reserve` once the server has answered and before anything is destroyed: it throws when over budget.
-   * `absent` means that the server no longer had the resource.
-   */
-  run(tools: { signal: AbortSignal; reserve: () => Promise<Reservation> }): Promise<'deleted' | 'absent'>;
+  /** `absent` means that the server no longer had the resource. */
+  run(tools: DeletionTools): Promise<'deleted' | 'absent'>;
 }
 
 /** The reason under which a `LeftBehind` is recorded. */
@@ -79,6 +87,8 @@ export interface Repair {
   leftBehind?: LeftBehind;
   /** The object whose `tenure.dev/ignore` annotation counts, if that is not the one being written. */
   owner?: Identity;
+  /** Set it if the change follows from the spec of `owner`. A long run of such repairs stops when the owner changes. */
+  ownerKind?: Kind;
   /**
    * The same value coming back for the same object means that the change was undone, and three of those pause it. So
    * it must differ when the change is rightly due again. Without one, the change is never paused.

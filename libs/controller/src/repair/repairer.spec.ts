@@ -1,7 +1,7 @@
 import { TenureError } from '@tenure/errors';
 import { Volumes } from '@tenure/events';
 import { Held } from './guards';
-import { Repairer } from './repairer';
+import { endedAs, Repairer } from './repairer';
 
 const finding = { reason: 'VolumeUnlabelled', message: 'm' };
 const object = { name: 'data', uid: 'u', resourceVersion: '7' };
@@ -13,6 +13,7 @@ const repair = {
   change: { verb: 'patch', kind: Volumes, object, patch: {} },
 };
 const timeout = new TenureError('Transient', 'Timeout', 'no answer');
+const refusal = new TenureError('Transient', 'ServerError', 'unavailable', { code: 503 });
 
 /** `steps` has each audit record's outcome and each write, in order. */
 function setUp({ contested = false, writeError = undefined, auditError = undefined } = {}) {
@@ -25,6 +26,7 @@ function setUp({ contested = false, writeError = undefined, auditError = undefin
         if (writeError) throw writeError;
         return { metadata: {} };
       },
+      get: async () => ({ metadata: object }),
     },
     audit: {
       async record({ id, outcome, message }) {
@@ -37,6 +39,7 @@ function setUp({ contested = false, writeError = undefined, auditError = undefin
     guards: {
       checkContest: async () =>
         contested && Promise.reject(new Held('RepairContested', { reason: 'RepairContested', message: 'm' }, 1)),
+      reserveDeletion: async () => ({ close: async () => undefined }),
       countMade: async () => undefined,
     },
     telemetry: { tracing: { span: (_name, _options, work) => work({ setAttribute() {} }) }, metrics: { count() {} } },
@@ -65,13 +68,35 @@ it('records a deletion on the server although the object went before its write',
 });
 
 it('records a repeated failure once, and the success under the id of the first intent', async () => {
-  const failing = setUp({ writeError: timeout });
+  const failing = setUp({ writeError: refusal });
   const { intentId } = await failing.apply();
-  await failing.apply({ failedAs: 'Timeout', intentId });
+  await failing.apply({ failedAs: 'ServerError', intentId });
   expect(failing.steps).toEqual(['intended', 'write at 7', 'failed', 'write at 7']);
   const recovered = setUp();
-  await recovered.apply({ failedAs: 'Timeout', intentId });
+  await recovered.apply({ failedAs: 'ServerError', intentId });
   expect([recovered.steps, recovered.ids]).toEqual([['write at 7', 'applied'], failing.ids]);
+});
+
+it('records an unknown outcome once, and never lets a later failure stand for it', async () => {
+  const unanswered = setUp({ writeError: timeout });
+  const first = await unanswered.apply();
+  const retry = { failedAs: endedAs(first), intentId: first.intentId };
+  await unanswered.apply(retry);
+  expect(unanswered.steps).toEqual(['intended', 'write at 7', 'unknown', 'write at 7']);
+  const refused = setUp({ writeError: refusal });
+  await refused.apply(retry);
+  expect([refused.steps, refused.ids.has(first.intentId)]).toEqual([['write at 7', 'failed'], false]);
+});
+
+it.each([
+  ['nothing', 'failed', 'no answer'],
+  ['unknown', 'unknown', 'it is unknown whether the server made the deletion: no answer'],
+  ['deleted', 'failed', 'deleted on the server, but then: no answer'],
+])('records an error after a call whose effect on the server was "%s"', async (effect, outcome, message) => {
+  const { apply, steps, messages } = setUp();
+  const run = async ({ reserve }) => (await reserve()).close(effect).then(() => Promise.reject(timeout));
+  await apply({}, { ...repair, first: { run } });
+  expect([steps.at(-1), messages.at(-1)]).toEqual([outcome, message]);
 });
 
 it('records an intent when a contested repair resumes', async () => {

@@ -7,8 +7,18 @@ import type { Audit } from './audit';
 import type { ClusterEvents } from './cluster-events';
 import { guardedWrite } from './guarded-write';
 import { Held, type Guards } from './guards';
+import { OutcomeUnknown } from './lost-reply';
 import type { Pause } from './pause';
-import { adviceToDelete, describeChange, LEFT_BEHIND, targetOf, type LeftBehind, type Repair } from './repair';
+import {
+  adviceToDelete,
+  describeChange,
+  LEFT_BEHIND,
+  targetOf,
+  type LeftBehind,
+  type Repair,
+  type Reservation,
+  type ServerEffect,
+} from './repair';
 
 export interface RepairerParts {
   client: KubeClient;
@@ -23,7 +33,13 @@ export interface RepairerParts {
 
 export type RepairResult =
   | { outcome: 'applied'; written: KubeObject | undefined }
-  | { outcome: 'conflict' | 'gone' | 'held' | 'failed'; error: TenureError; intentId?: string | undefined };
+  | { outcome: 'conflict' | 'gone' | 'held' | 'failed' | 'unknown'; error: TenureError; intentId?: string | undefined };
+
+const UNKNOWN = 'OutcomeUnknown';
+
+/** How an attempt ended, as the next attempt's `failedAs`. */
+export const endedAs = ({ outcome, error }: { outcome: string; error: TenureError }): string =>
+  outcome === 'unknown' ? UNKNOWN : error.reason;
 
 export interface Attempt {
   /** When the inspection that returned the repair began, by `performance.now()`. */
@@ -32,9 +48,12 @@ export interface Attempt {
   failedAs?: string | undefined;
   /** The id of the `intended` record of that earlier attempt. A retry continues that record. */
   intentId?: string | undefined;
+  /** The whole target, if it was read live. */
+  before?: KubeObject | undefined;
 }
 
-function resultOf(repair: Repair, error: TenureError): RepairResult {
+function resultOf(repair: Repair, error: TenureError, server: string | undefined): RepairResult {
+  if (error instanceof OutcomeUnknown || server === 'unknown') return { outcome: 'unknown', error };
   if (error instanceof Held) return { outcome: 'held', error };
   if (error.reason === 'NamespaceMissing' && repair.change.verb !== 'create') {
     // The object outlived a namespace that was forced away. It is not gone, and no write can reach it.
@@ -50,7 +69,7 @@ function resultOf(repair: Repair, error: TenureError): RepairResult {
 export class Repairer {
   constructor(private readonly parts: RepairerParts) {}
 
-  apply(repair: Repair, { decidedAt, failedAs, intentId }: Attempt): Promise<RepairResult> {
+  apply(repair: Repair, { decidedAt, failedAs, intentId, before }: Attempt): Promise<RepairResult> {
     const { audit, client, guards, pause, signal, telemetry } = this.parts;
     const { reason } = repair.finding;
     const object = targetOf(repair);
@@ -70,6 +89,10 @@ export class Repairer {
         let result: RepairResult;
         let intended = intentId !== undefined;
         let server: string | undefined;
+        let lostReply: string | undefined;
+        const reserve = (): Promise<Reservation> => this.reserve(repair, (effect) => (server = effect));
+        const refuseIfPaused = async (): Promise<void> => pause?.checkLive(signal);
+        const onLostReply = ({ message }: TenureError): void => void (lostReply = message);
         try {
           // The client checks the pause again, after every wait and just before each write or deletion leaves.
           pause?.check();
@@ -77,14 +100,21 @@ export class Repairer {
           if (!intended)
             await audit.record({ ...record, ...intent, outcome: 'intended', message: repair.finding.message });
           intended = true;
-          server = await repair.first?.run({ signal, reserve: () => guards.reserveDeletion(repair) });
-          result = { outcome: 'applied', written: await guardedWrite(client, write, { signal, decidedAt }) };
+          server = await repair.first?.run({ signal, reserve, refuseIfPaused });
+          result = {
+            outcome: 'applied',
+            written: await guardedWrite(client, write, { signal, decidedAt, before, onLostReply }),
+          };
         } catch (error) {
-          result = resultOf(repair, classify(error));
+          result = resultOf(repair, classify(error), server);
         }
         span.setAttribute('tenure.outcome', result.outcome);
         telemetry.metrics.count('tenure_repairs', { reason, outcome: result.outcome });
         const outcome = { ...record, ...(intentId !== undefined && intent), outcome: result.outcome };
+        // A later failure does not settle what an earlier attempt did, so it begins a record of its own.
+        if (failedAs === UNKNOWN && result.outcome !== 'applied' && result.outcome !== 'unknown')
+          outcome.id = randomUUID();
+        if (lostReply) outcome.evidence = { ...outcome.evidence, lostReply };
         if (server) outcome.evidence = { ...outcome.evidence, server };
         if (result.outcome === 'applied')
           await Promise.all([
@@ -93,9 +123,11 @@ export class Repairer {
           ]);
         else if (server === 'deleted')
           await audit.record({ ...outcome, message: `deleted on the server, but then: ${result.error.message}` });
-        else if (result.error.reason !== failedAs || (intended && intentId === undefined))
-          await audit.record({ ...outcome, message: result.error.message });
-        return result.outcome === 'applied' || !intended ? result : { ...result, intentId: record.id };
+        else if (endedAs(result) !== failedAs || (intended && intentId === undefined)) {
+          const lead = server === 'unknown' ? 'it is unknown whether the server made the deletion: ' : '';
+          await audit.record({ ...outcome, message: lead + result.error.message });
+        }
+        return result.outcome === 'applied' || !intended ? result : { ...result, intentId: outcome.id };
       },
     );
   }
@@ -114,6 +146,17 @@ export class Repairer {
         object,
       });
     }
+  }
+
+  /** `onEffect` learns what a call did, or may have done, even if the deletion then ends in an error. */
+  private async reserve(repair: Repair, onEffect: (effect: ServerEffect) => void): Promise<Reservation> {
+    const reservation = await this.parts.guards.reserveDeletion(repair);
+    return {
+      close(effect) {
+        if (effect !== 'nothing') onEffect(effect);
+        return reservation.close(effect);
+      },
+    };
   }
 
   private async afterSuccess(repair: Repair, written: KubeObject | undefined): Promise<void> {
