@@ -121,14 +121,16 @@ it('reports a dead APIService once, however many namespaces it holds, and prints
   expect(await tenure.findings({ reason: 'ApiServiceUnavailable' })).toHaveLength(1);
   expect(sandbox.writes({ resource: /^(?!events$|leases$|.*reviews$)/ })).toEqual([]);
 
-  // The printed step fails if the APIService has changed since, and otherwise frees the namespaces.
+  // The printed step fails if the APIService has another Service since, and otherwise frees the namespaces.
   const outage = ({ findings }) => findings.find(({ reason }) => reason === 'ApiServiceUnavailable');
   const [stale] = commandsIn(outage(await tenure.status()).remedy);
   await sandbox.patch(DEAD, { spec: { service: { name: 'moved' } } });
-  expect(await paste(sandbox, stale)).toMatchObject({ code: 1, stderr: expect.stringContaining('Conflict') });
+  expect(await paste(sandbox, stale)).toMatchObject({ code: 1, stderr: expect.stringMatching(/invalid|rejected/) });
   await eventually(async () => expect(JSON.stringify((await sandbox.read(DEAD)).status)).toContain('moved'));
 
-  await followRemedy(sandbox, 'ApiServiceUnavailable', outage(await report(sandbox, ['doctor'])));
+  const fresh = outage(await report(sandbox, ['doctor']));
+  await sandbox.patch(DEAD, { metadata: { annotations: { note: 'changed since' } } });
+  await followRemedy(sandbox, 'ApiServiceUnavailable', fresh);
   await Promise.all(['first', 'ci-0'].map((name) => goesAtNextTry(sandbox, name)));
   expect(outage(await tenure.status())).toBeUndefined();
   await tenure.stop();

@@ -79,14 +79,16 @@ it.concurrent(
 );
 
 const pasted = (finding) => paste(sandbox, commandsIn(finding.remedy).at(-1));
-const CHANGED = { code: 1, stderr: expect.stringContaining('the object has been modified') };
+const CHANGED = { code: 1, stderr: expect.stringMatching(/invalid|rejected/) };
 
-/** The finding as it is for the Secret's present version. */
+/** The finding as it is for the Secret's present list, or its present record of suspended names. */
 async function currentFinding(secret, reason) {
-  const { resourceVersion } = (await sandbox.read(secret)).metadata;
+  const { metadata, data } = await sandbox.read(secret);
+  const { [SUSPENDED]: record, 'tenure.dev/edited-at': editedAt } = metadata.annotations ?? {};
+  const tested = reason !== 'ManagedNamespaceSuspended' ? data.namespaces : record.length > 1000 ? editedAt : record;
   return eventually(async () => {
     const finding = await findingOn(tenure, secret, reason);
-    expect(finding.remedy).toMatch(new RegExp(`[="]${resourceVersion}\\b`));
+    expect(finding.remedy).toContain(JSON.stringify(tested));
     return finding;
   });
 }
@@ -111,6 +113,20 @@ it.concurrent('a remedy mends the list, unless a name was added or a namespace i
   await reasonsOn(tenure, secret);
   expect(secrets.editsOf(secret)).toEqual([]);
 });
+
+it.concurrent.each([',', ' ,\n '])(
+  'a remedy outlasts changes to the rest of a Secret whose list has %j',
+  async (gap) => {
+    const secret = await secrets.add(['default', gone(), 'kube-system'].join(gap));
+    const finding = await findingOn(tenure, secret, 'ManagedNamespaceMissing');
+    const { data } = await sandbox.patch(secret, {
+      metadata: { annotations: { 'argocd.argoproj.io/refresh': '2020-01-01T00:00:00Z' } },
+      stringData: { shard: '2' },
+    });
+    await followRemedy(sandbox, 'ManagedNamespaceMissing', finding);
+    expect((await sandbox.read(secret)).data).toEqual({ ...data, namespaces: btoa('default,kube-system') });
+  },
+);
 
 it.concurrent('a remedy cannot undo another from the same report', async () => {
   const [open, closed, stuck] = [await openNamespace(), await newNamespace(sandbox), await newNamespace(sandbox, HOLD)];
@@ -156,7 +172,9 @@ it.concurrent('a remedy forgets the suspended names, unless there are more since
   await secrets.setList(secret, 'default', gone());
   await secrets.lists(secret, 'default');
   expect(await pasted(stale)).toMatchObject(CHANGED);
-  await followRemedy(sandbox, 'ManagedNamespaceSuspended', await currentFinding(secret, 'ManagedNamespaceSuspended'));
+  const fresh = await currentFinding(secret, 'ManagedNamespaceSuspended');
+  await sandbox.patch(secret, { stringData: { shard: '2' } });
+  await followRemedy(sandbox, 'ManagedNamespaceSuspended', fresh);
   await reasonsOn(tenure, secret);
 });
 
@@ -373,8 +391,10 @@ it.concurrent('a suspended namespace that has expired is named until that is dis
   await eventually(async () => expect(await secrets.annotationOf(secret, SUSPENDED)).not.toContain(name));
   const finding = await currentFinding(secret, 'ManagedNamespaceSuspended');
   expect(finding.message).toContain(`7 days have passed: ${name}.`);
-  await followRemedy(sandbox, 'ManagedNamespaceSuspended', finding, { only: /=\d+ tenure.dev\/forgotten/ });
-  expect((await currentFinding(secret, 'ManagedNamespaceSuspended')).namespaces).toEqual([kept]);
+  await followRemedy(sandbox, 'ManagedNamespaceSuspended', finding, { only: /^(?!.*~1suspended)/ });
+  await eventually(async () =>
+    expect((await findingOn(tenure, secret, 'ManagedNamespaceSuspended')).namespaces).toEqual([kept]),
+  );
 });
 
 it.concurrent('a suspended namespace is not added to a list that its owner has emptied', async () => {

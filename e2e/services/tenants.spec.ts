@@ -195,9 +195,13 @@ describe('beside Capsule', () => {
       await sandbox.setStatus(owner, tenantStatus(['gone']));
       await lists(owner, []);
 
-      await followRemedy(sandbox, 'TenantStatusLagging', finding);
-      // Capsule answers a change to the namespace by listing it.
-      expect((await sandbox.read(namespace(name))).metadata.annotations).toHaveProperty(['tenure.dev/nudge']);
+      // Capsule answers a change to the namespace by listing it. So the command must make one each time.
+      const versions = new Set([(await sandbox.read(namespace(name))).metadata.resourceVersion]);
+      for (let run = 0; run < 2; run++) {
+        await followRemedy(sandbox, 'TenantStatusLagging', finding);
+        versions.add((await sandbox.read(namespace(name))).metadata.resourceVersion);
+      }
+      expect(versions.size).toBe(3);
       await sandbox.setStatus(owner, tenantStatus([name]));
       await eventually(async () => expect(await tenure.findings({ name: nameOf(owner) })).toEqual([]));
       expect(sandbox.writes({ resource: 'tenants', name: nameOf(owner), subresource: /^$/, code: 200 })).toHaveLength(
@@ -220,12 +224,13 @@ describe('beside Capsule', () => {
       const finding = await findingOn(broken, 'TenantMembershipBroken');
       expect(finding.severity).toBe('warning');
       expect(sandbox.writes({ resource: 'namespaces', name: nameOf(broken) })).toEqual([]);
+      await sandbox.patch(broken, { metadata: { annotations: { note: 'changed since' } } });
       await followRemedy(sandbox, 'TenantMembershipBroken', finding);
       const { labels, ownerReferences } = (await sandbox.read(broken)).metadata;
       expect([labels[TENANT_LABEL], ownerReferences]).toEqual(
         broken === stray ? [undefined, undefined] : [nameOf(owner), [ownerReference(owner)]],
       );
-      expect((await paste(sandbox, commandsIn(finding.remedy)[0])).stderr).toContain('has been modified');
+      expect((await paste(sandbox, commandsIn(finding.remedy)[0])).stderr).toMatch(/invalid|rejected/);
     }
     await eventually(async () =>
       expect(await tenure.findings({ reason: 'TenantMembershipBroken', name: nameOf(stray) })).toEqual([]),

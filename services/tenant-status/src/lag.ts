@@ -61,7 +61,9 @@ export class LagClock {
  * may.
  */
 function wakeCommand(namespace: Namespace): string {
-  return kubectl('annotate', Namespaces, namespace, `tenure.dev/nudge=${namespace.resourceVersion}`, '--overwrite');
+  const annotate = (...words: string[]): string => kubectl('annotate', Namespaces, namespace, ...words);
+  // The annotation is removed again, so that the command changes the namespace however often it is run.
+  return `${annotate('tenure.dev/nudge=now', '--overwrite')} && ${annotate('tenure.dev/nudge-')}`;
 }
 
 export function laggingFinding(tenant: Tenant, late: readonly Namespace[]): Finding {

@@ -1,11 +1,21 @@
 import type { Live } from '@tenure/controller';
 import { Namespaces, TENANT_LABEL, Tenants, type Namespace, type Tenant } from '@tenure/events';
 import { kubectl } from '@tenure/findings';
-import type { KubeObject } from '@tenure/kube';
+import type { JsonPatchOperation, KubeObject } from '@tenure/kube';
 import { RELINK_MANAGER, type Exemption } from './capsule-exemption';
 
+const LABEL_PATH = `/metadata/labels/${TENANT_LABEL.replace('/', '~1')}`;
+export const OWNERS_PATH = '/metadata/ownerReferences';
+
+/** Makes a JSON Patch fail once the namespace has other owners or another tenant label. A missing field equals null. */
+export const sameMembership = ({ metadata }: KubeObject): JsonPatchOperation[] => [
+  { op: 'test', path: '/metadata/uid', value: metadata.uid },
+  { op: 'test', path: OWNERS_PATH, value: metadata.ownerReferences ?? null },
+  { op: 'test', path: LABEL_PATH, value: metadata.labels?.[TENANT_LABEL] ?? null },
+];
+
 /**
- * Puts the namespace in `tenant` alone, or in none. It fails if the namespace has changed since, and also if the Tenant
+ * Puts the namespace in `tenant` alone, or in none. It fails if its membership has changed since, and also if the Tenant
  * has been made anew, because the garbage collector deletes a namespace whose owner's UID is stale.
  */
 function relinkCommand({ object: namespace, raw }: Live<Namespace, KubeObject>, tenant: Tenant | undefined): string {
@@ -13,13 +23,12 @@ function relinkCommand({ object: namespace, raw }: Live<Namespace, KubeObject>, 
     ({ uid }) => !namespace.tenantOwners.some((owner) => owner.uid === uid),
   );
   const owner = tenant && { apiVersion: Tenants.apiVersion, kind: Tenants.kind, name: tenant.name, uid: tenant.uid };
-  const metadata = {
-    resourceVersion: namespace.resourceVersion,
-    labels: { [TENANT_LABEL]: tenant?.name ?? null },
-    ownerReferences: owner ? [...others, owner] : others,
-  };
-  const flags = [`--field-manager=${RELINK_MANAGER}`, '--type=merge'];
-  const patch = kubectl('patch', Namespaces, namespace, ...flags, '-p', JSON.stringify({ metadata }));
+  const operations = sameMembership(raw);
+  operations.push({ op: 'add', path: OWNERS_PATH, value: owner ? [...others, owner] : others });
+  if (tenant) operations.push({ op: 'add', path: LABEL_PATH, value: tenant.name });
+  else if (raw.metadata.labels?.[TENANT_LABEL] !== undefined) operations.push({ op: 'remove', path: LABEL_PATH });
+  const flags = [`--field-manager=${RELINK_MANAGER}`, '--type=json'];
+  const patch = kubectl('patch', Namespaces, namespace, ...flags, '-p', JSON.stringify(operations));
   if (!tenant) return patch;
   return `${kubectl('wait', Tenants, tenant, `--for=jsonpath={.metadata.uid}=${tenant.uid}`, '--timeout=0')} && ${patch}`;
 }

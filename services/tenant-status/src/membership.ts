@@ -79,7 +79,7 @@ export class Membership implements Reconciler {
       faultOf(namespace, tenants) ?? (context.policy.looksOnce ? lostOwner(namespace, tenants) : undefined);
     if (!faultIn(seen, cached)) return {};
 
-    // The remedy is guarded by the namespace's present version, and carries its Tenant's UID.
+    // The remedy is guarded by the namespace's present owners and label, and carries its Tenant's UID.
     const live = known(await context.read(Namespaces, id));
     if (!live) return {};
     const namespace = live.object;

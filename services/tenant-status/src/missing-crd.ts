@@ -3,6 +3,7 @@ import { known } from '@tenure/errors';
 import { Namespaces, Tenants, type Namespace } from '@tenure/events';
 import { kubectl, refTo } from '@tenure/findings';
 import { finding } from './manifest';
+import { OWNERS_PATH, sameMembership } from './membership-remedy';
 
 /**
  * Reports a namespace that has outlived the Tenant CRD. The garbage collector keeps it only because it cannot look up an
@@ -19,13 +20,13 @@ export async function withoutTenantCrd(seen: Namespace, context: Context): Promi
   const tenant = await context.read(Tenants, { name: owner.name });
   if (tenant.state !== 'unknown' || tenant.error.reason !== 'KindMissing') return {};
 
-  const patch = JSON.stringify({ metadata: { resourceVersion: live.object.resourceVersion, ownerReferences: null } });
+  const patch = JSON.stringify([...sameMembership(live.raw), { op: 'remove', path: OWNERS_PATH }]);
   const broken = finding('TenantMembershipBroken', refTo(Namespaces, seen), {
     severity: 'error',
     message:
       `Its owner is Tenant ${owner.name}, but the Tenant CRD is not installed. Once it is, the garbage collector deletes ` +
       'this namespace and all that it holds, because a Tenant that is made again has a new UID.',
-    remedy: `To keep it, take its owner off before you install Capsule again, and relink it afterwards: ${kubectl('patch', Namespaces, seen, '--type=merge', '-p', patch)}`,
+    remedy: `To keep it, take its owner off before you install Capsule again, and relink it afterwards: ${kubectl('patch', Namespaces, seen, '--type=json', '-p', patch)}`,
   });
   return { findings: [broken] };
 }

@@ -1,4 +1,4 @@
-import { removal } from './remedies';
+import { annotationRemoval, removal } from './remedies';
 
 const secret = { namespace: 'argocd', name: 'prod', resourceVersion: '7' };
 
@@ -8,4 +8,17 @@ it.each([
   ['left without a namespace', ['*']],
 ])('gives no command for a list that is %s', (_, rest) => {
   expect(removal({ ...secret, namespaces: ['gone', ...rest] }, ['gone'], 'Mend them')).not.toContain('kubectl');
+});
+
+it('gives no command for a list whose spelling is too long to test', () => {
+  expect(removal({ ...secret, namespaces: ['gone', 'default'], storedList: '' }, ['gone'], 'Mend')).not.toContain(
+    'kubectl',
+  );
+});
+
+it("guards the removal of a long record by the time of Tenure's last edit", () => {
+  const line = annotationRemoval({ ...secret, editedAt: 'then' }, { 'a/long': 'x'.repeat(5000), 'a/none': undefined });
+  expect(line).toContain(
+    '{"op":"test","path":"/metadata/annotations/tenure.dev~1edited-at","value":"then"},{"op":"remove","path":"/metadata/annotations/a~1long"}]',
+  );
 });

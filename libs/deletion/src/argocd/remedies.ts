@@ -1,10 +1,19 @@
-import { ClusterSecrets, LONGEST_SECRET_TEXT, MANAGED_BY_LABEL, type ClusterSecret } from '@tenure/events';
-import { kubectl } from '@tenure/findings';
+import {
+  ClusterSecrets,
+  EDITED_ANNOTATION,
+  LONGEST_SECRET_TEXT,
+  MANAGED_BY_LABEL,
+  plainList,
+  type ClusterSecret,
+} from '@tenure/events';
 import { isNamespaceName } from '@tenure/kube';
 import { command } from '@tenure/text';
+import { jsonPatch } from '../causes/removals';
 
 export const MOST_NAMED = 100;
-const LONGEST_COMMAND = 64_000;
+/** Linux allows one argument 128 KiB. */
+const LONGEST_COMMAND = 128_000;
+const LONGEST_TESTED = 1000;
 
 const OWNERS: Record<NonNullable<ClusterSecret['owner']>['tool'], string> = {
   Helm: 'its next upgrade will revert an outside edit, or refuse to run over the conflict, so change its values too',
@@ -22,28 +31,47 @@ function without({ namespaces }: ClusterSecret, names: string[]): string[] {
   return namespaces.filter((name) => !leaving.has(name));
 }
 
-/** A command that fails if the Secret has changed since, so that it cannot drop a record that nobody has seen. */
-export const annotationRemoval = (secret: ClusterSecret, keys: string[]): string =>
-  kubectl(
-    'annotate',
-    ClusterSecrets,
-    secret,
-    `--resource-version=${secret.resourceVersion}`,
-    ...keys.map((key) => `${key}-`),
-  );
+/**
+ * The commands test only the fields that they rest on. A stored finding can be hours old, and other writers change the
+ * Secret's resourceVersion meanwhile.
+ */
+const secretPatch = (secret: ClusterSecret, operations: object[]): string =>
+  jsonPatch(ClusterSecrets, secret, [{ op: 'test', path: '/metadata/uid', value: secret.uid }, ...operations]);
+
+const annotationPath = (key: string): string => `/metadata/annotations/${key.replace('/', '~1')}`;
 
 /**
- * A command that takes `names` out of the list, and fails if the Secret has changed since. With `condition`, an
+ * A command that removes these records, given by annotation. It fails if one has changed since, so that it cannot drop a
+ * name that nobody has seen. For a long record it tests the time of Tenure's last edit, since only an edit suspends a name.
+ */
+export function annotationRemoval(secret: ClusterSecret, records: Record<string, string | undefined>): string {
+  const operations = Object.entries(records).flatMap(([key, text]) => {
+    if (text === undefined) return [];
+    const [tested, value] = text.length > LONGEST_TESTED ? [EDITED_ANNOTATION, secret.editedAt ?? null] : [key, text];
+    return [
+      { op: 'test', path: annotationPath(tested), value },
+      { op: 'remove', path: annotationPath(key) },
+    ];
+  });
+  return secretPatch(secret, operations);
+}
+
+/**
+ * A command that takes `names` out of the list, and fails if the list has changed since. With `condition`, an
  * argument of `kubectl wait --for`, it also fails unless each of those namespaces still meets that. There is no command
  * if it would leave no namespace in the list, or cannot carry the rest of the list whole.
  */
 function listRemoval(secret: ClusterSecret, names: string[], condition?: string): string | undefined {
   const rest = without(secret, names);
   if (!rest.some(isNamespaceName) || rest.some((entry) => entry.length >= LONGEST_SECRET_TEXT)) return undefined;
-  const patch = { metadata: { resourceVersion: secret.resourceVersion }, stringData: { namespaces: rest.join(',') } };
+  if (secret.storedList === '') return undefined;
+  const patch = secretPatch(secret, [
+    { op: 'test', path: '/data/namespaces', value: secret.storedList ?? plainList(secret.namespaces) },
+    { op: 'add', path: '/stringData', value: { namespaces: rest.join(',') } },
+  ]);
   const line = [
     ...(condition ? [command('kubectl', 'wait', `--for=${condition}`, '--timeout=0', 'namespaces', ...names)] : []),
-    kubectl('patch', ClusterSecrets, secret, '--type=merge', '-p', JSON.stringify(patch)),
+    patch,
   ].join(' && ');
   return line.length > LONGEST_COMMAND ? undefined : line;
 }
@@ -60,6 +88,6 @@ export function removal(
     return `${mend}, or list a namespace that Argo CD can use. Do not empty the list or delete the Secret: either gives Argo CD the whole cluster.`;
   const line = listRemoval(secret, names, condition);
   return line
-    ? `${mend}, or take ${pronoun} out of the list with this command, which fails if the Secret has changed since: ${line}`
+    ? `${mend}, or take ${pronoun} out of the list with this command, which fails if the list has changed since: ${line}`
     : `${mend}, or take ${pronoun} out where the list is written. The list, or an entry of it, is too long for a command.`;
 }

@@ -59,8 +59,16 @@ export function dropConversion(definition: ObjectId, service: ServiceRef | undef
   return `turn conversion off. In every namespace, an object that is then written in another version loses the fields that this version lacks: ${patch}`;
 }
 
-/** Only the raw form of `kubectl delete` takes preconditions. */
-export function unregisterApi({ name, uid, resourceVersion }: ApiService): string {
-  const options = { preconditions: { uid, resourceVersion } };
-  return `unregister its API. Whatever its server stored stays there: ${kubectlWith(options, 'delete', '--raw', pathOf(ApiServices, { name }))}`;
+/**
+ * The aggregator's probes keep changing an unavailable APIService's resourceVersion, so that is no precondition. A dry run
+ * first tests its Service and its outage. Only the raw form of `kubectl delete` takes a UID.
+ */
+export function unregisterApi({ name, uid, service, outage }: ApiService): string {
+  const unchanged = [
+    ...tests('/spec/service', service ?? {}),
+    ...tests('/status/conditions/0', outage ? { status: 'False', reason: outage.reason } : {}),
+  ];
+  const check = `${jsonPatch(ApiServices, { name }, unchanged)} --dry-run=server`;
+  const options = { preconditions: { uid } };
+  return `unregister its API. Whatever its server stored stays there: ${check} && ${kubectlWith(options, 'delete', '--raw', pathOf(ApiServices, { name }))}`;
 }

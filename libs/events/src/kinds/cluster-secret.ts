@@ -15,6 +15,7 @@ const IN_CLUSTER = 'https://kubernetes.default.svc';
 const TYPE_LABEL = 'argocd.argoproj.io/secret-type';
 const MOST_NAMESPACES = 5000;
 const LONGEST_FORGOTTEN_RECORD = 64 * 1024;
+const LONGEST_STORED_LIST = 72 * 1024;
 const RECORDS = [SUSPENDED_ANNOTATION, OLDER_ANNOTATION, FORGOTTEN_ANNOTATION];
 
 /** The projection cuts text, such as an entry of the list, to this length. */
@@ -34,6 +35,9 @@ export const splitNamespaces = (list: string): string[] =>
     .split(',')
     .map((entry) => entry.trim())
     .filter(Boolean);
+
+/** What the Secret's `data` holds for a list that has no spaces and no blank entries. */
+export const plainList = (names: string[]): string => Buffer.from(names.join(',')).toString('base64');
 
 /** One spelling for each address, without the parts that can hold a credential. Empty if it is no HTTP address. */
 export function serverAddress(text: string): string {
@@ -135,6 +139,11 @@ export const ClusterSecrets = defineKind({
     clusterName: z.string(),
     /** Empty means the whole cluster. An entry need not be a namespace name. */
     namespaces: z.array(z.string()).max(MOST_NAMESPACES, `lists more than ${MOST_NAMESPACES} namespaces`),
+    /**
+     * The list as it is stored, in base64, if that is not just `namespaces` joined by commas. A printed command tests it.
+     * It is empty if the list is too long for that.
+     */
+    storedList: z.string().optional(),
     prune: z.string().optional(),
     suspended: z.string().optional(),
     suspendedOlder: z.string().optional(),
@@ -150,10 +159,15 @@ export const ClusterSecrets = defineKind({
   normalize: (raw: RawSecret) => {
     const { annotations = {} } = raw.metadata;
     const server = serverAddress(secretText(raw, 'server').trim());
+    const namespaces = splitNamespaces(secretText(raw, 'namespaces')).map((entry) =>
+      entry.slice(0, LONGEST_SECRET_TEXT),
+    );
+    const stored = raw.data?.namespaces ?? '';
     return {
       server,
       clusterName: secretText(raw, 'name').slice(0, LONGEST_SECRET_TEXT),
-      namespaces: splitNamespaces(secretText(raw, 'namespaces')).map((entry) => entry.slice(0, LONGEST_SECRET_TEXT)),
+      namespaces,
+      storedList: stored === plainList(namespaces) ? undefined : stored.length > LONGEST_STORED_LIST ? '' : stored,
       prune: annotations[PRUNE_ANNOTATION]?.trim().toLowerCase().slice(0, LONGEST_SECRET_TEXT),
       suspended: annotations[SUSPENDED_ANNOTATION]?.slice(0, LONGEST_SUSPENDED_RECORD),
       suspendedOlder: annotations[OLDER_ANNOTATION]?.slice(0, LONGEST_SUSPENDED_RECORD),

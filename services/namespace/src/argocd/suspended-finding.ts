@@ -31,11 +31,9 @@ export function suspendedFinding(facts: ListFacts): Finding {
   const anyLost = lost.length + more > 0;
   const unnamed = Math.max(0, lost.length - MOST_NAMED) + more;
   const named = [lost.slice(0, MOST_NAMED).join(', '), unnamed > 0 && `${unnamed} more that the audit log names`];
-  const records = [
-    SUSPENDED_ANNOTATION,
-    ...(secret.suspendedOlder === undefined ? [] : [OLDER_ANNOTATION]),
-    ...(secret.forgotten === undefined ? [] : [FORGOTTEN_ANNOTATION]),
-  ];
+  const forgotten = { [FORGOTTEN_ANNOTATION]: secret.forgotten };
+  const records = { [SUSPENDED_ANNOTATION]: secret.suspended, [OLDER_ANNOTATION]: secret.suspendedOlder, ...forgotten };
+  const present = Object.entries(records).flatMap(([key, text]) => (text === undefined ? [] : key));
   return finding('ManagedNamespaceSuspended', refTo(ClusterSecrets, secret), {
     severity: full && anyLost ? 'warning' : undefined,
     namespaces: [...names, ...lost],
@@ -45,7 +43,7 @@ export function suspendedFinding(facts: ListFacts): Finding {
         anyLost &&
           `Tenure will not restore these names that it took out, because ${full ? 'its record was full, or ' : ''}7 days have passed: ${named.filter(Boolean).join(', and ')}.`,
         suspensions.damaged.length > 0 &&
-          `Some of the record in ${records.join(', ')} is not as Tenure wrote it, and is ignored.`,
+          `Some of the record in ${present.join(', ')} is not as Tenure wrote it, and is ignored.`,
         unreadable && 'Tenure has written over a part of its record that it could not read. The audit log quotes it.',
         names.length > 0 && `Tenure took these namespaces out of its list: ${someOf(names, MOST_NAMED)}.`,
       ) || `${SUSPENDED_ANNOTATION} holds names that are no longer suspended.`,
@@ -58,7 +56,7 @@ export function suspendedFinding(facts: ListFacts): Finding {
           : `None is restored, since the Secret is not opted in by ${PRUNE_ANNOTATION}.`),
       names.length > 0 &&
         secret.forgotten !== undefined &&
-        `To dismiss only what is forgotten: ${annotationRemoval(secret, [FORGOTTEN_ANNOTATION])}.`,
+        `To dismiss only what is forgotten: ${annotationRemoval(secret, forgotten)}.`,
       `To forget them: ${annotationRemoval(secret, records)}`,
     ),
   });
