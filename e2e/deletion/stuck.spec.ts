@@ -282,6 +282,8 @@ it.concurrent('the service falls back on the conditions without the right to lis
       expect(causesOf(status, 'held')[0].message).toMatch(/example\.com\/cleanup holds an object among its configmaps/);
       expect(causesOf(status, 'policy').map(label)).toEqual(['AdmissionBlocking ValidatingAdmissionPolicy keep']);
       expect(causesOf(status, 'pod-held').map(label)).toEqual(['PodNotTerminating Namespace pod-held']);
+      const severityOf = (name) => status.findings.find(({ object }) => object.name === name).severity;
+      expect(['graceful', 'pod-lost'].map(severityOf)).toEqual(['warning', 'error']);
       expect(JSON.stringify(status.unchecked)).toContain('lacks the right to list');
     },
     { timeout: 60_000 },
@@ -413,6 +415,13 @@ it.concurrent('doctor waits for stuckAfter, while explain waits neither for that
   expect(findings).toMatchObject([
     { causes: [{ reason: 'PodNotTerminating', message: expect.stringContaining('within its grace period') }] },
   ]);
+});
+
+it.concurrent('explain calls nothing stuck that only waits for a grace period', async () => {
+  const waiting = { code: 0, findings: [{ severity: 'info', message: expect.stringContaining('It is not stuck') }] };
+  expect(await report(sandbox, ['explain', 'graceful'])).toMatchObject(waiting);
+  expect(await report(sandbox, ['explain', 'pod/slow', '-n', 'graceful'])).toMatchObject(waiting);
+  expect(await report(sandbox, ['explain', 'pod-lost'])).toMatchObject({ code: 1, findings: [{ severity: 'error' }] });
 });
 
 it.concurrent('doctor reports on one namespace, even one that is gone', async () => {

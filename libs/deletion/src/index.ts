@@ -25,7 +25,7 @@ export { Diagnosis } from './causes/namespace-diagnosis';
 export { namespaceWebhooks } from './causes/namespace-webhooks';
 export { orphanedObjects } from './causes/orphans';
 export { describePauses, pausesOn } from './causes/pauses';
-export { graceLeftMs } from './causes/pods';
+export { graceEndOf, graceLeftMs, notStuck } from './causes/pods';
 export { describeReferences, OUTLIVING, type Referrer } from './causes/referrers';
 export { findStuckObjects, stuckObject, stuckObjects } from './causes/stuck-objects';
 export { unreadableKinds } from './causes/unreadable-kinds';

@@ -24,6 +24,8 @@ const causeSchema = z.object({
   source: z.string().optional(),
   /** A step that deals at once with all causes of this source whose controller is in this state. */
   groupRemedy: z.string().optional(),
+  /** Set if it only waits for Pods that are within their grace period. The last of those ends at this time. */
+  graceEndsAt: z.string().optional(),
   /** For a finalizer, the controller that should remove it. */
   controller: z.object({ state: z.enum(CONTROLLER_STATES), workload: objectRefSchema.optional() }).optional(),
   get causes() {

@@ -6,9 +6,11 @@ import {
   contentsOf,
   Diagnosis,
   Evidence,
+  graceEndOf,
   graceLeftMs,
   isPod,
   namespaceWebhooks,
+  notStuck,
   RETRIES,
   terminating,
   terminatingMs,
@@ -85,14 +87,18 @@ export class StuckNamespaces implements Reconciler {
     else this.freedAt.delete(version);
 
     const freed = diagnosis.awaitsRetry && causes.length === 0;
+    const graceEndsAt = graceEndOf(causes);
+    const mayBeInGrace = diagnosis.mayBeInGrace && causes.length === 1;
     const ahead = namespaceWebhooks(context, live).flatMap(({ webhook, covers }) =>
       covers.includes('finalize') ? webhook.name : [],
     );
     const wait = command('tenure', 'explain', namespace.name, '--wait');
     const stuck = finding('NamespaceStuck', refTo(Namespaces, namespace), {
-      severity: freed ? 'info' : undefined,
+      severity: freed || graceEndsAt ? 'info' : mayBeInGrace ? 'warning' : undefined,
       message: sentences(
         `It has been Terminating since ${namespace.deletedAt}.`,
+        graceEndsAt && notStuck(graceEndsAt),
+        mayBeInGrace && 'Whether it is stuck is unknown: a Pod in it may still be within its grace period.',
         freed && `Nothing that was read holds it any more. ${RETRIES}`,
         freed &&
           ahead.length > 0 &&

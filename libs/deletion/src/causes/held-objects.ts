@@ -15,7 +15,7 @@ import { cause, type Explained } from './cause';
 import { dependentsOf, missingNeeds, ownedBy } from './dependents';
 import { finalizerRemedy, groupRemedy, restoreRemedy, type Pending } from './finalizer-remedy';
 import { describePauses, pauseRemedy, pausesOn } from './pauses';
-import { claimCause, podCause } from './pods';
+import { claimCause, graceEndOf, podCause } from './pods';
 import { failingConditions, recentWarnings } from './quotes';
 import { mayWork } from './ways-out';
 import { allWebhooks, intercepts, type Labels } from './webhooks';
@@ -104,7 +104,10 @@ export class HeldObjects {
     const [deeper] = causes;
     const unpause = pause && mayWork(state) ? pauseRemedy(pause, ...morePauses) : undefined;
     const forGroup = deeper || unpause ? undefined : groupRemedy(pending, focus.namespace);
+    const onlyWaits = finalizer === 'foregroundDeletion' && causes.length >= dependents.length;
+    const graceEndsAt = onlyWaits ? graceEndOf(causes) : undefined;
     return cause('FinalizerPending', refOf(item), {
+      ...(graceEndsAt && { graceEndsAt }),
       source: finalizerSource(finalizer),
       message: sentences(
         `It waits for finalizer ${finalizer}${manager ? `, which field manager "${manager}" added` : ''}.`,

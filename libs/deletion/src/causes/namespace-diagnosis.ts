@@ -15,7 +15,7 @@ import { specFinalizerCause, unseenFinalizerCauses } from './finalizers';
 import { HeldObjects } from './held-objects';
 import { hasLapsed, stalledCause } from './namespace-controller';
 import { namespaceWebhooks, suspectCause } from './namespace-webhooks';
-import { claimCause, unseenPodCause } from './pods';
+import { claimCause, graceLeftMs, unseenPodCause } from './pods';
 import { allWebhooks, intercepts } from './webhooks';
 
 /** The namespace controller's own entry in `spec.finalizers`. It removes that once the namespace is empty. */
@@ -36,6 +36,8 @@ export class Diagnosis {
   omitted = 0;
   /** What held the namespace at the controller's last try has gone since. */
   awaitsRetry = false;
+  /** Only Pods that could not be listed hold the namespace, and nothing says that their grace period is over. */
+  mayBeInGrace = false;
   private readonly reported: ConditionReport;
   private readonly items: Item[];
   private readonly itself: Item;
@@ -90,6 +92,10 @@ export class Diagnosis {
         ? [unseenPodCause(name, true)]
         : []),
     ];
+    // The controller reports a Pod as lingering once its grace period is over.
+    const onlyPods = [...reported.remaining.keys()].every((plural) => plural === 'pods');
+    this.mayBeInGrace =
+      podsUnseen && onlyPods && lingering.length === 0 && causes.every(({ reason }) => reason === 'PodNotTerminating');
     if (causes.length > 0) return causes;
     const unread = [...lingering, ...reported.remaining.keys()].filter((plural) => !contents.read.has(plural));
     if (unread.length > 0) return [this.unexplained(`Some ${someOf(unread)} remain, and were not listed.`)];
@@ -184,9 +190,11 @@ export class Diagnosis {
   private async heldObjects(): Promise<Cause[]> {
     const { items } = this;
     const deleting = items.filter(({ object }) => object.metadata.deletionTimestamp);
+    // Pods whose grace period is over come first, so that many which are still within theirs cannot hide one.
+    const isOverdue = (pod: Item): number => Number(graceLeftMs(pod, this.evidence.context.now()) === 0);
     const pods = this.atMost(
       MOST_NAMED,
-      deleting.filter(({ type }) => isPod(type)),
+      deleting.filter(({ type }) => isPod(type)).sort((a, b) => isOverdue(b) - isOverdue(a)),
     );
     const podCauses = await Promise.all(pods.map((pod) => this.held.podCause(pod)));
     const owners = new Set(deleting.flatMap(({ object }) => object.metadata.ownerReferences?.map(({ uid }) => uid)));

@@ -14,6 +14,15 @@ const NODES = resource('v1', 'Node', 'nodes', 'cluster');
 export const graceLeftMs = ({ object }: Item, now: number): number =>
   Math.max(0, Date.parse(object.metadata.deletionTimestamp ?? '') - now || 0);
 
+/** When the last grace period ends, if these causes wait for nothing else. Whatever they hold is then not stuck. */
+export function graceEndOf(causes: Pick<Cause, 'graceEndsAt'>[]): string | undefined {
+  const ends = causes.map(({ graceEndsAt }) => graceEndsAt);
+  return ends.includes(undefined) ? undefined : ends.sort().at(-1);
+}
+
+export const notStuck = (graceEndsAt: string): string =>
+  `It is not stuck: it only waits for a Pod's grace period, which ends at ${graceEndsAt}.`;
+
 async function nodeState(evidence: Evidence, name: string): Promise<'gone' | 'not ready' | undefined> {
   const node = await evidence.get<Raw<V1Node>>(NODES, { name });
   if (node.state !== 'found') return node.state === 'absent' ? 'gone' : undefined;
@@ -37,6 +46,7 @@ export async function podCause(
 
   if (graceLeftMs(pod, evidence.context.now()) > 0) {
     return say({
+      graceEndsAt: metadata.deletionTimestamp,
       message: sentences(`It is within its grace period, until ${metadata.deletionTimestamp ?? ''}.`, mounts),
       remedy: `Wait for it: ${first ? command('tenure', 'explain', metadata.namespace ?? '', '--wait') : tenure('explain', pod, '--wait')}`,
     });
@@ -84,7 +94,9 @@ export async function podCause(
 /** When everything is deleted at once, a claim is held by its protection finalizer until its Pods have gone. */
 export function claimCause({ type, object }: Item, users: Item[], causes: Cause[]): Explained {
   const names = users.map(({ object: { metadata, placement } }) => `${metadata.name} on Node ${placement?.node ?? ''}`);
+  const graceEndsAt = causes.length === users.length ? graceEndOf(causes) : undefined;
   return cause('VolumeInUse', refTo(type, object.metadata), {
+    ...(graceEndsAt && { graceEndsAt }),
     message: `It is protected for as long as it is used, by Pod ${someOf(names)}.`,
     remedy: `Leave its finalizer alone, and see to the Pod: ${command('kubectl', 'get', 'pods', '-n', object.metadata.namespace ?? '')}`,
     causes,

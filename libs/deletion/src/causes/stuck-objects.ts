@@ -10,12 +10,15 @@ import { Catalogue } from '../catalogue/catalogue';
 import { finding, type DeletionConfig } from '../settings';
 import { tenure } from './finalizer-remedy';
 import { HeldObjects } from './held-objects';
+import { graceEndOf, notStuck } from './pods';
 
 async function stuckFinding(held: HeldObjects, item: Item): Promise<Finding> {
   const { metadata } = item.object;
   const causes = await held.causesOf(item);
+  const graceEndsAt = graceEndOf(causes);
   return finding('DeletionStuck', refTo(item.type, metadata), {
-    message: `It has been deleting since ${metadata.deletionTimestamp ?? ''}.`,
+    severity: graceEndsAt ? 'info' : undefined,
+    message: graceEndsAt ? notStuck(graceEndsAt) : `It has been deleting since ${metadata.deletionTimestamp ?? ''}.`,
     remedy: causes[0]?.remedy ?? `Nothing holds it any more. Wait for it: ${tenure('explain', item, '--wait')}`,
     causes,
   });
