@@ -38,14 +38,15 @@ program
       .implies({ model: true })
       .conflicts('command'),
   )
-  .option('--timeout <seconds>', 'how long each deletion may take', positive, 90)
+  .option('--timeout <seconds>', "teardown's --timeout; default: 600 in virtual time, else 150", positive)
   .option('--parallel <seeds>', 'how many run at once in real time', positive, 10)
   .option('--verbose', 'tell the story of every seed, not only its violations')
   .option('--objects', "print each seed's objects, and run nothing")
   .option('--results <file>', 'append one line of JSON for each seed')
   .parse();
 const options = program.opts();
-const timeoutMs = options.timeout * 1000;
+const isVirtual = options.model && !options.command;
+const timeoutMs = (options.timeout ?? (isVirtual ? 600 : 150)) * 1000;
 const results: Result[] = [];
 
 const copiesOf = (seed: number): [Plot, Plot] => [generate(seed, 'k'), generate(seed, 't')];
@@ -54,7 +55,7 @@ async function judgeSeed(stage: Stage, plots: [Plot, Plot], compare = false) {
   const { seed } = plots[0];
   const [{ story, ...trial }, modelled] = await Promise.all([
     runTrial(stage, plots, timeoutMs),
-    compare ? withKubectl(onModel(inProcess), generate(seed), timeoutMs).then(tally) : undefined,
+    compare ? withKubectl(onModel(inProcess), generate(seed)).then(tally) : undefined,
   ]).catch((cause: unknown) => Promise.reject(new Error(`seed ${seed} could not be run`, { cause })));
   const result = { ...trial, modelled };
   results.push(result);
@@ -76,7 +77,7 @@ if (options.objects) {
       console.log(`---\n${owner ? `# Owned by ${owner.kind} ${owner.metadata.name}\n` : ''}${stringify(object)}`);
     }
 } else {
-  if (options.model && !options.command) {
+  if (isVirtual) {
     useVirtualTime();
     const stage = onModel(IMPOSTORS[options.impostor] ?? inProcess);
     for (const seed of seeds) await judgeSeed(stage, copiesOf(seed));

@@ -39,6 +39,8 @@ export interface Trial {
   story(): string;
 }
 
+/** A plain deletion that finishes takes less than 40 s on the model. */
+const PLAIN_DELETION_MS = 75_000;
 const QUIET_MS = 2500;
 const LONGEST_SETTLING_MS = 30_000;
 
@@ -49,11 +51,11 @@ async function settle(world: World) {
   return world.observe();
 }
 
-export async function withKubectl(stage: Stage, plot: Plot, timeoutMs: number): Promise<History & { diary: string[] }> {
+export async function withKubectl(stage: Stage, plot: Plot): Promise<History & { diary: string[] }> {
   const { world, deleteNamespace, stop } = await stage(plot);
   try {
     const before = await world.observe();
-    const deadline = Date.now() + timeoutMs;
+    const deadline = Date.now() + PLAIN_DELETION_MS;
     if (await deleteNamespace()) while (world.api.get(plot.namespace) && Date.now() < deadline) await pause(1000);
     return { plot, before, after: await settle(world), diary: world.diary };
   } finally {
@@ -106,7 +108,7 @@ const section = (title: string, lines: string[]) =>
 /** `plots` are two copies of one seed. */
 export async function runTrial(stage: Stage, plots: [Plot, Plot], timeoutMs: number): Promise<Trial> {
   const [kubectl, teardown] = await Promise.all([
-    withKubectl(stage, plots[0], timeoutMs),
+    withKubectl(stage, plots[0]),
     withTeardown(stage, plots[1], timeoutMs),
   ]);
   const { plot, run } = teardown;

@@ -3,6 +3,7 @@ import type { Manifest } from '@tenure/sandbox';
 import { finalizes, REACTION_MS, remaining, remakes } from '../controllers/lifecycle';
 import { DELETION_ATTEMPT, IN_USE } from '../controllers/webhooks';
 import { K, nameOf } from '../kinds';
+import type { World } from '../world';
 import { OPERATORS, playedWebhook } from './installed';
 import { mark, type Plot } from './plot';
 
@@ -57,12 +58,15 @@ function usage(plot: Plot, used: Manifest, user?: Manifest) {
     const works = (world) => world.live(used) !== undefined;
     plot.dependents.push({ name: `the lock on ${nameOf(used)}`, evidence: [held], works });
   }
+  const unlabel = (world: World) => world.api.patch(used, { metadata: { labels: { [IN_USE]: null } } });
   plot.controllers.push(
+    // The label is Crossplane's, so an object that is made again after its Usage has gone must not keep it.
+    (world) => !world.api.get(held) && world.api.get(used)?.metadata.labels?.[IN_USE] && unlabel(world),
     finalizes(held, {
       waitsFor: async (world) => {
         const object = world.api.get(used);
         if (!object) return false;
-        await world.api.patch(used, { metadata: { labels: { [IN_USE]: null } } });
+        await unlabel(world);
         if (object.metadata.annotations?.[DELETION_ATTEMPT]) await world.removeAll([used], held);
         return false;
       },
