@@ -66,6 +66,12 @@ function noteCombinations(plot: Plot) {
   const inside = plot.objects.filter((each) => plot.isInside(each));
   for (const object of inside.filter((each) => !plot.sees([each])))
     plot.blindSpots.push(`${nameOf(object)} cannot be listed`);
+  // Marks on an object show that it is deployed from outside, but only the deployer says whether it is put back.
+  for (const object of plot.flags.allowUnchecked ? inside : []) {
+    const parent = plot.parents.get(object)?.object;
+    if (parent && !plot.owners.has(object) && !plot.sees([parent]))
+      plot.blindSpots.push(`${nameOf(parent)} makes ${nameOf(object)} again`);
+  }
   const waiter = inside.find((each) => isA(K.Subnet, each));
   if (waiter && plot.needs.some(({ needed }) => isA(K.Deployment, needed)))
     plot.blindSpots.push(`${nameOf(waiter)} waits for the Pod of a controller that others need`);
