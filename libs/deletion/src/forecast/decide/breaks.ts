@@ -13,7 +13,7 @@ import { referrerRisk } from './consequences';
 import { storageBreaks } from './storage';
 import { temporalBreaks } from './temporal';
 
-function reachOf({ deployed, otherCluster }: Deployer, name: string): string | undefined {
+function reachOf({ deployed, otherCluster }: Deployer, name: string, isCatalogued: boolean): string | undefined {
   if (!deployed)
     return 'Deleting it deletes what it deployed. That could not be read, so it may reach outside the namespace.';
   const isOwn = ({ kind, namespace, name: own }: ObjectRef): boolean =>
@@ -24,7 +24,7 @@ function reachOf({ deployed, otherCluster }: Deployer, name: string): string | u
   const where = otherCluster ? 'in another cluster, or through another login' : 'outside the namespace';
   const whole = worstFirst[0]?.kind === 'Namespace' && 'A Namespace goes with everything in it.';
   return sentences(
-    `Deleting it also deletes what it deployed ${where}: ${someOf(worstFirst.map(describeRef))}.`,
+    `Deleting it ${isCatalogued ? 'also deletes' : 'may also delete'} what it deployed ${where}: ${someOf(worstFirst.map(describeRef))}.`,
     whole,
   );
 }
@@ -33,12 +33,19 @@ function deployerBreaks({ deployers, holds, namespace }: NamespaceFacts): Risk[]
   const holdOn = new Map(holds.filter(({ entry }) => entry?.deploys).map((hold) => [hold.item, hold]));
   return deployers.flatMap((deployer) => {
     const { item, prunes } = deployer;
-    const message = prunes && reachOf(deployer, namespace.metadata.name);
     const hold = holdOn.get(item);
-    if (!message || !hold?.entry) return [];
+    const message = prunes && reachOf(deployer, namespace.metadata.name, hold !== undefined);
+    if (!message) return [];
+    const lookAt = `See what it deployed: ${kubectl('describe', item.type, item.object.metadata)}`;
+    if (!hold?.entry)
+      return {
+        object: refOf(item),
+        message,
+        remedy: `Check in its operator's manual what a deletion takes along. ${lookAt}`,
+      };
     const keeping = { ...hold.entry, waysOut: hold.entry.waysOut.filter(({ outcome }) => outcome === 'keeps') };
     const [way] = waysOut({ item, whole: item.object, entry: keeping, controller: hold.controller, paused: false });
-    const byHand = `To keep those, take finalizer ${hold.finalizer} off it before it is deleted. See what it deployed: ${kubectl('describe', item.type, item.object.metadata)}`;
+    const byHand = `To keep those, take finalizer ${hold.finalizer} off it before it is deleted. ${lookAt}`;
     return { object: refOf(item), message, remedy: way ? `Unless those are to go too, keep them. ${way}` : byHand };
   });
 }

@@ -197,6 +197,21 @@ describe('the order', () => {
     ]);
   });
 
+  it('deletes a claim, after its Pod, while the Secret that deletes its disk is there', () => {
+    const pod = item('Pod', 'web', { spec: { volumes: [{ persistentVolumeClaim: { claimName: 'data' } }] } });
+    const volumes = (namespace: string) => [
+      {
+        item: item('Volume', 'disk'),
+        volume: { claim: { namespace: 'shop', name: 'data', uid: 'data' } },
+        reliesOn: [],
+        deletionSecret: { namespace, name: 'login' },
+      },
+    ];
+    const items = [pod, item('PersistentVolumeClaim', 'data'), item('Secret', 'login'), bucket()];
+    expect(order(items, { volumes: volumes('shop') })).toEqual(['1 bucket', '2 web', '3 data', '4 disk await']);
+    expect(order(items, { volumes: volumes('storage') })).toEqual(['1 bucket']);
+  });
+
   it('can be carried out, and has no Secret in it, whatever refers to what', () => {
     const names = ['a', 'b', 'c', 'd', 'e', 'f'];
     const some = fc.subarray(names, { maxLength: 2 });
@@ -317,6 +332,18 @@ describe('an object that cannot go first', () => {
     expect(refusal(items, { remadeBy, metadata: inTenant })).toMatch(
       /own: .*the fleet would make Stack shop\/stack again.*Capsule/,
     );
+  });
+
+  it('goes first after all if it came back through a deployer in the namespace, which then goes before it', () => {
+    const items = [item('Release', 'release', { held: 'deployer' }), bucket('own'), item('Secret', 'login')];
+    const deployers = [deployer(items[0], items.slice(1))];
+    expect(order(items, { deployers })).toEqual(['1 own', '2 release']);
+    expect(order(items, { deployers, cameBack: [items[1]] })).toEqual(['1 release', '2 own']);
+  });
+
+  it('is not a held Secret whose finalizer Capsule would strip', () => {
+    const items = [item('Secret', 'lease', { held: true }), bucket()];
+    expect([order(items), order(items, { metadata: inTenant })]).toEqual([['1 bucket'], ['1 bucket', '2 lease']]);
   });
 
   it('is refused if it also needs something in the namespace', () => {

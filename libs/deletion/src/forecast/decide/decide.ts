@@ -11,7 +11,7 @@ import { Needs } from './needs';
 import { newStep, orderDeletions } from './order';
 import { consequencesOf, volumesOf } from './consequences';
 import { refusalsOf, unverifiedOf } from './refusals';
-import { isLeft, Relations } from './relations';
+import { Relations } from './relations';
 import { stepsOnStall } from './stalls';
 import { whatStays, type Stay } from './staying';
 import { isInUse } from './usages';
@@ -22,7 +22,7 @@ function cautionsOf(relations: Relations, stays: Map<Item, Stay>, going: Set<Ite
   const left = relations.facts.holds
     .filter(({ item }) => !going.has(item))
     .map(({ item, finalizer }) => {
-      const why = isLeft(item) ? undefined : stays.get(item)?.why;
+      const why = stays.get(item)?.why;
       return {
         item,
         message: `It has finalizer ${finalizer}, and goes only with the namespace${why ? `, because ${why}` : ''}.`,

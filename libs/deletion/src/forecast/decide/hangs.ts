@@ -8,7 +8,7 @@ import type { ControlledHold, NamespaceFacts } from '../facts';
 import { isCustom, isInTenant } from '../marks';
 import type { Hang, Risk } from '../types';
 import type { Needs } from './needs';
-import { isLeft, type Relations } from './relations';
+import type { Relations } from './relations';
 
 const inOrder = (name: string): string =>
   `This shows how teardown would delete it first, while the namespace is live: ${command('tenure', 'teardown', name, '--dry-run')}`;
@@ -35,7 +35,8 @@ function neededBeside({ item, entry }: ControlledHold, needs: Needs): string[] {
 }
 
 /** One third party's finalizer. It has `when` if there is a sign that it would not be removed. */
-function judge(hold: ControlledHold, facts: NamespaceFacts, needs: Needs): Risk & Partial<Hang> {
+function judge(hold: ControlledHold, relations: Relations, needs: Needs): Risk & Partial<Hang> {
+  const { facts } = relations;
   const { name } = facts.namespace.metadata;
   const { item, finalizer, entry, controller, rightsOnlyInside, stuckElsewhere } = hold;
   const { state, candidates = [] } = controller;
@@ -70,7 +71,7 @@ function judge(hold: ControlledHold, facts: NamespaceFacts, needs: Needs): Risk 
     ),
     remedy: sentences(
       idle && 'Get its controller working.',
-      isLeft(item)
+      !relations.goingFirst.has(item)
         ? `Teardown leaves this kind to the namespace's own deletion. If its controller will not outlast that, delete it first. Look at it: ${kubectl('describe', item.type, item.object.metadata)}`
         : inOrder(name),
     ),
@@ -110,7 +111,7 @@ export function hangsOf(relations: Relations, needs: Needs): { hangs: Hang[]; no
         ...{ object, message, remedy },
         ...(hasHeldOthers ? { when: 'may' as const } : { harmless: true }),
       })),
-    ...facts.holds.map((hold) => judge(hold, facts, needs)),
+    ...facts.holds.map((hold) => judge(hold, relations, needs)),
     ...[...relations.earlyClaims].map(([claim, { secrets }]) => ({
       object: refOf(claim),
       when: 'withoutOrder' as const,

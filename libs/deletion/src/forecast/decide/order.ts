@@ -9,7 +9,7 @@ import { isLeft, memoized, type Relations } from './relations';
 import { takersOfRights } from './staying';
 
 /** A controller may need a Secret or a workload that nothing names. So whatever takes those along goes late. */
-const PHASES = { first: 0, supplierWithData: 1, supplier: 2, pod: 3, deployer: 4, deployerOfNamespace: 5 };
+const PHASES = { first: 0, supplierWithData: 1, supplier: 2, supply: 3, deployer: 4, deployerOfNamespace: 5 };
 
 interface Rule extends Edge<Step> {
   /** After a stall, it is enough that the earlier deletion has begun. */
@@ -55,7 +55,7 @@ function classify(steps: Map<Item, Step>, relations: Relations, needs: Needs): v
       takesRights.has(item) || ownsBoth.has(item) || (supplies && (ownsHeld.has(item) || !relations.held.has(item)));
     if (deployer?.deployed?.some(({ kind, name }) => kind === 'Namespace' && name === relations.name))
       step.phase = PHASES.deployerOfNamespace;
-    else if (isPod(item.type) && !relations.held.has(item)) step.phase = PHASES.pod;
+    else if (isLeft(item) || (isPod(item.type) && !relations.held.has(item))) step.phase = PHASES.supply;
     else if (deployer) step.phase = supplies ? PHASES.deployer : PHASES.first;
     else if (mustLeaveOwned && !relations.isInManagedTree(item)) step.action = 'orphan';
     else if (supplies) step.phase = relations.guards(item) ? PHASES.supplierWithData : PHASES.supplier;

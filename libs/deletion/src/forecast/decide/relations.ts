@@ -7,7 +7,7 @@ import type { NameField } from '../../catalogue/schema';
 import { groupBy } from '../../read/group-by';
 import { isOneOf, refOf, type Item } from '../../read/item';
 import type { Continuation, ControlledHold, Deployer, NamespaceFacts } from '../facts';
-import { refIn } from '../marks';
+import { isInTenant, refIn } from '../marks';
 import { reach } from './graph';
 import { usagesAmong, type Usage } from './usages';
 
@@ -19,7 +19,7 @@ const LEFT_KINDS = [
   'persistentvolumeclaims',
 ];
 
-/** Controllers and the namespace's owner rely on these kinds until the end, so the namespace's own deletion takes them. */
+/** Controllers and the namespace's owner rely on these kinds until the end, so the namespace's own deletion usually takes them. */
 export const isLeft = (item: Item): boolean => isOneOf(item, ...LEFT_KINDS);
 
 export function memoized<K, V>(compute: (key: K) => V): (key: K) => V {
@@ -68,7 +68,10 @@ export class Relations {
       }),
     );
     this.podsByClaim = groupBy(this.ofKind('pods'), ({ object }) => claimsOf(object));
-    this.goingFirst = new Set([...[...this.held.keys()].filter((item) => !isLeft(item)), ...this.earlyClaims.keys()]);
+    this.goingFirst = new Set([
+      ...[...this.held.keys()].filter((item) => !isLeft(item) || this.wouldLeakIfLeft(item)),
+      ...this.earlyClaims.keys(),
+    ]);
     this.continuations = [
       ...facts.continuations,
       ...[...this.earlyClaims].map(([of, { volume }]) => ({ of, item: volume, holds: [] })),
@@ -101,6 +104,12 @@ export class Relations {
   /** Whether one of its finalizers may guard data, or something outside the cluster. */
   guards(item: Item): boolean {
     return this.held.get(item)?.some(({ entry }) => mayGuard(entry)) ?? false;
+  }
+
+  /** Capsule strips a finalizer during a namespace's deletion, and a controller inside it stops. */
+  private wouldLeakIfLeft(item: Item): boolean {
+    const runsInside = ({ controller }: ControlledHold): boolean => controller.workload?.namespace === this.name;
+    return this.guards(item) && (isInTenant(this.facts.namespace) || (this.held.get(item) ?? []).some(runsInside));
   }
 
   readonly owners = ({ object }: Item): Item[] =>
@@ -150,7 +159,10 @@ export class Relations {
       if (!('field' in rule)) return [];
       return (this.naming(rule).get(item.object.metadata.name) ?? []).filter(({ object }) => meets(object, rule.when));
     });
-    const mounting = this.earlyClaims.has(item) ? (this.podsByClaim.get(item.object.metadata.name) ?? []) : [];
+    const mounting =
+      this.goingFirst.has(item) && isOneOf(item, 'persistentvolumeclaims')
+        ? (this.podsByClaim.get(item.object.metadata.name) ?? [])
+        : [];
     return [...byCatalogue, ...mounting, ...(this.ordering.get(item) ?? []).map(({ first }) => first)];
   });
 }

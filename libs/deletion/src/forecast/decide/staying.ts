@@ -51,8 +51,9 @@ export function whatStays(relations: Relations, needs: Needs, cameBack: Readonly
 
   // An owner can leave the caller's rights behind, by orphaning them. A deployer cannot, and nor can a managed tree.
   const pruning = new Set(deployers.flatMap(({ item, prunes }) => (prunes ? item : [])));
-  for (const item of takersOfRights(relations))
-    if (pruning.has(item) || relations.isInManagedTree(item))
+  const rights = new Set(rightsOf(relations.facts.caller, relations).filter((item) => relations.goingFirst.has(item)));
+  for (const item of [...takersOfRights(relations), ...rights])
+    if (rights.has(item) || pruning.has(item) || relations.isInManagedTree(item))
       stays.set(item, {
         why: `deleting ${describeItem(item)} would take away your own rights in the namespace`,
         remedy: 'Run the teardown as someone whose rights do not come from that object.',

@@ -8,18 +8,13 @@ import type { CatalogueEntry } from '../../catalogue/schema';
 import type { EveryKind } from '../../read/every-kind';
 import { groupBy } from '../../read/group-by';
 import { isDeleting, refOf, type Item } from '../../read/item';
-import type { Deployer } from '../facts';
-import { keeperOf, refIn } from '../marks';
+import type { Deployer, Hold } from '../facts';
+import { isCustom, keeperOf, refIn } from '../marks';
 import { BLIND_SPOTS } from '../blind-spots';
 import type { Gatherer } from './gatherer';
+import { fromFluxId, usualInventory } from './usual-inventory';
 
 type Deploys = NonNullable<CatalogueEntry['deploys']>;
-
-/** Flux writes a colon in a name as two underscores. An ID of another form gives nothing. */
-function fromFluxId(id: string): ObjectRef | undefined {
-  const [, namespace, name, group = '', kind] = /^([^_]*)_(.+)_([^_]*)_([^_]+)$/.exec(id) ?? [];
-  return name && kind ? refIn(group, kind, namespace, name.replaceAll('__', ':')) : undefined;
-}
 
 /** What a deployer itself lists as deployed. Gives nothing if that does not tell. */
 export function listedByDeployer(object: KubeObject, { listed, fluxIds, emptyWhen }: Deploys): ObjectRef[] | undefined {
@@ -50,6 +45,9 @@ async function deployedBy(gatherer: Gatherer, { object }: Item, deploys: Deploys
   return complete ? own.map(refOf) : undefined;
 }
 
+const mayDelete = ({ entry, item }: Hold): boolean =>
+  (deletingCase(entry, item.object)?.outcome ?? 'destroys') === 'destroys';
+
 /** The deployers in the namespace, also those with no finalizer, which delete nothing but may put an object back. */
 export async function gatherDeployers(gatherer: Gatherer, { items, kinds }: EveryKind): Promise<Deployer[]> {
   const byKind = groupBy(items, ({ type }) => [qualifiedPlural(type)]);
@@ -57,13 +55,13 @@ export async function gatherDeployers(gatherer: Gatherer, { items, kinds }: Ever
     const own = byKind.get(qualifiedPlural(type));
     const usual = own && gatherer.catalogue.entriesOn(type).find(({ deploys }) => deploys);
     return (own ?? []).flatMap((item) => {
-      const held = gatherer.holdsOn(item).find(({ entry }) => entry?.deploys)?.entry;
-      const { deploys } = held ?? usual ?? {};
-      const prunes = held !== undefined && (deletingCase(held, item.object)?.outcome ?? 'destroys') === 'destroys';
+      const held = gatherer.holdsOn(item).find(({ entry }) => entry?.deploys);
+      const { deploys } = held?.entry ?? usual ?? {};
+      const prunes = held !== undefined && mayDelete(held);
       return deploys ? { item, deploys, prunes } : [];
     });
   });
-  return Promise.all(
+  const catalogued = await Promise.all(
     deployers.map(async ({ item, deploys, prunes }) => ({
       ...{ item, prunes },
       deployed: prunes ? await deployedBy(gatherer, item, deploys) : listedByDeployer(item.object, deploys),
@@ -72,6 +70,16 @@ export async function gatherDeployers(gatherer: Gatherer, { items, kinds }: Ever
       restores: meetsAny(item.object, deploys.restoresWhen) && !isDeleting(item),
     })),
   );
+  const served = await gatherer.served();
+  const known = new Set(deployers.map(({ item }) => item));
+  const recognised = items.flatMap((item) => {
+    const deployed =
+      isCustom(item.type) && !known.has(item) && gatherer.holdsOn(item).some(mayDelete)
+        ? usualInventory(item.object, served)
+        : [];
+    return deployed.length > 0 ? { item, deployed, prunes: true, otherCluster: false, restores: false } : [];
+  });
+  return [...catalogued, ...recognised];
 }
 
 /** The live deployers in other namespaces that put back a deleted object. It gives the one that deployed an object. */
