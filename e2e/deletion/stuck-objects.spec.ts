@@ -117,6 +117,14 @@ const OPERATORS = {
       return idle(each, 'apps/v1', 'ReplicaSet', each.runs({ replicas: 0 }).spec, metadata);
     },
   ],
+  // Its chart gives its role to the `default` account.
+  vise: [
+    'Forbidden',
+    (each) => [
+      ...accountWith(each.home, 'default', each.account(each.home, ['get'])[1].rules),
+      workload(each.home, each.name),
+    ],
+  ],
   // Helm has uninstalled it, or still has a record of it in another namespace.
   quoin: ['Gone', (each) => [fromHelm(each), helmRecord(each, 'Secret', 'uninstalled')]],
   sander: ['Unknown', (each) => [fromHelm(each), helmRecord(each, 'Secret')]],

@@ -72,6 +72,10 @@ const SIGNS_OF_LIFE = {
     accounts: ['acme-system/remote'],
   },
   'an account that may write, where idle workloads could not be listed': { unsearched: ['gitops'] },
+  "a leader with the project's bare name, which lost its rights": {
+    workloads: [deployment('new', 'acme')],
+    leases: [lease('new', 'ab12.former-name.io', 'acme-5d8f7c6b9-x2x7k_1', false)],
+  },
   'a move that lost its rights': { workloads: [deployment('new', 'widget-operator')] },
 };
 

@@ -30,7 +30,9 @@ function otherCandidate(facts: SearchFacts, clues: Clues, homes: string[]): Work
     if (clues.mayRunItsImage(workload) && mayWrite(grants, workload)) return true;
     if (named.some((grant) => isGrantedTo(grant, workload)) || clues.addedFinalizer(workload)) return true;
     const mayBeIts = (lease: Lease): boolean =>
-      clues.isItsLease(lease) || (clues.resemble(lease.name) && mayWrite(grants, workload));
+      clues.isItsLease(lease) ||
+      (clues.resemble(lease.name) && mayWrite(grants, workload)) ||
+      (!lease.lapsed && clues.hasOnlyItsWords(name));
     if (leases.some((lease) => holds(workload, lease) && mayBeIts(lease))) return true;
     const near = homes.includes(workload.namespace) && workload.namespace !== 'kube-system';
     const formerName = named.some(

@@ -4,7 +4,7 @@ import { TenureError } from '@tenure/errors';
 import { ClusterRoleBindings, Definitions, Namespaces, RoleBindings } from '@tenure/events';
 import { keyOf, LEASES, qualifiedPlural, resource, type KubeObject, type Raw } from '@tenure/kube';
 import type { Evidence } from '../read/evidence';
-import type { SearchFacts, Grant, Lease, Query, Release } from './facts';
+import type { SearchFacts, Grant, Lease, Query, Release, Workload } from './facts';
 import { reachOf } from './grants';
 import { listAll } from './list-all';
 import { readWorkloads } from './workloads';
@@ -51,6 +51,15 @@ async function readGrants(evidence: Evidence, { type, namespace }: Query): Promi
     // A RoleBinding may leave out the namespace of an account that is in its own.
     return subjects.map((each) => ({ subject: { namespace: home, ...each }, reach, clusterWide: home === undefined }));
   });
+}
+
+/** Whether a RoleBinding beside the workload gives its ServiceAccount any role at all. */
+export async function isAccountBound(evidence: Evidence, { namespace, account }: Workload): Promise<boolean> {
+  const accountsIn = (object: KubeObject): string[] =>
+    ((object as Raw<V1RoleBinding>).subjects ?? [])
+      .filter((subject) => subject.kind === 'ServiceAccount' && (subject.namespace ?? namespace) === namespace)
+      .map(({ name }) => name);
+  return (await listAll(evidence, RoleBindings, accountsIn, { namespace }, 'bound accounts')).includes(account);
 }
 
 export function readLeases(evidence: Evidence, namespace?: string): Promise<Lease[]> {

@@ -11,8 +11,8 @@ import { judgeAbsence, leaseHeldOutside, namespacesToSearch } from './absence';
 import { candidatesOf, type Candidate } from './candidates';
 import { Clues } from './clues';
 import type { SearchFacts, Query, Workload } from './facts';
-import { identityOf, mayWrite } from './grants';
-import { gatherFacts, readLeases, readRelease } from './gather';
+import { identityOf, mayWrite, reachesOf } from './grants';
+import { gatherFacts, isAccountBound, readLeases, readRelease } from './gather';
 import { readIdleWorkloads, readOtherPods } from './workloads';
 
 export interface FoundController {
@@ -31,10 +31,16 @@ const unknown = (why: string): FoundController => ({
   evidence: `The state of its controller is unknown: ${why}.`,
 });
 
+/** The `default` account may not be what a workload logs in with, unless a role of that account names the kind. */
+const mayHaveOtherCredential = ({ grants }: SearchFacts, workload: Workload): boolean =>
+  workload.account === 'default' && reachesOf(grants, workload).length === 0;
+
 /** RBAC is not the only authorizer, so the API server is asked before a right is called missing. */
-async function isForbidden({ context, maxAgeMs }: Evidence, facts: SearchFacts, workload: Workload): Promise<boolean> {
-  // A workload with no account of its own has its credential from somewhere else, if it has one.
-  if (workload.account === 'default' || mayWrite(facts.grants, workload)) return false;
+async function isForbidden(evidence: Evidence, facts: SearchFacts, workload: Workload): Promise<boolean> {
+  if (mayWrite(facts.grants, workload)) return false;
+  // A workload whose `default` account nobody has bound has its credential from somewhere else, if it has one.
+  if (mayHaveOtherCredential(facts, workload) && !(await isAccountBound(evidence, workload))) return false;
+  const { context, maxAgeMs } = evidence;
   const { type, namespace } = facts;
   const right = { group: groupOf(type.apiVersion), resource: type.plural, namespace };
   const identity = identityOf(workload);
@@ -63,6 +69,10 @@ async function judge(
     return unknown(`it may be ${describeRef(workload)}, which has no Pod just now but can start one`);
   const forbidden = workload.state !== 'ScaledToZero' && (await isForbidden(evidence, facts, workload));
   if (forbidden && !firm) return unknown(`${describeRef(workload)} fits by name, but has no rights on the kind`);
+  if (forbidden && mayHaveOtherCredential(facts, workload))
+    return unknown(
+      `${describeRef(workload)} has no rights on the kind through ServiceAccount ${namespace}/default, but may have another credential`,
+    );
   const state = forbidden ? 'Forbidden' : workload.state;
   const words = {
     Running: 'is running',
