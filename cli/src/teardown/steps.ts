@@ -56,9 +56,11 @@ export class StepRunner {
         const back = [...this.successors].filter(([{ optional }]) => !optional || stall === 'long');
         const [replaced] = back.filter(([step]) => !this.hasDeleted && !this.started.has(step));
         if (replaced) throw new Stop('Refused', `${describeItem(replaced[1])} was made again after the plan was made.`);
-        if (back.length > 0) return back.map(([, item]) => item);
+        // A new plan may not lead to a clean-up that is under way, so that is seen to its end first.
+        if (back.length > 0 && !this.required().some((step) => this.isAwaited(step)))
+          return back.map(([, item]) => item);
         if (this.required().length === 0) return [];
-        const due = this.due(stall).slice(0, BATCH);
+        const due = back.length > 0 ? [] : this.due(stall).slice(0, BATCH);
         // However short the time, the first deletions are made, so that each run gets further than the last.
         if (due.length > 0 && (!this.hasDeleted || Date.now() < deadline) && (await this.begin(due, live))) continue;
       }

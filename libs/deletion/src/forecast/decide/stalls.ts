@@ -68,19 +68,19 @@ export function stepsOnStall(steps: Step[], relations: Relations, needs: Needs, 
     )
     .filter((item) => !spared.has(item) && !isLeft(item) && !isInUse(item) && !cameBack.has(slotOf(item)))
     .map((item) => {
-      const owners = relations.owners(item).flatMap((each) => stepOf.get(each) ?? []);
+      const makers = relations.makers(item).flatMap((each) => stepOf.get(each) ?? []);
       const needing = needers.get(item) ?? [];
       const looksLikeServer =
         startsPods.has(item) &&
         (isCustom(item.type) || isOneOf(item, 'statefulsets.apps') || isNamedLikeOperator(item));
       // A held owner may be shutting its Pods down in an order of its own.
-      const hasHeldOwner = owners.some(({ finalizers }) => finalizers.length > 0);
+      const hasHeldOwner = makers.some(({ finalizers }) => finalizers.length > 0);
       const mayBeNeeded = hasHeldOwner || needing.length > 0 || mayServe.has(item) || looksLikeServer;
       return newStep(item, {
         optional: true,
         onStall: mayBeNeeded ? 'long' : 'short',
         after: [...new Set(needing.filter(({ need }) => need.basis !== 'mention').map(({ step }) => step))],
-        preferablyAfter: owners,
+        preferablyAfter: makers,
       });
     });
 }

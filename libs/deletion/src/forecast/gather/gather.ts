@@ -36,7 +36,7 @@ export async function gather(
   const { stuckAfter } = config;
   // Namespaces of one command share their reads through the context, but each has its own list of what was unchecked.
   const evidence = new Evidence(context);
-  const catalogue = await context.lists.once('catalogue', 0, () => Promise.resolve(new Catalogue(config.finalizers)));
+  const catalogue = new Catalogue(config.finalizers);
   const gatherer = new Gatherer(evidence, catalogue, namespace.metadata.name);
   const [inventory] = await Promise.all([takeInventory(gatherer), ...CACHED.map((kind) => gatherer.cached(kind))]);
   const { items } = inventory;
