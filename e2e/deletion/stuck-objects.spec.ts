@@ -481,7 +481,7 @@ it.concurrent("names an Application's missing project, and what releasing it wou
 it.concurrent('shows one cause as one entry with one command, and counts what it shows', async () => {
   expect(text.match(/^\w+ {2}FinalizerPending {2}ConfigMap team-web/gm)).toHaveLength(1);
   expect(text).toMatch(
-    /also on: ConfigMap team-web\/b\n(.*\n)*? {2}next: .*tenure release --finalizer example.com\/cleanup --all -A --stuck --state Unknown\n/,
+    /also on: ConfigMap team-web\/b\n(.*\n)*? {2}next: .*tenure release --finalizer example.com\/cleanup --all -A --state Unknown\n/,
   );
   expect(text).toContain(`\n${text.match(/^(error|warning|info) {2}/gm).length} open findings: `);
 });

@@ -106,7 +106,7 @@ export function groupRemedy(pending: Pending, namespace: string | undefined): st
   const all = ['tenure', 'release', '--finalizer', finalizer, '--all', ...(namespace ? ['-n', namespace] : ['-A'])];
   return controller.state === 'Gone'
     ? `${ifGone(pending)} of them all, after a preview: ${command(...all)}`
-    : `Get the finalizer's controller to finish. Only if that is gone for good, release them all, after a preview: ${command(...all, '--stuck', '--state', 'Unknown')}`;
+    : `Get the finalizer's controller to finish. Only if that is gone for good, release them all, after a preview: ${command(...all, '--state', 'Unknown')}`;
 }
 
 /** Nothing can be created in a Terminating namespace, so what was there cannot be restored. */

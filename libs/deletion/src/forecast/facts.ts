@@ -90,6 +90,8 @@ export interface NamespaceFacts {
   /** Objects in it that something outside would make again, each with the name of that maker. */
   remadeBy: Map<Item, string>;
   continuations: Continuation[];
+  /** The cluster-scoped objects, such as a ProviderConfig, that a held object or a continuation names. */
+  sharedSettings: Map<Item, Item[]>;
   /** Kinds in which a clean-up would go on, and that could not be listed. */
   unseenContinuations: Served[];
 

@@ -83,6 +83,7 @@ function forecast(items, { controller = {}, metadata = {}, cameBack = [], ...fac
   const all = {
     ...Object.fromEntries(lists.split(' ').map((name) => [name, []])),
     ...{ items, holds, namespace: { metadata: { name: 'shop', uid: 'shop', ...metadata } }, remadeBy: new Map() },
+    sharedSettings: new Map(),
     caller: { user: 'alice', groups: [] },
     temporal: { namespaces: [], schedules: [], ignoredNamespaces: [] },
     tenancy: { hasTenants: false },

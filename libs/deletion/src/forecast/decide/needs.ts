@@ -76,7 +76,10 @@ export class Needs {
     // An object often names its owner, which must go first all the same, and what it has made itself.
     const isOwnFamily = (other: Item): boolean =>
       relations.ancestors(item).has(other) || relations.takers(other).has(item);
-    const naming = [item, ...(this.continuations.get(item) ?? []).map((each) => each.item)];
+    const naming = [item, ...(this.continuations.get(item) ?? []).map((each) => each.item)].flatMap((each) => [
+      each,
+      ...(relations.facts.sharedSettings.get(each) ?? []),
+    ]);
     const first = naming
       .flatMap(this.mentions)
       .filter((each) => !isOwnFamily(each) && !direct.some((need) => need.item === each));

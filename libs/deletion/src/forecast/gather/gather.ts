@@ -19,6 +19,7 @@ import { gatherHolds } from './holds';
 import { takeInventory } from './inventory';
 import { gatherArgoLists, gatherHelmObjects, gatherReferrers, gatherTemporal, gatherTenancy } from './neighbours';
 import { gatherOperators } from './operators';
+import { gatherSharedSettings } from './shared-settings';
 import { gatherVolumes } from './volumes';
 
 /** The causes read these from the cache. */
@@ -53,7 +54,11 @@ export async function gather(
     gatherReferrers(gatherer, items),
     gatherOperators(gatherer, items),
   ]);
-  const [helmObjects, argoLists, temporal, tenancy, faults, suspects, admitted] = await Promise.all([
+  const [sharedSettings, helmObjects, argoLists, temporal, tenancy, faults, suspects, admitted] = await Promise.all([
+    gatherSharedSettings(
+      gatherer,
+      [...holds, ...continuations.continuations].map(({ item }) => item),
+    ),
     gatherHelmObjects(gatherer, items),
     gatherArgoLists(gatherer, config),
     gatherTemporal(gatherer, items),
@@ -68,7 +73,7 @@ export async function gather(
   ]);
   return {
     ...{ namespace, items, holds, deployers, remadeBy, ...continuations, referrers, operators, ...volumes },
-    ...{ helmObjects, argoLists, temporal, tenancy, faults, suspects, admitted },
+    ...{ sharedSettings, helmObjects, argoLists, temporal, tenancy, faults, suspects, admitted },
     caller: caller?.state === 'found' ? caller.value : undefined,
     unlisted: inventory.failures.map((each) => ({
       ...each,
