@@ -1,8 +1,19 @@
 import { groupOf, keyOf, type ObjectId, type Resource } from '@tenure/kube';
+import { sentences } from '@tenure/text';
 import * as z from 'zod';
+import {
+  accountOf,
+  asParagraph,
+  factSchema,
+  safestFirst,
+  stepSchema,
+  type Account,
+  type AccountInput,
+  type LabelledFact,
+  type NextStep,
+  type Sparse,
+} from './account';
 import { COMMON_REASONS, SEVERITIES, type Severity } from './reasons';
-
-const TEXT_LIMIT = 8000;
 
 export const objectRefSchema = z.object({
   apiVersion: z.string().optional(),
@@ -15,14 +26,27 @@ export type ObjectRef = z.infer<typeof objectRefSchema>;
 export const CONTROLLER_STATES = ['Running', 'NotReady', 'ScaledToZero', 'Forbidden', 'Gone', 'Unknown'] as const;
 export type ControllerState = (typeof CONTROLLER_STATES)[number];
 
-const causeSchema = z.object({
+/** A finding that was stored without these gets them from `accountOfStored` when it is reported. */
+const accountSchema = z.object({
+  title: z.string().optional(),
+  evidence: z.array(factSchema).optional(),
+  steps: z.array(stepSchema).optional(),
+  /** A few words that follow the object's name in a chain of causes, such as `Terminating`. */
+  state: z.string().optional(),
+  /** When the fault began, if the cluster records that, as it does for a deletion. */
+  began: z.string().optional(),
+});
+
+const causeSchema = accountSchema.extend({
   reason: z.string(),
   message: z.string(),
   object: objectRefSchema,
   remedy: z.string().optional(),
   /** The origin of the cause, when that is not `object`. Causes with the same source are shown as one. */
   source: z.string().optional(),
-  /** A step that deals at once with all causes of this source whose controller is in this state. */
+  /** Steps that deal at once with all causes of this source whose controller is in this state. */
+  groupSteps: z.array(stepSchema).optional(),
+  /** `groupSteps` as one paragraph. */
   groupRemedy: z.string().optional(),
   /** Set if it only waits for Pods that are within their grace period. The last of those ends at this time. */
   graceEndsAt: z.string().optional(),
@@ -35,7 +59,7 @@ const causeSchema = z.object({
 export type Cause = z.infer<typeof causeSchema>;
 
 // `reason` is any text here, because each service declares its own reasons.
-export const findingSchema = z.object({
+export const findingSchema = accountSchema.extend({
   reason: z.string(),
   severity: z.enum(SEVERITIES),
   message: z.string(),
@@ -69,9 +93,38 @@ export function refTo(
 
 export const describeRef = (object: ObjectRef): string => `${object.kind} ${keyOf(object)}`;
 
-const clip = (text: string): string => (text.length > TEXT_LIMIT ? `${text.slice(0, TEXT_LIMIT)}…` : text);
+type Extras = Pick<Finding, 'state' | 'began'>;
+/** TRANSITION: delete once every rule gives an account. */
+type Prose = { message: string; remedy: string };
 
-type Details = Pick<Finding, 'message' | 'remedy'> & Partial<Pick<Finding, 'severity' | 'causes' | 'namespaces'>>;
+type Details = (AccountInput | Prose) & Extras & Partial<Pick<Finding, 'severity' | 'causes' | 'namespaces'>>;
+type CauseDetails = (AccountInput | Prose) &
+  Extras &
+  Pick<Cause, 'source' | 'controller' | 'causes' | 'graceEndsAt'> & {
+    groupSteps?: Sparse<NextStep> | undefined;
+    groupRemedy?: string;
+  };
+
+const worded = (details: AccountInput | Prose): Account =>
+  'title' in details ? accountOf(details) : ({ message: details.message, remedy: details.remedy } as Account);
+
+const withoutUnset = <T extends object>(fields: T): T =>
+  Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as T;
+
+/** A cause that has its account, as every new one does. */
+export type Explained = Cause & Account;
+
+export function causeOf(reason: string, object: ObjectRef, details: CauseDetails): Explained {
+  const { state, began, source, controller, causes, graceEndsAt } = details;
+  const groupSteps = details.groupSteps && safestFirst(details.groupSteps);
+  const groupRemedy = groupSteps ? asParagraph(groupSteps) : details.groupRemedy;
+  return {
+    reason,
+    object,
+    ...worded(details),
+    ...withoutUnset({ state, began, source, controller, groupSteps, groupRemedy, graceEndsAt, causes }),
+  };
+}
 
 /**
  * Gives the function that makes a finding of one of these reasons. Keep clock times and running counts out of its text,
@@ -79,12 +132,19 @@ type Details = Pick<Finding, 'message' | 'remedy'> & Partial<Pick<Finding, 'seve
  */
 export const findingsFor =
   <Reason extends string>(reasons: Record<Reason, Severity>) =>
-  (reason: Reason, object: ObjectRef, details: Details): Finding => {
-    const { message, remedy, severity = reasons[reason], causes = [], namespaces } = details;
-    return { reason, severity, message: clip(message), remedy, object, causes, ...(namespaces && { namespaces }) };
+  (reason: Reason, object: ObjectRef, details: Details): Finding & Account => {
+    const { severity = reasons[reason], causes = [], namespaces, state, began } = details;
+    return { reason, severity, object, ...worded(details), causes, ...withoutUnset({ namespaces, state, began }) };
   };
 
 export const finding = findingsFor(COMMON_REASONS);
+
+/** The same finding, with more evidence. */
+export const withEvidence = (each: Finding, ...more: LabelledFact[]): Finding => ({
+  ...each,
+  evidence: [...(each.evidence ?? []), ...more],
+  message: sentences(each.message, ...more.map(({ text }) => text)),
+});
 
 /** Two API groups may each have a kind of the same name. */
 export const objectId = (object: ObjectRef): string =>

@@ -1,3 +1,4 @@
+export * from './account';
 export * from './failures';
 export * from './finding';
 export * from './finding-set';

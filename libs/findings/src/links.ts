@@ -18,11 +18,19 @@ export function concerns(finding: Finding, namespace: string): boolean {
   return within(finding) || finding.causes.some(within) || (finding.namespaces ?? []).includes(namespace);
 }
 
-const asCause = ({ reason, message, object, remedy, causes }: Finding): Cause => ({
+const asCause = ({
   reason,
+  title,
+  evidence,
+  steps,
+  state,
+  began,
   message,
   object,
   remedy,
+  causes,
+}: Finding): Cause => ({
+  ...{ reason, title, evidence, steps, state, began, message, object, remedy },
   ...(causes.length > 0 && { causes }),
 });
 

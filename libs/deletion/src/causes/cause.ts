@@ -1,13 +1,8 @@
-import type { Cause, ObjectRef } from '@tenure/findings';
+import { causeOf, type Explained, type ObjectRef } from '@tenure/findings';
 import type { Reason } from '../settings';
 
 export const RETRIES = 'The namespace controller tries again within about a minute.';
 
-export type Explained = Cause & { remedy: string };
+export type { Explained };
 
-/** Every cause comes with the safest next step. */
-export const cause = (reason: Reason, object: ObjectRef, rest: Omit<Explained, 'reason' | 'object'>): Explained => ({
-  reason,
-  object,
-  ...rest,
-});
+export const cause: (reason: Reason, object: ObjectRef, details: Parameters<typeof causeOf>[2]) => Explained = causeOf;
