@@ -18,9 +18,18 @@ export interface OutputOptions {
   output: 'text' | 'json';
 }
 
-export interface ReportOptions extends ClusterOptions, OutputOptions {
-  failOn: 'error' | 'warning' | 'info';
+export const REPORT_FORMATS = ['text', 'table', 'markdown', 'html', 'json'] as const;
+
+/** How a report is narrowed and laid out. */
+export interface FormatOptions {
+  output: (typeof REPORT_FORMATS)[number];
   verbose?: boolean;
+  tenant?: string[];
+  reason?: string[];
+}
+
+export interface ReportOptions extends ClusterOptions, FormatOptions {
+  failOn: 'error' | 'warning' | 'info';
 }
 
 const configOption = (): Option => new Option('--config <file>', 'the YAML configuration file (env: TENURE_CONFIG)');
@@ -28,8 +37,21 @@ const configOption = (): Option => new Option('--config <file>', 'the YAML confi
 export const outputOption = (): Option =>
   new Option('-o, --output <format>', 'how to print the report').choices(['text', 'json']).default('text');
 
-export const verboseOption = (): Option =>
-  new Option('--verbose', 'show every object and missing right, with no summaries');
+const commaList = (text: string, earlier: string[] = []): string[] => [
+  ...earlier,
+  ...text.split(',').map((each) => each.trim()),
+];
+
+export const withFormatOptions = (command: Command): Command =>
+  command
+    .option('--tenant <name>', 'show only the findings of this Tenant; repeat it, or use commas', commaList)
+    .option(
+      '--reason <reason>',
+      'show only the findings with this reason or cause; repeat it, or use commas',
+      commaList,
+    )
+    .option('--verbose', 'show every object, every missing right, and how each controller was identified')
+    .addOption(new Option('-o, --output <format>', 'how to print the report').choices(REPORT_FORMATS).default('text'));
 
 export function withKubeconfigOptions(command: Command): Command {
   return command
@@ -60,18 +82,14 @@ export const failOnOption = (): Option =>
   ]);
 
 export function withReportOptions(command: Command): Command {
-  return withClusterOptions(command)
-    .addOption(failOnOption().default('warning'))
-    .addOption(verboseOption())
-    .addOption(outputOption());
+  return withFormatOptions(withClusterOptions(command).addOption(failOnOption().default('warning')));
 }
 
 export function withInstallationOptions(command: Command): Command {
   return command
     .option('--nats <url>', 'the NATS server that the installation uses (env: NATS_URL)')
     .option('--prefix <name>', 'the installation\'s bus.prefix (default: "tenure")')
-    .addOption(configOption())
-    .addOption(outputOption());
+    .addOption(configOption());
 }
 
 export function wholeNumber(least: number, most: number): (text: string) => number {

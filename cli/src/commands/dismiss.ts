@@ -1,6 +1,6 @@
 import { Command } from 'commander';
 import type { DismissOptions } from '../installation/dismiss';
-import { withInstallationOptions } from '../options';
+import { outputOption, withInstallationOptions } from '../options';
 
 const MORE = `
 Examples:
@@ -15,6 +15,7 @@ export function dismissCommand(): Command {
     .argument('[kind/name]', 'the object that has gone, as the finding names it')
     .option('-n, --namespace <name>', 'the namespace that it was in')
     .option('--all', 'every such finding, or with -n every one of that namespace')
+    .addOption(outputOption())
     .addHelpText('after', MORE)
     .action(async (target: string | undefined, options: DismissOptions) =>
       (await import('../installation/dismiss')).dismiss(target, options),

@@ -7,7 +7,9 @@ Examples:
   tenure doctor                  everything that is wrong; only reads
   tenure doctor -n ci-42         only what concerns one namespace
   tenure doctor --fix            show the repairs that are due, and ask about each
-  tenure doctor --fix --reason VolumeUnlabelled --yes
+  tenure doctor --fix --reason VolumeUnlabelled --yes     only the repairs for that reason
+  tenure doctor --tenant acme -o table
+  tenure doctor -o html > report.html
   tenure doctor -o json | jq -r '.findings[].reason'
 
 ${EXIT_CODES}`;
@@ -19,11 +21,6 @@ export function doctorCommand(): Command {
       .description('Inspects the cluster once, and reports what is wrong by root cause. It needs only a kubeconfig.')
       .option('-n, --namespace <name>', 'only what concerns this namespace')
       .option('--fix', 'show the repairs that are due, ask about each, make those taken, and inspect again')
-      .option(
-        '--reason <reason>',
-        'with --fix, only repairs for this reason; repeat it, or use commas',
-        (reasons, earlier?: string[]) => [...(earlier ?? []), ...reasons.split(',').map((each) => each.trim())],
-      )
       .option('-y, --yes', 'with --fix, do not ask; needed when there is no terminal'),
   )
     .addHelpText('after', MORE)

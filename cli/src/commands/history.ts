@@ -1,6 +1,6 @@
 import { Command } from 'commander';
 import type { HistoryOptions } from '../installation/show-history';
-import { wholeNumber, withInstallationOptions } from '../options';
+import { outputOption, wholeNumber, withInstallationOptions } from '../options';
 
 const MORE = `
 Examples:
@@ -17,6 +17,7 @@ export function historyCommand(): Command {
     .option('-n, --namespace <name>', 'the timeline of this namespace: its repairs, and its findings with their causes')
     .option('--since <duration>', 'only the last 30m, 2h, …')
     .option('--limit <number>', 'at most this many of the latest entries', wholeNumber(1, 1_000_000), 100)
+    .addOption(outputOption())
     .addHelpText('after', MORE)
     .action(async (name: string | undefined, options: HistoryOptions) =>
       (await import('../installation/show-history')).showHistory(name, options),

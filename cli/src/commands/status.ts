@@ -1,6 +1,6 @@
 import { Command } from 'commander';
 import type { StatusOptions } from '../installation/show-status';
-import { failOnOption, verboseOption, withInstallationOptions } from '../options';
+import { failOnOption, withFormatOptions, withInstallationOptions } from '../options';
 
 const MORE = `
 Examples:
@@ -12,11 +12,12 @@ It needs only NATS, and no access to the cluster. It exits 0 once it has read th
 With --fail-on it exits 1 for such a finding, and also when a service has no ready replica.`;
 
 export function statusCommand(): Command {
-  return withInstallationOptions(new Command('status').summary('show a running installation and its open findings'))
+  return withFormatOptions(
+    withInstallationOptions(new Command('status').summary('show a running installation and its open findings')),
+  )
     .description("Shows a running installation's replicas, their lag, and the open findings.")
     .option('-n, --namespace <name>', 'only the findings that concern this namespace')
     .addOption(failOnOption())
-    .addOption(verboseOption())
     .addHelpText('after', MORE)
     .action(async (options: StatusOptions) => (await import('../installation/show-status')).showStatus(options));
 }

@@ -1,8 +1,10 @@
 import { orphanedObjects, stuckObjects, terminatingSources, unreadableKinds } from '@tenure/deletion';
+import { next } from '@tenure/findings';
 import { connect } from '../connect';
 import type { ReportOptions } from '../options';
-import { renderReport } from '../output/report';
-import { sameClusterNote } from '../output/same-cluster';
+import { tell } from '../output/conversation';
+import { show } from '../output/formats';
+import { checkFilters, headingOf, Shown } from '../output/shown';
 import { print, printJson } from '../output/terminal';
 import { checkFixOptions, fix, renderFix, type FixOptions } from './fix';
 import { exitCodeFor, Inspector, refuseMisspelling } from './inspector';
@@ -14,6 +16,7 @@ export interface DoctorOptions extends ReportOptions, FixOptions {
 
 export async function doctor(options: DoctorOptions): Promise<void> {
   checkFixOptions(options);
+  checkFilters(options);
   const inspector = new Inspector(connect('doctor', options), options, { namespace: options.namespace });
   const checks = [
     orphanedObjects(inspector.connection.config),
@@ -24,16 +27,14 @@ export async function doctor(options: DoctorOptions): Promise<void> {
   const first = await inspector.look(checks);
   refuseMisspelling(first);
   const fixed = options.fix ? await fix(inspector, checks, first, options) : undefined;
-  const { findings, unchecked } = fixed?.report ?? first;
-  const report = { findings, unchecked };
+  // With --fix, --reason chooses the repairs, and the report still shows everything.
+  const report = new Shown(fixed?.report ?? first, { ...options, reason: options.fix ? undefined : options.reason });
+  const heading = headingOf('doctor', inspector.connection.api.server.origin);
 
   process.exitCode = exitCodeFor(report, options.failOn);
-  if (options.output === 'json') return printJson({ ...report, ...fixed?.outcome });
-  print(
-    ...(fixed ? renderFix(fixed.outcome) : []),
-    ...renderReport(report, options.verbose),
-    ...sameClusterNote(report, options),
-  );
-  if (!options.fix && first.due.length > 0)
-    print('Tenure can repair some of this. Add --fix to see the exact changes.');
+  if (options.output === 'json') return printJson({ ...report.asJson(heading), ...fixed?.outcome });
+  if (fixed) (options.output === 'text' ? print : tell)(...renderFix(fixed.outcome));
+  const mayFix = !options.fix && first.due.length > 0;
+  const closing = mayFix ? [next.reads('Tenure can repair some of this. Add --fix to see the exact changes.')] : [];
+  await show(report.asPage(heading, { closing }), options);
 }

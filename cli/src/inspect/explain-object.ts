@@ -6,10 +6,9 @@ import { stuckObject } from '@tenure/deletion';
 import { formatDuration, printable } from '@tenure/text';
 import { connect, type Connection } from '../connect';
 import { tell } from '../output/conversation';
-import { renderEnding } from '../output/report';
-import { sameClusterNote } from '../output/same-cluster';
-import { print, printJson } from '../output/terminal';
-import { renderTrees } from '../output/tree';
+import { show } from '../output/formats';
+import { checkFilters, emptyPage, headingOf, Shown } from '../output/shown';
+import { printJson } from '../output/terminal';
 import { resolveTarget } from '../release/target';
 import { waitingTimeMs, waitUntilGone } from '../wait';
 import { explain, type ExplainOptions } from './explain';
@@ -30,6 +29,7 @@ async function diagnose(connection: Connection, type: Resource, id: ObjectId, op
 
 /** `tenure explain TYPE/NAME`. */
 export async function explainObject(target: string, options: ExplainObjectOptions): Promise<void> {
+  checkFilters(options);
   const timeoutMs = waitingTimeMs(options);
   const connection = connect('explain', options);
   const { api, client } = connection;
@@ -46,21 +46,12 @@ export async function explainObject(target: string, options: ExplainObjectOption
     object = end.state === 'present' ? end.object : undefined;
   }
   const state = !object ? 'Gone' : object.metadata.deletionTimestamp ? 'Terminating' : 'Active';
-  const report =
-    state === 'Terminating' ? await diagnose(connection, kind, id, options) : { findings: [], unchecked: [] };
+  const found = state === 'Terminating' ? await diagnose(connection, kind, id, options) : undefined;
+  const report = new Shown(found ?? { findings: [], unchecked: [] }, options);
+  const heading = headingOf('explain', api.server.origin);
   const timedOut = options.wait && object !== undefined;
   process.exitCode = timedOut ? 1 : exitCodeFor(report, options.failOn);
-  if (options.output === 'json') return printJson({ object: { ...ref, state }, ...report });
-  print(
-    printable(
-      `${describeRef(ref)} ${WORDS[state]}${timedOut ? `, and did not go within ${formatDuration(timeoutMs)}` : ''}.`,
-    ),
-  );
-  if (state !== 'Terminating') return;
-  print(
-    '',
-    ...renderTrees(report.findings, undefined, options.verbose),
-    ...renderEnding(report, undefined, options.verbose),
-    ...sameClusterNote(report, options),
-  );
+  if (options.output === 'json') return printJson({ object: { ...ref, state }, ...report.asJson(heading) });
+  const opening = `${describeRef(ref)} ${WORDS[state]}${timedOut ? `, and did not go within ${formatDuration(timeoutMs)}` : ''}.`;
+  await show(found ? report.asPage(heading, { opening }) : { ...emptyPage(heading), verdict: opening }, options);
 }

@@ -4,18 +4,17 @@ import { Namespaces, type Namespace } from '@tenure/events';
 import { describeRef } from '@tenure/findings';
 import { probeNamespace } from '@tenure/kube';
 import { orphanedObjects, terminatingSources, type RawNamespace } from '@tenure/deletion';
-import { formatDuration, printable, someOf } from '@tenure/text';
+import { formatDuration, printable, sentences, someOf } from '@tenure/text';
 import { connect } from '../connect';
 import type { ReportOptions } from '../options';
 import { tell } from '../output/conversation';
-import { renderEnding } from '../output/report';
-import { sameClusterNote } from '../output/same-cluster';
-import { print, printJson } from '../output/terminal';
-import { renderTrees } from '../output/tree';
+import { show } from '../output/formats';
+import { checkFilters, emptyPage, headingOf, Shown } from '../output/shown';
+import { printJson } from '../output/terminal';
 import { waitingTimeMs, waitUntilGone } from '../wait';
 import { exitCodeFor, Inspector, refuseMisspelling, type Look } from './inspector';
 import { Preview } from './preview';
-import { lockedOut } from './locked-out';
+import { inOneLine, lockedOut, type LockedOut } from './locked-out';
 
 export interface ExplainOptions extends ReportOptions {
   wait?: boolean;
@@ -41,8 +40,8 @@ async function lookAt(inspector: Inspector, name: string, checks: Check[]): Prom
   return { ...look, probe, namespace: probe.state === 'found' ? found(Namespaces.project(probe.value)) : probe };
 }
 
-/** Two lines for someone who has no rights left in the namespace, in place of a report with nothing in it. */
-function lockedOutLines(name: string, { probe, findings }: ProbedLook): string[] | undefined {
+/** What to tell someone who has no rights left in the namespace, in place of a report with nothing in it. */
+function lockOutOf(name: string, { probe, findings }: ProbedLook): LockedOut | undefined {
   if (findings.length > 0) return undefined;
   if (probe?.state === 'found')
     return probe.value.metadata.deletionTimestamp ? lockedOut(name, probe.value) : undefined;
@@ -59,7 +58,7 @@ function waitingFor(look: ProbedLook): string {
 }
 
 const cannotFollow = (name: string, error: TenureError): Error =>
-  error.is('Forbidden') ? new UsageError(lockedOut(name, undefined).join(' ')) : error;
+  error.is('Forbidden') ? new UsageError(inOneLine(lockedOut(name, undefined))) : error;
 
 /** Resolves to whether the namespace was deleted before the deadline. A new one of the same name counts as deleted. */
 async function follow(
@@ -90,6 +89,7 @@ async function follow(
 }
 
 export async function explain(name: string, options: ExplainOptions): Promise<void> {
+  checkFilters(options);
   const timeoutMs = waitingTimeMs(options);
   const deadline = Date.now() + timeoutMs;
   const inspector = new Inspector(connect('explain', options), options, { namespace: name, explaining: true });
@@ -109,25 +109,25 @@ export async function explain(name: string, options: ExplainOptions): Promise<vo
   }
 
   const state = stateOf(look.namespace);
-  const report = { findings: look.findings, unchecked: look.unchecked };
+  const report = new Shown(look, options);
+  const heading = headingOf('explain', inspector.connection.api.server.origin);
   // An owner can check nothing once the namespace has gone, and its end is all that they waited for.
-  const ownerSawItGo = look.probe?.state === 'absent' && report.findings.length === 0;
+  const ownerSawItGo = look.probe?.state === 'absent' && look.findings.length === 0;
   process.exitCode = timedOut ? 1 : ownerSawItGo ? 0 : exitCodeFor(report, options.failOn);
-  if (options.output === 'json') return printJson({ namespace: { name, state }, ...report });
-  if (ownerSawItGo) return print(`Namespace ${name} is gone.`);
-  const locked = lockedOutLines(name, look);
-  if (locked && !options.verbose) return print(...locked.map(printable));
+  if (options.output === 'json') return printJson({ namespace: { name, state }, ...report.asJson(heading) });
+  if (ownerSawItGo) return show({ ...emptyPage(heading), verdict: `Namespace ${name} is gone.` }, options);
+  const locked = lockOutOf(name, look);
+  if (locked && !options.verbose)
+    return show({ ...emptyPage(heading), verdict: locked.why, closing: [locked.step] }, options);
+
   const words = { Active: 'is live', Terminating: 'is Terminating', Gone: 'is gone', Unknown: 'could not be read' };
   const beforeDeletion = state === 'Active' && !options.wait;
-  const safe = beforeDeletion ? 'Found nothing that deleting it would hang, break or leave behind.' : undefined;
-  const onlyInfo = report.findings.length > 0 && report.findings.every(({ severity }) => severity === 'info');
-  print(
-    `Namespace ${name} ${words[state]}${timedOut ? `, and did not go within ${formatDuration(timeoutMs)}` : ''}.`,
-    '',
-    ...renderTrees(report.findings, name, options.verbose),
-    ...renderEnding(report, safe, options.verbose),
-    ...(beforeDeletion && onlyInfo ? ['Nothing here is a fault, but read it before you delete the namespace.'] : []),
-    ...sameClusterNote(report, options),
-    ...(beforeDeletion ? preview.advice(options) : []),
-  );
+  const onlyInfo = look.findings.length > 0 && look.findings.every(({ severity }) => severity === 'info');
+  const page = report.asPage(heading, {
+    opening: `Namespace ${name} ${words[state]}${timedOut ? `, and did not go within ${formatDuration(timeoutMs)}` : ''}.`,
+    allWell: beforeDeletion ? 'Found nothing that deleting it would hang, break or leave behind.' : undefined,
+    closing: beforeDeletion ? preview.advice(options) : [],
+  });
+  const comfort = beforeDeletion && onlyInfo && 'Nothing here is a fault, but read it before you delete the namespace.';
+  await show({ ...page, verdict: sentences(page.verdict, comfort) }, options);
 }

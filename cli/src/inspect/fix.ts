@@ -1,11 +1,8 @@
-import { didYouMean } from '@tenure/config';
 import { adviceToDelete, changeDigest, describeChange, targetOf, type Check, type Repair } from '@tenure/controller';
 import { UsageError } from '@tenure/errors';
 import { describeRef, findingId, mergeReports, uniqueBy, type Finding, type Report } from '@tenure/findings';
-import { printable } from '@tenure/text';
+import { counted, printable } from '@tenure/text';
 import { choose, tell } from '../output/conversation';
-import { counted, heading } from '../output/report';
-import { registry } from '../registry';
 import type { Inspector, Look } from './inspector';
 
 export interface FixOutcome {
@@ -24,12 +21,10 @@ export interface FixOptions {
   reason?: string[];
 }
 
-/** Throws for a reason that does not exist, which would otherwise look like a cluster with nothing to repair. */
-export function checkFixOptions({ fix, yes, reason }: FixOptions & { fix?: boolean }): void {
-  if (!fix && (yes ?? reason)) throw new UsageError(`${yes ? '--yes' : '--reason'} has a meaning only with --fix`);
-  const unknown = reason?.find((each) => !registry.reasons.includes(each));
-  if (unknown !== undefined)
-    throw new UsageError(`there is no reason "${unknown}"; ${didYouMean(unknown, registry.reasons)}`);
+export function checkFixOptions({ fix, yes, tenant }: FixOptions & { fix?: boolean; tenant?: string[] }): void {
+  if (!fix && yes) throw new UsageError('--yes has a meaning only with --fix');
+  if (fix && tenant)
+    throw new UsageError('--tenant does not limit repairs, so it cannot go with --fix; use -n NAMESPACE');
 }
 
 function inWords(repair: Repair): string {
@@ -111,7 +106,7 @@ export function renderFix({ applied, notApplied, skipped, cleared }: FixOutcome)
     notApplied.length > 0 ? ` ${notApplied.length} more failed, or were no longer due as they were shown.` : '';
   return [
     `Made ${counted(applied.length, 'change')}.${rest}${left}`,
-    ...cleared.map((each) => `cleared  ${heading(each)}`),
+    ...cleared.map((each) => printable(`cleared  ${each.reason}  ${describeRef(each.object)}`)),
     '',
   ];
 }

@@ -1,4 +1,5 @@
 import type { RawNamespace } from '@tenure/deletion';
+import { asParagraph, next, type NextStep } from '@tenure/findings';
 import { command, quote, sentences } from '@tenure/text';
 
 /** What a Terminating namespace's own conditions say holds it. They are all that its locked-out owner can read. */
@@ -7,13 +8,20 @@ export function heldBy({ status }: RawNamespace): string {
   return messages.length > 0 ? `Its conditions say: ${messages.map((each) => quote(each)).join('; ')}.` : '';
 }
 
-/** Two lines for someone who may not read a namespace: why, and what to ask for. `live` is what a probe has shown. */
-export function lockedOut(name: string, live: RawNamespace | undefined): [string, string] {
+export interface LockedOut {
+  why: string;
+  step: NextStep;
+}
+
+export const inOneLine = ({ why, step }: LockedOut): string => `${why} ${asParagraph([step])}`;
+
+/** For someone who may not read a namespace: why, and what to ask for. `live` is what a probe has shown. */
+export function lockedOut(name: string, live: RawNamespace | undefined): LockedOut {
   const why = live?.metadata.deletionTimestamp
     ? sentences(
         `Namespace ${name} is Terminating, and you may no longer read it: a deletion removes its RoleBindings.`,
         heldBy(live),
       )
     : `Namespace ${name} could not be read: you have no rights in it. If it was yours, a deletion has removed its RoleBindings, and it is Terminating or gone.`;
-  return [why, `Ask a cluster administrator to run: ${command('tenure', 'explain', name)}`];
+  return { why, step: next.reads('Ask a cluster administrator to run this.', command('tenure', 'explain', name)) };
 }

@@ -10,6 +10,7 @@ import {
 } from '@tenure/deletion';
 import { known } from '@tenure/errors';
 import { Namespaces } from '@tenure/events';
+import { next, type NextStep } from '@tenure/findings';
 import { command } from '@tenure/text';
 import type { ClusterOptions } from '../options';
 import { clusterFlags } from '../output/same-cluster';
@@ -37,14 +38,14 @@ export class Preview {
     return { findings: findingsOf(this.forecast, name), unchecked: this.forecast.unchecked };
   };
 
-  /** The report's last line, if there is one. */
-  advice(options: ClusterOptions): string[] {
+  /** The report's last step, if there is one. */
+  advice(options: ClusterOptions): NextStep[] {
     const { name, config, forecast } = this;
     if (!forecast || refusalByName(name, config)) return [];
     const teardown = (...flags: string[]): string =>
       command('tenure', 'teardown', name, ...flags, ...clusterFlags(options));
-    return objections(forecast, {}).length > 0
-      ? [`A teardown would be refused. See why: ${teardown('--dry-run')}`]
-      : [`To delete it in a safe order: ${teardown()}`];
+    return objections(forecast, {}).reasons.length > 0
+      ? [next.reads('A teardown would be refused. See why.', teardown('--dry-run'))]
+      : [next.destroys('Delete the namespace in a safe order.', teardown())];
   }
 }

@@ -1,16 +1,17 @@
+import { boundCluster } from '@tenure/bus';
 import { UsageError } from '@tenure/errors';
 import { concerns, SEVERITIES, type Severity } from '@tenure/findings';
 import { isNamespaceName } from '@tenure/kube';
 import { isServed, readStatus, type Status } from '@tenure/service';
-import type { InstallationOptions, OutputOptions } from '../options';
-import { renderReport } from '../output/report';
-import { print, printJson, table } from '../output/terminal';
+import type { FormatOptions, InstallationOptions } from '../options';
+import { show } from '../output/formats';
+import { checkFilters, headingOf, Shown } from '../output/shown';
+import { printJson } from '../output/terminal';
 import { registry } from '../registry';
 import { visit } from './visit';
 
-export interface StatusOptions extends InstallationOptions, OutputOptions {
+export interface StatusOptions extends InstallationOptions, FormatOptions {
   namespace?: string;
-  verbose?: boolean;
   failOn?: Severity;
 }
 
@@ -36,14 +37,16 @@ export async function showStatus(options: StatusOptions): Promise<void> {
   const { namespace, failOn } = options;
   if (namespace !== undefined && !isNamespaceName(namespace))
     throw new UsageError(`"${namespace}" is not a namespace name: use lower-case letters, digits and "-"`);
-  const whole = await visit(options, (session) => readStatus(session, registry));
-  const findings = whole.findings.filter((each) => namespace === undefined || concerns(each, namespace));
-  const status = { ...whole, findings };
-  if (failOn && fails(status, failOn)) process.exitCode = 1;
-  if (options.output === 'json') return printJson(status);
-  print(
-    ...table(['SERVICE', 'READY', 'MODE', 'LAG', ''], serviceRows(status)),
-    '',
-    ...renderReport(status, options.verbose),
+  checkFilters(options);
+  const [whole, identity] = await visit(options, (session) =>
+    Promise.all([readStatus(session, registry), boundCluster(session)]),
   );
+  const findings = whole.findings.filter((each) => namespace === undefined || concerns(each, namespace));
+  const report = new Shown({ ...whole, findings }, options);
+  // The installation stores no address, so its cluster is named as it identifies that.
+  const heading = headingOf('status', identity?.uid ?? identity?.authority ?? 'unknown');
+  if (failOn && fails({ ...whole, findings: report.findings }, failOn)) process.exitCode = 1;
+  if (options.output === 'json') return printJson({ ...whole, ...report.asJson(heading) });
+  const services = { head: ['SERVICE', 'READY', 'MODE', 'LAG', ''], rows: serviceRows(whole) };
+  await show({ ...report.asPage(heading), services }, options);
 }

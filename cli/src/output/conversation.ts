@@ -1,6 +1,9 @@
 import { createInterface } from 'node:readline/promises';
 import { UsageError } from '@tenure/errors';
 
+import { columns } from './terminal';
+
+export const CLEAR_LINE = '\r\x1b[K';
 const QUIET_MS = 2000;
 const UPDATE_MS = { terminal: 500, log: 10_000 };
 
@@ -55,17 +58,19 @@ export async function choose<T>(items: T[], question: (item: T, index: number) =
 }
 
 /** Shows progress once a command has become slow. Returns a function that stops it. */
-export function showProgress(describe: () => string): () => void {
+export function showProgress(describe: () => string, quietMs = QUIET_MS): () => void {
   const { isTTY } = process.stderr;
   let shown = false;
   const update = (): void => {
-    process.stderr.write(isTTY ? `\r\x1b[K${describe()}` : `${describe()}\n`);
+    process.stderr.write(
+      isTTY ? `${CLEAR_LINE}${describe().slice(0, columns(process.stderr) - 1)}` : `${describe()}\n`,
+    );
     shown = true;
     timer = setTimeout(update, UPDATE_MS[isTTY ? 'terminal' : 'log']);
   };
-  let timer = setTimeout(update, QUIET_MS);
+  let timer = setTimeout(update, quietMs);
   return () => {
     clearTimeout(timer);
-    if (shown && isTTY) process.stderr.write('\r\x1b[K');
+    if (shown && isTTY) process.stderr.write(CLEAR_LINE);
   };
 }

@@ -48,8 +48,10 @@ export interface PlanView {
   leaves: PlanLine[];
   breaks: PlanLine[];
   warnings: PlanLine[];
+  /** How to avoid what would be left behind. */
+  advice?: NextStep[];
   /** How it ended. Not set while the plan is only proposed. */
-  result?: { failed: boolean; text: string; steps: NextStep[] };
+  result?: { failed: boolean; text: string; evidence?: LabelledFact[]; steps: NextStep[] };
 }
 
 export interface Page {

@@ -21,14 +21,16 @@ export interface RootCause {
   holds: Set<string>;
   /** The stuck objects outside those. */
   holdsObjects: Set<string>;
-  /** The links between the root and the first thing that it holds, nearest the root first. */
-  through: Cause[];
+  /** From the first thing that it holds down to the root. It is only the root, if that holds nothing. */
+  path: Cause[];
+  /** The Tenants of the findings that it explains. */
+  tenants: Set<string>;
 }
 
 const rank = (severity: Severity): number => SEVERITIES.indexOf(severity);
 
 /** Drops DeletionPending for an object that also has DeletionBlocked, which says more. */
-export function withoutEchoes(findings: Finding[]): Finding[] {
+function withoutEchoes(findings: Finding[]): Finding[] {
   const ids = new Set(findings.map(findingId));
   return findings.filter(
     ({ reason, object }) => reason !== 'DeletionPending' || !ids.has(findingId({ reason: 'DeletionBlocked', object })),
@@ -51,17 +53,19 @@ const heldBy = ({ holds, holdsObjects }: RootCause): number => holds.size + hold
  */
 export function byRootCause(findings: Finding[], verbose = false): RootCause[] {
   const groups = new Map<string, RootCause>();
-  const join = (key: string, root: Cause | Finding, severity: Severity): RootCause => {
-    const group = groups.get(key) ?? {
+  const join = (key: string, root: Cause | Finding, { severity, tenant }: Finding): RootCause => {
+    const group: RootCause = groups.get(key) ?? {
       severity,
       root,
       alike: new Map(),
       differ: false,
       holds: new Set(),
       holdsObjects: new Set(),
-      through: [],
+      path: [root],
+      tenants: new Set(),
     };
     if (rank(severity) < rank(group.severity)) group.severity = severity;
+    if (tenant !== undefined) group.tenants.add(tenant);
     if (findingId(root) !== findingId(group.root)) group.alike.set(findingId(root), root.object);
     group.differ ||=
       root.message !== group.root.message || (root.remedy !== group.root.remedy && !('groupRemedy' in root));
@@ -78,16 +82,17 @@ export function byRootCause(findings: Finding[], verbose = false): RootCause[] {
     const key = JSON.stringify([reason, severity, message, remedy, causes]);
     for (const each of similar) {
       groupKeys.set(findingId(each), key);
-      join(key, each, severity);
+      join(key, each, each);
     }
   }
-  for (const { reason, causes, object, severity } of findings.filter(isExplained)) {
+  for (const stuck of findings.filter(isExplained)) {
+    const { reason, causes, object } = stuck;
     for (const [root, ...through] of causes.flatMap((cause) =>
       pathsToRoots(cause, (each) => groupKeys.has(findingId(each))),
     )) {
       const own = `${findingId(root)} ${root.source ?? ''}`;
-      const group = join(groupKeys.get(findingId(root)) ?? (verbose ? own : (originOf(root) ?? own)), root, severity);
-      if (heldBy(group) === 0) group.through = through;
+      const group = join(groupKeys.get(findingId(root)) ?? (verbose ? own : (originOf(root) ?? own)), root, stuck);
+      if (heldBy(group) === 0) group.path = [stuck, ...through.toReversed(), root];
       if (reason === 'NamespaceStuck') group.holds.add(object.name);
       else group.holdsObjects.add(describeRef(object));
     }

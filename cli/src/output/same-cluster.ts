@@ -1,4 +1,4 @@
-import type { Report } from '@tenure/findings';
+import { next, type NextStep } from '@tenure/findings';
 import { command } from '@tenure/text';
 import type { ClusterOptions } from '../options';
 
@@ -9,7 +9,7 @@ export const clusterFlags = ({ kubeconfig, context }: ClusterOptions): string[] 
 ];
 
 /** A suggested command has no --kubeconfig or --context, so without this note it could be run on another cluster. */
-export function sameClusterNote({ findings }: Pick<Report, 'findings'>, options: ClusterOptions): string[] {
+export function sameClusterNote(options: ClusterOptions): NextStep[] {
   const flags = clusterFlags(options);
-  return findings.length > 0 && flags.length > 0 ? [`Add ${command(...flags)} to the commands above.`] : [];
+  return flags.length > 0 ? [next.reads(`Add ${command(...flags)} to the commands above.`)] : [];
 }

@@ -1,7 +1,7 @@
 import type { Cause, Finding } from '@tenure/findings';
 
-/** Up to this many similar findings are each shown in full. */
-const MOST_SIMILAR = 10;
+/** Up to this many similar findings are each shown in full. A forecast's findings differ more than the others do. */
+const MOST_SIMILAR = { risks: 10, others: 2 };
 
 /** Causes with the same key have one origin and one next step. */
 export const originOf = ({ reason, source, controller }: Cause): string | undefined =>
@@ -18,19 +18,15 @@ export function groupsOf<T>(items: T[], keyOf: (item: T) => string | undefined):
 }
 
 /**
- * Groups findings of one reason, on one kind, about the same namespaces, if there are many: 20,000 RoleBindings that
- * point into one dead namespace are one problem, though each has a command of its own.
+ * Groups findings of one reason, on one kind, with the same causes. Twenty bindings that point into dead namespaces are
+ * one problem, though each has a command of its own.
  */
 export function similarFindings(findings: Finding[], verbose: boolean): [Finding, ...Finding[]][] {
-  const keyOf = ({ reason, severity, object, namespaces, causes }: Finding): string =>
-    JSON.stringify([
-      reason,
-      severity,
-      object.kind,
-      namespaces ?? object.namespace,
-      causes.map((each) => originOf(each) ?? each.object),
-    ]);
+  const keyOf = ({ reason, severity, object, state, causes }: Finding): string =>
+    JSON.stringify([reason, severity, object.kind, state, causes.map((each) => originOf(each) ?? each.object)]);
   return groupsOf(findings, keyOf).flatMap((group) =>
-    verbose || group.length <= MOST_SIMILAR ? group.map((each): [Finding] => [each]) : [group],
+    verbose || group.length <= MOST_SIMILAR[group[0].reason === 'DeletionRisk' ? 'risks' : 'others']
+      ? group.map((each): [Finding] => [each])
+      : [group],
   );
 }

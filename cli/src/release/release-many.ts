@@ -1,11 +1,10 @@
 import { isBug, messageOf } from '@tenure/errors';
 import type { ControllerState } from '@tenure/findings';
 import { effectsOf, findController, leftBehind, type FoundController, type Evidence } from '@tenure/deletion';
-import { formatDuration, printable, someOf } from '@tenure/text';
+import { counted, formatDuration, printable, someOf } from '@tenure/text';
 import pLimit from 'p-limit';
 import type { Connection } from '../connect';
 import { COULD_NOT_RUN } from '../exit';
-import { counted } from '../output/report';
 import { groupsOf } from '../output/similar';
 import { print } from '../output/terminal';
 import type { Removal } from './removal';

@@ -14,9 +14,9 @@ import {
 } from '@tenure/deletion';
 import { classify, isBug, known } from '@tenure/errors';
 import { hasIgnoreAnnotation, IGNORE_ANNOTATION } from '@tenure/events';
-import { uniqueBy, type Finding, type Unchecked } from '@tenure/findings';
+import { uniqueBy, type Finding, type LabelledFact, type NextStep, type Unchecked } from '@tenure/findings';
 import { probeNamespace } from '@tenure/kube';
-import { printable, sentences, someOf } from '@tenure/text';
+import { printable, someOf } from '@tenure/text';
 import type { Connection } from '../connect';
 import { waitUntilGone } from '../wait';
 import { Deleter } from './deleter';
@@ -32,15 +32,17 @@ const MOST_ROUNDS = 4;
 export interface TeardownSettings extends Allowances {
   /** Every namespace that the command was given. */
   going: string[];
-  /** Takes lines of progress. */
-  say?: (line: string) => void;
+  /** Takes lines of progress. A `passing` one only says what is being waited for. */
+  say?: (line: string, passing: boolean) => void;
 }
 
 /** The teardown of one namespace. No method rejects but for a bug: a failure sets `outcome`, and later calls do nothing. */
 export class NamespaceTeardown {
   outcome: Outcome | undefined;
   message = '';
-  remedies: string[] = [];
+  /** The objections of a refusal, and what to do about them. */
+  reasons: LabelledFact[] = [];
+  remedies: NextStep[] = [];
   /** The namespace as it was last seen, unless it is gone or was never read. */
   namespace: RawNamespace | undefined;
   /** The plan that was shown. */
@@ -151,7 +153,7 @@ export class NamespaceTeardown {
     } catch (thrown) {
       if (isBug(thrown)) throw thrown;
       if (thrown instanceof Stop) {
-        ({ hanging: this.hanging = [], remedies: this.remedies = [] } = thrown.details);
+        ({ hanging: this.hanging = [], reasons: this.reasons = [], remedies: this.remedies = [] } = thrown.details);
         return this.end(thrown.outcome, thrown.message);
       }
       const error = classify(thrown);
@@ -220,12 +222,9 @@ export class NamespaceTeardown {
   private async check(plan: Forecast, namespace: RawNamespace): Promise<void> {
     const [failure] = plan.failures;
     if (failure) throw failure;
-    const reasons = objections({ ...plan, unchecked: this.unchecked }, this.settings);
+    const { reasons, remedies } = objections({ ...plan, unchecked: this.unchecked }, this.settings);
     if (reasons.length === 0) return tryDeletions(this.connection, namespace, plan);
-    const remedies = reasons.flatMap(({ remedy }) => remedy ?? []);
-    throw new Stop(this.deleted.length > 0 ? 'Stuck' : 'Refused', sentences(...reasons.map(({ message }) => message)), {
-      remedies,
-    });
+    throw new Stop(this.deleted.length > 0 ? 'Stuck' : 'Refused', '', { reasons, remedies });
   }
 
   private async deleteNamespace(deleter: Deleter): Promise<void> {
@@ -251,7 +250,7 @@ export class NamespaceTeardown {
   }
 
   private say(words: string): void {
-    if (this.lastSaid !== words) this.settings.say?.(printable(`${this.name}: ${words}`));
+    if (this.lastSaid !== words) this.settings.say?.(printable(`${this.name}: ${words}`), words.startsWith('waiting'));
     this.lastSaid = words;
   }
 }

@@ -1,4 +1,5 @@
 import type { Item } from '@tenure/deletion';
+import type { LabelledFact, NextStep } from '@tenure/findings';
 
 /** How a namespace's teardown can end, with the exit code of each. */
 export const EXIT_CODES = { Gone: 0, Planned: 0, Declined: 1, Refused: 1, Stuck: 1, Unknown: 1, Failed: 2 } as const;
@@ -9,7 +10,7 @@ export class Stop extends Error {
   constructor(
     readonly outcome: Outcome,
     message: string,
-    readonly details: { hanging?: Item[]; remedies?: string[] } = {},
+    readonly details: { hanging?: Item[]; reasons?: LabelledFact[]; remedies?: NextStep[] } = {},
   ) {
     super(message);
   }

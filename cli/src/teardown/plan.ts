@@ -1,73 +1,82 @@
-// How a plan is shown, before anything is deleted.
-import { describeItem, describeRisk, type Forecast, type Step } from '@tenure/deletion';
-import { uniqueBy } from '@tenure/findings';
-import { printable, someOf } from '@tenure/text';
-import { labelled } from '../output/report';
-import { style } from '../output/terminal';
+// A teardown as the renderers show it.
+import { describeItem, warningsOf, type Forecast, type Risk, type Step } from '@tenure/deletion';
+import { describeRef, fact, uniqueBy } from '@tenure/findings';
+import { someOf } from '@tenure/text';
+import { heldBy } from '../inspect/locked-out';
+import type { PlanLine, PlanView } from '../output/page';
+import { groupsOf } from '../output/similar';
 import type { NamespaceTeardown } from './namespace-teardown';
+import { hasFailed, verdictOf, whatIsGone } from './report';
 
-export const MOST_NAMED = 20;
+const MOST_NAMED = 20;
+const MOST_ADVICE = 3;
 
-function limited(lines: string[]): string[] {
-  const more = lines.length - MOST_NAMED;
-  return [...lines.slice(0, MOST_NAMED), ...(more > 0 ? [`… and ${more} more, which -o json lists`] : [])];
+function stepLine({ item, finalizers, action }: Step): PlanLine {
+  const why = finalizers.length > 0 ? `held by ${someOf(finalizers)}` : 'deleted so that a held object can go';
+  const text = action === 'await' ? 'only waited for: its controller deletes it' : why;
+  return { object: describeItem(item), text: `(${text}${action === 'orphan' ? '; what it owns stays for now' : ''})` };
 }
 
-/** Objects that hang for one reason are given by the first of them. */
-export const warningsOf = ({ hangs, cautions }: Forecast): string[] =>
-  uniqueBy([...hangs.filter(({ when }) => when === 'may'), ...cautions], ({ message }) => message).map(describeRisk);
-
-function describeStep({ item, finalizers, action, rank }: Step): string {
-  if (action === 'await') return `${rank}. Wait for ${describeItem(item)}, in which the clean-up goes on`;
-  const why = finalizers.length > 0 ? `held by ${someOf(finalizers)}` : 'so that a held object can go';
-  return `${rank}. ${describeItem(item)} (${why}${action === 'orphan' ? '; what it owns stays for now' : ''})`;
+function stagesOf({ steps, afterwards }: Forecast, name: string): PlanLine[][] {
+  const ordered = groupsOf(
+    steps.filter(({ optional }) => !optional),
+    ({ rank }) => String(rank),
+  );
+  return [
+    ...ordered.map((stage) => stage.map(stepLine)),
+    [{ object: `Namespace ${name}`, text: `(with everything ${ordered.length > 0 ? 'else ' : ''}in it)` }],
+    ...(afterwards.length > 0 ? [afterwards.map(stepLine)] : []),
+  ];
 }
 
 /** An operator's kinds are all named, because they are the ones that can hang or leak. */
-function uncheckedLines({ plan, unchecked }: NamespaceTeardown): string[] {
+function notChecked({ plan, unchecked }: NamespaceTeardown): string[] {
   const isOperators = (what: string): boolean => /^\S+\.\S+\.\S+ in /.test(what) && !what.includes('.k8s.io');
   const all = unchecked.map(({ what }) => what).sort();
   const names = [...all.filter(isOperators), ...all.filter((each) => !isOperators(each))];
   const most = Math.min(Math.max(3, all.filter(isOperators).length), MOST_NAMED);
   return [
-    ...(plan?.blindSpots ?? []).map(({ check, stake }) => labelled('not checked', `${check} ${stake}`)),
-    ...(names.length > 0 ? [labelled('not read', `${someOf(names, most)}; -o json says why`)] : []),
+    ...(plan?.blindSpots ?? []).map(({ check, stake }) => `${check} ${stake}`),
+    ...(names.length > 0 ? [`Could not read ${someOf(names, most)}. -o json says why.`] : []),
   ];
 }
 
-function orderLines({ steps, afterwards }: Forecast, name: string): string[] {
-  const required = steps.filter(({ optional }) => !optional);
-  const names = (some: Step[]): string =>
-    someOf(
-      some.map(({ item }) => describeItem(item)),
-      5,
-    );
-  const optional = names(steps.filter((step) => step.optional));
-  const last = (required.at(-1)?.rank ?? 0) + 1;
-  return [
-    ...limited(required.map(describeStep)),
-    ...(optional ? [`   Only if one of those stalls: ${optional}`] : []),
-    `${last}. Namespace ${name}, with everything ${last > 1 ? 'else ' : ''}in it`,
-    ...(afterwards.length > 0 ? [`${last + 1}. Wait for ${names(afterwards)}`] : []),
-  ].map(printable);
+function resultOf(teardown: NamespaceTeardown): PlanView['result'] {
+  const { outcome, findings, namespace, reasons, remedies } = teardown;
+  if (!outcome) return undefined;
+  const conditions = outcome === 'Stuck' && findings.length === 0 && namespace ? heldBy(namespace) : '';
+  const gone = whatIsGone(teardown);
+  return {
+    failed: hasFailed(teardown),
+    text: verdictOf(teardown),
+    evidence: [
+      ...reasons,
+      ...(conditions ? [fact('conditions', conditions)] : []),
+      ...(gone ? [fact('deleted', gone)] : []),
+    ],
+    steps: remedies,
+  };
 }
 
-export function renderPlan(teardown: NamespaceTeardown): string[] {
+export function planViewOf(teardown: NamespaceTeardown): PlanView {
   const { name, plan } = teardown;
-  if (!plan) return teardown.outcome ? [] : [`Namespace ${name} is Terminating already.`, ''];
-  const list = (label: string, texts: string[]): string[] => limited(texts.map((each) => labelled(label, each)));
-  const faults = plan.leaves.filter(({ harmless }) => !harmless);
-  const lines = [
-    ...uncheckedLines(teardown),
-    ...orderLines(plan, name),
-    ...list('destroys', plan.destroys.map(describeRisk)),
-    ...list('leaves behind', plan.leaves.map(describeRisk)),
-    ...list(
-      'to avoid that',
-      [...new Set(uniqueBy(faults, ({ object }) => JSON.stringify(object)).map(({ remedy }) => remedy))].slice(0, 3),
-    ),
-    ...list('breaks', plan.breaks.map(describeRisk)),
-    ...list('warning', warningsOf(plan)),
-  ];
-  return [style.bold(`Plan for ${name}`), ...lines.map((line) => `  ${line}`), ''];
+  const lines = (risks: Risk[] = []): PlanLine[] =>
+    risks.map(({ object, message }) => ({ object: describeRef(object), text: message }));
+  const faults = uniqueBy(plan?.leaves.filter(({ harmless }) => !harmless) ?? [], ({ object }) => describeRef(object));
+  const result = resultOf(teardown);
+  return {
+    namespace: name,
+    notChecked: notChecked(teardown),
+    stages: plan ? stagesOf(plan, name) : [],
+    onStall: plan?.steps.flatMap(({ item, optional }) => (optional ? describeItem(item) : [])) ?? [],
+    destroys: lines(plan?.destroys),
+    leaves: lines(plan?.leaves),
+    breaks: lines(plan?.breaks),
+    warnings: lines(plan && warningsOf(plan)),
+    advice: uniqueBy(
+      faults.flatMap(({ steps }) => steps),
+      ({ text, command }) => command ?? text,
+    ).slice(0, MOST_ADVICE),
+    ...(result && { result }),
+  };
 }

@@ -1,34 +1,30 @@
-import { describeItem, describeRisk, refOf, type Consequence, type Step } from '@tenure/deletion';
+import { describeItem, describeRisk, refOf, warningsOf, type Consequence, type Step } from '@tenure/deletion';
 import { uniqueBy } from '@tenure/findings';
 import { printable, sentences, someOf } from '@tenure/text';
-import { heldBy } from '../inspect/locked-out';
-import { labelled } from '../output/report';
-import { renderTrees } from '../output/tree';
+import { findingAsJson } from '../output/shown';
 import type { NamespaceTeardown } from './namespace-teardown';
 import { EXIT_CODES } from './outcome';
-import { MOST_NAMED, warningsOf } from './plan';
 
-/** How it ended, in one line. */
-export function summary({ name, outcome, message, state, deleted }: NamespaceTeardown): string {
+const MOST_NAMED = 20;
+
+/** How it ended, without the reasons for a refusal. */
+export function verdictOf({ name, outcome, message, state }: NamespaceTeardown): string {
   if (outcome === 'Gone') return sentences(`Namespace ${name} is gone.`, message);
   if (outcome === 'Planned') return `Namespace ${name}: ${message}`;
   const where = { Active: 'It is still live.', Terminating: 'It is Terminating.', Gone: '', Unknown: '' }[state];
   const hangs = state === 'Gone' ? 'is gone, but its clean-up hangs' : 'hangs';
   const verdict = outcome === 'Refused' ? 'is refused' : outcome === 'Stuck' ? hangs : 'is not known to be gone';
-  const gone = deleted.length > 0 && `Already gone: ${someOf(deleted.map(describeItem), MOST_NAMED)}.`;
-  return sentences(`Namespace ${name} ${outcome === 'Declined' ? 'was kept' : verdict}.`, message, where, gone);
+  return sentences(`Namespace ${name} ${outcome === 'Declined' ? 'was kept' : verdict}.`, message, where);
 }
 
-export function renderOutcome(teardown: NamespaceTeardown): string[] {
-  const { name, findings, namespace, outcome, remedies } = teardown;
-  const trees = renderTrees(findings, name);
-  const conditions = outcome === 'Stuck' && findings.length === 0 && namespace ? heldBy(namespace) : '';
-  return [
-    printable(sentences(summary(teardown), conditions)),
-    ...remedies.map((each) => `  ${labelled('next', each)}`),
-    ...(trees.length > 0 ? ['', ...trees] : []),
-  ];
-}
+export const whatIsGone = (teardown: NamespaceTeardown): string | false =>
+  hasFailed(teardown) &&
+  teardown.deleted.length > 0 &&
+  `Already gone: ${someOf(teardown.deleted.map(describeItem), MOST_NAMED)}.`;
+
+/** How it ended, in one paragraph. */
+export const summary = (teardown: NamespaceTeardown): string =>
+  sentences(verdictOf(teardown), ...teardown.reasons.map(({ text }) => text), whatIsGone(teardown));
 
 const consequenceAsJson = ({ object, message, certain }: Consequence): object => ({ object, what: message, certain });
 const stepAsJson = ({ item, finalizers, rank }: Step): object => ({ order: rank, object: refOf(item), finalizers });
@@ -46,10 +42,10 @@ export function asJson(teardowns: NamespaceTeardown[]): object {
       data: destroys.map(consequenceAsJson),
       leaves: leaves.map(consequenceAsJson),
       breaks: breaks.map(describeRisk),
-      warnings: each.plan ? warningsOf(each.plan) : [],
+      warnings: each.plan ? warningsOf(each.plan).map(describeRisk) : [],
       deleted: each.deleted.map(refOf),
       hanging: each.hanging.map(refOf),
-      findings: each.findings,
+      findings: each.findings.map(findingAsJson),
     };
   });
   return {

@@ -15,17 +15,26 @@ function differ(a: ClusterIdentity, b: ClusterIdentity): boolean {
   return a.authority !== undefined && b.authority !== undefined && a.authority !== b.authority;
 }
 
+const subjectOf = ({ prefix }: BusSession): string => `${prefix}.state.cluster`;
+
+/** Gives nothing if the streams are not bound to a cluster yet. */
+function identityIn(message: Awaited<ReturnType<BusSession['lastMessage']>>): ClusterIdentity | undefined {
+  try {
+    return schema.parse(message?.json());
+  } catch {
+    return undefined;
+  }
+}
+
+export const boundCluster = async (session: BusSession): Promise<ClusterIdentity | undefined> =>
+  identityIn(await session.lastMessage('state', subjectOf(session)));
+
 /** Claims the streams for this cluster, or refuses them if they are another's. */
 export async function bindToCluster(session: BusSession, identity: ClusterIdentity): Promise<void> {
-  const subject = `${session.prefix}.state.cluster`;
+  const subject = subjectOf(session);
   for (;;) {
     const message = await session.lastMessage('state', subject);
-    let bound: ClusterIdentity | undefined;
-    try {
-      bound = schema.parse(message?.json());
-    } catch {
-      // The streams are not bound to a cluster yet.
-    }
+    const bound = identityIn(message);
     if (bound && differ(bound, identity)) {
       throw new UsageError(
         `the NATS streams with prefix "${session.prefix}" belong to another cluster: set another bus.prefix, or delete the streams ${session.prefix}_*`,

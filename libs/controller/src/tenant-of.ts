@@ -14,13 +14,25 @@ async function lastSeen(name: string, cache: Cache, session: BusSession): Promis
 }
 
 /**
- * The Tenant that a finding's object is, or that owns its namespace. An object in no namespace, such as a volume, counts
- * as in the one that its finding is about. An Argo CD Secret has no Tenant, whoever owns the namespaces that it lists.
+ * An object in no namespace, such as a volume, counts as in the one that its finding is about. An Argo CD Secret counts
+ * as in its own, whoever owns the namespaces that it lists.
  */
-export async function tenantOf(finding: Finding, cache: Cache, session: BusSession): Promise<string | undefined> {
-  const { object, namespaces = [] } = finding;
-  if (object.kind === Tenants.kind) return object.name;
+function homeOfFinding({ object, namespaces = [] }: Finding): string | undefined {
   const name = homeOf(object) ?? (namespaces.length === 1 ? namespaces[0] : undefined);
-  const home = name !== undefined && isNamespaceName(name) ? await lastSeen(name, cache, session) : undefined;
-  return home && soleTenantOwner(home)?.name;
+  return name !== undefined && isNamespaceName(name) ? name : undefined;
+}
+
+const tenantIn = ({ object }: Finding, home: Namespace | undefined): string | undefined =>
+  object.kind === Tenants.kind ? object.name : home && soleTenantOwner(home)?.name;
+
+/** The Tenant that a finding's object is, or that owns its namespace. */
+export async function tenantOf(finding: Finding, cache: Cache, session: BusSession): Promise<string | undefined> {
+  const name = homeOfFinding(finding);
+  return tenantIn(finding, name === undefined ? undefined : await lastSeen(name, cache, session));
+}
+
+/** The same for a command, whose cache has every namespace that its user may read. */
+export function cachedTenantOf(finding: Finding, cache: Cache): string | undefined {
+  const home = cache.get(Namespaces, { name: homeOfFinding(finding) ?? '' });
+  return tenantIn(finding, home.state === 'found' ? home.value : undefined);
 }

@@ -72,6 +72,8 @@ export const findingSchema = accountSchema.extend({
   changes: z.array(z.record(z.string(), z.unknown())).optional(),
   since: z.string().optional(),
   traceId: z.string().optional(),
+  /** The Tenant of its object. It is added when the finding is read for a report. */
+  tenant: z.string().optional(),
 });
 export type Finding = z.infer<typeof findingSchema>;
 

@@ -67,7 +67,10 @@ export class FindingStore {
 
   static async read(session: BusSession, service: string): Promise<Report[]> {
     const table = await Table.open(session, `findings.${service}`, recordSchema, { readOnly: true });
-    return table.entries().map(([, record]) => record);
+    return table.entries().map(([, { findings, unchecked, tenants }]) => ({
+      findings: findings.map((each) => ({ ...each, tenant: tenants?.[findingId(each)] })),
+      unchecked,
+    }));
   }
 
   /** Removes the record of each key that has a `wanted` finding. Resolves to the findings that this closed. */

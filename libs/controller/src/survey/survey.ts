@@ -30,6 +30,7 @@ import { Repairer } from '../repair/repairer';
 import { reportOf } from '../result';
 import { SharedLists } from '../shared-lists';
 import { SharedReads } from '../shared-reads';
+import { cachedTenantOf } from '../tenant-of';
 import { Listing } from './listing';
 
 /** With start-up, a server that never answers is reported within ten seconds. */
@@ -133,7 +134,10 @@ export class Survey {
       })),
     );
     return {
-      findings: this.registry.link(all.findings).filter((each) => this.isShown(each)),
+      findings: this.registry
+        .link(all.findings)
+        .filter((each) => this.isShown(each))
+        .map((each) => ({ ...each, tenant: cachedTenantOf(each, cache) })),
       unchecked: all.unchecked.sort((a, b) => (a.what < b.what ? -1 : 1)),
       due: parts.flatMap(({ due }) => due).filter((repair) => !isIgnored(repair) && this.isShown(repair.finding)),
       applied: parts.flatMap(({ applied }) => applied),

@@ -1,0 +1,134 @@
+import { hash } from 'node:crypto';
+import { didYouMean } from '@tenure/config';
+import { isRefusedList } from '@tenure/controller';
+import { UsageError } from '@tenure/errors';
+import {
+  accountOfStored,
+  findingId,
+  SEVERITIES,
+  type Cause,
+  type Finding,
+  type NextStep,
+  type Report,
+  type Unchecked,
+} from '@tenure/findings';
+import { counted, sentences, someOf } from '@tenure/text';
+import type { ClusterOptions, FormatOptions } from '../options';
+import { registry } from '../registry';
+import { entriesOf } from './entries';
+import type { Entry, Page } from './page';
+import { sameClusterNote } from './same-cluster';
+
+/** Up to this many kinds that may not be listed get a line each. */
+const MOST_REFUSALS = 3;
+
+export type Heading = Pick<Page, 'command' | 'cluster' | 'generatedAt'>;
+type Choices = Partial<Omit<FormatOptions, 'reason'>> & ClusterOptions & { reason?: string[] | undefined };
+
+export const headingOf = (commandName: string, cluster: string): Heading => ({
+  command: `tenure ${commandName}`,
+  cluster,
+  generatedAt: new Date().toISOString(),
+});
+
+export const emptyPage = (heading: Heading): Page => ({
+  ...heading,
+  verdict: '',
+  plans: [],
+  entries: [],
+  unchecked: [],
+  closing: [],
+});
+
+/** Throws for a reason that does not exist, which would otherwise look like a cluster with nothing wrong. */
+export function checkFilters({ reason }: Choices): void {
+  const unknown = reason?.find((each) => !registry.reasons.includes(each));
+  if (unknown !== undefined)
+    throw new UsageError(`there is no reason "${unknown}"; ${didYouMean(unknown, registry.reasons)}`);
+}
+
+const reasonsIn = ({ reason, causes = [] }: Cause): string[] => [reason, ...causes.flatMap(reasonsIn)];
+
+const withAccount = <T extends Cause>(each: T): T => ({
+  ...each,
+  ...(each.title === undefined && accountOfStored(each)),
+  ...(each.causes && { causes: each.causes.map(withAccount) }),
+});
+
+/** A finding as JSON output has it. Its `id` is the same in every report for as long as the finding is open. */
+export const findingAsJson = (each: Finding): object => ({
+  id: hash('sha256', findingId(each)).slice(0, 16),
+  ...withAccount(each),
+  tenant: each.tenant ?? null,
+});
+
+export function inBrief(unchecked: Unchecked[], verbose: boolean): Unchecked[] {
+  const refused = unchecked.filter(isRefusedList).map(({ what }) => what);
+  if (verbose || refused.length <= MOST_REFUSALS) return unchecked;
+  const summary = {
+    what: `${refused.length} lists (${someOf(refused, MOST_REFUSALS)})`,
+    why: 'forbidden; --verbose names each missing right',
+  };
+  return [summary, ...unchecked.filter((each) => !isRefusedList(each))];
+}
+
+function tally(entries: Entry[]): string {
+  const counts = SEVERITIES.flatMap((severity) => {
+    const count = entries.filter((each) => each.severity === severity).length;
+    return count === 0 ? [] : severity === 'info' ? `${count} info` : counted(count, severity);
+  });
+  return `${counted(entries.length, 'open finding')}: ${counts.join(', ')}.`;
+}
+
+interface Framing {
+  /** The first sentence of the verdict. */
+  opening?: string;
+  /** The verdict if there is no finding, and everything was checked. */
+  allWell?: string | undefined;
+  closing?: NextStep[];
+}
+
+/** A report as `--tenant` and `--reason` narrow it. */
+export class Shown implements Report {
+  readonly findings: Finding[];
+  readonly unchecked: Unchecked[];
+  private readonly hidden: number;
+
+  constructor(
+    { findings, unchecked }: Report,
+    private readonly choices: Choices,
+  ) {
+    const { tenant, reason } = choices;
+    this.findings = findings
+      .filter((each) => tenant?.includes(each.tenant ?? '') ?? true)
+      .filter((each) => reason?.some((wanted) => reasonsIn(each).includes(wanted)) ?? true)
+      .map(withAccount);
+    this.unchecked = unchecked;
+    this.hidden = findings.length - this.findings.length;
+  }
+
+  asJson({ cluster, generatedAt }: Heading): object {
+    return { cluster, generatedAt, findings: this.findings.map(findingAsJson), unchecked: this.unchecked };
+  }
+
+  asPage(heading: Heading, { opening, allWell = 'No findings.', closing = [] }: Framing = {}): Page {
+    const { hidden, unchecked, choices } = this;
+    const { verbose = false, reason } = choices;
+    const entries = entriesOf(this.findings, { verbose, reasons: reason, now: Date.parse(heading.generatedAt) });
+    const nothing =
+      hidden > 0 ? 'No findings match.' : unchecked.length > 0 ? 'No findings in what was checked.' : allWell;
+    const hasCommands = entries.some(({ steps }) => steps.some(({ command }) => command));
+    return {
+      ...heading,
+      verdict: sentences(
+        opening,
+        entries.length > 0 ? tally(entries) : nothing,
+        hidden > 0 && `The filter hides ${counted(hidden, 'finding')}.`,
+      ),
+      plans: [],
+      entries,
+      unchecked: inBrief(unchecked, verbose),
+      closing: [...(hasCommands ? sameClusterNote(choices) : []), ...closing],
+    };
+  }
+}
