@@ -1,7 +1,7 @@
 import { guardedWrite, OutcomeUnknown, recordEvent, type Change } from '@tenure/controller';
 import { classify, lookUp, messageOf, UsageError } from '@tenure/errors';
 import type { Kind } from '@tenure/events';
-import { describeRef, refTo, type ControllerState } from '@tenure/findings';
+import { asParagraph, describeRef, refTo, type ControllerState } from '@tenure/findings';
 import { KubeReader, type KubeClient, type KubeObject } from '@tenure/kube';
 import {
   describePauses,
@@ -39,7 +39,7 @@ export class Removal {
     const { object: whole, entry } = this;
     const pauses = await pausesOn(evidence, this, entry);
     const ways = waysOut({ item: this, whole, entry, controller, paused: pauses.length > 0 }, withCommands);
-    return [describePauses(pauses) || [], withCommands ? ways : ways.map((words) => `${words}.`)].flat();
+    return [describePauses(pauses) || [], ways.map((step) => asParagraph([step]))].flat();
   }
 
   async dryRun(): Promise<void> {

@@ -24,7 +24,12 @@ export const whatIsGone = (teardown: NamespaceTeardown): string | false =>
 
 /** How it ended, in one paragraph. */
 export const summary = (teardown: NamespaceTeardown): string =>
-  sentences(verdictOf(teardown), ...teardown.reasons.map(({ text }) => text), whatIsGone(teardown));
+  sentences(
+    verdictOf(teardown),
+    ...teardown.reasons.map(({ text }) => text),
+    ...teardown.remedies.flatMap(({ text }) => (text.includes('--allow-') ? text : [])),
+    whatIsGone(teardown),
+  );
 
 const consequenceAsJson = ({ object, message, certain }: Consequence): object => ({ object, what: message, certain });
 const stepAsJson = ({ item, finalizers, rank }: Step): object => ({ order: rank, object: refOf(item), finalizers });

@@ -21,7 +21,7 @@ export class ApiServiceOutages implements Reconciler {
     if (!apiService?.outage) return {};
     const settlesInMs = Date.parse(apiService.outage.since ?? apiService.createdAt) + SETTLE_MS - context.now();
     if (!context.policy.looksOnce && settlesInMs > 0) return { requeueAfterMs: settlesInMs };
-    const { object, message, remedy } = outageCause(apiService);
-    return { findings: [finding('ApiServiceUnavailable', object, { message, remedy })] };
+    const outage = outageCause(apiService);
+    return { findings: [finding('ApiServiceUnavailable', outage.object, { ...outage, causes: [] })] };
   }
 }

@@ -3,7 +3,7 @@ import { on, type Context, type Reconciler, type Verdict } from '@tenure/control
 import { describeReferences, Evidence, OUTLIVING, type Referrer } from '@tenure/deletion';
 import { known, TenureError } from '@tenure/errors';
 import { Namespaces, type Identity } from '@tenure/events';
-import { refTo } from '@tenure/findings';
+import { describeRef, refTo } from '@tenure/findings';
 import { isNamespaceName, keyOf, type ObjectId } from '@tenure/kube';
 import { someOf } from '@tenure/text';
 import { LRUCache } from 'lru-cache';
@@ -62,8 +62,9 @@ export class DanglingReferences implements Reconciler {
     if (!(await this.areGone(object, namespaces, context))) return { requeueAfterMs: SETTLE_MS };
     const found = finding('DanglingReference', refTo(kind, object), {
       severity: object.ignored ? 'info' : referrer.severity,
-      message: describeReferences(dangling, `There is no namespace ${someOf(namespaces)}.`),
-      remedy: referrer.remedy(object, namespaces, `If ${someOf(namespaces)} will not come back`),
+      title: `${describeRef(refTo(kind, object))} refers to namespace ${someOf(namespaces, 2)}, which is gone`,
+      evidence: describeReferences(dangling),
+      steps: [referrer.removal(object, namespaces)(`If ${someOf(namespaces)} will not come back`)],
       namespaces,
     });
     return { findings: [found] };

@@ -19,9 +19,9 @@ import {
 } from '@tenure/deletion';
 import { known } from '@tenure/errors';
 import { ApiServices, Definitions, Namespaces, Tenants, type Identity } from '@tenure/events';
-import { refTo, uniqueBy } from '@tenure/findings';
+import { detail, fact, next, refTo, uniqueBy } from '@tenure/findings';
 import type { ObjectId } from '@tenure/kube';
-import { command, sentences, someOf } from '@tenure/text';
+import { command, someOf } from '@tenure/text';
 import { LRUCache } from 'lru-cache';
 import { finding, type Config } from './manifest';
 
@@ -95,19 +95,26 @@ export class StuckNamespaces implements Reconciler {
     const wait = command('tenure', 'explain', namespace.name, '--wait');
     const stuck = finding('NamespaceStuck', refTo(Namespaces, namespace), {
       severity: freed || graceEndsAt ? 'info' : mayBeInGrace ? 'warning' : undefined,
-      message: sentences(
-        `It has been Terminating since ${namespace.deletedAt}.`,
+      title: `Namespace ${namespace.name} ${freed || graceEndsAt || mayBeInGrace ? 'is still Terminating' : 'will not finish deleting'}`,
+      state: 'Terminating',
+      began: namespace.deletedAt,
+      evidence: [
+        detail('since', `It has been Terminating since ${namespace.deletedAt}.`),
         graceEndsAt && notStuck(graceEndsAt),
-        mayBeInGrace && 'Whether it is stuck is unknown: a Pod in it may still be within its grace period.',
-        freed && `Nothing that was read holds it any more. ${RETRIES}`,
+        mayBeInGrace &&
+          fact('doubt', 'Whether it is stuck is unknown: a Pod in it may still be within its grace period.'),
+        freed && fact('why', `Tenure found nothing that still holds it. ${RETRIES}`),
         freed &&
           ahead.length > 0 &&
-          `That try must pass webhook ${someOf(ahead)}, and fails if that is down or refuses.`,
-        diagnosis.omitted > 0 && `${diagnosis.omitted} more objects hold it than are named here.`,
-      ),
-      remedy:
-        causes[0]?.remedy ??
-        `If it does not go, check kube-controller-manager and any webhook on namespaces/finalize. Wait for it: ${wait}`,
+          fact('webhooks', `That try must pass webhook ${someOf(ahead)}, and fails if the webhook is down or refuses.`),
+        diagnosis.omitted > 0 && fact('more', `${diagnosis.omitted} more objects hold it than are named here.`),
+      ],
+      steps: causes[0]?.steps ?? [
+        next.reads(
+          'Wait for the namespace to go. If it does not, check kube-controller-manager and any webhook on namespaces/finalize.',
+          wait,
+        ),
+      ],
       causes,
     });
     return { findings: [stuck], unchecked: uniqueBy(evidence.unchecked, ({ what }) => what), requeueAfterMs };

@@ -1,3 +1,4 @@
+import { asParagraph } from '@tenure/findings';
 import { annotationRemoval, removal } from './remedies';
 
 const secret = { namespace: 'argocd', name: 'prod', resourceVersion: '7' };
@@ -7,13 +8,15 @@ it.each([
   ['known only in part', ['default', 'x '.repeat(150).slice(0, 253)]],
   ['left without a namespace', ['*']],
 ])('gives no command for a list that is %s', (_, rest) => {
-  expect(removal({ ...secret, namespaces: ['gone', ...rest] }, ['gone'], 'Mend them')).not.toContain('kubectl');
+  expect(asParagraph(removal({ ...secret, namespaces: ['gone', ...rest] }, ['gone'], 'Mend them'))).not.toContain(
+    'kubectl',
+  );
 });
 
 it('gives no command for a list whose spelling is too long to test', () => {
-  expect(removal({ ...secret, namespaces: ['gone', 'default'], storedList: '' }, ['gone'], 'Mend')).not.toContain(
-    'kubectl',
-  );
+  expect(
+    asParagraph(removal({ ...secret, namespaces: ['gone', 'default'], storedList: '' }, ['gone'], 'Mend')),
+  ).not.toContain('kubectl');
 });
 
 it("guards the removal of a long record by the time of Tenure's last edit", () => {

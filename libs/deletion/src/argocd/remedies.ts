@@ -6,6 +6,7 @@ import {
   plainList,
   type ClusterSecret,
 } from '@tenure/events';
+import { fact, next, type LabelledFact, type NextStep } from '@tenure/findings';
 import { isNamespaceName } from '@tenure/kube';
 import { command } from '@tenure/text';
 import { jsonPatch } from '../causes/removals';
@@ -23,8 +24,9 @@ const OWNERS: Record<NonNullable<ClusterSecret['owner']>['tool'], string> = {
   'argocd-operator': `it will revert the removal of a namespace that exists and is labelled ${MANAGED_BY_LABEL}`,
 };
 
-export const ownerWarning = ({ owner }: ClusterSecret): string | undefined =>
-  owner && `${owner.tool}${owner.name ? ` (${owner.name})` : ''} owns this Secret: ${OWNERS[owner.tool]}.`;
+export const ownerWarning = ({ owner }: ClusterSecret): LabelledFact | undefined =>
+  owner &&
+  fact('owner', `${owner.tool}${owner.name ? ` (${owner.name})` : ''} owns this Secret: ${OWNERS[owner.tool]}.`);
 
 function without({ namespaces }: ClusterSecret, names: string[]): string[] {
   const leaving = new Set(names);
@@ -76,18 +78,23 @@ function listRemoval(secret: ClusterSecret, names: string[], condition?: string)
   return line.length > LONGEST_COMMAND ? undefined : line;
 }
 
-/** A remedy that offers the step `mend`, or else the removal of `names`. It refers to them by `pronoun`. */
-export function removal(
-  secret: ClusterSecret,
-  names: string[],
-  mend: string,
-  condition?: string,
-  pronoun = 'them',
-): string {
+/** The step `mend`, a whole sentence, and as an alternative the removal of `names` from the list. */
+export function removal(secret: ClusterSecret, names: string[], mend: string, condition?: string): NextStep[] {
+  const them = names.length > 1 ? 'the names' : 'the name';
   if (!without(secret, names).some(isNamespaceName))
-    return `${mend}, or list a namespace that Argo CD can use. Do not empty the list or delete the Secret: either gives Argo CD the whole cluster.`;
+    return [
+      next.repairs(mend),
+      next.repairs(
+        'Or add a namespace that Argo CD can use to the list. Do not empty the list or delete the Secret: either gives Argo CD the whole cluster.',
+      ),
+    ];
   const line = listRemoval(secret, names, condition);
-  return line
-    ? `${mend}, or take ${pronoun} out of the list with this command, which fails if the list has changed since: ${line}`
-    : `${mend}, or take ${pronoun} out where the list is written. The list, or an entry of it, is too long for a command.`;
+  return [
+    next.repairs(mend),
+    line
+      ? next.repairs(`Or remove ${them} from the list. This command fails if the list has changed since.`, line)
+      : next.repairs(
+          `Or remove ${them} where the list is written. The list, or an entry of it, is too long for a command.`,
+        ),
+  ];
 }

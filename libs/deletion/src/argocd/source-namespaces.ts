@@ -1,6 +1,6 @@
 import type { Check } from '@tenure/controller';
-import { refTo, type Finding } from '@tenure/findings';
-import { preferredResources, qualifiedPlural, type KubeObject, type Resource } from '@tenure/kube';
+import { fact, next, refTo, type Finding } from '@tenure/findings';
+import { keyOf, preferredResources, qualifiedPlural, type KubeObject, type Resource } from '@tenure/kube';
 import { command, matchesGlob, someOf } from '@tenure/text';
 import { terminating } from '../read/contents';
 import { Evidence } from '../read/evidence';
@@ -21,8 +21,22 @@ function affected(type: Resource, { metadata, spec }: Instance, dying: string[])
   return [
     finding('ManagedNamespaceTerminating', refTo(type, metadata), {
       namespaces: names,
-      message: `Its spec.sourceNamespaces covers namespaces that are Terminating: ${someOf(names, MOST_NAMED)}. An argocd-operator that lacks the fix fails to make its Role there and stops reconciling this instance, whose UI may then show no Applications.`,
-      remedy: `Upgrade argocd-operator to a release with ${FIX}, which skips such a namespace. Until then, clear what holds each one, and wait for it: ${command('tenure', 'explain', first, '--wait')}`,
+      title: `ArgoCD ${keyOf(metadata)} takes Applications from a Terminating namespace`,
+      state: 'names it in spec.sourceNamespaces',
+      evidence: [
+        fact('why', `Its spec.sourceNamespaces covers namespaces that are Terminating: ${someOf(names, MOST_NAMED)}.`),
+        fact(
+          'effect',
+          "An older argocd-operator fails to create its Role there, and stops reconciling this instance. Argo CD's UI may then show no Applications.",
+        ),
+      ],
+      steps: [
+        next.reads(
+          'See what holds each namespace, and wait for it to go.',
+          command('tenure', 'explain', first, '--wait'),
+        ),
+        next.repairs(`Upgrade argocd-operator to a release that has ${FIX}, which skips such a namespace.`),
+      ],
     }),
   ];
 }

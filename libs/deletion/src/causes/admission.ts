@@ -1,11 +1,11 @@
 import { Definitions } from '@tenure/events';
-import { kubectl, refTo, type Cause, type ObjectRef } from '@tenure/findings';
+import { fact, kubectl, next, refTo, type Cause, type NextStep, type ObjectRef } from '@tenure/findings';
 import { groupOf, keyOf, qualifiedPlural, resource, type Resource } from '@tenure/kube';
-import { command, sentences } from '@tenure/text';
+import { command } from '@tenure/text';
 import type { Contents } from '../read/contents';
 import type { Item } from '../read/item';
 import type { Evidence } from '../read/evidence';
-import { describeService, isDead, serviceHealth, serviceRemedy, type ServiceHealth } from '../read/service-health';
+import { describeService, isDead, serviceHealth, serviceSteps, type ServiceHealth } from '../read/service-health';
 import { cause, RETRIES, type Explained } from './cause';
 import type { Failure } from './conditions';
 import { dropConversion, removeWebhooks } from './removals';
@@ -27,11 +27,26 @@ export const POLICIES = resource(
   'cluster',
 );
 
-export function outageRemedy({ kind, configuration, webhook: { service } }: Registered, health: ServiceHealth): string {
-  if (!service) return `Bring back the server at its URL. See that: ${kubectl('describe', kind, configuration)}`;
-  const removal = removeWebhooks(kind, configuration, (each) => keyOf(each) === keyOf(service));
-  return serviceRemedy(service, health, removal);
+export function outageSteps(
+  { kind, configuration, webhook: { service } }: Registered,
+  health: ServiceHealth,
+): NextStep[] {
+  if (!service)
+    return [
+      next.reads("See the webhook's URL.", kubectl('describe', kind, configuration)),
+      next.repairs('Bring back the server at that URL.'),
+    ];
+  return serviceSteps(
+    service,
+    health,
+    removeWebhooks(kind, configuration, (each) => keyOf(each) === keyOf(service)),
+  );
 }
+
+const meetDemand = (what: string, describe: string): NextStep[] => [
+  next.reads(`See the ${what}'s rules.`, describe),
+  next.repairs(`Do what the ${what} asks, or ask its owner to exempt the namespace.`),
+];
 
 /** The conditions name a webhook, and not the configuration that holds it. */
 export async function webhookCause(
@@ -44,37 +59,51 @@ export async function webhookCause(
   const namesakes = allWebhooks(context).filter(({ webhook }) => webhook.name === failure.webhook);
   const registered = namesakes.find(({ webhook }) => selects(webhook.namespaceSelector, labels)) ?? namesakes[0];
   const source = webhookSource(failure.webhook);
-  const what =
-    failure.type === 'refusal'
-      ? `Webhook ${failure.webhook} refuses a deletion: "${failure.words}".`
-      : `Webhook ${failure.webhook} is in an outage, and fails closed: ${failure.words}.`;
+  const refuses = failure.type === 'refusal';
+  const account = {
+    source,
+    title: `Webhook ${failure.webhook} ${refuses ? 'refuses a deletion' : 'is in an outage, and blocks deletions'}`,
+    state: refuses ? 'refuses the deletion' : 'does not answer',
+  };
+  const why = fact(
+    'why',
+    refuses
+      ? `The webhook says: "${failure.words}".`
+      : `The webhook fails closed, and the call failed: ${failure.words}.`,
+  );
   if (!registered) {
     const removed = WEBHOOK_KINDS.every((kind) => !context.gap(kind));
     const find = command('kubectl', 'get', WEBHOOK_KINDS.map(({ plural }) => plural).join(','), '-o', 'yaml');
-    const remedy = removed ? `It has since been removed. ${RETRIES}` : `Find its configuration: ${find}`;
-    return cause('AdmissionBlocking', namespace, { source, message: what, remedy });
+    const step = removed
+      ? next.reads(`Wait: the webhook has since been removed. ${RETRIES}`)
+      : next.reads("Find the webhook's configuration.", find);
+    return cause('AdmissionBlocking', namespace, { ...account, evidence: [why], steps: [step] });
   }
   const { kind, configuration, webhook } = registered;
   const { service } = webhook;
-  if (failure.type === 'refusal') {
+  if (refuses)
     return cause('AdmissionBlocking', configurationRef(registered), {
-      source,
-      message: sentences(what, service && `Its Service is ${service.namespace}/${service.name}.`),
-      remedy: `Meet its demand, or ask its owner to exempt the namespace. See its rules: ${kubectl('describe', kind, configuration)}`,
+      ...account,
+      evidence: [why, service && fact('service', `The webhook's Service is ${keyOf(service)}.`)],
+      steps: meetDemand('webhook', kubectl('describe', kind, configuration)),
     });
-  }
   const health = service ? await serviceHealth(evidence, service) : 'unknown';
   return cause('AdmissionBlocking', configurationRef(registered), {
-    source,
-    message: sentences(what, service && describeService(service, health)),
-    remedy: outageRemedy(registered, health),
+    ...account,
+    evidence: [why, service && describeService(service, health)],
+    steps: outageSteps(registered, health),
   });
 }
 
 export function policyCause({ policy: name, binding, words }: Extract<Failure, { type: 'policy' }>): Cause {
   return cause('AdmissionBlocking', refTo(POLICIES, { name }), {
-    message: `Policy ${name}${binding ? `, through binding ${binding},` : ''} refuses a deletion: "${words}".`,
-    remedy: `Meet its demand, or ask its owner to exempt the namespace. See its rules: ${kubectl('describe', POLICIES, { name })}`,
+    title: `Admission policy ${name} refuses a deletion`,
+    state: 'refuses the deletion',
+    evidence: [
+      binding && fact('binding', `The policy applies through binding ${binding}.`),
+      fact('why', `The policy says: "${words}".`),
+    ],
+    steps: meetDemand('policy', kubectl('describe', POLICIES, { name })),
   });
 }
 
@@ -107,11 +136,16 @@ export async function deadWebhooks(
     causes.push(
       cause('AdmissionBlocking', configurationRef(registered), {
         source: webhookSource(name),
-        message: sentences(
-          `Webhook ${name} is in an outage, and fails closed, so it would refuse ${refused}${conditional ? ', if its matchConditions hold' : ''}.`,
+        title: `Webhook ${name} is in an outage, and blocks deletions`,
+        state: 'does not answer',
+        evidence: [
+          fact(
+            'effect',
+            `The webhook fails closed, so it would refuse ${refused}${conditional ? ', if its matchConditions hold' : ''}.`,
+          ),
           describeService(service, health),
-        ),
-        remedy: outageRemedy(registered, health),
+        ],
+        steps: outageSteps(registered, health),
       }),
     );
   }
@@ -128,13 +162,15 @@ export async function conversionCause(
   const service = definition.state === 'found' ? definition.value.conversionService : undefined;
   const health = service ? await serviceHealth(evidence, service) : 'unknown';
   return cause('ConversionWebhookFailing', refTo(Definitions, id), {
-    message: sentences(
-      `Its ${type.kind} objects cannot be read or deleted, because its conversion webhook fails: ${words}.`,
-      service && describeService(service, health),
-    ),
-    remedy: service
-      ? serviceRemedy(service, health, dropConversion(id, service))
-      : `Bring back its conversion webhook. See where that is: ${kubectl('describe', Definitions, id)}`,
+    title: `${type.kind} objects cannot be read or deleted, because their conversion webhook fails`,
+    state: 'conversion fails',
+    evidence: [fact('why', `The call failed: ${words}.`), service && describeService(service, health)],
+    steps: service
+      ? serviceSteps(service, health, dropConversion(id, service))
+      : [
+          next.reads('See where the conversion webhook runs.', kubectl('describe', Definitions, id)),
+          next.repairs('Bring back the conversion webhook.'),
+        ],
   });
 }
 

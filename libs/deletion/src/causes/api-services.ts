@@ -1,8 +1,7 @@
 import { ApiServices, type ApiService } from '@tenure/events';
-import { kubectl, refTo } from '@tenure/findings';
-import { sentences } from '@tenure/text';
+import { fact, kubectl, next, refTo } from '@tenure/findings';
 import type { Evidence } from '../read/evidence';
-import { describeService, serviceHealth, serviceRemedy, type ServiceHealth } from '../read/service-health';
+import { describeService, serviceHealth, serviceSteps, type ServiceHealth } from '../read/service-health';
 import { cause, RETRIES, type Explained } from './cause';
 import { unregisterApi } from './removals';
 
@@ -14,34 +13,29 @@ const HEALTH: Record<string, ServiceHealth> = {
   FailedDiscoveryCheck: 'up',
 };
 
-export function outageCause(apiService: ApiService): Explained {
+function unavailableCause(apiService: ApiService, why: string, health: ServiceHealth): Explained {
   const { name, service, outage } = apiService;
-  const reason = outage?.reason ?? '';
-  const health = HEALTH[reason] ?? 'unknown';
   return cause('ApiServiceUnavailable', refTo(ApiServices, { name }), {
-    message: sentences(
-      `It is unavailable (${reason}), so no namespace can finish deleting, not even an empty one.`,
-      service && describeService(service, health),
-    ),
-    remedy: service
-      ? serviceRemedy(service, health, unregisterApi(apiService))
-      : `See why: ${kubectl('describe', ApiServices, { name })}`,
+    title: `APIService ${name} is unavailable, so no namespace can finish deleting`,
+    state: 'unavailable',
+    began: outage?.since,
+    evidence: [fact('why', why), service && describeService(service, health)],
+    steps: service
+      ? serviceSteps(service, health, unregisterApi(apiService))
+      : [next.reads('See why it is unavailable.', kubectl('describe', ApiServices, { name }))],
   });
+}
+
+export function outageCause(apiService: ApiService): Explained {
+  const reason = apiService.outage?.reason ?? '';
+  const why = `Kubernetes reports ${reason}. It waits for every API before it removes a namespace, even an empty one.`;
+  return unavailableCause(apiService, why, HEALTH[reason] ?? 'unknown');
 }
 
 /** The aggregator's own check can pass while the discovery of the kinds behind it fails. */
 async function staleCause(evidence: Evidence, apiService: ApiService): Promise<Explained> {
-  const { name, service } = apiService;
-  const health = service ? await serviceHealth(evidence, service) : 'unknown';
-  return cause('ApiServiceUnavailable', refTo(ApiServices, { name }), {
-    message: sentences(
-      'It says that it is Available, yet its discovery fails, so no namespace can finish deleting.',
-      service && describeService(service, health),
-    ),
-    remedy: service
-      ? serviceRemedy(service, health, unregisterApi(apiService))
-      : `See why: ${kubectl('describe', ApiServices, { name })}`,
-  });
+  const health = apiService.service ? await serviceHealth(evidence, apiService.service) : 'unknown';
+  return unavailableCause(apiService, 'The APIService says that it is Available, yet its discovery fails.', health);
 }
 
 /** The APIServices that are unavailable now, and those that the namespace's conditions still blame. */
@@ -55,13 +49,20 @@ export async function apiServiceCauses(evidence: Evidence, undiscovered: string[
     const registered = context.get(ApiServices, id);
     if (registered.state === 'found' && unavailable.includes(apiVersion)) return staleCause(evidence, registered.value);
     const now = {
-      found: `It is available now. ${RETRIES} If this lasts: ${kubectl('describe', ApiServices, id)}`,
-      absent: `It has since been removed. ${RETRIES}`,
-      unknown: `See whether its Service is gone or only down: ${kubectl('describe', ApiServices, id)}`,
+      found: next.reads(
+        `It is available now. ${RETRIES} If the namespace stays, look at the APIService.`,
+        kubectl('describe', ApiServices, id),
+      ),
+      absent: next.reads(`Wait: the APIService has since been removed. ${RETRIES}`),
+      unknown: next.reads('See whether its Service is gone or only down.', kubectl('describe', ApiServices, id)),
     };
     return cause('ApiServiceUnavailable', refTo(ApiServices, id), {
-      message: `It did not answer the namespace controller, which cannot finish until it has seen ${apiVersion}.`,
-      remedy: now[registered.state],
+      title: `APIService ${id.name} did not answer the namespace controller`,
+      state: 'did not answer',
+      evidence: [
+        fact('effect', `The namespace controller cannot finish until it has listed the kinds of ${apiVersion}.`),
+      ],
+      steps: [now[registered.state]],
     });
   });
   return [...down.map(outageCause), ...(await Promise.all(blamed)).flat()];

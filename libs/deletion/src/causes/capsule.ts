@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { CAPSULE_GROUP, Namespaces, Tenants, type Namespace } from '@tenure/events';
-import { describeRef, refTo } from '@tenure/findings';
+import { describeRef, fact, next, refTo, type NextStep } from '@tenure/findings';
 import { resource, type KubeObject } from '@tenure/kube';
-import { command, sentences, someOf } from '@tenure/text';
+import { command, someOf } from '@tenure/text';
 import type { Evidence } from '../read/evidence';
 import { cause, type Explained } from './cause';
 import { namespaceWebhooks } from './namespace-webhooks';
@@ -39,7 +39,7 @@ async function exemption(
   evidence: Evidence,
   { configuration, webhook }: Registered,
   namespace: Namespace,
-): Promise<string> {
+): Promise<NextStep[]> {
   const listed = await evidence.tryList(CONFIGURATIONS, {});
   const settings = ('objects' in listed ? (listed.objects as RawConfiguration[]) : []).find(
     ({ spec }) => spec?.admission?.validating?.name === configuration.name,
@@ -47,7 +47,12 @@ async function exemption(
   const webhooks = settings?.spec?.admission?.validating?.webhooks ?? [];
   const index = webhooks.findIndex(({ name }) => name === webhook.name);
   if (!settings || index < 0)
-    return `A cluster administrator must exempt it from that webhook, in the CapsuleConfiguration. For someone who may list those, this prints the steps: ${command('tenure', 'explain', namespace.name)}`;
+    return [
+      next.repairs(
+        'A cluster administrator must exempt the namespace from that webhook, in the CapsuleConfiguration. For someone who may list those, this prints the steps.',
+        command('tenure', 'explain', namespace.name),
+      ),
+    ];
 
   const path = `/spec/admission/validating/webhooks/${index}`;
   const own = {
@@ -62,11 +67,17 @@ async function exemption(
       { op: 'test', path: `${path}/matchConditions`, value: from ?? null },
       { op: 'add', path: `${path}/matchConditions`, value: to },
     ]);
-  return sentences(
-    `${namespace.deletedAt ? 'As' : 'Only if it is to go, as'} a cluster administrator, exempt this one namespace from that webhook: ${change(now, [...others, own])}.`,
-    `${namespace.deletedAt ? 'Wait' : 'Delete it, and wait'} for it to go: ${command('tenure', 'explain', namespace.name, '--wait')}.`,
-    `Then take the exemption out: ${change([...others, own], others)}`,
-  );
+  return [
+    next.repairs(
+      `${namespace.deletedAt ? 'As' : 'Only if the namespace is to go, and as'} a cluster administrator, exempt this one namespace from that webhook.`,
+      change(now, [...others, own]),
+    ),
+    next.repairs(
+      `${namespace.deletedAt ? 'Wait' : 'Delete the namespace, and wait'} for it to go.`,
+      command('tenure', 'explain', namespace.name, '--wait'),
+    ),
+    next.repairs('Then remove the exemption.', change([...others, own], others)),
+  ];
 }
 
 async function withoutTenant(
@@ -74,7 +85,7 @@ async function withoutTenant(
   capsule: Registered,
   namespace: Namespace,
   tenant: string,
-): Promise<string> {
+): Promise<NextStep[]> {
   const { context } = evidence;
   const live = context
     .list(Namespaces)
@@ -82,9 +93,22 @@ async function withoutTenant(
     .map(({ name }) => name);
   // The garbage collector is already trying to delete these live namespaces, and only Capsule's refusal stops it.
   if (live.length > 0)
-    return `Do not make Tenant ${tenant} again: the garbage collector could then delete live namespace ${someOf(live)}. ${await exemption(evidence, capsule, namespace)}`;
+    return [
+      next.repairs(
+        `Do not make Tenant ${tenant} again: the garbage collector could then delete live namespace ${someOf(live)}.`,
+      ),
+      ...(await exemption(evidence, capsule, namespace)),
+    ];
   const manifest = { apiVersion: Tenants.apiVersion, kind: Tenants.kind, metadata: { name: tenant }, spec: {} };
-  return `Clear any other cause in its namespaces first, since Capsule can refuse updates in them once the Tenant has a new UID. Then, as a cluster administrator, make the Tenant again, and delete it only once its namespaces have gone: ${kubectlWith(manifest, 'create')}`;
+  return [
+    next.repairs(
+      "First fix any other cause in the Tenant's namespaces, because Capsule can refuse updates there once the Tenant has a new UID.",
+    ),
+    next.repairs(
+      'Then, as a cluster administrator, create the Tenant again. Delete it only once its namespaces have gone.',
+      kubectlWith(manifest, 'create'),
+    ),
+  ];
 }
 
 /**
@@ -102,14 +126,16 @@ export async function capsuleRefusal(evidence: Evidence, raw: KubeObject): Promi
 
   const subject = `${describeRef(refTo(Namespaces, namespace))} ${fault ?? `is owned by Tenant ${tenant}, which is gone`}.`;
   const effect = namespace.deletedAt
-    ? `For that, webhook ${capsule.webhook.name} of ${REFUSING_CAPSULE} refuses every write to it, the namespace controller's included. Later versions let those pass.`
-    : `For that, webhook ${capsule.webhook.name} ${fault ? 'of Capsule' : `of ${REFUSING_CAPSULE}`} refuses its deletion.`;
+    ? `For that reason, webhook ${capsule.webhook.name} of ${REFUSING_CAPSULE} refuses every write to it, the namespace controller's included. Later versions let those pass.`
+    : `For that reason, webhook ${capsule.webhook.name} ${fault ? 'of Capsule' : `of ${REFUSING_CAPSULE}`} refuses its deletion.`;
   const steps = fault
     ? await exemption(evidence, capsule, namespace)
     : await withoutTenant(evidence, capsule, namespace, tenant ?? '');
   return cause('AdmissionBlocking', configurationRef(capsule), {
     source: fault ? `namespace ${namespace.name}` : `Tenant ${tenant}`,
-    message: `${subject} ${effect}`,
-    remedy: `Capsule must be running, so bring it back first if it is down. ${steps}`,
+    title: `Capsule cannot tell the Tenant of namespace ${namespace.name}, and blocks its deletion`,
+    state: 'refuses the deletion',
+    evidence: [fact('why', subject), fact('effect', effect)],
+    steps: [next.repairs('If Capsule is down, bring it back first.'), ...steps],
   });
 }

@@ -1,13 +1,13 @@
-import { describeRef, kubectl, type ObjectRef } from '@tenure/findings';
+import { describeRef, kubectl, next, type NextStep, type ObjectRef, type Sparse } from '@tenure/findings';
 import { qualifiedPlural } from '@tenure/kube';
-import { command, sentences } from '@tenure/text';
+import { command } from '@tenure/text';
 import type { Workload } from '../controllers/facts';
 import { identityOf } from '../controllers/grants';
 import type { Item } from '../read/item';
 import { CLAIM_PROTECTION } from '../catalogue/catalogue';
 import { mayDestroy, possibleEffects } from '../catalogue/cost';
 import type { CatalogueEntry } from '../catalogue/schema';
-import { nextTry, onWorkload, steps, waysOut, type HeldObject } from './ways-out';
+import { nextTry, onWorkload, waysOut, type HeldObject } from './ways-out';
 
 /** One finalizer on one object, and what is known of why it stays. */
 export interface Pending extends HeldObject {
@@ -31,92 +31,140 @@ export function tenure(verb: string, { type, object: { metadata } }: Item, ...re
 const release = ({ item, finalizer }: Pending, ...rest: string[]): string =>
   tenure('release', item, '--finalizer', finalizer, ...rest);
 
-const dryRun = (pending: Pending): string =>
-  `See whether a webhook stops the removal, which changes nothing: ${release(pending, '--dry-run')}`;
+const dryRun = (pending: Pending): NextStep =>
+  next.reads('See whether a webhook stops the removal. This changes nothing.', release(pending, '--dry-run'));
 
-function controlPlaneRemedy(pending: Pending, entry: CatalogueEntry): string {
+/** Forcing a finalizer leaves something behind, or destroys it. */
+const forcing = ({ entry, whole, controller: { state } }: Pending): typeof next.leaves =>
+  mayDestroy(entry, { whole, state }) ? next.destroys : next.leaves;
+
+function controlPlaneSteps(pending: Pending, entry: CatalogueEntry): Sparse<NextStep> {
   const { type, object } = pending.item;
   const describe = kubectl('describe', type, object.metadata);
   if (pending.finalizer === CLAIM_PROTECTION)
-    return `Leave it: kube-controller-manager removes it once no Pod uses the claim. See which do: ${describe}`;
-  if (pending.intercepted) return dryRun(pending);
+    return [
+      next.reads('Leave the finalizer: Kubernetes removes it once no Pod uses the claim. See which Pods do.', describe),
+    ];
+  if (pending.intercepted) return [dryRun(pending)];
   const effects = possibleEffects(entry, { whole: pending.whole });
   const harmless = effects.every(({ leaves, destroys }) => leaves === 'nothing' && !destroys);
-  return steps(
-    `Leave it to ${entry.controller.name}, and check that the control plane is healthy. See what it last reported: ${describe}`,
+  return [
+    next.reads(
+      `Leave the finalizer to ${entry.controller.name}, and check that the control plane is healthy. See what it last reported.`,
+      describe,
+    ),
     ...waysOut(pending),
-    harmless && `Only if it never goes: ${release(pending)}`,
-  );
+    harmless && next.leaves('Only if the finalizer never goes, remove it.', release(pending)),
+  ];
 }
 
-function workloadRemedy(pending: Pending, workload: Workload): string {
+function workloadSteps(pending: Pending, workload: Workload): Sparse<NextStep> {
   const { item, controller, cannotFinish, intercepted, quoted } = pending;
   const { namespace } = item.object.metadata;
   const logs = onWorkload(['logs'], workload, '--all-containers', '--tail=200');
   switch (controller.state) {
     case 'ScaledToZero':
-      return `Unless it was stopped on purpose, start it, and it finishes every deletion that waits for it: ${onWorkload(['scale'], workload, '--current-replicas=0', '--replicas=1')}`;
+      return [
+        next.repairs(
+          'Unless the controller was stopped on purpose, start it. It will then finish every deletion that waits for it.',
+          onWorkload(['scale'], workload, '--current-replicas=0', '--replicas=1'),
+        ),
+      ];
     case 'NotReady':
-      return `Get it running, and it finishes the deletion. See why it is not: ${onWorkload(['describe'], workload)}`;
+      return [
+        next.reads('See why the controller is not ready.', onWorkload(['describe'], workload)),
+        next.repairs('Get the controller running. It will then finish the deletion.'),
+      ];
     case 'Forbidden':
-      return sentences(
-        `If it is meant to serve this object, restore the role or binding that let it update and patch ${qualifiedPlural(item.type)}.`,
-        `See what it may do now: ${command('kubectl', 'auth', 'can-i', '--list', `--as=${identityOf(workload).user}`, ...(namespace ? ['-n', namespace] : []))}`,
-      );
+      return [
+        next.reads(
+          'See what the controller may do now.',
+          command(
+            'kubectl',
+            'auth',
+            'can-i',
+            '--list',
+            `--as=${identityOf(workload).user}`,
+            ...(namespace ? ['-n', namespace] : []),
+          ),
+        ),
+        next.repairs(
+          `If the controller is meant to serve this object, restore the role or binding that let it update and patch ${qualifiedPlural(item.type)}.`,
+        ),
+      ];
     default:
       if (cannotFinish)
-        return steps(
-          `Check in its log that this is still its error: ${logs}`,
+        return [
+          next.reads("Check in the controller's log that this is still its error.", logs),
           ...waysOut(pending),
-          `Or remove by hand whatever it stands for, and then release it: ${release(pending)}`,
-        );
-      return steps(
-        `Fix what blocks the controller, which will then finish the deletion. Read its log: ${logs}`,
-        !quoted && `See what the object itself reports: ${tenure('explain', item)}`,
+          forcing(pending)(
+            'Or remove by hand whatever the object stands for, and then remove the finalizer.',
+            release(pending),
+          ),
+        ];
+      return [
+        next.reads("Read the controller's log.", logs),
+        !quoted && next.reads('See what the object itself reports.', tenure('explain', item)),
         intercepted && dryRun(pending),
+        next.repairs('Fix the error. The controller will then finish the deletion.'),
         ...waysOut(pending),
-      );
+      ];
   }
 }
 
-function ifGone({ cannotReturn, entry, whole, controller: { state } }: Pending): string {
-  const destroys = mayDestroy(entry, { whole, state });
-  return cannotReturn
-    ? `Nothing will remove the finalizer, since its controller cannot run in a namespace that is being deleted. If you accept what is ${destroys ? 'destroyed' : 'left'}, skip the clean-up`
-    : `Install the controller again, and it cleans up. Or${destroys ? ', if you accept what is destroyed,' : ''} skip the clean-up`;
+/** For a controller of which no workload was found. `which` names the objects to which `line` applies. */
+function withoutWorkload(pending: Pending, which: string, line: string): Sparse<NextStep> {
+  const force = forcing(pending);
+  const accept = `you accept what is ${force === next.destroys ? 'destroyed' : 'left behind'}`;
+  if (pending.controller.state !== 'Gone')
+    return [
+      next.repairs("Find the finalizer's controller, and get it to finish."),
+      force(`Only if the controller is gone for good, remove the finalizer${which}.`, line),
+    ];
+  if (pending.cannotReturn)
+    return [
+      force(
+        `Nothing will remove the finalizer, because its controller cannot run in a namespace that is being deleted. If ${accept}, remove the finalizer${which}.`,
+        line,
+      ),
+    ];
+  return [
+    next.repairs('Install the controller again. It will then finish the deletion.'),
+    force(`Or, if ${accept}, remove the finalizer${which}.`, line),
+  ];
 }
 
 /** `tenure release` is offered only where the controller may never come back, and after the project's own way out. */
-export function finalizerRemedy(pending: Pending): string {
+export function finalizerSteps(pending: Pending): Sparse<NextStep> {
   const { entry, controller } = pending;
-  if (entry?.controller.runs === 'control-plane') return controlPlaneRemedy(pending, entry);
-  if (controller.workload) return workloadRemedy(pending, controller.workload);
-  return steps(
-    ...waysOut(pending),
-    controller.state === 'Gone'
-      ? `${ifGone(pending)}: ${release(pending)}`
-      : `Get the finalizer's controller to finish. Only if that is gone for good: ${release(pending)}`,
-  );
+  if (entry?.controller.runs === 'control-plane') return controlPlaneSteps(pending, entry);
+  if (controller.workload) return workloadSteps(pending, controller.workload);
+  return [...waysOut(pending), ...withoutWorkload(pending, '', release(pending))];
 }
 
 /** The one command for all objects that this finalizer holds, in `namespace` or anywhere. */
-export function groupRemedy(pending: Pending, namespace: string | undefined): string | undefined {
+export function groupSteps(pending: Pending, namespace: string | undefined): Sparse<NextStep> | undefined {
   const { finalizer, entry, controller } = pending;
   if (entry?.controller.runs === 'control-plane' || controller.workload) return undefined;
-  const all = ['tenure', 'release', '--finalizer', finalizer, '--all', ...(namespace ? ['-n', namespace] : ['-A'])];
-  return controller.state === 'Gone'
-    ? `${ifGone(pending)} of them all, after a preview: ${command(...all)}`
-    : `Get the finalizer's controller to finish. Only if that is gone for good, release them all, after a preview: ${command(...all, '--state', 'Unknown')}`;
+  const scope = namespace ? ['-n', namespace] : ['-A'];
+  const states = controller.state === 'Gone' ? [] : ['--state', 'Unknown'];
+  const line = command('tenure', 'release', '--finalizer', finalizer, '--all', ...scope, ...states);
+  return withoutWorkload(pending, ' from them all. This asks first', line);
 }
 
 /** Nothing can be created in a Terminating namespace, so what was there cannot be restored. */
-export const restoreRemedy = (pending: Pending, missing: ObjectRef, restorable: boolean): string =>
+export const restoreSteps = (pending: Pending, missing: ObjectRef, restorable: boolean): NextStep[] =>
   restorable
-    ? steps(
-        `Restore ${describeRef(missing)} as it was, from Git or a backup. The controller then finishes the deletion at its next try`,
-        nextTry(pending),
-      )
-    : steps(
+    ? [
+        next.repairs(
+          `Restore ${describeRef(missing)} as it was, from Git or a backup. The controller then finishes the deletion at its next try.`,
+        ),
+        ...nextTry(pending, 'repairs'),
+      ]
+    : [
         ...waysOut(pending),
-        `It cannot be made again while its namespace is being deleted. Remove by hand whatever the finalizer stands for, and then release it: ${release(pending)}`,
-      );
+        forcing(pending)(
+          `${describeRef(missing)} cannot be made again while its namespace is being deleted. Remove by hand whatever the finalizer stands for, and then remove the finalizer.`,
+          release(pending),
+        ),
+      ];

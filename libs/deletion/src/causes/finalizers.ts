@@ -1,7 +1,7 @@
 import { Namespaces } from '@tenure/events';
-import { finalizerSource, kubectl, refTo, uniqueBy, type Cause } from '@tenure/findings';
+import { fact, finalizerSource, kubectl, next, refTo, uniqueBy, type Cause } from '@tenure/findings';
 import { qualifiedPlural, type KubeObject } from '@tenure/kube';
-import { command, sentences, someOf } from '@tenure/text';
+import { command, someOf } from '@tenure/text';
 import type { Contents } from '../read/contents';
 import { finalizersOf, type Item } from '../read/item';
 import type { Catalogue } from '../catalogue/catalogue';
@@ -15,8 +15,15 @@ import type { ConditionReport } from './conditions';
 export function specFinalizerCause({ metadata }: KubeObject, finalizer: string): Cause {
   return cause('FinalizerPending', refTo(Namespaces, metadata), {
     source: finalizerSource(finalizer),
-    message: `It waits for finalizer ${finalizer} in its own spec.finalizers, which no condition shows.`,
-    remedy: `Get the finalizer's controller to finish. Tenure never edits spec.finalizers. See them: ${kubectl('get', Namespaces, metadata, '-o', 'yaml')}`,
+    title: `Namespace ${metadata.name} waits for finalizer ${finalizer} in its spec`,
+    state: `held by ${finalizer}`,
+    evidence: [
+      fact('why', 'The finalizer is in spec.finalizers, which no condition shows. Tenure never edits that list.'),
+    ],
+    steps: [
+      next.reads("See the namespace's finalizers.", kubectl('get', Namespaces, metadata, '-o', 'yaml')),
+      next.repairs('Find the controller of that finalizer, and get it to finish.'),
+    ],
     controller: { state: 'Unknown' },
   });
 }
@@ -42,11 +49,16 @@ export function unseenFinalizerCauses(
     const distinct = uniqueBy(costs, ({ cost }) => cost).sort((a, b) => Number(b.destroys) - Number(a.destroys));
     return cause('FinalizerPending', refTo(Namespaces, { name }), {
       source: finalizerSource(finalizer),
-      message: sentences(
-        `Its conditions say that finalizer ${finalizer} holds ${unseen === 1 ? 'an object' : `${unseen} objects`} among its ${someOf(unread)}, which were not listed.`,
-        ...distinct.map(({ plural, cost }) => (distinct.length > 1 ? `For ${plural}: ${cost}` : cost)),
-      ),
-      remedy: `Find them: ${command('kubectl', 'get', unread.join(','), '-n', name)}`,
+      title: `Finalizer ${finalizer} holds objects in namespace ${name} that could not be listed`,
+      state: `held by ${finalizer}`,
+      evidence: [
+        fact(
+          'why',
+          `The namespace's conditions say that finalizer ${finalizer} holds ${unseen === 1 ? 'an object' : `${unseen} objects`} among its ${someOf(unread)}.`,
+        ),
+        ...distinct.map(({ plural, cost }) => fact('forcing', distinct.length > 1 ? `For ${plural}: ${cost}` : cost)),
+      ],
+      steps: [next.reads('Find those objects.', command('kubectl', 'get', unread.join(','), '-n', name))],
       controller: { state: 'Unknown' },
     });
   });

@@ -1,10 +1,19 @@
 import { Namespaces } from '@tenure/events';
-import { describeRef, finalizerSource, kubectl, type ObjectRef } from '@tenure/findings';
+import {
+  describeRef,
+  detail,
+  fact,
+  finalizerSource,
+  kubectl,
+  next,
+  type LabelledFact,
+  type ObjectRef,
+} from '@tenure/findings';
 import { PODS, qualifiedPlural, type KubeObject } from '@tenure/kube';
-import { command, sentences, someOf } from '@tenure/text';
-import { findController } from '../controllers/search';
+import { command, someOf } from '@tenure/text';
+import { findController, type FoundController } from '../controllers/search';
 import { itemsOf, usersOf } from '../read/contents';
-import { finalizersOf, isDeleting, isPod, refOf, type Item } from '../read/item';
+import { describeItem, finalizersOf, isDeleting, isPod, refOf, type Item } from '../read/item';
 import { wholeObject } from '../read/deleting';
 import type { Evidence } from '../read/evidence';
 import { CLAIM_PROTECTION, type Catalogue } from '../catalogue/catalogue';
@@ -13,8 +22,8 @@ import { managerOf } from '../catalogue/managers';
 import { deadWebhooks } from './admission';
 import { cause, type Explained } from './cause';
 import { dependentsOf, missingNeeds, ownedBy } from './dependents';
-import { finalizerRemedy, groupRemedy, restoreRemedy, type Pending } from './finalizer-remedy';
-import { describePauses, pauseRemedy, pausesOn } from './pauses';
+import { finalizerSteps, groupSteps, restoreSteps, type Pending } from './finalizer-remedy';
+import { describePauses, pauseSteps, pausesOn } from './pauses';
 import { claimCause, graceEndOf, podCause } from './pods';
 import { failingConditions, recentWarnings } from './quotes';
 import { mayWork } from './ways-out';
@@ -27,6 +36,10 @@ const CREATE_REFUSED = /is being terminated|NamespaceTerminating/;
 
 const namesOf = (items: Item[]): string => someOf(items.map(refOf).map(describeRef), 5);
 const isNamespace = ({ type }: Item): boolean => qualifiedPlural(type) === Namespaces.plural;
+
+/** The chain shows a workload and its state, so only `--verbose` adds how it was identified. */
+const controllerFact = ({ workload, state, evidence }: FoundController): LabelledFact =>
+  (workload && state !== 'Forbidden' ? detail : fact)('controller', evidence);
 
 /** Says what holds a deleting object, down to each finalizer's controller. `above` is the chain that led to the object. */
 export class HeldObjects {
@@ -102,31 +115,47 @@ export class HeldObjects {
     const manager = managerOf(item.object, finalizer);
     const { state, workload } = controller;
     const [deeper] = causes;
-    const unpause = pause && mayWork(state) ? pauseRemedy(pause, ...morePauses) : undefined;
-    const forGroup = deeper || unpause ? undefined : groupRemedy(pending, focus.namespace);
+    const unpause = pause && mayWork(state) ? pauseSteps(pause, ...morePauses) : undefined;
+    const paused = describePauses(pauses);
     const onlyWaits = finalizer === 'foregroundDeletion' && causes.length >= dependents.length;
     const graceEndsAt = onlyWaits ? graceEndOf(causes) : undefined;
     return cause('FinalizerPending', refOf(item), {
       ...(graceEndsAt && { graceEndsAt }),
       source: finalizerSource(finalizer),
-      message: sentences(
-        `It waits for finalizer ${finalizer}${manager ? `, which field manager "${manager}" added` : ''}.`,
+      title: `${describeItem(item)} ${graceEndsAt ? 'waits for its Pods to stop' : 'will not finish deleting'}`,
+      state: `held by ${finalizer}`,
+      began: item.object.metadata.deletionTimestamp,
+      evidence: [
+        detail(
+          'finalizer',
+          `It waits for finalizer ${finalizer}${manager ? `, which field manager "${manager}" added` : ''}.`,
+        ),
         // The control plane's state says nothing while the finalizer rightly waits for something.
-        !(entry?.controller.runs === 'control-plane' && deeper) && controller.evidence,
-        ...quotes,
+        ...(entry?.controller.runs === 'control-plane' && deeper ? [] : [controllerFact(controller)]),
+        ...quotes.map((each) => fact('why', each)),
         pending.cannotFinish &&
-          'It can never finish here, because nothing can be created in a namespace that is being deleted.',
-        describePauses(pauses),
+          fact(
+            'effect',
+            'The controller can never finish here, because nothing can be created in a namespace that is being deleted.',
+          ),
+        paused && fact('paused', paused),
         dependents.length > 0 &&
-          `It stays until ${namesOf(dependents)} ${dependents.length > 1 ? 'have' : 'has'} gone.`,
-        children.length > 0 && `It owns ${namesOf(children)}, for which its controller may be waiting.`,
-        webhooks.length > 0 && `The removal goes through ${someOf(webhooks, 3)}, which may refuse or change it.`,
-        entry && costOf(entry, { whole, state }),
-      ),
-      remedy: outages[0]
-        ? `Nothing can remove the finalizer while that webhook is out. ${outages[0].remedy}`
-        : (deeper?.remedy ?? unpause ?? finalizerRemedy(pending)),
-      ...(forGroup && { groupRemedy: forGroup }),
+          fact(
+            'waits',
+            `The object stays until ${namesOf(dependents)} ${dependents.length > 1 ? 'have' : 'has'} gone.`,
+          ),
+        children.length > 0 &&
+          fact('owns', `The object owns ${namesOf(children)}, for which its controller may be waiting.`),
+        webhooks.length > 0 &&
+          fact(
+            'webhooks',
+            `The finalizer's removal goes through ${someOf(webhooks, 3)}, which may refuse or change it.`,
+          ),
+        outages.length > 0 && fact('effect', 'Nothing can remove the finalizer while the webhook is down.'),
+        entry && fact('forcing', costOf(entry, { whole, state })),
+      ],
+      steps: deeper?.steps ?? unpause ?? finalizerSteps(pending),
+      groupSteps: deeper || unpause ? undefined : groupSteps(pending, focus.namespace),
       controller: {
         state,
         ...(workload && { workload: { kind: workload.kind, namespace: workload.namespace, name: workload.name } }),
@@ -149,8 +178,15 @@ export class HeldObjects {
 
   private missingCause(pending: Pending, missing: ObjectRef): Explained {
     return cause('DependencyMissing', missing, {
-      message: `It is gone, and ${pending.entry?.controller.name ?? 'the controller'} needs it to finish a deletion.`,
-      remedy: restoreRemedy(pending, missing, !this.isTerminating(missing.namespace)),
+      title: `${describeRef(missing)} is gone, and a deletion cannot finish without it`,
+      state: 'gone',
+      evidence: [
+        fact(
+          'why',
+          `It is needed by ${pending.entry?.controller.name ?? 'the controller'}, to clean up for ${describeItem(pending.item)}.`,
+        ),
+      ],
+      steps: restoreSteps(pending, missing, !this.isTerminating(missing.namespace)),
     });
   }
 
@@ -191,12 +227,20 @@ function remainingCause(item: Item): Explained {
     refOf(item),
     isDeleting(item)
       ? {
-          message: 'It is being deleted too.',
-          remedy: `See what holds it: ${command('tenure', 'explain', object.metadata.name)}`,
+          title: `${describeItem(item)} is being deleted too, and must go first`,
+          state: 'deleting',
+          steps: [next.reads('See what holds it.', command('tenure', 'explain', object.metadata.name))],
         }
       : {
-          message: 'It is not being deleted.',
-          remedy: `If it is meant to go as well, delete it, and otherwise end its dependence. Look at it first: ${kubectl('describe', type, object.metadata)}`,
+          title: `${describeItem(item)} must go first, and is not being deleted`,
+          state: 'not being deleted',
+          steps: [
+            next.reads('Look at it first.', kubectl('describe', type, object.metadata)),
+            next.repairs(
+              'If it must stay, change it so that it no longer depends on the object that is being deleted.',
+            ),
+            next.destroys('If it is meant to go as well, delete it.'),
+          ],
         },
   );
 }

@@ -1,6 +1,6 @@
 import type { V1Lease } from '@kubernetes/client-node';
 import { Namespaces } from '@tenure/events';
-import { refTo } from '@tenure/findings';
+import { fact, next, refTo } from '@tenure/findings';
 import { LEASES, type KubeObject, type Raw } from '@tenure/kube';
 import { command } from '@tenure/text';
 import type { Evidence } from '../read/evidence';
@@ -21,11 +21,16 @@ export async function hasLapsed(evidence: Evidence): Promise<boolean> {
   );
 }
 
-export function stalledCause({ metadata }: KubeObject, message: string): Explained {
+export function stalledCause({ metadata }: KubeObject, why: string): Explained {
   const lease = command('kubectl', 'get', 'leases', '-n', LEASE.namespace, '--field-selector', ONLY_THAT, '-o', 'yaml');
   return cause('NamespaceControllerStalled', refTo(Namespaces, metadata), {
     source: 'the namespace controller',
-    message,
-    remedy: `If this lasts, check that kube-controller-manager is running, and read its log. See when it last renewed its Lease: ${lease}`,
+    title: `Kubernetes' namespace controller is not finishing namespace ${metadata.name}`,
+    state: 'waits for the namespace controller',
+    evidence: [fact('why', why)],
+    steps: [
+      next.reads('See when kube-controller-manager last renewed its Lease.', lease),
+      next.repairs('If this lasts, check that kube-controller-manager is running, and read its log.'),
+    ],
   });
 }

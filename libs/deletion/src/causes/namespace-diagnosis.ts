@@ -1,5 +1,5 @@
 import { Namespaces } from '@tenure/events';
-import { describeRef, kubectl, refTo, uniqueBy, type Cause } from '@tenure/findings';
+import { describeRef, fact, kubectl, next, refTo, uniqueBy, type Cause } from '@tenure/findings';
 import { qualifiedPlural } from '@tenure/kube';
 import { someOf } from '@tenure/text';
 import { usersOf, type Contents, type RawNamespace } from '../read/contents';
@@ -109,7 +109,7 @@ export class Diagnosis {
     const { labels } = namespace.metadata;
     const stalled = stalledCause(
       namespace,
-      'The namespace controller has not looked at it: it has no conditions. That should take 5 s.',
+      'The namespace has no conditions, so the controller has not looked at it yet. That normally takes 5 s.',
     );
     const writers = namespaceWebhooks(evidence.context, namespace);
     if (!writers.some(({ covers }) => covers.includes('status')) || (await hasLapsed(evidence))) return [stalled];
@@ -142,7 +142,7 @@ export class Diagnosis {
     const { evidence, namespace, reported, items } = this;
     const stalled = stalledCause(
       namespace,
-      `Nothing that was read holds it, yet the namespace controller has not finished. ${RETRIES}`,
+      `Tenure found nothing that holds the namespace, yet the controller has not finished. ${RETRIES}`,
     );
     if (await hasLapsed(evidence)) return [stalled];
     const refusal = await capsuleRefusal(evidence, namespace);
@@ -162,7 +162,10 @@ export class Diagnosis {
     const refusal = await capsuleRefusal(evidence, namespace);
     if (refusal) return [refusal];
     const suspects = namespaceWebhooks(evidence.context, namespace).filter(({ covers }) => covers.includes(write));
-    const symptom = write === 'status' ? 'No condition has been written.' : 'Nothing in the namespace holds it.';
+    const symptom =
+      write === 'status'
+        ? 'The namespace controller has written no condition.'
+        : 'Nothing inside the namespace holds it.';
     return Promise.all(suspects.map((each) => suspectCause(evidence, each, namespace, symptom)));
   }
 
@@ -222,9 +225,12 @@ export class Diagnosis {
     return all.slice(0, most);
   }
 
-  private unexplained(message: string): Cause {
+  private unexplained(why: string): Cause {
     const { metadata } = this.namespace;
-    const remedy = `Read its conditions: ${kubectl('describe', Namespaces, metadata)}`;
-    return cause('ContentDeletionFailed', refTo(Namespaces, metadata), { message, remedy });
+    return cause('ContentDeletionFailed', refTo(Namespaces, metadata), {
+      title: `Kubernetes could not delete everything in namespace ${metadata.name}`,
+      evidence: [fact('why', why)],
+      steps: [next.reads("Read the namespace's conditions.", kubectl('describe', Namespaces, metadata))],
+    });
   }
 }

@@ -1,11 +1,10 @@
 import type { CacheReader } from '@tenure/bus';
 import { Namespaces } from '@tenure/events';
-import { kubectl } from '@tenure/findings';
+import { fact, kubectl, next } from '@tenure/findings';
 import { keyOf, type KubeObject } from '@tenure/kube';
-import { sentences } from '@tenure/text';
 import type { Evidence } from '../read/evidence';
 import { describeService, isDead, serviceHealth } from '../read/service-health';
-import { outageRemedy } from './admission';
+import { outageSteps } from './admission';
 import { cause, type Explained } from './cause';
 import { allWebhooks, configurationRef, intercepts, webhookSource, type Registered } from './webhooks';
 
@@ -44,21 +43,35 @@ export async function suspectCause(
   const { name, service, failsClosed, conditional } = webhook;
   const health = service ? await serviceHealth(evidence, service) : 'unknown';
   const out = service && failsClosed && isDead(health);
-  const doubt = `Reading cannot show whether it ${failsClosed ? 'is down or refuses' : 'refuses'}.`;
-  const see = covers.includes('status')
-    ? `This dry run changes nothing, and fails with the answer that you get: ${askWebhook(namespace)}`
-    : `The log of kube-controller-manager has its answer. See its rules: ${kubectl('describe', kind, configuration)}`;
+  const doubt = `Tenure cannot tell by reading whether it ${failsClosed ? 'is down or refuses' : 'refuses'}.`;
+  const look = covers.includes('status')
+    ? next.reads("See the webhook's answer. This dry run changes nothing.", askWebhook(namespace))
+    : next.reads(
+        "The log of kube-controller-manager has the webhook's answer. See the webhook's rules.",
+        kubectl('describe', kind, configuration),
+      );
   return cause('AdmissionBlocking', configurationRef(suspect), {
     source: webhookSource(name),
-    message: sentences(
-      symptom,
-      `The namespace controller's writes to ${covers.map((each) => `namespaces/${each}`).join(' and ')} must pass webhook ${name}${conditional ? ', if its matchConditions hold' : ''}.`,
+    title: `Webhook ${name} ${out ? 'is down, and blocks' : 'may block'} the deletion of namespaces`,
+    state: out ? 'does not answer' : 'may be down, or refusing',
+    evidence: [
+      fact('sign', symptom),
+      fact(
+        'why',
+        `The namespace controller's writes to ${covers.map((each) => `namespaces/${each}`).join(' and ')} must pass webhook ${name}${conditional ? ', if its matchConditions hold' : ''}.`,
+      ),
       out
         ? describeService(service, health)
-        : `It is called ${service ? `through Service ${keyOf(service)}` : 'by URL'}. ${doubt}`,
-    ),
-    remedy: out
-      ? outageRemedy(suspect, health)
-      : `If it is down, bring it back. If it refuses, meet its demand or ask its owner. ${see}`,
+        : fact(
+            'service',
+            `The webhook is called ${service ? `through Service ${keyOf(service)}` : 'by URL'}. ${doubt}`,
+          ),
+    ],
+    steps: out
+      ? outageSteps(suspect, health)
+      : [
+          look,
+          next.repairs('If the webhook is down, bring it back. If it refuses, do what it asks, or ask its owner.'),
+        ],
   });
 }

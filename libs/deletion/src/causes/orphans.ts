@@ -1,23 +1,27 @@
 import type { Check } from '@tenure/controller';
 import { Namespaces } from '@tenure/events';
-import { refTo, type Finding } from '@tenure/findings';
-import { command, sentences, someOf } from '@tenure/text';
+import { fact, next, refTo, type Finding } from '@tenure/findings';
+import { command, someOf } from '@tenure/text';
 import { contentsOf } from '../read/contents';
-import { finalizersOf, type Item } from '../read/item';
+import { describeItem, finalizersOf, type Item } from '../read/item';
 import { Evidence } from '../read/evidence';
 import { finding, type DeletionConfig } from '../settings';
 
 function orphan(item: Item, namespace: string): Finding {
   const finalizers = finalizersOf(item);
   return finding('OrphanedObject', refTo(item.type, item.object.metadata), {
-    message: sentences(
-      `It outlived namespace ${namespace}, which was forced away before it was empty.`,
-      finalizers.length > 0 && `Finalizer ${someOf(finalizers)} holds it.`,
-      'It cannot be patched while there is no such namespace.',
-    ),
-    remedy:
-      'Re-create the namespace, then delete it again and let it finish. Beware: its old workloads may start again, and ' +
-      `its old Secrets come back with it, for whoever has rights in a namespace of that name: ${command('kubectl', 'create', 'namespace', namespace)}`,
+    title: `${describeItem(item)} still exists, although its namespace is gone`,
+    evidence: [
+      fact('why', `Namespace ${namespace} was forced away before it was empty.`),
+      finalizers.length > 0 && fact('finalizer', `Finalizer ${someOf(finalizers)} holds the object.`),
+      fact('effect', 'The object cannot be patched while there is no such namespace.'),
+    ],
+    steps: [
+      next.repairs(
+        'Re-create the namespace, then delete it again and let it finish. Beware: its old workloads may start again, and its old Secrets come back with it, for whoever has rights in a namespace of that name.',
+        command('kubectl', 'create', 'namespace', namespace),
+      ),
+    ],
   });
 }
 

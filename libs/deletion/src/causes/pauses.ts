@@ -1,5 +1,5 @@
 // The pauses that stop a controller from finishing a deletion, by the catalogue.
-import { describeRef, kubectl, refTo } from '@tenure/findings';
+import { describeRef, kubectl, next, refTo, type NextStep } from '@tenure/findings';
 import { resolveType } from '@tenure/kube';
 import { someOf } from '@tenure/text';
 import type { Evidence } from '../read/evidence';
@@ -7,7 +7,6 @@ import type { Item } from '../read/item';
 import { meets } from '../catalogue/fields';
 import { objectsNamedIn } from '../catalogue/named-objects';
 import type { CatalogueEntry } from '../catalogue/schema';
-import { steps } from './ways-out';
 
 export interface Pause {
   field: string;
@@ -39,11 +38,15 @@ const nameOf = ({ field, on, inherited }: Pause): string =>
   inherited ? `${field} of ${describeRef(refTo(on.type, on.object.metadata))}` : field;
 
 export const describePauses = (pauses: Pause[]): string | false =>
-  pauses.length > 0 && `Its controller leaves it alone while ${someOf(pauses.map(nameOf))} is set.`;
+  pauses.length > 0 && `The controller leaves the object alone while ${someOf(pauses.map(nameOf))} is set.`;
 
 /** No command ends the pause, because that lets the deletion go on, and someone may have paused it to prevent that. */
-export const pauseRemedy = (first: Pause, ...more: Pause[]): string =>
-  steps(
-    `Find out why it was paused. If the deletion is meant to go on, unset ${[first, ...more].map(nameOf).join(' and ')}, and the controller finishes it`,
-    `See who set the pause: ${kubectl('get', first.on.type, first.on.object.metadata, '-o', 'yaml', '--show-managed-fields')}`,
-  );
+export const pauseSteps = (first: Pause, ...more: Pause[]): NextStep[] => [
+  next.reads(
+    'Find out why it was paused. This shows who set the pause.',
+    kubectl('get', first.on.type, first.on.object.metadata, '-o', 'yaml', '--show-managed-fields'),
+  ),
+  next.repairs(
+    `If the deletion is meant to go on, unset ${[first, ...more].map(nameOf).join(' and ')}. The controller will then finish it.`,
+  ),
+];

@@ -1,9 +1,9 @@
 import type { V1Node } from '@kubernetes/client-node';
 import { Namespaces } from '@tenure/events';
-import { kubectl, refTo, type Cause } from '@tenure/findings';
+import { fact, kubectl, next, refTo, type Cause, type LabelledFact } from '@tenure/findings';
 import { PODS, resource, type Raw } from '@tenure/kube';
-import { command, sentences, someOf } from '@tenure/text';
-import { finalizersOf, type Item } from '../read/item';
+import { command, someOf } from '@tenure/text';
+import { describeItem, finalizersOf, type Item } from '../read/item';
 import type { Evidence } from '../read/evidence';
 import { cause, type Explained } from './cause';
 import { tenure } from './finalizer-remedy';
@@ -20,8 +20,8 @@ export function graceEndOf(causes: Pick<Cause, 'graceEndsAt'>[]): string | undef
   return ends.includes(undefined) ? undefined : ends.sort().at(-1);
 }
 
-export const notStuck = (graceEndsAt: string): string =>
-  `It is not stuck: it only waits for a Pod's grace period, which ends at ${graceEndsAt}.`;
+export const notStuck = (graceEndsAt: string): LabelledFact =>
+  fact('why', `It is not stuck: it only waits for a Pod's grace period, which ends at ${graceEndsAt}.`);
 
 async function nodeState(evidence: Evidence, name: string): Promise<'gone' | 'not ready' | undefined> {
   const node = await evidence.get<Raw<V1Node>>(NODES, { name });
@@ -38,28 +38,39 @@ export async function podCause(
 ): Promise<Explained> {
   const { metadata, placement: { node, claims = [] } = {} } = pod.object;
   const finalizers = finalizersOf(pod);
-  const mounts = claims.length > 0 && `Claim ${someOf(claims)} only waits behind it.`;
+  const mounts = claims.length > 0 && fact('claims', `Claim ${someOf(claims)} cannot go before this Pod does.`);
   const namespace = evidence.context.get(Namespaces, { name: metadata.namespace ?? '' });
-  const first = namespace.state === 'found' && namespace.value.deletedAt !== undefined && 'Pods go first.';
-  const look = kubectl('describe', PODS, metadata);
+  const first =
+    namespace.state === 'found' &&
+    namespace.value.deletedAt !== undefined &&
+    fact('effect', 'Kubernetes deletes nothing else in the namespace until its Pods have gone.');
+  const name = describeItem(pod);
   const say = (rest: Parameters<typeof cause>[2]): Explained => cause('PodNotTerminating', refTo(PODS, metadata), rest);
 
   if (graceLeftMs(pod, evidence.context.now()) > 0) {
     return say({
       graceEndsAt: metadata.deletionTimestamp,
-      message: sentences(`It is within its grace period, until ${metadata.deletionTimestamp ?? ''}.`, mounts),
-      remedy: `Wait for it: ${first ? command('tenure', 'explain', metadata.namespace ?? '', '--wait') : tenure('explain', pod, '--wait')}`,
+      title: `${name} is still within its grace period`,
+      state: 'stopping',
+      evidence: [fact('until', `The grace period ends at ${metadata.deletionTimestamp ?? ''}.`), mounts],
+      steps: [
+        next.reads(
+          'Wait for the Pod to go.',
+          first ? command('tenure', 'explain', metadata.namespace ?? '', '--wait') : tenure('explain', pod, '--wait'),
+        ),
+      ],
     });
   }
   if (node === undefined || !metadata.deletionGracePeriodSeconds) {
     return say({
-      message: sentences(
-        `It is not running${node ? ` on Node ${node}` : ''}, but cannot go.`,
-        finalizers.length > 0 && 'Forcing its deletion does nothing while it has a finalizer.',
+      title: `${name} is not running${node ? ` on Node ${node}` : ''}, but cannot go`,
+      state: 'stopped',
+      evidence: [
+        finalizers.length > 0 && fact('limit', 'Forcing the deletion of a Pod does nothing while it has a finalizer.'),
         first,
         mounts,
-      ),
-      remedy: `See what holds it: ${look}`,
+      ],
+      steps: [next.reads('See what holds the Pod.', kubectl('describe', PODS, metadata))],
       causes: await Promise.all(finalizers.map((finalizer) => finalizerCause(finalizer))),
     });
   }
@@ -78,16 +89,26 @@ export async function podCause(
   );
   return say({
     ...(state && { source: `Node ${node}` }),
-    message: sentences(
-      `Its grace period is over, but Node ${node}${state ? `, which is ${state},` : ''} has not said that it stopped.`,
+    title: `${name} will not finish deleting, because Node ${node} ${state ? `is ${state}` : 'has not reported on it'}`,
+    state: `waits for Node ${node}`,
+    began: metadata.deletionTimestamp,
+    evidence: [
+      fact(
+        'why',
+        `The grace period is over, but Node ${node}${state ? `, which is ${state},` : ''} has not said that the Pod stopped.`,
+      ),
       first,
-      finalizers.length > 0 && `It also has finalizer ${someOf(finalizers)}.`,
+      finalizers.length > 0 && fact('finalizer', `The Pod also has finalizer ${someOf(finalizers)}.`),
       mounts,
-    ),
-    remedy:
+    ],
+    steps: [
       state === 'gone'
-        ? `Only once you know that the machine is off, since the Pod may still be writing: ${force}`
-        : `Check the Node's kubelet: ${kubectl('describe', NODES, { name: node })}`,
+        ? next.destroys(
+            'Only once you know that the machine is off, force the deletion. A Pod that still runs may go on writing to its volumes.',
+            force,
+          )
+        : next.reads("Check the Node's kubelet.", kubectl('describe', NODES, { name: node })),
+    ],
   });
 }
 
@@ -97,17 +118,30 @@ export function claimCause({ type, object }: Item, users: Item[], causes: Cause[
   const graceEndsAt = causes.length === users.length ? graceEndOf(causes) : undefined;
   return cause('VolumeInUse', refTo(type, object.metadata), {
     ...(graceEndsAt && { graceEndsAt }),
-    message: `It is protected for as long as it is used, by Pod ${someOf(names)}.`,
-    remedy: `Leave its finalizer alone, and see to the Pod: ${command('kubectl', 'get', 'pods', '-n', object.metadata.namespace ?? '')}`,
+    title: `${describeItem({ type, object })} cannot go while a Pod uses it`,
+    state: 'in use',
+    evidence: [fact('users', `The claim is used by Pod ${someOf(names)}.`)],
+    steps: [
+      next.reads(
+        "Leave the claim's finalizer alone, and find out why the Pod is still there.",
+        command('kubectl', 'get', 'pods', '-n', object.metadata.namespace ?? ''),
+      ),
+    ],
     causes,
   });
 }
 
 export function unseenPodCause(name: string, certain: boolean): Cause {
   return cause('PodNotTerminating', refTo(Namespaces, { name }), {
-    message: certain
-      ? 'Its conditions say that Pods remain, and Pods could not be listed.'
-      : 'Probably a Pod remains: that is the one cause that shows in no condition, and Pods could not be listed.',
-    remedy: `Look: ${command('kubectl', 'get', 'pods', '-n', name, '-o', 'wide')}`,
+    title: `${certain ? 'Pods remain' : 'A Pod probably remains'} in namespace ${name}`,
+    evidence: [
+      fact(
+        'why',
+        certain
+          ? "The namespace's conditions say so, but Pods could not be listed."
+          : 'A remaining Pod is the only cause that shows in no condition, and Pods could not be listed.',
+      ),
+    ],
+    steps: [next.reads('List the Pods.', command('kubectl', 'get', 'pods', '-n', name, '-o', 'wide'))],
   });
 }

@@ -11,8 +11,14 @@ const EVENTS = resource('v1', 'Event', 'events', 'namespaced');
 const RECENT_MS = 60 * 60_000;
 const MOST_QUOTED = 3;
 
-/** Conditions that report a fault by being true. Any other does so by being false. */
-const BAD_WHEN_TRUE = /Error|Fail|Recoverable|Terminal|Blocked|Stalled|Degraded|Deleting|Terminating|Paused/;
+/** Conditions that report a fault by being true. */
+const BAD_WHEN_TRUE =
+  /Error|Fail|Recoverable|Terminal|Blocked|Stalled|Stuck|Degraded|Deleting|Terminating|Paused|Not(Ready|Found)|Un(healthy|available|reachable)|Invalid/;
+/** Conditions that report a fault by being false. A false condition of any other type, such as Cordoned, may be good. */
+const BAD_WHEN_FALSE =
+  /Ready|Synced|Available|Healthy|Succe|Reconciled|Valid|Resolved|Connected|Reachable|Responsive|Deleted|Complete|Applied|Accepted|Programmed|Authenticated|Authorized/;
+/** A condition of an unknown type counts if its own reason or message says that something went wrong. */
+const FAILURE_WORDS = /error|fail|denied|forbidden|refused|cannot|could ?not|unable|timed? ?out|not ?found|not ?empty/i;
 
 const conditionSchema = z.object({
   type: z.string(),
@@ -21,17 +27,25 @@ const conditionSchema = z.object({
   message: z.string().default(''),
 });
 
+function isFailing({ type, status, reason, message }: z.output<typeof conditionSchema>): boolean {
+  if (!reason && !message) return false;
+  if (BAD_WHEN_TRUE.test(type)) return status !== 'False';
+  if (status === 'True') return /error|fail/i.test(reason) && !/^No[A-Z]/.test(reason);
+  return (
+    (status === 'False' && BAD_WHEN_FALSE.test(type)) ||
+    (FAILURE_WORDS.test(`${reason} ${message}`) && !/^No[A-Z]/.test(reason))
+  );
+}
+
 export function failingConditions(object: KubeObject): string[] {
   return valuesAt(object, 'status.conditions')
     .flatMap((value) => conditionSchema.safeParse(value).data ?? [])
-    .filter(
-      ({ type, status, reason, message }) => (reason || message) && BAD_WHEN_TRUE.test(type) !== (status === 'False'),
-    )
+    .filter(isFailing)
     .sort((a, b) => Number(!a.message) - Number(!b.message))
     .slice(0, MOST_QUOTED)
     .map(
       ({ type, status, reason, message }) =>
-        `Its condition ${type}${status ? `=${status}` : ''} says: "${quote(message || reason)}".`,
+        `Condition ${type}${status ? `=${status}` : ''} says: "${quote(message || reason)}".`,
     );
 }
 

@@ -11,9 +11,9 @@ import {
   type Identity,
   type Kind,
 } from '@tenure/events';
-import { kubectl, type Severity } from '@tenure/findings';
+import { fact, kubectl, next, type LabelledFact, type Severity } from '@tenure/findings';
 import { keyOf } from '@tenure/kube';
-import { dropConversion, removeSubjects, removeWebhooks, unregisterApi } from './removals';
+import { dropConversion, removeSubjects, removeWebhooks, unregisterApi, type ConditionalStep } from './removals';
 
 /** One way in which an object points into a namespace. */
 export interface Reference {
@@ -31,8 +31,8 @@ export interface Referrer<T extends Identity = Identity> {
   /** Set if the namespace serves the object, which stops working without it. Otherwise it is only left behind. */
   served?: boolean;
   references(object: T): Reference[];
-  /** Takes out the references into `namespaces`. `condition` begins the sentence, and says when that is right. */
-  remedy(object: T, namespaces: string[], condition: string): string;
+  /** Takes out the references into `namespaces`. */
+  removal(object: T, namespaces: string[]): ConditionalStep;
   byNamespace: Index<T>;
 }
 
@@ -51,11 +51,11 @@ const webhooks = (kind: typeof ValidatingWebhooks): Referrer =>
         return {
           namespace: service.namespace,
           what: `Webhook ${name} calls Service ${keyOf(service)}`,
-          consequence: `Every request that it matches ${effect}.`,
+          consequence: `Every request that the webhook matches ${effect}.`,
         };
       }),
-    remedy: (configuration, namespaces, condition) =>
-      `${condition}, ${removeWebhooks(kind, configuration, ({ namespace }) => namespaces.includes(namespace))}`,
+    removal: (configuration, namespaces) =>
+      removeWebhooks(kind, configuration, ({ namespace }) => namespaces.includes(namespace)),
   });
 
 const bindings = (kind: typeof RoleBindings): Referrer =>
@@ -63,10 +63,10 @@ const bindings = (kind: typeof RoleBindings): Referrer =>
     references: ({ guests, role, builtIn }) =>
       (builtIn ? [] : guests).map((subject) => ({
         namespace: subject.namespace,
-        what: `It binds ${subject.kind} ${subject.kind === 'ServiceAccount' ? keyOf(subject) : subject.name}`,
+        what: `The binding names ${subject.kind} ${subject.kind === 'ServiceAccount' ? keyOf(subject) : subject.name}`,
         consequence: `Whoever creates a namespace of that name inherits ${role.kind} ${role.name}.`,
       })),
-    remedy: (binding, namespaces, condition) => `${condition}, ${removeSubjects(kind, binding, namespaces)}`,
+    removal: (binding, namespaces) => removeSubjects(kind, binding, namespaces),
   });
 
 const volumes = (kind: typeof Volumes): Referrer =>
@@ -75,11 +75,14 @@ const volumes = (kind: typeof Volumes): Referrer =>
     references: ({ claim, phase, retained }) =>
       [claim && (phase === 'Released' || retained) ? claim : []].flat().map((each) => ({
         namespace: each.namespace,
-        what: `It is reserved for claim ${keyOf(each)}`,
-        consequence: 'It stays Released, with its data, and a new claim of that name will not bind to it.',
+        what: `The volume is reserved for claim ${keyOf(each)}`,
+        consequence: 'The volume stays Released, with its data, and a new claim of that name will not bind to it.',
       })),
-    remedy: (volume) =>
-      `Decide whether its data is still wanted. See where that is: ${kubectl('describe', Volumes, volume)}`,
+    removal: (volume) => () =>
+      next.reads(
+        "Decide whether the volume's data is still wanted. See where that data is.",
+        kubectl('describe', Volumes, volume),
+      ),
   });
 
 export const ALL_BUT_VOLUMES: Referrer[] = [
@@ -92,20 +95,21 @@ export const ALL_BUT_VOLUMES: Referrer[] = [
     references: ({ service }) =>
       [service ?? []].flat().map((each) => ({
         namespace: each.namespace,
-        what: `Its API is served by Service ${keyOf(each)}`,
-        consequence: 'While that is unavailable, no namespace can finish deleting.',
+        what: `The API is served by Service ${keyOf(each)}`,
+        consequence: 'While that Service is unavailable, no namespace can finish deleting.',
       })),
-    remedy: (each, _, condition) => `${condition}, ${unregisterApi(each)}`,
+    removal: unregisterApi,
   }),
   referrer(Definitions, {
     served: true,
     references: ({ conversionService }) =>
       [conversionService ?? []].flat().map((each) => ({
         namespace: each.namespace,
-        what: `Its conversion webhook is Service ${keyOf(each)}`,
-        consequence: 'Its objects cannot be read in any other version, so a namespace that holds one may never go.',
+        what: `The CRD's conversion webhook is Service ${keyOf(each)}`,
+        consequence:
+          "The CRD's objects cannot be read in any other version, so a namespace that has one may never finish deleting.",
       })),
-    remedy: (each, _, condition) => `${condition}, ${dropConversion(each, each.conversionService)}`,
+    removal: (each) => dropConversion(each, each.conversionService),
   }),
 ];
 
@@ -118,10 +122,8 @@ export const OUTLIVING = [...ALL_BUT_VOLUMES, volumes(ReleasedVolumes)];
 const MOST_SAID = 10;
 const distinct = (texts: string[]): string[] => [...new Set(texts)].slice(0, MOST_SAID);
 
-/** A finding's message: the references, then the sentence `state`, then their consequences. */
-export const describeReferences = (references: Reference[], state: string): string =>
-  [
-    ...distinct(references.map(({ what }) => `${what}.`)),
-    state,
-    ...distinct(references.map(({ consequence }) => consequence)),
-  ].join(' ');
+/** The references, and their consequences. */
+export const describeReferences = (references: Reference[]): LabelledFact[] => [
+  fact('refers', distinct(references.map(({ what }) => `${what}.`)).join(' ')),
+  fact('effect', distinct(references.map(({ consequence }) => consequence)).join(' ')),
+];

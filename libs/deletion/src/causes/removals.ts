@@ -1,5 +1,4 @@
-// Remedies that remove a reference to something that is gone. Each continues a sentence that says when it is right, and
-// ends in a command that fails if what it removes has changed since it was read.
+// Steps that remove a reference to something that is gone. Each has a command that fails if what it removes has changed since it was read.
 import {
   ApiServices,
   Definitions,
@@ -9,9 +8,12 @@ import {
   type ServiceRef,
   type WebhookConfiguration,
 } from '@tenure/events';
-import { kubectl } from '@tenure/findings';
+import { kubectl, next, type NextStep } from '@tenure/findings';
 import { pathOf, type ObjectId, type Resource } from '@tenure/kube';
 import { command, shellQuote } from '@tenure/text';
+
+/** Gives a step, from the start of its sentence, which says when the step is right. */
+export type ConditionalStep = (condition: string) => NextStep;
 
 export const jsonPatch = (target: Resource, id: ObjectId, operations: object[]): string =>
   kubectl('patch', target, id, '--type=json', '-p', JSON.stringify(operations));
@@ -28,47 +30,59 @@ export function removeWebhooks(
   kind: Kind,
   configuration: WebhookConfiguration,
   gone: (service: ServiceRef) => boolean,
-): string {
+): ConditionalStep {
   const operations = configuration.webhooks.map(({ name, service }, index) => {
     if (!service || !gone(service)) return [];
     const path = `/webhooks/${index}`;
     return [...tests(path, { name }), ...tests(`${path}/clientConfig/service`, service), { op: 'remove', path }];
   });
-  return `take out the webhooks that call it, which ends the checks that they made: ${jsonPatch(kind, configuration, operations.reverse().flat())}`;
+  const patch = jsonPatch(kind, configuration, operations.reverse().flat());
+  return (condition) =>
+    next.destroys(`${condition}, remove the webhooks that call it. That ends the checks that they made.`, patch);
 }
 
-export function removeSubjects(kind: Kind, binding: Binding, namespaces: string[]): string {
+export function removeSubjects(kind: Kind, binding: Binding, namespaces: string[]): ConditionalStep {
   const guests = binding.guests.filter(({ namespace }) => namespaces.includes(namespace));
   // An event that an earlier watcher stored does not say where a subject is.
   if (guests.some(({ index }) => index === undefined))
-    return `take its subjects out. This prints the command: ${command('tenure', 'doctor', '-n', namespaces[0] ?? '')}`;
+    return (condition) =>
+      next.reads(
+        `${condition}, remove those subjects from the binding. This prints the command.`,
+        command('tenure', 'doctor', '-n', namespaces[0] ?? ''),
+      );
   const operations = guests.toReversed().flatMap(({ kind, name, namespace, index = 0 }) => {
     const path = `/subjects/${index}`;
     return [...tests(path, { kind, name, ...(kind === 'ServiceAccount' && { namespace }) }), { op: 'remove', path }];
   });
-  return `take its subjects out: ${jsonPatch(kind, binding, operations)}`;
+  return (condition) =>
+    next.repairs(`${condition}, remove those subjects from the binding.`, jsonPatch(kind, binding, operations));
 }
 
 /** The whole of `conversion` is replaced, because the API server rejects a `webhook` beside the strategy None. */
-export function dropConversion(definition: ObjectId, service: ServiceRef | undefined): string {
+export function dropConversion(definition: ObjectId, service: ServiceRef | undefined): ConditionalStep {
   const path = '/spec/conversion';
   const patch = jsonPatch(Definitions, definition, [
     ...tests(`${path}/webhook/clientConfig/service`, service ?? {}),
     { op: 'replace', path, value: { strategy: 'None' } },
   ]);
-  return `turn conversion off. In every namespace, an object that is then written in another version loses the fields that this version lacks: ${patch}`;
+  return (condition) =>
+    next.destroys(
+      `${condition}, turn conversion off. In every namespace, an object that is then written in another version loses the fields that this version lacks.`,
+      patch,
+    );
 }
 
 /**
  * The aggregator's probes keep changing an unavailable APIService's resourceVersion, so that is no precondition. A dry run
  * first tests its Service and its outage. Only the raw form of `kubectl delete` takes a UID.
  */
-export function unregisterApi({ name, uid, service, outage }: ApiService): string {
+export function unregisterApi({ name, uid, service, outage }: ApiService): ConditionalStep {
   const unchanged = [
     ...tests('/spec/service', service ?? {}),
     ...tests('/status/conditions/0', outage ? { status: 'False', reason: outage.reason } : {}),
   ];
   const check = `${jsonPatch(ApiServices, { name }, unchanged)} --dry-run=server`;
   const options = { preconditions: { uid } };
-  return `unregister its API. Whatever its server stored stays there: ${check} && ${kubectlWith(options, 'delete', '--raw', pathOf(ApiServices, { name }))}`;
+  const line = `${check} && ${kubectlWith(options, 'delete', '--raw', pathOf(ApiServices, { name }))}`;
+  return (condition) => next.leaves(`${condition}, unregister the API. Whatever its server stored stays there.`, line);
 }

@@ -1,9 +1,9 @@
 import type { Check, Context } from '@tenure/controller';
 import { known } from '@tenure/errors';
 import { Namespaces, TEMPORAL_FINALIZER } from '@tenure/events';
-import { objectId, refTo, uniqueBy, type Cause, type Finding, type Report } from '@tenure/findings';
+import { detail, next, objectId, refTo, uniqueBy, type Cause, type Finding, type Report } from '@tenure/findings';
 import { groupOf, qualifiedPlural, type ObjectId, type Resource } from '@tenure/kube';
-import { finalizersOf, type Item } from '../read/item';
+import { describeItem, finalizersOf, type Item } from '../read/item';
 import { deletingObjects } from '../read/deleting';
 import { Evidence } from '../read/evidence';
 import { Catalogue } from '../catalogue/catalogue';
@@ -18,8 +18,17 @@ async function stuckFinding(held: HeldObjects, item: Item): Promise<Finding> {
   const graceEndsAt = graceEndOf(causes);
   return finding('DeletionStuck', refTo(item.type, metadata), {
     severity: graceEndsAt ? 'info' : undefined,
-    message: graceEndsAt ? notStuck(graceEndsAt) : `It has been deleting since ${metadata.deletionTimestamp ?? ''}.`,
-    remedy: causes[0]?.remedy ?? `Nothing holds it any more. Wait for it: ${tenure('explain', item, '--wait')}`,
+    title: `${describeItem(item)} ${graceEndsAt ? 'is being deleted' : 'will not finish deleting'}`,
+    state: 'deleting',
+    began: metadata.deletionTimestamp,
+    evidence: [
+      graceEndsAt
+        ? notStuck(graceEndsAt)
+        : detail('since', `It has been deleting since ${metadata.deletionTimestamp ?? ''}.`),
+    ],
+    steps: causes[0]?.steps ?? [
+      next.reads('Nothing holds the object any more. Wait for it to go.', tenure('explain', item, '--wait')),
+    ],
     causes,
   });
 }

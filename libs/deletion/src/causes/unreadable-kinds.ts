@@ -1,7 +1,8 @@
 import type { Check } from '@tenure/controller';
 import { Definitions } from '@tenure/events';
+import { fact } from '@tenure/findings';
 import { preferredResources, qualifiedPlural } from '@tenure/kube';
-import { quote, sentences } from '@tenure/text';
+import { quote } from '@tenure/text';
 import { Evidence } from '../read/evidence';
 import { isDead, serviceHealth } from '../read/service-health';
 import { finding } from '../settings';
@@ -26,18 +27,27 @@ export const unreadableKinds: Check = async (context) => {
       // While the API server's own cache cannot convert the objects, it answers only that it is not ready.
       const failure = parseFailure(listed.error.message);
       if (failure.type !== 'conversion' && !isDead(await serviceHealth(evidence, service))) return [];
-      const { object, message, remedy } = await conversionCause(
+      const {
+        object,
+        title,
+        evidence: facts,
+        steps,
+      } = await conversionCause(
         evidence,
         type,
         failure.type === 'conversion' ? failure.words : quote(listed.error.message),
       );
       const argoCd = context.get(Definitions, APPLICATIONS).state === 'found';
       return finding('ConversionWebhookFailing', object, {
-        message: sentences(
-          message,
-          argoCd && 'Argo CD lists every kind, so unless it excludes this one, its sync of this cluster fails.',
-        ),
-        remedy,
+        ...{ title, steps },
+        evidence: [
+          ...facts,
+          argoCd &&
+            fact(
+              'effect',
+              'Argo CD lists every kind, so its sync of this cluster fails, unless it excludes this kind.',
+            ),
+        ],
         ...(namespace && { namespaces: [namespace] }),
       });
     }),

@@ -1,3 +1,4 @@
+import { asParagraph } from '@tenure/findings';
 import { catalogueEntry } from '../catalogue/schema';
 import { nextTry, waysOut, type HeldObject } from './ways-out';
 
@@ -19,48 +20,49 @@ const held = (facts: object, rest: object = {}) =>
     ...rest,
   }) as HeldObject;
 
+const said = (object) => waysOut(object).map((step) => `${step.effect}: ${asParagraph([step])}`);
+
 describe('a way out', () => {
   const byTier = (tier: string) => ({ waysOut: [{ ...keep, when: [{ field: 'spec.tier', is: [tier] }] }] });
 
   it('is offered only to an object that it suits', () => {
-    expect(waysOut(held(byTier('cold')))).toEqual([`Its project's own way out is to keep it: ${PATCH}`]);
-    expect(waysOut(held(byTier('hot')))).toEqual([]);
+    expect(said(held(byTier('cold')))).toEqual([`leaves: You can keep it: ${PATCH}`]);
+    expect(said(held(byTier('hot')))).toEqual([]);
   });
 
   it('has its condition and no command if the object was not read', () => {
-    expect(waysOut(held(byTier('hot'), { whole: undefined }))).toEqual([
-      "Its project's own way out, if spec.tier is hot, is to keep it",
-    ]);
+    expect(said(held(byTier('hot'), { whole: undefined }))).toEqual(['leaves: If spec.tier is hot, you can keep it.']);
   });
 
   it('is not offered while the controller that it needs is paused or gone', () => {
     const ways = { waysOut: [keep, { outcome: 'keeps', step: 'copy it', needsController: false }] };
     for (const rest of [{ paused: true }, { controller: { state: 'Gone' } }])
-      expect(waysOut(held(ways, rest))).toEqual(["Its project's own way out is to copy it"]);
+      expect(said(held(ways, rest))).toEqual(['leaves: You can copy it.']);
   });
 
   it('has its caveat before its command', () => {
-    expect(waysOut(held({ waysOut: [{ ...keep, caveat: 'Its pool takes it along.' }] }))).toEqual([
-      `Its project's own way out is to keep it. Its pool takes it along. To take this way: ${PATCH}`,
+    expect(said(held({ waysOut: [{ ...keep, caveat: 'Its pool takes it along.' }] }))).toEqual([
+      `leaves: You can keep it. Its pool takes it along: ${PATCH}`,
     ]);
   });
 
   it('says what wakes a controller that does not notice it', () => {
     const retry = { byItself: 'within an hour', wake: 'restart' };
-    expect(waysOut(held({ waysOut: [{ ...keep, wakes: false }], retry }))).toEqual([
-      `Its project's own way out is to keep it: ${PATCH}. The controller notices that only at its next try. It tries again within an hour. To make it try now, restart it: kubectl rollout restart deployment/op -n ops`,
+    expect(said(held({ waysOut: [{ ...keep, wakes: false }], retry }))).toEqual([
+      `leaves: You can keep it: ${PATCH}`,
+      `leaves: The controller notices that only at its next try. It tries again within an hour. To make it try now, restart it: kubectl rollout restart deployment/op -n ops`,
     ]);
   });
 });
 
 describe('the next try', () => {
   it('is brought forward by nothing that the entry does not state', () => {
-    expect(nextTry(held({}))).toBe('');
+    expect(asParagraph(nextTry(held({}), 'repairs'))).toBe('');
   });
 
   it("is brought forward by a new value of the controller's own annotation", () => {
-    expect(nextTry(held({ retry: { wake: 'annotation', annotation: 'a.io/now' } }))).toBe(
-      'To make it try now: kubectl annotate disks.a.io/d -n n --overwrite a.io/now=7',
+    expect(asParagraph(nextTry(held({ retry: { wake: 'annotation', annotation: 'a.io/now' } }), 'repairs'))).toBe(
+      'Make it try now: kubectl annotate disks.a.io/d -n n --overwrite a.io/now=7',
     );
   });
 });

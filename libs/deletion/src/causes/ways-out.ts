@@ -1,7 +1,7 @@
 // The steps that a finalizer's own project offers, and how to make its controller notice them.
-import { kubectl, type ControllerState } from '@tenure/findings';
+import { kubectl, next, type ControllerState, type NextStep } from '@tenure/findings';
 import type { KubeObject } from '@tenure/kube';
-import { command } from '@tenure/text';
+import { command, sentences } from '@tenure/text';
 import type { Workload } from '../controllers/facts';
 import type { FoundController } from '../controllers/search';
 import type { Item } from '../read/item';
@@ -26,58 +26,77 @@ export const mayWork = (state: ControllerState): boolean => state === 'Running' 
 export const onWorkload = (verb: string[], { kind, namespace, name }: Workload, ...rest: string[]): string =>
   command('kubectl', ...verb, `${kind.toLowerCase()}/${name}`, '-n', namespace, ...rest);
 
-/** Joins sentences that have no full stop, so that a command can end its sentence. */
-export const steps = (...parts: (string | false | undefined)[]): string => parts.filter(Boolean).join('. ');
+const EFFECT_OF = { keeps: 'leaves', finishes: 'repairs', destroys: 'destroys' } as const;
 
-function wakeUp({ item, whole, entry, controller: { workload } }: HeldObject, withCommands: boolean): string | false {
+/** A command can be had only for a workload that is known, or with the object's current version. */
+function wakeUp(
+  { item, whole, entry, controller: { workload } }: HeldObject,
+  withCommands: boolean,
+): Omit<NextStep, 'effect'> | undefined {
   const { wake, annotation = '' } = entry?.retry ?? {};
   if (wake === 'restart') {
     const restart = withCommands && workload && RESTARTABLE.includes(workload.kind);
-    return `To make it try now, restart it${restart ? `: ${onWorkload(['rollout', 'restart'], workload)}` : ''}`;
+    return {
+      text: 'To make it try now, restart it.',
+      ...(restart && { command: onWorkload(['rollout', 'restart'], workload) }),
+    };
   }
-  if (wake !== 'annotation') return false;
+  if (wake !== 'annotation') return undefined;
   // The controller reacts only to a new value, and the annotation cannot hold the object's current version yet.
   const value = withCommands && whole?.metadata.resourceVersion;
   return value
-    ? `To make it try now: ${kubectl('annotate', item.type, item.object.metadata, '--overwrite', `${annotation}=${value}`)}`
-    : `To make it try now, give the annotation ${annotation} a new value`;
+    ? {
+        text: 'Make it try now.',
+        command: kubectl('annotate', item.type, item.object.metadata, '--overwrite', `${annotation}=${value}`),
+      }
+    : { text: `To make it try now, give the annotation ${annotation} a new value.` };
 }
 
-/** When the controller next tries, and what brings that forward. It says only what the catalogue states. */
-export function nextTry(held: HeldObject, withCommands = true): string {
+/**
+ * When the controller next tries, and what brings that forward. It says only what the catalogue states. It has the
+ * `effect` of the step that it completes, so that it stays beside that.
+ */
+export function nextTry(
+  held: HeldObject,
+  effect: NextStep['effect'],
+  opening?: string,
+  withCommands = true,
+): NextStep[] {
   const byItself = held.entry?.retry?.byItself;
-  return steps(byItself && `It tries again ${byItself}`, wakeUp(held, withCommands));
+  const wake = wakeUp(held, withCommands);
+  const text = sentences(
+    opening,
+    byItself && `${opening ? 'It' : 'The controller'} tries again ${byItself}.`,
+    wake?.text,
+  );
+  return text ? [{ ...wake, text, effect }] : [];
 }
 
 /**
  * The project's steps that can work for this object now. A patch carries the UID, so it fails on a later object of the
  * same name. A step that suits only some objects gets no command unless this object's fields were read.
  */
-export function waysOut(held: HeldObject, withCommands = true): string[] {
+export function waysOut(held: HeldObject, withCommands = true): NextStep[] {
   const { item, whole, entry, controller, paused } = held;
   const { metadata } = item.object;
   const works = mayWork(controller.state) && !paused;
   return (entry?.waysOut ?? [])
     .filter(({ needsController, when }) => (!needsController || works) && (!whole || meets(whole, when)))
-    .map(({ outcome, step, patch, needsController, when, wakes, caveat }, at) => {
+    .flatMap(({ outcome, step, patch, needsController, when, wakes, caveat }) => {
       const unread = !whole && describeWhen(when);
       const doubts = [unread, needsController && controller.state === 'Unknown' && 'the controller runs'];
       const condition = doubts.filter(Boolean).join(' and ');
-      const words = `${at === 0 ? "Its project's own way out" : 'Another'}${condition && `, if ${condition},`} is to ${step}`;
+      const words = `${condition ? `If ${condition}, you` : 'You'} can ${step}.`;
       const guarded = { ...patch, metadata: { ...(patch?.metadata as object | undefined), uid: metadata.uid } };
+      const hasCommands = withCommands && outcome !== 'destroys';
       const line =
-        patch &&
-        withCommands &&
-        !unread &&
-        outcome !== 'destroys' &&
-        kubectl('patch', item.type, metadata, '--type=merge', '-p', JSON.stringify(guarded));
-      // A caveat stands before the command, so that it is read before the command is run.
-      const how = caveat ? [caveat.replace(/\.$/, ''), line && `To take this way: ${line}`] : [];
-      return steps(
-        outcome === 'destroys' ? `${words}, which destroys data` : line && !caveat ? `${words}: ${line}` : words,
-        ...how,
-        !wakes && 'The controller notices that only at its next try',
-        !wakes && nextTry(held, withCommands && outcome !== 'destroys'),
-      );
+        patch && hasCommands && !unread
+          ? kubectl('patch', item.type, metadata, '--type=merge', '-p', JSON.stringify(guarded))
+          : undefined;
+      const effect = EFFECT_OF[outcome];
+      return [
+        next[effect](sentences(words, outcome === 'destroys' && 'That destroys data.', caveat), line),
+        ...(wakes ? [] : nextTry(held, effect, 'The controller notices that only at its next try.', hasCommands)),
+      ];
     });
 }

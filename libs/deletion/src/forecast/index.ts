@@ -7,7 +7,7 @@ import type { Forecast, ForecastOptions } from './types';
 
 export { refusalByName } from './decide/refusals';
 export { isInUse } from './decide/usages';
-export { describeRisk, findingsOf, objections, type Allowances, type Objection } from './judgement';
+export { describeRisk, findingsOf, objections, warningsOf, type Allowances } from './judgement';
 export { makerOf, slotOf } from './marks';
 export type * from './types';
 

@@ -1,6 +1,16 @@
 // The two uses of a forecast. `explain` shows `findingsOf` it, and `teardown` stops at its `objections`.
-import { describeRef, objectId, type Finding } from '@tenure/findings';
-import { sentences } from '@tenure/text';
+import {
+  describeRef,
+  fact,
+  next,
+  objectId,
+  present,
+  safestFirst,
+  uniqueBy,
+  type Finding,
+  type LabelledFact,
+  type NextStep,
+} from '@tenure/findings';
 import { groupBy } from '../read/group-by';
 import { finding } from '../settings';
 import type { Forecast, Risk } from './types';
@@ -13,51 +23,78 @@ export interface Allowances {
   strict?: boolean | undefined;
 }
 
-export interface Objection {
-  message: string;
-  /** What to do about it. It may end in a command. */
-  remedy?: string | undefined;
+/** Why a namespace is not torn down, and what to do about it. There is no reason if it may be. */
+export interface Objections {
+  reasons: LabelledFact[];
+  remedies: NextStep[];
 }
 
 export const describeRisk = ({ object, message }: Risk): string => `${describeRef(object)}: ${message}`;
 
-function objection(opening: string | undefined, risks: Risk[], closing?: string): Objection[] {
-  const more = risks.length > MOST_SAID && `The same holds for ${risks.length - MOST_SAID} more.`;
-  const message = sentences(opening, ...risks.slice(0, MOST_SAID).map(describeRisk), more, closing);
-  return risks.length > 0 ? [{ message, remedy: risks[0]?.remedy }] : [];
-}
+/** What to know before a teardown. Objects that may hang for one reason are given by the first of them. */
+export const warningsOf = ({ hangs, cautions }: Forecast): Risk[] =>
+  uniqueBy([...hangs.filter(({ when }) => when === 'may'), ...cautions], ({ message }) => message);
 
-/** Every reason not to tear the namespace down. */
-export function objections(forecast: Forecast, { allowBreakage, allowUnchecked, strict }: Allowances): Objection[] {
+export function objections(forecast: Forecast, { allowBreakage, allowUnchecked, strict }: Allowances): Objections {
   const { refusals, hangs, breaks, unverified, unchecked } = forecast;
-  return [
-    ...objection(undefined, refusals),
-    ...objection(
-      'Its deletion could not finish.',
-      hangs.filter(({ when }) => when === 'always'),
-    ),
-    ...objection('Its loss would break others.', allowBreakage ? [] : breaks, 'To accept that, add --allow-breakage.'),
-    ...objection(undefined, allowUnchecked ? [] : unverified, 'To accept that risk, add --allow-unchecked.'),
-    ...(strict && unchecked.length > 0
-      ? [{ message: 'Not everything could be checked, and --strict was given.' }]
-      : []),
-  ];
+  const groups = [
+    { label: 'why', risks: refusals },
+    { label: 'would hang', risks: hangs.filter(({ when }) => when === 'always') },
+    {
+      label: 'would break',
+      risks: allowBreakage ? [] : breaks,
+      override: next.destroys('To accept that breakage, add --allow-breakage.'),
+    },
+    {
+      label: 'unchecked',
+      risks: allowUnchecked ? [] : unverified,
+      override: next.leaves('To accept the risk of a leak, add --allow-unchecked.'),
+    },
+  ].filter(({ risks }) => risks.length > 0);
+  return {
+    reasons: present([
+      ...groups.flatMap(({ label, risks }) => [
+        ...risks.slice(0, MOST_SAID).map((risk) => fact(label, describeRisk(risk))),
+        risks.length > MOST_SAID && fact(label, `The same holds for ${risks.length - MOST_SAID} more.`),
+      ]),
+      strict && unchecked.length > 0 && fact('unchecked', 'Not everything could be checked, and --strict was given.'),
+    ]),
+    remedies: safestFirst(groups.flatMap(({ risks, override }) => [...(risks[0]?.steps ?? []), override])),
+  };
 }
 
-/** An object has one finding of a reason, so its risks are joined under the worst, whose remedy is kept. */
+/** An object has one finding of a reason, so its risks are joined under the worst, whose title and steps are kept. */
 export function findingsOf(forecast: Forecast, namespace: string): Finding[] {
-  const { refusals, breaks, hangs, leaves, notes, destroys, cautions, unverified } = forecast;
-  const outcome = (risk: Risk): Risk =>
-    risk.object.namespace === namespace ? { ...risk, message: `When it is deleted: ${risk.message}` } : risk;
+  const listed = (risks: Risk[], label: string, title: (name: string, risk: Risk) => string) =>
+    risks.map((risk) => ({
+      ...risk,
+      title: risk.title ?? title(describeRef(risk.object), risk),
+      evidence: risk.evidence ?? [fact(label, risk.message)],
+    }));
+  const deleting = `Deleting namespace ${namespace}`;
+  const isInside = ({ object }: Risk): boolean => object.namespace === namespace;
   const risks = [
-    ...[...breaks, ...refusals, ...hangs, ...notes, ...leaves.map(outcome), ...destroys.map(outcome), ...cautions],
-    ...unverified,
+    ...listed(forecast.breaks, 'effect', (name) => `${deleting} would break what relies on ${name}`),
+    ...listed(forecast.refusals, 'why', (name) => `A teardown of ${namespace} is refused because of ${name}`),
+    ...listed(forecast.hangs, 'why', (name) => `${deleting} may hang on ${name}`),
+    ...listed(forecast.notes, 'note', (name) => `${deleting} involves ${name}`),
+    ...listed(
+      forecast.leaves,
+      'leaves',
+      (name, risk) => `${deleting} leaves behind ${isInside(risk) ? `what ${name} stands for` : name}`,
+    ),
+    ...listed(forecast.destroys, 'destroys', (name) => `${deleting} destroys what ${name} stands for`),
+    ...listed(forecast.cautions, 'note', (name) => `${deleting} involves ${name}`),
+    ...listed(forecast.unverified, 'why', (name) => `Your rights do not show whether ${name} is safe to delete`),
   ].sort((a, b) => Number(a.harmless ?? false) - Number(b.harmless ?? false));
   return [...groupBy(risks, ({ object }) => [objectId(object)]).values()].flatMap((own) =>
-    own.slice(0, 1).map(({ object, remedy, causes, harmless }) =>
+    own.slice(0, 1).map(({ object, title, steps, causes, harmless }) =>
       finding('DeletionRisk', object, {
-        message: sentences(...new Set(own.map(({ message }) => message))),
-        ...{ remedy, causes, namespaces: [namespace] },
+        ...{ title, steps, causes, namespaces: [namespace] },
+        evidence: uniqueBy(
+          own.flatMap(({ evidence }) => evidence),
+          ({ text }) => text,
+        ),
         severity: harmless ? 'info' : 'warning',
       }),
     ),

@@ -1,13 +1,19 @@
 import type { TenureError } from '@tenure/errors';
-import type { Cause, ObjectRef, Unchecked } from '@tenure/findings';
+import type { Cause, LabelledFact, NextStep, ObjectRef, Unchecked } from '@tenure/findings';
 import type { Item } from '../read/item';
 import type { BlindSpot } from './facts';
 
-/** Something that a deletion would do to an object. `message` follows the object's name, and begins a sentence. */
+/** Something that a deletion would do to an object. */
 export interface Risk {
   object: ObjectRef;
+  /** Whole sentences, which follow the object's name. */
   message: string;
-  remedy: string;
+  /** What to do about it. */
+  steps: NextStep[];
+  /** For its finding, if the usual title of its list does not fit. */
+  title?: string | undefined;
+  /** For its finding, in place of `message`. */
+  evidence?: LabelledFact[] | undefined;
   /** Set if it is no fault. */
   harmless?: boolean | undefined;
   causes?: Cause[] | undefined;

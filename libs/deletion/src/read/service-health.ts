@@ -1,5 +1,6 @@
 import type { V1EndpointSlice, V1Service } from '@kubernetes/client-node';
 import { Namespaces, type ServiceRef } from '@tenure/events';
+import { fact, next, type LabelledFact, type NextStep } from '@tenure/findings';
 import { keyOf, resource, type Raw } from '@tenure/kube';
 import { command } from '@tenure/text';
 import type { Evidence } from './evidence';
@@ -33,14 +34,24 @@ const HEALTH_WORDS: Record<ServiceHealth, string> = {
 };
 
 /** Describes a Service to which a call is known to have failed. */
-export const describeService = (ref: ServiceRef, health: ServiceHealth): string =>
-  `Its Service ${keyOf(ref)} ${HEALTH_WORDS[health]}.`;
+export const describeService = (ref: ServiceRef, health: ServiceHealth): LabelledFact =>
+  fact('service', `Service ${keyOf(ref)} ${HEALTH_WORDS[health]}.`);
 
 export const isDead = (health: ServiceHealth): boolean => health === 'gone' || health === 'down';
 
-/** `ifGone` is a destructive remedy, so it is offered only if the Service is gone and cannot be restarted. */
-export function serviceRemedy(ref: ServiceRef, health: ServiceHealth, ifGone: string): string {
-  return health === 'gone'
-    ? `Install what served it again. If that was removed for good, ${ifGone}`
-    : `Bring back the Pods behind Service ${keyOf(ref)}. See them: ${command('kubectl', 'get', 'pods,endpointslices', '-n', ref.namespace)}`;
+/** `ifGone` removes something, so it is offered only if the Service is gone and cannot be restarted. */
+export function serviceSteps(
+  ref: ServiceRef,
+  health: ServiceHealth,
+  ifGone: (condition: string) => NextStep,
+): NextStep[] {
+  if (health === 'gone')
+    return [
+      next.repairs(`Reinstall the program behind Service ${keyOf(ref)}.`),
+      ifGone('Only if that program was removed for good'),
+    ];
+  return [
+    next.reads("See the Service's Pods.", command('kubectl', 'get', 'pods,endpointslices', '-n', ref.namespace)),
+    next.repairs(`Bring back the Pods behind Service ${keyOf(ref)}.`),
+  ];
 }

@@ -1,12 +1,12 @@
 // What a namespace's deletion would break or delete for others.
 import { ClusterSecrets } from '@tenure/events';
-import { describeRef, kubectl, refTo, type ObjectRef } from '@tenure/findings';
-import { groupOf } from '@tenure/kube';
+import { describeRef, kubectl, next, refTo, type ObjectRef } from '@tenure/findings';
+import { groupOf, keyOf } from '@tenure/kube';
 import { command, sentences, someOf } from '@tenure/text';
 import { willBePruned } from '../../argocd/pruning';
 import { ownerWarning, removal } from '../../argocd/remedies';
 import { waysOut } from '../../causes/ways-out';
-import { refOf } from '../../read/item';
+import { describeItem, refOf } from '../../read/item';
 import type { Deployer, NamespaceFacts } from '../facts';
 import type { ForecastOptions, Risk } from '../types';
 import { referrerRisk } from './consequences';
@@ -36,17 +36,20 @@ function deployerBreaks({ deployers, holds, namespace }: NamespaceFacts): Risk[]
     const hold = holdOn.get(item);
     const message = prunes && reachOf(deployer, namespace.metadata.name, hold !== undefined);
     if (!message) return [];
-    const lookAt = `See what it deployed: ${kubectl('describe', item.type, item.object.metadata)}`;
+    const risk = {
+      object: refOf(item),
+      message,
+      title: `Deleting ${describeItem(item)} may delete objects outside its namespace`,
+    };
+    const look = next.reads('See what it deployed.', kubectl('describe', item.type, item.object.metadata));
     if (!hold?.entry)
-      return {
-        object: refOf(item),
-        message,
-        remedy: `Check in its operator's manual what a deletion takes along. ${lookAt}`,
-      };
+      return { ...risk, steps: [look, next.reads("Check in its operator's manual what a deletion takes along.")] };
     const keeping = { ...hold.entry, waysOut: hold.entry.waysOut.filter(({ outcome }) => outcome === 'keeps') };
-    const [way] = waysOut({ item, whole: item.object, entry: keeping, controller: hold.controller, paused: false });
-    const byHand = `To keep those, take finalizer ${hold.finalizer} off it before it is deleted. ${lookAt}`;
-    return { object: refOf(item), message, remedy: way ? `Unless those are to go too, keep them. ${way}` : byHand };
+    const ways = waysOut({ item, whole: item.object, entry: keeping, controller: hold.controller, paused: false });
+    const byHand = next.leaves(
+      `To keep those objects, remove finalizer ${hold.finalizer} from it before it is deleted.`,
+    );
+    return { ...risk, steps: [look, ...(ways.length > 0 ? ways : [byHand])] };
   });
 }
 
@@ -54,7 +57,17 @@ function operatorBreaks({ operators, namespace }: NamespaceFacts): Risk[] {
   return operators.map(({ workload, user }) => ({
     object: workload,
     message: `It is the controller, or a part of the controller, of objects elsewhere, such as ${describeRef(user)}.`,
-    remedy: `Keep ${namespace.metadata.name} while that operator is needed. See the objects of that kind: ${command('kubectl', 'get', [user.kind.toLowerCase(), groupOf(user.apiVersion ?? '')].filter(Boolean).join('.'), '-A')}`,
+    steps: [
+      next.reads(
+        `Keep ${namespace.metadata.name} while that operator is needed. See the objects of that kind.`,
+        command(
+          'kubectl',
+          'get',
+          [user.kind.toLowerCase(), groupOf(user.apiVersion ?? '')].filter(Boolean).join('.'),
+          '-A',
+        ),
+      ),
+    ],
   }));
 }
 
@@ -68,13 +81,15 @@ export function argoRisks(
     const pruned = willBePruned(secret, ...going);
     const risk: Risk = {
       object: refTo(ClusterSecrets, secret),
+      title: `Argo CD's Secret ${keyOf(secret)} lists namespace ${name}`,
       harmless: pruned || impact.severity === 'info',
       message: sentences(
         `Argo CD's list of namespaces has ${name}, which would no longer exist.`,
         impact.consequence,
         pruned ? 'Tenure, in enforce mode, then prunes the list.' : 'Nothing will take the name out of the list.',
+        ownerWarning(secret)?.text,
       ),
-      remedy: sentences(ownerWarning(secret), removal(secret, [name], `Keep ${name}`, undefined, 'it')),
+      steps: removal(secret, [name], `Keep namespace ${name}.`),
     };
     return { risk, stops: !pruned && (impact.severity === undefined || impact.unknown.length > 0) };
   });

@@ -1,7 +1,7 @@
 // What a deletion destroys, and what it leaves behind.
 import type { Identity } from '@tenure/events';
-import { kubectl, objectId, refTo, uniqueBy } from '@tenure/findings';
-import { command, someOf } from '@tenure/text';
+import { kubectl, next, objectId, refTo, uniqueBy, type NextStep } from '@tenure/findings';
+import { command, sentences, someOf } from '@tenure/text';
 import { deletingCase, mayGuard, namesAt } from '../../catalogue/deleting';
 import { describeReferences, RETAINED_VOLUMES, type Referrer } from '../../causes/referrers';
 import { groupBy } from '../../read/group-by';
@@ -29,19 +29,19 @@ function ofHolds(item: Item, holds: Hold[]): Consequences {
     const outcome = known?.outcome ?? (mayGuard(entry) ? 'destroys' : 'nothing');
     return { outcome, certain: known !== undefined, message: `${words}${names && `: ${names}`}.` };
   });
-  const listed = (outcome: string, remedy: string): Consequence[] =>
+  const listed = (outcome: string, step: NextStep): Consequence[] =>
     uniqueBy(
       judged.filter((each) => each.outcome === outcome),
       ({ message }) => message,
-    ).map(({ message, certain }) => ({ object: refOf(item), message, certain, harmless: true, remedy }));
+    ).map(({ message, certain }) => ({ object: refOf(item), message, certain, harmless: true, steps: [step] }));
   return {
     destroys: listed(
       'destroys',
-      `Save what is still wanted before you delete the namespace. Look at it: ${lookAt(item)}`,
+      next.reads('Save what is still wanted before you delete the namespace. Look at the object.', lookAt(item)),
     ),
     leaves: listed(
       'keeps',
-      `If that is no longer wanted, delete it by hand afterwards. Note what it is first: ${lookAt(item)}`,
+      next.reads('Note what stays, so that you can delete it by hand if it is no longer wanted.', lookAt(item)),
     ),
   };
 }
@@ -49,11 +49,13 @@ function ofHolds(item: Item, holds: Hold[]): Consequences {
 /** An object elsewhere that points into the namespace. */
 export function referrerRisk(referrer: Referrer, object: Identity, name: string): Risk {
   const references = referrer.references(object).filter(({ namespace }) => namespace === name);
+  const evidence = describeReferences(references);
   return {
     object: refTo(referrer.kind, object),
     harmless: referrer.severity === 'info',
-    message: describeReferences(references, `Deleting ${name} would leave that pointing at nothing.`),
-    remedy: referrer.remedy(object, [name], `Keep ${name} while this is needed. Only if it is going for good`),
+    message: sentences(...evidence.map(({ text }) => text)),
+    evidence,
+    steps: [referrer.removal(object, [name])(`Keep ${name} while this is needed. Only if ${name} is going for good`)],
   };
 }
 
@@ -73,8 +75,13 @@ function ofVolumes(facts: NamespaceFacts): Consequences {
     const message = bound
       ? `Deletes volume ${bound.name}, with its data.`
       : 'May delete its volume, with its data, unless the reclaim policy is Retain.';
-    const remedy = `Save the data that is still wanted before you delete the namespace. Look at the claim: ${lookAt(item)}`;
-    return [{ object: refOf(item), message, remedy, certain: !isUnread, harmless: true }];
+    const steps = [
+      next.reads(
+        'Save the data that is still wanted before you delete the namespace. Look at the claim.',
+        lookAt(item),
+      ),
+    ];
+    return [{ object: refOf(item), message, steps, certain: !isUnread, harmless: true }];
   });
   const retained = own.filter(({ volume }) => RETAINED_VOLUMES.references(volume).length > 0);
   return {
@@ -91,12 +98,18 @@ function helmLeftovers({ helmObjects, namespace }: NamespaceFacts): Consequence[
     const definitions = (byRelease.get(release) ?? [])
       .map((each) => each.item)
       .filter(({ type }) => ['CustomResourceDefinition', 'Namespace'].includes(type.kind));
-    const remedy =
+    const step =
       definitions.length > 0
-        ? `Uninstalling the release would also delete ${someOf(definitions.map(describeItem), 3)}, with every object of those kinds or in those namespaces. See what it holds: ${command('helm', 'get', 'manifest', release, '-n', name)}`
-        : `Unless others rely on its objects, uninstall the release first: ${command('helm', 'uninstall', release, '-n', name)}`;
-    const message = `It belongs to Helm release ${release}, whose record goes with the namespace. It stays, and blocks an installation of the chart in another namespace.`;
-    return { object: refOf(item), message, remedy, certain: true };
+        ? next.reads(
+            `Uninstalling the release would also delete ${someOf(definitions.map(describeItem), 3)}, with every object of those kinds or in those namespaces. See what the release holds.`,
+            command('helm', 'get', 'manifest', release, '-n', name),
+          )
+        : next.destroys(
+            "Unless others rely on the release's objects, uninstall the release first.",
+            command('helm', 'uninstall', release, '-n', name),
+          );
+    const message = `It belongs to Helm release ${release}, whose record goes with the namespace. The object stays, and Helm then refuses to install the chart in another namespace.`;
+    return { object: refOf(item), message, steps: [step], certain: true };
   });
 }
 
@@ -107,7 +120,12 @@ function unsearchedReleases({ items, blindSpots, namespace }: NamespaceFacts): C
   return uniqueBy(items.filter(isHelmRecord), releaseOf).map((item) => ({
     object: refOf(item),
     message: `It is the record of Helm release ${releaseOf(item)}, whose objects outside the namespace may stay.`,
-    remedy: `See whether the release has any: ${command('helm', 'get', 'manifest', releaseOf(item), '-n', namespace.metadata.name)}`,
+    steps: [
+      next.reads(
+        'See whether the release has objects outside the namespace.',
+        command('helm', 'get', 'manifest', releaseOf(item), '-n', namespace.metadata.name),
+      ),
+    ],
     certain: false,
     harmless: true,
   }));

@@ -1,5 +1,7 @@
 import { TenureError } from '@tenure/errors';
 import fc from 'fast-check';
+import { asParagraph } from '@tenure/findings';
+import { sentences } from '@tenure/text';
 import { Catalogue } from '../../catalogue/catalogue';
 import { catalogueEntry } from '../../catalogue/schema';
 import { refOf } from '../../read/item';
@@ -101,10 +103,10 @@ const order = (items, facts = {}) =>
     .steps.filter(({ optional }) => !optional)
     .map((step) => `${step.rank} ${nameOf(step)}${step.action === 'delete' ? '' : ` ${step.action}`}`)
     .sort();
-const refusal = (items, facts = {}, allowances = {}) =>
-  objections(forecast(items, facts), allowances)
-    .map(({ message, remedy }) => `${message} ${remedy}`)
-    .join(' ');
+function refusal(items, facts = {}, allowances = {}) {
+  const { reasons, remedies } = objections(forecast(items, facts), allowances);
+  return sentences(...reasons.map(({ label, text }) => `${label}: ${text}`), asParagraph(remedies));
+}
 const messages = (risks) => risks.map(({ object, message }) => `${object.name}: ${message}`);
 
 describe('the order', () => {
@@ -493,7 +495,7 @@ describe('what it destroys and leaves', () => {
     const remedy = (kind: string) =>
       forecast([], {
         helmObjects: [{ release: 'door', item: item(kind, 'it', { metadata: { namespace: undefined } }) }],
-      }).leaves[0].remedy;
+      }).leaves[0].steps[0].command;
     expect(remedy('ClusterRole')).toMatch(/helm uninstall door -n shop$/);
     expect(remedy('CustomResourceDefinition')).not.toContain('helm uninstall');
   });
@@ -516,7 +518,7 @@ describe('explain and teardown', () => {
   it.each(['Gone', 'ScaledToZero', 'NotReady', 'Forbidden'])('warn and refuse if the controller is %s', (state) => {
     expect([severity([bucket()], { controller: { state } }), refusal([bucket()], { controller: { state } })]).toEqual([
       ['warning'],
-      expect.stringMatching(/could not finish/),
+      expect.stringMatching(/would hang/),
     ]);
   });
 
@@ -525,7 +527,7 @@ describe('explain and teardown', () => {
       { type: bucket().type, error: new TenureError('Denied', 'Forbidden', 'no'), guards },
     ];
     expect(refusal([], { unlisted: unlisted(true) })).toMatch(
-      /--allow-unchecked.*create clusterrole .*--resource=buckets\.example\.com.*--user=alice/,
+      /create clusterrole .*--resource=buckets\.example\.com.*--user=alice.*--allow-unchecked/,
     );
     expect([
       refusal([], { unlisted: unlisted(true) }, { allowUnchecked: true }),

@@ -1,4 +1,4 @@
-import { uniqueBy } from '@tenure/findings';
+import { next, uniqueBy } from '@tenure/findings';
 import { command } from '@tenure/text';
 import { isDeleting, refOf, type Item } from '../../read/item';
 import type { DeletionConfig } from '../../settings';
@@ -18,7 +18,7 @@ import { isInUse } from './usages';
 
 /** The held objects that no step deletes, and the steps whose objects a GitOps tool may put back. */
 function cautionsOf(relations: Relations, stays: Map<Item, Stay>, going: Set<Item>): Risk[] {
-  const remedy = `See the whole plan: ${command('tenure', 'teardown', relations.name, '--dry-run')}`;
+  const steps = [next.reads('See the whole plan.', command('tenure', 'teardown', relations.name, '--dry-run'))];
   const left = relations.facts.holds
     .filter(({ item }) => !going.has(item))
     .map(({ item, finalizer }) => {
@@ -35,7 +35,7 @@ function cautionsOf(relations: Relations, stays: Map<Item, Stay>, going: Set<Ite
   return uniqueBy([...left, ...kept], ({ message }) => message).map(({ item, message }) => ({
     object: refOf(item),
     message,
-    remedy,
+    steps,
     harmless: true,
   }));
 }

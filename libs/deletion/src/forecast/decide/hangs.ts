@@ -1,5 +1,5 @@
 import { TEMPORAL_FINALIZER, Tenants } from '@tenure/events';
-import { kubectl, refTo } from '@tenure/findings';
+import { detail, fact, kubectl, next, present, refTo, type NextStep } from '@tenure/findings';
 import { qualifiedPlural } from '@tenure/kube';
 import { command, sentences, someOf } from '@tenure/text';
 import { mayGuard } from '../../catalogue/deleting';
@@ -10,15 +10,18 @@ import type { Hang, Risk } from '../types';
 import type { Needs } from './needs';
 import type { Relations } from './relations';
 
-const inOrder = (name: string): string =>
-  `This shows how teardown would delete it first, while the namespace is live: ${command('tenure', 'teardown', name, '--dry-run')}`;
+const inOrder = (name: string): NextStep =>
+  next.reads(
+    'See how a teardown would delete it first, while the namespace is live.',
+    command('tenure', 'teardown', name, '--dry-run'),
+  );
 
 function capsuleWords({ namespace, tenancy }: NamespaceFacts, { item }: ControlledHold): string | false {
   if (!isInTenant(namespace))
     return tenancy.hasTenants && 'The namespace is in no Tenant, so Capsule will not strip it.';
   return isPod(item.type)
     ? 'Capsule strips no finalizer from a Pod.'
-    : 'Capsule will strip it once the Pods have gone, and what its controller has not cleaned up by then is left behind.';
+    : 'Capsule will strip it once the Pods have gone. Whatever its controller has not cleaned up by then is left behind.';
 }
 
 /** What the controller needs beside the object. A name alone counts only for a credential or settings. */
@@ -58,23 +61,33 @@ function judge(hold: ControlledHold, relations: Relations, needs: Needs): Risk &
   // Tenure's finalizer service finishes a Temporal deletion that the operator leaves.
   const whenIdle = finalizer === TEMPORAL_FINALIZER ? 'may' : 'always';
   const when = idle ? whenIdle : elsewhere ? 'may' : unordered ? 'withoutOrder' : undefined;
+  const signs = sentences(
+    idle && `Deleting ${name} may hang, because a finalizer's controller is not working.`,
+    unordered,
+    elsewhere,
+  );
+  const capsule = capsuleWords(facts, hold);
+  const evidence = present([
+    signs && fact('why', signs),
+    fact('finalizer', `It has finalizer ${finalizer}.`),
+    (state === 'Running' ? detail : fact)('controller', controller.evidence),
+    capsule && fact('capsule', capsule),
+  ]);
+  const byHand =
+    "A teardown leaves this object to the namespace's own deletion. If its controller will not outlast that, delete the object first. Look at it.";
   return {
     object: refOf(item),
-    ...(when ? { when } : { harmless: true }),
-    message: sentences(
-      idle && `Deleting ${name} may hang, because a finalizer's controller is not working.`,
-      unordered,
-      elsewhere,
-      `It has finalizer ${finalizer}.`,
-      controller.evidence,
-      capsuleWords(facts, hold),
-    ),
-    remedy: sentences(
-      idle && 'Get its controller working.',
-      !relations.goingFirst.has(item)
-        ? `Teardown leaves this kind to the namespace's own deletion. If its controller will not outlast that, delete it first. Look at it: ${kubectl('describe', item.type, item.object.metadata)}`
-        : inOrder(name),
-    ),
+    ...(when
+      ? { when }
+      : { harmless: true, title: `${describeItem(item)} has a finalizer that the deletion will wait for` }),
+    message: sentences(...evidence.map(({ text }) => text)),
+    evidence,
+    steps: present([
+      relations.goingFirst.has(item)
+        ? inOrder(name)
+        : next.reads(byHand, kubectl('describe', item.type, item.object.metadata)),
+      idle && next.repairs('Get its controller working.'),
+    ]),
   };
 }
 
@@ -90,7 +103,13 @@ function unprotectedTenant({ tenancy: { tenant }, namespace, items }: NamespaceF
       object: refTo(Tenants, tenant),
       harmless: true,
       message: `It has no spec.preventDeletion. Removing it, or reinstalling its CRD, deletes namespace ${namespace.metadata.name}${claims && ` and claim ${claims}`}.`,
-      remedy: `Never delete the CRD while Tenants exist. To have Capsule refuse the deletion of this one: ${kubectl('patch', Tenants, tenant, '--type=merge', '-p', patch)}`,
+      title: `Tenant ${tenant.name} is not protected from deletion`,
+      steps: [
+        next.repairs(
+          'Never delete the CRD while Tenants exist. Have Capsule refuse the deletion of this Tenant.',
+          kubectl('patch', Tenants, tenant, '--type=merge', '-p', patch),
+        ),
+      ],
     },
   ];
 }
@@ -100,15 +119,16 @@ export function hangsOf(relations: Relations, needs: Needs): { hangs: Hang[]; no
   const { facts } = relations;
   const { name } = facts.namespace.metadata;
   const all: (Risk & Partial<Hang>)[] = [
-    ...facts.faults.map(({ cause: { object, message, remedy, causes }, certain }) => ({
-      ...{ object, remedy, causes },
+    ...facts.faults.map(({ cause: { object, title, message, evidence, steps, causes }, certain }) => ({
+      ...{ object, title, steps, causes },
       message: `Deleting ${name} would hang on this. ${message}`,
+      evidence: [fact('risk', `Deleting ${name} would hang on this.`), ...evidence],
       when: certain ? ('always' as const) : ('may' as const),
     })),
     ...facts.suspects
       .toSorted((a, b) => Number(b.hasHeldOthers) - Number(a.hasHeldOthers))
-      .map(({ cause: { object, message, remedy }, hasHeldOthers }) => ({
-        ...{ object, message, remedy },
+      .map(({ cause: { object, title, message, evidence, steps }, hasHeldOthers }) => ({
+        ...{ object, title, message, evidence, steps },
         ...(hasHeldOthers ? { when: 'may' as const } : { harmless: true }),
       })),
     ...facts.holds.map((hold) => judge(hold, relations, needs)),
@@ -116,7 +136,7 @@ export function hangsOf(relations: Relations, needs: Needs): { hangs: Hang[]; no
       object: refOf(claim),
       when: 'withoutOrder' as const,
       message: `Deleting ${name} may leave its disk behind, because the provisioner deletes that with ${someOf(secrets.map(describeItem)) || 'a Secret'}, which would go at the same time.`,
-      remedy: inOrder(name),
+      steps: [inOrder(name)],
     })),
   ];
   return {

@@ -1,7 +1,7 @@
 // Why a teardown must not begin.
 import { hash } from 'node:crypto';
 import { hasIgnoreAnnotation, IGNORE_ANNOTATION, Namespaces } from '@tenure/events';
-import { kubectl, refTo } from '@tenure/findings';
+import { kubectl, next, refTo, type NextStep } from '@tenure/findings';
 import { qualifiedPlural } from '@tenure/kube';
 import { command, sentences, someOf } from '@tenure/text';
 import { groupBy } from '../../read/group-by';
@@ -24,7 +24,10 @@ export function refusalByName(name: string, config: Pick<DeletionConfig, 'namesp
 }
 
 const itselfOf = ({ namespace }: NamespaceFacts): Item => ({ type: Namespaces, object: namespace });
-const lookAt = ({ type, object }: Item): string => `Look at it: ${kubectl('describe', type, object.metadata)}`;
+const lookThen = ({ type, object }: Item, advice: string): NextStep[] => [
+  next.reads(`Look at the ${type.kind}.`, kubectl('describe', type, object.metadata)),
+  next.repairs(advice),
+];
 
 function protectedByChoice(facts: NamespaceFacts, steps: Step[], { bus }: Pick<DeletionConfig, 'bus'>): Risk[] {
   const isTenure = (item: Item): boolean =>
@@ -35,15 +38,13 @@ function protectedByChoice(facts: NamespaceFacts, steps: Step[], { bus }: Pick<D
   const itself = itselfOf(facts);
   const message = `It is Tenure's own: it holds ${someOf(own.map(describeItem), 3)}.`;
   return [
-    ...(own.length > 0
-      ? [{ object: refOf(itself), message, remedy: `Uninstall Tenure first. ${lookAt(itself)}` }]
-      : []),
+    ...(own.length > 0 ? [{ object: refOf(itself), message, steps: lookThen(itself, 'Uninstall Tenure first.') }] : []),
     ...[itself, ...steps.map(({ item }) => item)]
       .filter(({ object }) => hasIgnoreAnnotation(object))
       .map((item) => ({
         object: refOf(item),
         message: `It is annotated ${IGNORE_ANNOTATION}, so teardown does not delete it.`,
-        remedy: `Ask whoever set the annotation. ${lookAt(item)}`,
+        steps: lookThen(item, 'Ask whoever set the annotation whether it may be removed.'),
       })),
   ].map((each) => ({ ...each, harmless: true }));
 }
@@ -58,7 +59,9 @@ function locks(relations: Relations): Risk[] {
     return {
       object: refOf(item),
       message: `Crossplane refuses its deletion, because ${lock ? describeItem(lock.item) : 'a Usage that was not found in the namespace'} protects it.`,
-      remedy: `Ask the owner of the Usage whether it may go. Find it: ${command('kubectl', 'get', 'usages', '-A')}`,
+      steps: [
+        next.reads('Find the Usage, and ask its owner whether it may go.', command('kubectl', 'get', 'usages', '-A')),
+      ],
     };
   });
 }
@@ -68,7 +71,7 @@ function cannotGoFirst(relations: Relations, needs: Needs, stays: Map<Item, Stay
     const danger = relations.goingFirst.has(item) && dangerOfStaying(item, relations, needs);
     if (!danger) return [];
     const message = `It cannot be deleted first, because ${why}. It cannot be left to the namespace's deletion, because ${danger}.`;
-    return { object: refOf(item), message, remedy: `${remedy} ${lookAt(item)}` };
+    return { object: refOf(item), message, steps: lookThen(item, remedy) };
   });
 }
 
@@ -89,7 +92,7 @@ function prunedWithItsNeed(relations: Relations, needs: Needs, steps: Step[]): R
     return conflicts.slice(0, 1).map(({ deployer, need }) => ({
       object: refOf(item),
       message: `Its clean-up needs ${describeItem(need.item)}. ${describeItem(deployer)} would delete both at the same time, and would make this object again if it were deleted first.`,
-      remedy: `Turn off self-healing in ${describeItem(deployer)} first. ${lookAt(deployer)}`,
+      steps: lookThen(deployer, `Turn off self-healing in ${describeItem(deployer)} first.`),
     }));
   });
 }
@@ -103,7 +106,12 @@ function failingKinds(facts: NamespaceFacts): Risk[] {
     {
       object: refOf(itselfOf(facts)),
       message: `The API server failed to list its ${someOf(failing)}, so its deletion could hang or leak.`,
-      remedy: `See whether that lasts: ${command('kubectl', 'get', failing.join(','), '-n', facts.namespace.metadata.name)}`,
+      steps: [
+        next.reads(
+          'See whether the list still fails.',
+          command('kubectl', 'get', failing.join(','), '-n', facts.namespace.metadata.name),
+        ),
+      ],
       harmless: true,
     },
   ];
@@ -169,7 +177,8 @@ function unseenGuards({ unlisted, unseenContinuations, namespace, caller }: Name
         outside.length > 0 &&
           `You may not list ${someOf(outside, Infinity)}, in which a clean-up goes on, so its end cannot be seen.`,
       ),
-      remedy: `A cluster administrator can grant that: ${commands.filter(Boolean).join('; ')}`,
+      title: `You may not list every kind that can leak when namespace ${name} is deleted`,
+      steps: [next.repairs('A cluster administrator can grant those rights.', commands.filter(Boolean).join('; '))],
     },
   ];
 }
@@ -185,7 +194,7 @@ function unseenMakers(relations: Relations, needs: Needs): Risk[] {
       object: refOf(item),
       harmless: true,
       message: `${keeper} manages it, and you may not read whether that would make it again after its data has gone.`,
-      remedy: `Remove it from ${keeper} first. ${lookAt(item)}`,
+      steps: lookThen(item, `Remove it from ${keeper} first.`),
     };
   });
 }

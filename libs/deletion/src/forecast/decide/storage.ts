@@ -1,6 +1,6 @@
 // Volumes of other namespaces that would stop working, because their driver, Secret or server is in this one.
 import { Namespaces } from '@tenure/events';
-import { refTo } from '@tenure/findings';
+import { next, refTo } from '@tenure/findings';
 import { keyOf } from '@tenure/kube';
 import { command, someOf } from '@tenure/text';
 import { areAkin, wordsOf } from '../../controllers/clues';
@@ -42,7 +42,12 @@ export function storageBreaks(facts: NamespaceFacts): Risk[] {
       volumes.flatMap(({ volume }) => (volume.claim ? keyOf(volume.claim) : [])),
       5,
     );
-  const remedy = `Keep ${name} while those volumes are needed. See them: ${command('kubectl', 'get', 'persistentvolumes')}`;
+  const steps = [
+    next.reads(
+      `Keep ${name} while those volumes are needed. See the volumes.`,
+      command('kubectl', 'get', 'persistentvolumes'),
+    ),
+  ];
   const uids = new Set(facts.items.filter(podSpecOf).map(({ object }) => object.metadata.uid));
   const workloads = facts.items.filter(
     (item) => podSpecOf(item) && !item.object.metadata.ownerReferences?.some(({ uid }) => uids.has(uid)),
@@ -53,10 +58,10 @@ export function storageBreaks(facts: NamespaceFacts): Risk[] {
       .map((item) => ({
         object: refOf(item),
         message: `It may run storage driver ${driver}, whose volumes other namespaces use: claim ${claims(volumes)}. Those could no longer be mounted or deleted.`,
-        remedy,
+        steps,
       })),
   );
   const relying = ofOthers.filter(({ reliesOn }) => reliesOn.includes(name));
   const message = `Volumes of other namespaces need a Secret or a server in it: claim ${claims(relying)}.`;
-  return [...drivers, ...(relying.length > 0 ? [{ object: refTo(Namespaces, { name }), message, remedy }] : [])];
+  return [...drivers, ...(relying.length > 0 ? [{ object: refTo(Namespaces, { name }), message, steps }] : [])];
 }

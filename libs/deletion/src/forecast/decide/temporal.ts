@@ -5,7 +5,7 @@ import {
   TemporalSchedules,
   type TemporalResource,
 } from '@tenure/events';
-import { refTo } from '@tenure/findings';
+import { describeRef, next, refTo } from '@tenure/findings';
 import { keyOf, qualifiedPlural } from '@tenure/kube';
 import { command, someOf } from '@tenure/text';
 import { groupBy } from '../../read/group-by';
@@ -39,7 +39,6 @@ export function temporalBreaks({ temporal, items, namespace }: NamespaceFacts, a
 
   return links.flatMap(([parentKind, kind, objects, placeOf]) => {
     const others = objects.filter((each) => each.namespace !== name);
-    const seeThem = `See them: ${command('kubectl', 'get', qualifiedPlural(kind), '-A')}`;
     const byParent = groupBy(others, (each) => [keyOf(parentOf(each))]);
     const used = items.flatMap((item) => {
       const users = isOneOf(item, qualifiedPlural(parentKind)) && byParent.get(keyOf(item.object.metadata));
@@ -47,7 +46,12 @@ export function temporalBreaks({ temporal, items, namespace }: NamespaceFacts, a
       return {
         object: refOf(item),
         message: `Other namespaces use it: ${kind.kind} ${someOf(users.map(keyOf))}. The operator could no longer manage them.`,
-        remedy: `Keep ${name} while those are needed. Deleting one of them can destroy what it stands for on the Temporal server. ${seeThem}`,
+        steps: [
+          next.reads(
+            `Keep ${name} while those objects are needed. Deleting one of them can destroy its data on the Temporal server. List them.`,
+            command('kubectl', 'get', qualifiedPlural(kind), '-A'),
+          ),
+        ],
       };
     });
     const byName = groupBy(others.filter(wantsData), (each) => [each.name]);
@@ -60,7 +64,13 @@ export function temporalBreaks({ temporal, items, namespace }: NamespaceFacts, a
       return {
         object: refTo(kind, object),
         message: `It stands for the same data as ${someOf(twins.map(keyOf))}, which temporal-operator would destroy.`,
-        remedy: `Keep ${name} while that data is needed, or first stop this object from deleting it. This shows how: ${command('tenure', 'doctor', '-n', name)}`,
+        title: `Deleting ${describeRef(refTo(kind, object))} would destroy data that another namespace uses`,
+        steps: [
+          next.reads(
+            `Keep ${name} while that data is needed, or first stop this object from deleting it. This shows how.`,
+            command('tenure', 'doctor', '-n', name),
+          ),
+        ],
       };
     });
     return [...used, ...shared];

@@ -2,7 +2,7 @@
 import type { V1ValidatingAdmissionPolicy } from '@kubernetes/client-node';
 import { lookUp } from '@tenure/errors';
 import { ApiServices, Definitions, Namespaces, ValidatingWebhooks, type Webhook } from '@tenure/events';
-import { describeRef, refTo, uniqueBy } from '@tenure/findings';
+import { describeRef, next, refTo, uniqueBy } from '@tenure/findings';
 import type { KubeObject, Raw } from '@tenure/kube';
 import { command, someOf } from '@tenure/text';
 import { CLAIM_PROTECTION } from '../../catalogue/catalogue';
@@ -29,8 +29,8 @@ async function deadApis({ evidence }: Gatherer, { unavailable }: EveryKind): Pro
   return unavailable.map((apiVersion) => {
     const name = apiVersion.split('/').reverse().join('.');
     return cause('ApiServiceUnavailable', refTo(ApiServices, { name }), {
-      message: 'It does not answer, so no namespace can finish deleting.',
-      remedy: `Ask a cluster administrator to run: ${command('tenure', 'doctor')}`,
+      title: `APIService ${name} is unavailable, so no namespace can finish deleting`,
+      steps: [next.reads('Ask a cluster administrator to run this.', command('tenure', 'doctor'))],
     });
   });
 }
