@@ -47,7 +47,7 @@ function readPolicy(path: string, mustExist: boolean): z.infer<typeof policySche
   }
   const documents = parseAllDocuments(text, { merge: true, uniqueKeys: false });
   if (documents.some(({ errors }) => errors.length > 0)) throw new Error(`kuberc ${path} is not valid YAML`);
-  const contents = documents.map((each): unknown => each.toJS()).filter((each) => each !== null);
+  const contents = [...documents].map((each) => each.toJS() as unknown).filter((each) => each !== null);
   if (contents.length === 0) return {};
   const preference = contents.map((each) => preferenceSchema.safeParse(each).data).find(Boolean);
   if (!preference) throw new Error(`kuberc ${path} holds no Preference of kubectl.config.k8s.io/v1beta1`);
