@@ -27,3 +27,24 @@ it.each(['events', 'state'])('ends a session when the %s stream is purged, and n
     await session.close();
   }
 });
+
+it('lets replicas create the streams at once in a store that has room for each only once', async () => {
+  const small = await startNats({ config: 'jetstream { max_file_store: 70MB }' });
+  const open = () => BusSession.open(parseBusAddress(small.url), 'tight', 'test');
+  const sessions = await Promise.all([open(), open()]);
+  try {
+    // The second replica finds the audit stream missing, and the first creates it before the second can.
+    const [first, second] = sessions;
+    const { streams } = second.manager;
+    const add = streams.add.bind(streams);
+    streams.add = async (config) => {
+      if (config.name === 'tight_audit') await ensureStreams(first, 1);
+      return add(config);
+    };
+    await ensureStreams(second, 1);
+    expect((await streams.info('tight_audit')).config.max_bytes).toBe(64 * 2 ** 20);
+  } finally {
+    await Promise.all(sessions.map((each) => each.close()));
+    await small.close();
+  }
+});

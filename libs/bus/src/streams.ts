@@ -67,11 +67,21 @@ export async function ensureTimeline(session: BusSession, replicas: number): Pro
 async function ensure(session: BusSession, role: StreamRole, replicas: number): Promise<void> {
   const { streams } = session.manager;
   const name = session.stream(role);
-  const existing = await streams.info(name).catch((error: unknown) => {
-    if (!classifyNats('', error).is('StreamMissing')) throw error;
-  });
-  if (!existing) await create(session, role, replicas);
-  else if (existing.config.num_replicas !== replicas) await streams.update(name, { num_replicas: replicas });
+  const find = () =>
+    streams.info(name).catch((error: unknown) => {
+      if (!classifyNats('', error).is('StreamMissing')) throw error;
+    });
+  const existing = await find();
+  if (existing) {
+    if (existing.config.num_replicas !== replicas) await streams.update(name, { num_replicas: replicas });
+    return;
+  }
+  try {
+    await create(session, role, replicas);
+  } catch (error) {
+    // If another replica has just created it, NATS looks for room for a second copy, and may call itself full.
+    if (!(await find())) throw error;
+  }
 }
 
 async function create(session: BusSession, role: StreamRole, replicas: number): Promise<void> {
