@@ -2,9 +2,11 @@ import { backoffMs } from '@tenure/async';
 import type { Mode } from '@tenure/config';
 import { TenureError } from '@tenure/errors';
 import {
+  fact,
   failureFinding,
   findingId,
   uniqueBy,
+  withEvidence,
   type Finding,
   type KeyRecord,
   type ObjectRef,
@@ -75,8 +77,9 @@ function dueFindings(repairs: Repair[]): Finding[] {
       open.namespaces = [...new Set([...open.namespaces, ...(repair.finding.namespaces ?? [])])];
     if (isIgnored(repair)) {
       const where = repair.owner ? ` on ${repair.owner.name}` : '';
-      open.severity = 'info';
-      open.message = `${repair.finding.message} It is not repaired, because of tenure.dev/ignore${where}.`;
+      const ignored = fact('ignored', `It is not repaired, because of tenure.dev/ignore${where}.`);
+      const { evidence, message } = withEvidence(repair.finding, ignored);
+      Object.assign(open, { severity: 'info', evidence, message });
     } else if (open.changes && open.changes.length < MOST_CHANGES_SHOWN) open.changes.push(shownChange(repair));
   }
   return [...due.values()];

@@ -1,17 +1,19 @@
 import type { TenureError } from '@tenure/errors';
 import type { Malformed } from '@tenure/bus';
 import { idOf } from '@tenure/kube';
-import { finding, refTo, type Finding, type ObjectRef } from './finding';
+import { fact, next } from './account';
+import { describeRef, finding, refTo, type Finding, type ObjectRef } from './finding';
 import { kubectl } from './wording';
 
 export function remedyFor(error: TenureError): string {
   if (error.is('Unexpected')) return 'This is a bug in Tenure. Please report it, with the stack trace from the log.';
-  if (error.is('Forbidden')) return 'Grant Tenure the right that the message names. It tries again by itself.';
+  if (error.is('Forbidden')) return 'Grant Tenure the right that the error names. It tries again by itself.';
   if (error.is('Unauthorized')) return "Renew Tenure's credential. It tries again by itself.";
-  if (error.errorClass === 'Denied') return 'Have whatever refused the request allow it. Tenure tries again by itself.';
+  if (error.errorClass === 'Denied')
+    return 'Get the webhook, policy or quota that refused the request to allow it. Tenure tries again by itself.';
   if (error.errorClass === 'Terminal')
-    return 'Mend what the message names. Tenure tries again when the object changes, or when it restarts.';
-  return 'Check the server that the message names. Tenure keeps trying.';
+    return 'Correct what the error names. Tenure tries again when the object changes, or when it restarts.';
+  return 'Check the server that the error names. Tenure keeps trying.';
 }
 
 export function failureFinding(
@@ -20,19 +22,32 @@ export function failureFinding(
   error: TenureError,
   namespaces?: string[],
 ): Finding {
-  return finding(reason, object, { message: error.message, remedy: remedyFor(error), namespaces });
+  return finding(reason, object, {
+    title: `Tenure could not ${reason === 'RepairFailed' ? 'repair' : 'inspect'} ${describeRef(object)}`,
+    evidence: [fact('error', `The error was: ${error.message}`)],
+    steps: [next.repairs(remedyFor(error))],
+    namespaces,
+  });
 }
 
 export function malformedFinding({ kind, key, what, why }: Malformed): Finding {
   const object = refTo(kind, idOf(key));
   return what === 'object'
     ? finding('ObjectMalformed', object, {
-        message: `Tenure cannot read this object, and leaves it alone: ${why}`,
-        remedy: `Correct the field that the message names, wherever the object is defined. To see the object: ${kubectl('describe', kind, object)}`,
+        title: `Tenure cannot read ${describeRef(object)}, and leaves it alone`,
+        evidence: [fact('why', `The object is not as expected: ${why}`)],
+        steps: [
+          next.reads('Look at the object.', kubectl('describe', kind, object)),
+          next.repairs('Correct the field that the error names, wherever the object is defined.'),
+        ],
       })
     : finding('MessageMalformed', object, {
-        message: `Its message on the bus cannot be read: ${why}`,
-        remedy:
-          'The watcher replaces it by itself. If it comes back, finish the upgrade in progress, or find what else publishes under bus.prefix.',
+        title: `The message about ${describeRef(object)} on NATS cannot be read`,
+        evidence: [fact('why', `The message is not as expected: ${why}`)],
+        steps: [
+          next.repairs(
+            'The watcher replaces the message by itself. If the fault comes back, finish the upgrade in progress, or find what else publishes under bus.prefix.',
+          ),
+        ],
       });
 }

@@ -96,19 +96,12 @@ export function refTo(
 export const describeRef = (object: ObjectRef): string => `${object.kind} ${keyOf(object)}`;
 
 type Extras = Pick<Finding, 'state' | 'began'>;
-/** TRANSITION: delete once every rule gives an account. */
-type Prose = { message: string; remedy: string };
-
-type Details = (AccountInput | Prose) & Extras & Partial<Pick<Finding, 'severity' | 'causes' | 'namespaces'>>;
-type CauseDetails = (AccountInput | Prose) &
+type Details = AccountInput & Extras & Partial<Pick<Finding, 'severity' | 'causes' | 'namespaces'>>;
+type CauseDetails = AccountInput &
   Extras &
   Pick<Cause, 'source' | 'controller' | 'causes' | 'graceEndsAt'> & {
     groupSteps?: Sparse<NextStep> | undefined;
-    groupRemedy?: string;
   };
-
-const worded = (details: AccountInput | Prose): Account =>
-  'title' in details ? accountOf(details) : ({ message: details.message, remedy: details.remedy } as Account);
 
 const withoutUnset = <T extends object>(fields: T): T =>
   Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as T;
@@ -119,11 +112,11 @@ export type Explained = Cause & Account;
 export function causeOf(reason: string, object: ObjectRef, details: CauseDetails): Explained {
   const { state, began, source, controller, causes, graceEndsAt } = details;
   const groupSteps = details.groupSteps && safestFirst(details.groupSteps);
-  const groupRemedy = groupSteps ? asParagraph(groupSteps) : details.groupRemedy;
+  const groupRemedy = groupSteps && asParagraph(groupSteps);
   return {
     reason,
     object,
-    ...worded(details),
+    ...accountOf(details),
     ...withoutUnset({ state, began, source, controller, groupSteps, groupRemedy, graceEndsAt, causes }),
   };
 }
@@ -136,7 +129,7 @@ export const findingsFor =
   <Reason extends string>(reasons: Record<Reason, Severity>) =>
   (reason: Reason, object: ObjectRef, details: Details): Finding & Account => {
     const { severity = reasons[reason], causes = [], namespaces, state, began } = details;
-    return { reason, severity, object, ...worded(details), causes, ...withoutUnset({ namespaces, state, began }) };
+    return { reason, severity, object, ...accountOf(details), causes, ...withoutUnset({ namespaces, state, began }) };
   };
 
 export const finding = findingsFor(COMMON_REASONS);

@@ -1,6 +1,6 @@
 import type { V1Condition } from '@kubernetes/client-node';
 import type { Repair } from '@tenure/controller';
-import { refTo, type Finding } from '@tenure/findings';
+import { describeRef, fact, next, refTo, type Finding } from '@tenure/findings';
 import type { KubeObject, Wire } from '@tenure/kube';
 import { finding } from './manifest';
 import type { Target } from './target';
@@ -34,7 +34,7 @@ function write({ kind, object }: Target, conditions: Condition[], why: Finding, 
 /** Nothing if the object already says so. */
 export function markBlocked(target: Target, raw: WithConditions, reason: string, blocked: Finding): Repair[] {
   const conditions = raw.status?.conditions ?? [];
-  const message = `${blocked.message}. ${blocked.remedy}`;
+  const message = `${blocked.message} ${blocked.remedy}`;
   if (conditions.some((each) => isOurs(each) && each.reason === reason && each.message === message)) return [];
   // Dated from the deletion and not from the clock, so that every attempt at this write is the same change.
   const lastTransitionTime = target.object.deletedAt ?? target.object.createdAt;
@@ -47,8 +47,9 @@ export function unmarkBlocked(target: Target, raw: WithConditions): Repair[] {
   if (!conditions.some(isOurs)) return [];
   const outdated = finding('DeletionBlocked', refTo(target.kind, target.object), {
     severity: 'info',
-    message: `Its condition ${BLOCKED_CONDITION} no longer holds.`,
-    remedy: 'Nothing: Tenure removes the condition.',
+    title: `${describeRef(refTo(target.kind, target.object))} is no longer blocked`,
+    evidence: [fact('why', `Its condition ${BLOCKED_CONDITION} no longer holds.`)],
+    steps: [next.repairs('You need do nothing: Tenure removes the condition.')],
   });
   return [
     write(

@@ -1,7 +1,7 @@
 import { Inject, Injectable } from '@nestjs/common';
 import { CONFIG } from '@tenure/config';
 import {
-  adviceToDelete,
+  stepToDelete,
   type Context,
   type LeftBehind,
   type Reconciler,
@@ -11,7 +11,7 @@ import {
 import { parentOf } from '@tenure/deletion/temporal';
 import { classify, known } from '@tenure/errors';
 import { TemporalNamespaces, type Kind, type TemporalResource } from '@tenure/events';
-import type { Finding } from '@tenure/findings';
+import { describeRef, fact, next, type Finding } from '@tenure/findings';
 import { keyOf, type ObjectId } from '@tenure/kube';
 import { command } from '@tenure/text';
 import * as z from 'zod';
@@ -47,8 +47,8 @@ function describe(target: Target, presence: Presence): LeftBehind {
   const what = resourceOf(target);
   const message =
     presence.state === 'unknown'
-      ? `It allowed deletion and has gone, but ${what} may be left. The server has not confirmed its deletion: ${presence.why}.`
-      : `It allowed deletion and has gone, but the server still has ${what}.`;
+      ? `The object allowed deletion and has gone, but ${what} may be left. The server has not confirmed its deletion: ${presence.why}.`
+      : `The object allowed deletion and has gone, but the server still has ${what}.`;
   return { object: refOf(target), message, remedy: deleteCommand(target, presence.address) };
 }
 
@@ -56,8 +56,9 @@ function describe(target: Target, presence: Presence): LeftBehind {
 function leftFinding({ object, message, remedy }: LeftBehind): Finding {
   const dismiss = command('tenure', 'dismiss', `${object.kind}/${object.name}`, '-n', object.namespace ?? '');
   return finding('ExternalResourceLeft', object, {
-    message,
-    remedy: `To keep the data, and close this finding: ${dismiss}. ${adviceToDelete(remedy)}`,
+    title: `${describeRef(object)} is gone, but its data may still be on the Temporal server`,
+    evidence: [fact('why', message)],
+    steps: [next.leaves('Keep the data, and close this finding.', dismiss), stepToDelete(remedy)],
   });
 }
 

@@ -1,4 +1,5 @@
 import { TenureError, type ErrorClass, type ErrorDetails, type ErrorReason } from '@tenure/errors';
+import type { NextStep } from '@tenure/findings';
 
 /**
  * Why a deletion cannot go ahead. Its message goes into a condition, so it is the same for as long as the cause is: it
@@ -10,7 +11,7 @@ export class Obstacle extends TenureError {
     reason: ErrorReason,
     message: string,
     /** What would remove the cause. Forcing the deletion is always offered after it. */
-    readonly advice: string,
+    readonly advice: string | NextStep,
     details?: ErrorDetails,
   ) {
     super(errorClass, reason, message, details);
@@ -25,7 +26,7 @@ export function unreadable(error: TenureError): TenureError {
       ? 'Restore the missing CRD.'
       : error.errorClass === 'Denied'
         ? 'Grant Tenure the right that the message names.'
-        : 'Mend the object that the message names.';
+        : 'Correct the object that the message names.';
   // Never Gone, which would be taken for the target's own absence.
   const errorClass = error.errorClass === 'Terminal' ? 'Terminal' : 'Denied';
   return new Obstacle(errorClass, 'Unreadable', error.message, advice, { cause: error });

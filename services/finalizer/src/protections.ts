@@ -1,6 +1,6 @@
 import { parentOf } from '@tenure/deletion/temporal';
 import { Definitions, IGNORE_ANNOTATION, Namespaces } from '@tenure/events';
-import { kubectl } from '@tenure/findings';
+import { kubectl, next } from '@tenure/findings';
 import { readOrBlock, type Read } from './home';
 import { Obstacle } from './obstacle';
 import { isSchedule, type Target } from './target';
@@ -29,7 +29,10 @@ export async function refuseInIgnoredNamespace({ object }: Target, read: Read): 
   const namespace = await readOrBlock(read, Namespaces, { name: object.namespace ?? '' });
   if (!namespace?.ignored) return;
   const message = `Namespace ${namespace.name} is annotated ${IGNORE_ANNOTATION}`;
-  const advice = `To have Tenure delete the data of everything that is being deleted there: ${kubectl('annotate', Namespaces, namespace, `${IGNORE_ANNOTATION}-`)}.`;
+  const advice = next.destroys(
+    'Remove the annotation, and Tenure deletes the data of everything that is being deleted in that namespace.',
+    kubectl('annotate', Namespaces, namespace, `${IGNORE_ANNOTATION}-`),
+  );
   throw new Obstacle('Denied', NAMESPACE_IGNORED, message, advice);
 }
 

@@ -3,7 +3,7 @@ import { CONFIG } from '@tenure/config';
 import type { Context, Reconciler, Trigger, Verdict } from '@tenure/controller';
 import { known } from '@tenure/errors';
 import { NUDGED_AT_ANNOTATION, type Kind, type TemporalResource } from '@tenure/events';
-import { kubectl, type Finding } from '@tenure/findings';
+import { fact, kubectl, next, type Finding } from '@tenure/findings';
 import { keyOf, type ObjectId } from '@tenure/kube';
 import * as z from 'zod';
 import { clusterIdOf } from './home';
@@ -12,7 +12,7 @@ import { Frontends } from './server/frontends';
 import { presenceOf } from './server/presence';
 import { isHeld, serverResourceOf, type Target } from './target';
 import { isLive, twinsIn } from './twins';
-import { keepDataCommand, refOf, resourceOf } from './verdicts';
+import { keepDataCommand, nameOf, refOf, resourceOf } from './verdicts';
 
 const RECHECK_MS = { unsettled: 1000, other: 15_000 };
 
@@ -22,16 +22,37 @@ const memorySchema = z.object({ uid: z.string(), goneAt: z.number().optional() }
 function shared(target: Target, twin: TemporalResource): Finding {
   return finding('ExternalResourceShared', refOf(target), {
     namespaces: [twin.namespace ?? ''],
-    message: `${target.kind.kind} ${keyOf(twin)} also stands for ${resourceOf(target)}. When this object is deleted, a running temporal-operator destroys the data of both.`,
-    remedy: `Stop this object from deleting it, and set spec.allowDeletion to false wherever the object is defined: ${keepDataCommand(target)}`,
+    title: `${nameOf(target)} shares its Temporal data with another object`,
+    evidence: [
+      fact('twin', `${target.kind.kind} ${keyOf(twin)} also stands for ${resourceOf(target)}.`),
+      fact('effect', 'When this object is deleted, a running temporal-operator destroys the data of both.'),
+    ],
+    steps: [
+      next.repairs(
+        'Set spec.allowDeletion to false wherever this object is defined, and stop it from deleting the data.',
+        keepDataCommand(target),
+      ),
+    ],
   });
 }
 
 function missing(target: Target, noticedAt: number): Finding {
   const nudge = `${NUDGED_AT_ANNOTATION}=${new Date(noticedAt).toISOString()}`;
   return finding('ExternalResourceMissing', refOf(target), {
-    message: `It is marked Ready, but the server no longer has ${resourceOf(target)}. Deleting another object of this name does that.`,
-    remedy: `The data is lost unless you have a backup. To have the operator make it again, empty: ${kubectl('annotate', target.kind, target.object, nudge, '--overwrite')}`,
+    title: `${nameOf(target)} is Ready, but its data is gone from the Temporal server`,
+    evidence: [
+      fact(
+        'why',
+        `The server no longer has ${resourceOf(target)}. That happens when another object of the same name is deleted.`,
+      ),
+      fact('effect', 'The data is lost unless you have a backup.'),
+    ],
+    steps: [
+      next.repairs(
+        'Have the operator create it again, empty.',
+        kubectl('annotate', target.kind, target.object, nudge, '--overwrite'),
+      ),
+    ],
   });
 }
 

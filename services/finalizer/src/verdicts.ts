@@ -1,7 +1,7 @@
 import type { LeftBehind, Repair } from '@tenure/controller';
 import { parentOf } from '@tenure/deletion/temporal';
 import { FORCE_DELETE_ANNOTATION, TEMPORAL_FINALIZER, type TemporalResource } from '@tenure/events';
-import { kubectl, refTo, type Finding } from '@tenure/findings';
+import { describeRef, fact, kubectl, next, refTo, type Finding } from '@tenure/findings';
 import { keyOf, qualifiedPlural } from '@tenure/kube';
 import { command } from '@tenure/text';
 import { finding } from './manifest';
@@ -28,10 +28,19 @@ function forceCommand({ kind, object }: Target): string {
   return `${check} && ${kubectl('annotate', kind, object, `${FORCE_DELETE_ANNOTATION}=true`, '--overwrite')}`;
 }
 
-export function deletionPending(target: Target, next: string): Finding {
+export const nameOf = (target: Target): string => describeRef(refOf(target));
+
+export function deletionPending(target: Target, outlook: string): Finding {
   return finding('DeletionPending', refOf(target), {
-    message: `It is being deleted, and waits on the finalizer ${TEMPORAL_FINALIZER}. ${next}`,
-    remedy: `Tenure finishes this in enforce mode, or with: ${command('tenure', 'doctor', '-n', target.object.namespace ?? '', '--fix')}`,
+    title: `${nameOf(target)} is being deleted, and waits for its finalizer`,
+    began: target.object.deletedAt,
+    evidence: [fact('finalizer', `It waits on the finalizer ${TEMPORAL_FINALIZER}. ${outlook}`)],
+    steps: [
+      next.destroys(
+        'Tenure finishes this deletion in enforce mode. Or finish it now, after a preview of what is deleted.',
+        command('tenure', 'doctor', '-n', target.object.namespace ?? '', '--fix'),
+      ),
+    ],
   });
 }
 
@@ -39,15 +48,27 @@ export function deletionPending(target: Target, next: string): Finding {
 export function leftToOperator(target: Target): Finding {
   return finding('DeletionPending', refOf(target), {
     severity: 'info',
-    message: `It is being deleted, and temporal-operator should remove the finalizer ${TEMPORAL_FINALIZER} shortly.`,
-    remedy: 'Wait. Tenure steps in if the operator reports an error, or takes longer than temporal.operatorGrace.',
+    title: `${nameOf(target)} is being deleted by temporal-operator`,
+    began: target.object.deletedAt,
+    evidence: [fact('finalizer', `The operator should remove the finalizer ${TEMPORAL_FINALIZER} shortly.`)],
+    steps: [
+      next.reads(
+        'Wait. Tenure steps in if the operator reports an error, or takes longer than temporal.operatorGrace.',
+      ),
+    ],
   });
 }
 
 export function deletionDestroysData(target: Target): Finding {
   return finding('DeletionDestroysData', refOf(target), {
-    message: `Deleting it, or its namespace, destroys ${resourceOf(target)} on the server.`,
-    remedy: `Nothing, if that is meant. To keep the data, first run this, and set spec.allowDeletion to false wherever the object is defined: ${keepDataCommand(target)}`,
+    title: `Deleting ${nameOf(target)} destroys its data on the Temporal server`,
+    evidence: [fact('effect', `Deleting the object, or its namespace, destroys ${resourceOf(target)} on the server.`)],
+    steps: [
+      next.leaves(
+        'To keep the data, set spec.allowDeletion to false wherever the object is defined, and run this before the deletion.',
+        keepDataCommand(target),
+      ),
+    ],
   });
 }
 
@@ -67,8 +88,17 @@ export function deletionBlocked(target: Target, { message, advice, reason }: Obs
         )
       : forceCommand(target);
   return finding('DeletionBlocked', refOf(target), {
-    message: `It keeps its finalizer, because ${resourceOf(target)} cannot be deleted: ${message}`,
-    remedy: `${advice} A running temporal-operator deletes the data once the cluster is Ready, whatever Tenure does. To let the object go with no deletion by Tenure: ${letGo}`,
+    title: `${nameOf(target)} cannot finish deleting, because its Temporal data cannot be deleted`,
+    state: 'blocked',
+    began: object.deletedAt,
+    evidence: [
+      fact('why', `Tenure cannot delete ${resourceOf(target)}: ${message.replace(/\.$/, '')}.`),
+      fact('operator', 'A running temporal-operator deletes the data once the cluster is Ready, whatever Tenure does.'),
+    ],
+    steps: [
+      typeof advice === 'string' ? next.repairs(advice) : advice,
+      next.leaves('Or let the object go, with no deletion by Tenure. Its data may then stay on the server.', letGo),
+    ],
   });
 }
 
@@ -117,7 +147,7 @@ function release(target: Target, rest: Omit<Repair, 'change' | 'evidence'>, evid
 
 /** It needs its `first` step before it may be applied. Without one, it only names the repair. */
 export function releaseAfterDeletion(target: Target, evidence?: object): Repair {
-  const pending = deletionPending(target, `That can go once ${resourceOf(target)} is deleted on the server.`);
+  const pending = deletionPending(target, `The finalizer can go once ${resourceOf(target)} is deleted on the server.`);
   return release(
     target,
     { id: 'delete and release', finding: pending, done: 'deleted on the Temporal server and released' },
@@ -127,7 +157,7 @@ export function releaseAfterDeletion(target: Target, evidence?: object): Repair 
 
 /** With `record`, the release says what may stay. A service has no need of that: it asks once the object has gone. */
 function releaseAndLeave(target: Target, why: string, done: string, record: boolean): Repair {
-  const pending = deletionPending(target, `That can go with no deletion on the server, since ${why}.`);
+  const pending = deletionPending(target, `The finalizer can go with no deletion on the server, because ${why}.`);
   return release(target, {
     id: 'release',
     finding: pending,
@@ -143,16 +173,27 @@ export const releaseHomeless = (target: Target, missing: string, record: boolean
   releaseAndLeave(target, `${missing} is gone`, 'released with no server to ask', record);
 
 export function releaseShared(target: Target, twin: TemporalResource): Repair {
-  const next = `That can go with no deletion on the server, since ${target.kind.kind} ${keyOf(twin)} still stands for ${resourceOf(target)}.`;
-  const rest = { id: 'release', finding: deletionPending(target, next), done: 'released, and left to another object' };
+  const outlook = `The finalizer can go with no deletion on the server, because ${target.kind.kind} ${keyOf(twin)} still stands for ${resourceOf(target)}.`;
+  const rest = {
+    id: 'release',
+    finding: deletionPending(target, outlook),
+    done: 'released, and left to another object',
+  };
   return release(target, rest, { twin: keyOf(twin), twinUid: twin.uid });
 }
 
 export function releaseMismatched(target: Target, generation: number | undefined): Repair {
   const { object } = target;
   const mismatch = finding('FinalizerMismatch', refOf(target), {
-    message: `It has the finalizer ${TEMPORAL_FINALIZER}, though spec.allowDeletion is false. The operator heeds only the finalizer, and so would delete ${resourceOf(target)} with the object.`,
-    remedy: `Remove that finalizer, and no other: ${keepDataCommand(target)}`,
+    title: `${nameOf(target)} forbids deletion of its data, but has the finalizer that deletes it`,
+    evidence: [
+      fact('why', `It has the finalizer ${TEMPORAL_FINALIZER}, though spec.allowDeletion is false.`),
+      fact(
+        'effect',
+        `The operator goes only by the finalizer, so it would delete ${resourceOf(target)} with the object.`,
+      ),
+    ],
+    steps: [next.repairs('Remove that finalizer, and no other.', keepDataCommand(target))],
   });
   return release(target, {
     finding: mismatch,
@@ -169,8 +210,19 @@ export function nudge(target: Target, predecessorUid: string): Repair {
   const { kind, object } = target;
   return {
     finding: finding('ScheduleRecreated', refOf(target), {
-      message: `It was made just as Tenure deleted the schedule of an earlier object of this name, so ${resourceOf(target)} may be missing.`,
-      remedy: `Have the operator make it again: ${kubectl('annotate', kind, object, `${NUDGE_ANNOTATION}=${predecessorUid}`, '--overwrite')}`,
+      title: `${nameOf(target)} may be missing on the Temporal server`,
+      evidence: [
+        fact(
+          'why',
+          `It was created just as Tenure deleted the schedule of an earlier object of this name, so ${resourceOf(target)} may be missing.`,
+        ),
+      ],
+      steps: [
+        next.repairs(
+          'Have the operator create the schedule again.',
+          kubectl('annotate', kind, object, `${NUDGE_ANNOTATION}=${predecessorUid}`, '--overwrite'),
+        ),
+      ],
     }),
     id: 'nudge',
     done: 'operator nudged',

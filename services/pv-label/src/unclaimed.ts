@@ -1,6 +1,6 @@
 import type { Context, Verdict } from '@tenure/controller';
 import { belongsTo, Claims, Volumes, type Volume } from '@tenure/events';
-import { refTo } from '@tenure/findings';
+import { fact, next, refTo } from '@tenure/findings';
 import type { Ownership } from './decision';
 import { finding } from './manifest';
 
@@ -32,8 +32,16 @@ export async function unclaimed({ volume, namespace, tenant }: Ownership, contex
     : 'It has labels by which that claim may be meant to select it.';
   const waiting = finding('VolumeUnclaimed', refTo(Volumes, volume), {
     namespaces: [namespace.name],
-    message: `It is reserved for claim ${namespace.name}/${claim.name}, which does not exist. ${sign} ${SELECTORS_REFUSED}`,
-    remedy: `If the claim was refused, make it with volumeName ${volume.name} and no selector, or upgrade Capsule to 0.13 or later.`,
+    title: `PersistentVolume ${volume.name} waits for a claim that Capsule may have refused`,
+    evidence: [
+      fact('claim', `It is reserved for claim ${namespace.name}/${claim.name}, which does not exist. ${sign}`),
+      fact('why', SELECTORS_REFUSED),
+    ],
+    steps: [
+      next.repairs(
+        `If the claim was refused, make it with volumeName ${volume.name} and no selector, or upgrade Capsule to 0.13 or later.`,
+      ),
+    ],
     ...(restored && { severity: 'warning' }),
   });
   return { findings: [waiting] };

@@ -1,7 +1,7 @@
 import type { Context, Repair, Verdict } from '@tenure/controller';
 import type { Lookup } from '@tenure/errors';
 import { Claims, TENANT_LABEL, Volumes, type Claim, type Namespace, type Volume } from '@tenure/events';
-import { kubectl, refTo, type Finding } from '@tenure/findings';
+import { fact, kubectl, next, refTo, type Finding } from '@tenure/findings';
 import type { Decision } from './decision';
 import { LABEL_PATH, labelChange, storedLabel, test, testedLabelChange } from './label-change';
 import { finding } from './manifest';
@@ -28,7 +28,7 @@ function labelCommand(volume: Volume, namespace: Namespace, tenant: string): str
 function consequence(claim: Lookup<Claim> | undefined): string {
   if (claim?.state === 'absent')
     return `That claim does not exist, and Capsule refuses one that names a volume with no label. ${SELECTORS_REFUSED}`;
-  if (claim?.state !== 'found') return 'Capsule lets no claim bind to a volume without one.';
+  if (claim?.state !== 'found') return 'Capsule lets no claim bind to a volume that has no tenant label.';
   return claim.value.bound
     ? 'That claim is already Bound, but Capsule before 0.14 refuses changes to it.'
     : 'That claim is not Bound, and Capsule does not let it bind to this volume.';
@@ -38,16 +38,31 @@ function consequence(claim: Lookup<Claim> | undefined): string {
 function unlabelled(volume: Volume, namespace: Namespace, tenant: string, claim?: Lookup<Claim>): Finding {
   return finding('VolumeUnlabelled', refTo(Volumes, volume), {
     namespaces: [namespace.name],
-    message: `It is reserved for claim ${namespace.name}/${volume.claim?.name ?? ''} of Tenant ${tenant}, but has no tenant label. ${consequence(claim)}`,
-    remedy: `Label it: ${labelCommand(volume, namespace, tenant)}`,
+    title: `PersistentVolume ${volume.name} has no tenant label`,
+    evidence: [
+      fact('claim', `It is reserved for claim ${namespace.name}/${volume.claim?.name ?? ''} of Tenant ${tenant}.`),
+      fact('effect', consequence(claim)),
+    ],
+    steps: [next.repairs('Label the volume.', labelCommand(volume, namespace, tenant))],
   });
 }
 
 function tenantConflict(volume: Volume, namespace: Namespace, tenant: string): Finding {
   return finding('VolumeTenantConflict', refTo(Volumes, volume), {
     namespaces: [namespace.name],
-    message: `It is labelled for Tenant ${volume.tenantLabel ?? ''}, but its claim is in ${namespace.name}, which belongs to Tenant ${tenant}.`,
-    remedy: `Relabelling hands its data to ${tenant}. Only if that is right: ${labelCommand(volume, namespace, tenant)}`,
+    title: `PersistentVolume ${volume.name} is labelled for another Tenant than its claim's`,
+    evidence: [
+      fact(
+        'why',
+        `It is labelled for Tenant ${volume.tenantLabel ?? ''}, but its claim is in ${namespace.name}, which belongs to Tenant ${tenant}.`,
+      ),
+    ],
+    steps: [
+      next.destroys(
+        `Relabelling hands its data to ${tenant}. Only if that is right, relabel the volume.`,
+        labelCommand(volume, namespace, tenant),
+      ),
+    ],
   });
 }
 
@@ -57,10 +72,25 @@ export function unproven({ volume, namespace, tenant }: Decision, why: string): 
   return finding('VolumeUnlabelled', refTo(Volumes, volume), {
     severity: volume.ignored ? 'info' : 'warning',
     namespaces: [namespace.name],
-    message:
-      `It is reserved for claim ${namespace.name}/${volume.claim?.name ?? ''}, and has no tenant label. It was made in the same second as that namespace, and ${why}. ` +
-      'So it may be meant for an earlier namespace of that name, and Tenure labels it only once the claim holds it.',
-    remedy: `Capsule refuses a claim that names a volume with no label. Only if its data is Tenant ${tenant}'s: ${labelCommand(volume, namespace, tenant)}`,
+    title: `PersistentVolume ${volume.name} has no tenant label, and its Tenant is not certain`,
+    state: 'unproven',
+    evidence: [
+      fact('claim', `It is reserved for claim ${namespace.name}/${volume.claim?.name ?? ''}.`),
+      fact(
+        'why',
+        `It was made in the same second as that namespace, and ${why}. So it may be meant for an earlier namespace of that name.`,
+      ),
+      fact(
+        'effect',
+        'Tenure labels it only once the claim holds it. Capsule refuses a claim that names a volume with no label.',
+      ),
+    ],
+    steps: [
+      next.repairs(
+        `Only if its data is Tenant ${tenant}'s, label the volume.`,
+        labelCommand(volume, namespace, tenant),
+      ),
+    ],
   });
 }
 

@@ -12,7 +12,7 @@ import {
   type Tenant,
   type WebhookConfiguration,
 } from '@tenure/events';
-import { refTo, remedyFor } from '@tenure/findings';
+import { fact, next, refTo, remedyFor } from '@tenure/findings';
 import { keyOf, type KubeReader } from '@tenure/kube';
 import { finding } from './manifest';
 
@@ -74,6 +74,13 @@ export async function liveCapsuleSign(api: KubeReader): Promise<CapsuleSign | un
 }
 
 export function roleConflict(tenant: Tenant, { evidence, remedy, requeueAfterMs }: CapsuleSign): Verdict {
-  const message = `tenants.role is standalone, but ${evidence}. Tenure acts as a companion, and writes no quotas.`;
-  return { findings: [finding('RoleConflict', refTo(Tenants, tenant), { message, remedy })], requeueAfterMs };
+  const conflict = finding('RoleConflict', refTo(Tenants, tenant), {
+    title: `Tenure does not manage Tenant ${tenant.name}, because Capsule may be running`,
+    evidence: [
+      fact('why', `The setting tenants.role is standalone, but ${evidence}.`),
+      fact('effect', 'Tenure acts as a companion, and writes no quotas.'),
+    ],
+    steps: [next.repairs(remedy)],
+  });
+  return { findings: [conflict], requeueAfterMs };
 }

@@ -1,6 +1,6 @@
 import type { Repair } from '@tenure/controller';
 import { Namespaces, NUDGED_AT_ANNOTATION, Tenants, type Namespace, type Tenant } from '@tenure/events';
-import { kubectl, refTo, type Finding } from '@tenure/findings';
+import { fact, kubectl, next, refTo, type Finding } from '@tenure/findings';
 import { someOf } from '@tenure/text';
 import { finding } from './manifest';
 import { membersOf, type NamespaceLookups } from './namespace-lookups';
@@ -71,17 +71,19 @@ export function laggingFinding(tenant: Tenant, late: readonly Namespace[]): Find
   const names = sorted.map(({ name }) => name);
   return finding('TenantStatusLagging', refTo(Tenants, tenant), {
     namespaces: names,
-    message: `Its status lacks namespaces that belong to it, so they may have no quota: ${someOf(names)}.`,
-    remedy: [
-      'Check that Capsule is running: kubectl get deployments -A -l app.kubernetes.io/name=capsule.',
-      ...sorted
-        .slice(0, 1)
-        .map(
-          (first) =>
-            `Tenure's nudge does not wake Capsule 0.12, but a change to the namespace does: ${wakeCommand(first)}.`,
+    title: `Capsule has not added new namespaces to the status of Tenant ${tenant.name}`,
+    evidence: [
+      fact('effect', `Its status lacks namespaces that belong to it, so they may have no quota: ${someOf(names)}.`),
+    ],
+    steps: [
+      next.reads('Check that Capsule is running.', 'kubectl get deployments -A -l app.kubernetes.io/name=capsule'),
+      sorted[0] &&
+        next.repairs(
+          "Tenure's nudge does not wake Capsule 0.12, but a change to the namespace does.",
+          wakeCommand(sorted[0]),
         ),
-      'If this cluster has no Capsule controller, set tenants.role to standalone.',
-    ].join(' '),
+      next.repairs('If this cluster has no Capsule controller, set tenants.role to standalone.'),
+    ],
   });
 }
 

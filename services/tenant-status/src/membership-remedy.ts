@@ -1,7 +1,8 @@
 import type { Live } from '@tenure/controller';
 import { Namespaces, TENANT_LABEL, Tenants, type Namespace, type Tenant } from '@tenure/events';
-import { kubectl } from '@tenure/findings';
+import { kubectl, next, present, type NextStep } from '@tenure/findings';
 import type { JsonPatchOperation, KubeObject } from '@tenure/kube';
+import { sentences } from '@tenure/text';
 import { RELINK_MANAGER, type Exemption } from './capsule-exemption';
 
 const LABEL_PATH = `/metadata/labels/${TENANT_LABEL.replace('/', '~1')}`;
@@ -34,33 +35,33 @@ function relinkCommand({ object: namespace, raw }: Live<Namespace, KubeObject>, 
 }
 
 /** `tenant` is the one that the namespace seems to be meant for, if any such exists. */
-export function membershipRemedy(
+export function membershipSteps(
   namespace: Live<Namespace, KubeObject>,
   tenant: Tenant | undefined,
   exemption: Exemption | 'none' | 'unknown',
-): string {
+): NextStep[] {
   const [warning, step] = tenant
     ? [
-        `Once it is relinked, deleting Tenant ${tenant.name} deletes this namespace. Go on only if that is right.`,
-        'Relink it',
+        `Once the namespace is relinked, deleting Tenant ${tenant.name} deletes this namespace. Go on only if that is right.`,
+        'Relink the namespace.',
       ]
     : [
-        'No Tenant that it names exists, or will stay. Create one and look again, or go on to leave it in none.',
-        'Unlink it',
+        'The namespace names no Tenant that exists and will stay. Create one and look again, or go on to leave the namespace in no Tenant.',
+        'Unlink the namespace.',
       ];
-  const relink = `${step}: ${relinkCommand(namespace, tenant)}`;
-  if (exemption === 'none') return `${warning} ${relink}`;
-  if (exemption === 'unknown')
-    return (
-      `${warning} If Capsule's webhooks refuse the change, a cluster-admin must first exempt it from them. ` +
-      `From Capsule 0.13 on, the steps are shown to anyone who may list CapsuleConfigurations. ${relink}`
-    );
-  return [
-    warning,
-    "Capsule's webhooks refuse the change, so these steps need a cluster-admin.",
-    ...(exemption.begin ? [`Exempt it, which takes Capsule a moment: ${exemption.begin}.`] : []),
-    `${relink}.`,
-    `End the exemption: ${exemption.end}.`,
-    ...(tenant ? ['On Capsule 0.14, a Capsule administrator can relink it with no exemption.'] : []),
-  ].join(' ');
+  const refusal = {
+    none: false,
+    unknown:
+      "If Capsule's webhooks refuse the change, a cluster-admin must first exempt it from them. From Capsule 0.13 on, the steps are shown to anyone who may list CapsuleConfigurations.",
+  } as const;
+  const relink = next.repairs(step, relinkCommand(namespace, tenant));
+  if (typeof exemption === 'string') return [next.repairs(sentences(warning, refusal[exemption])), relink];
+  return present([
+    next.repairs(`${warning} Capsule's webhooks refuse the change, so these steps need a cluster-admin.`),
+    exemption.begin &&
+      next.repairs('Exempt the change from those webhooks, which takes Capsule a moment.', exemption.begin),
+    relink,
+    next.repairs('End the exemption.', exemption.end),
+    tenant && next.repairs('On Capsule 0.14, a Capsule administrator can relink the namespace with no exemption.'),
+  ]);
 }

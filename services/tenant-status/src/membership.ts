@@ -3,11 +3,11 @@ import { indexOn, type CacheReader } from '@tenure/bus';
 import { on, type Context, type Reconciler, type Verdict } from '@tenure/controller';
 import { known } from '@tenure/errors';
 import { belongsTo, Namespaces, soleTenantOwner, Tenants, type Namespace, type Tenant } from '@tenure/events';
-import { refTo } from '@tenure/findings';
+import { fact, refTo } from '@tenure/findings';
 import type { ObjectId } from '@tenure/kube';
 import { capsuleExemption } from './capsule-exemption';
 import { finding } from './manifest';
-import { membershipRemedy } from './membership-remedy';
+import { membershipSteps } from './membership-remedy';
 import { withoutTenantCrd } from './missing-crd';
 
 /** The Tenants that a namespace's label and ownerReferences name, with the label first. */
@@ -97,10 +97,18 @@ export class Membership implements Reconciler {
     const onlyUid = owner && owner.name === namespace.tenantLabel && tenants.some(({ deletedAt }) => !deletedAt);
     const exemption = onlyUid ? 'none' : await capsuleExemption(context);
     const broken = finding('TenantMembershipBroken', refTo(Namespaces, namespace), {
-      message: doomed
-        ? `${fault} No owner of it exists, so the garbage collector is about to delete it and all that it holds.`
-        : fault,
-      remedy: membershipRemedy(live, intendedTenant(namespace, tenants), exemption),
+      title: doomed
+        ? `Namespace ${namespace.name} has lost its Tenant, and is about to be deleted`
+        : `Namespace ${namespace.name} is not properly linked to one Tenant`,
+      evidence: [
+        fact('why', fault),
+        doomed &&
+          fact(
+            'effect',
+            'No owner of the namespace exists, so the garbage collector is about to delete it and all that it holds.',
+          ),
+      ],
+      steps: membershipSteps(live, intendedTenant(namespace, tenants), exemption),
       ...(doomed && { severity: 'error' }),
     });
     return { findings: [broken] };

@@ -1,7 +1,7 @@
 import type { Context, Verdict } from '@tenure/controller';
 import { known } from '@tenure/errors';
 import { Namespaces, Tenants, type Namespace } from '@tenure/events';
-import { kubectl, refTo } from '@tenure/findings';
+import { fact, kubectl, next, refTo } from '@tenure/findings';
 import { finding } from './manifest';
 import { OWNERS_PATH, sameMembership } from './membership-remedy';
 
@@ -23,10 +23,20 @@ export async function withoutTenantCrd(seen: Namespace, context: Context): Promi
   const patch = JSON.stringify([...sameMembership(live.raw), { op: 'remove', path: OWNERS_PATH }]);
   const broken = finding('TenantMembershipBroken', refTo(Namespaces, seen), {
     severity: 'error',
-    message:
-      `Its owner is Tenant ${owner.name}, but the Tenant CRD is not installed. Once it is, the garbage collector deletes ` +
-      'this namespace and all that it holds, because a Tenant that is made again has a new UID.',
-    remedy: `To keep it, take its owner off before you install Capsule again, and relink it afterwards: ${kubectl('patch', Namespaces, seen, '--type=json', '-p', patch)}`,
+    title: `Namespace ${seen.name} will be deleted when Capsule is installed again`,
+    evidence: [
+      fact('why', `Its owner is Tenant ${owner.name}, but the Tenant CRD is not installed.`),
+      fact(
+        'effect',
+        'Once the CRD is installed, the garbage collector deletes this namespace and all that it holds, because a Tenant that is made again has a new UID.',
+      ),
+    ],
+    steps: [
+      next.repairs(
+        'To keep the namespace, remove its owner before you install Capsule again, and relink it afterwards.',
+        kubectl('patch', Namespaces, seen, '--type=json', '-p', patch),
+      ),
+    ],
   });
   return { findings: [broken] };
 }

@@ -1,6 +1,6 @@
 import type { Live, Repair } from '@tenure/controller';
 import { Tenants, type RawTenant, type Tenant } from '@tenure/events';
-import { refTo, type Finding } from '@tenure/findings';
+import { fact, next, refTo, type Finding } from '@tenure/findings';
 import { someOf } from '@tenure/text';
 import { listPatch } from './list-patch';
 import { finding } from './manifest';
@@ -32,10 +32,15 @@ export const isMarkedTerminating = ({ spaces }: Tenant, names: readonly string[]
 export function staleFinding(tenant: Tenant, stale: readonly string[]): Finding {
   return finding('TenantStatusStale', refTo(Tenants, tenant), {
     namespaces: [...stale],
-    message:
-      `Its status lists namespaces that are gone or are not its own: ${someOf(stale)}. ` +
-      'They count against its namespace quota, can fail quota syncs on Capsule 0.14.0, and are deleted along with the Tenant.',
-    remedy: 'Run tenant-status in enforce mode, or mend it once: tenure doctor --fix',
+    title: `The status of Tenant ${tenant.name} lists namespaces that are gone or are not its own`,
+    evidence: [
+      fact('names', `The stale entries are: ${someOf(stale)}.`),
+      fact(
+        'effect',
+        "They count against the Tenant's namespace quota, can fail quota syncs on Capsule 0.14.0, and are deleted along with the Tenant.",
+      ),
+    ],
+    steps: [next.repairs('Run tenant-status in enforce mode, or repair it once.', 'tenure doctor --fix')],
   });
 }
 

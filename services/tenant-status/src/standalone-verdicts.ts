@@ -1,6 +1,6 @@
 import type { Repair, TimedPatch } from '@tenure/controller';
 import { Namespaces, Quotas, TenantIdentities, Tenants, type Tenant } from '@tenure/events';
-import { kubectl, refTo, type Finding } from '@tenure/findings';
+import { causeOf, fact, kubectl, next, refTo, type Finding } from '@tenure/findings';
 import { someOf } from '@tenure/text';
 import { finding } from './manifest';
 import { formatQuantity } from './quantity';
@@ -12,9 +12,11 @@ import type { Drift, WantedStatus } from './wanted-status';
 
 const MOST_CAUSES = 20;
 
-/** The command does not know the installation's role, and as a companion it would find nothing to mend. */
-const ENFORCE_REMEDY =
-  'Run tenant-status in enforce mode, or mend it once, with TENURE_TENANTS_ROLE=standalone in your environment: tenure doctor --fix';
+/** The command does not know the installation's role, and as a companion it would find nothing to repair. */
+const ENFORCE_STEP = next.repairs(
+  'Run tenant-status in enforce mode. Or repair it once, with TENURE_TENANTS_ROLE=standalone in your environment.',
+  'tenure doctor --fix',
+);
 
 const DONE: Record<Purpose, string> = {
   create: 'quota created',
@@ -44,8 +46,11 @@ export function quotaRepair(
   return {
     finding: finding('QuotaOutdated', refTo(Tenants, tenant), {
       namespaces: [namespace],
-      message: 'Some of its ResourceQuotas are missing, left over, or not what spec.resourceQuotas asks for.',
-      remedy: ENFORCE_REMEDY,
+      title: `The ResourceQuotas of Tenant ${tenant.name} are out of date`,
+      evidence: [
+        fact('why', 'Some of its ResourceQuotas are missing, left over, or not what spec.resourceQuotas asks for.'),
+      ],
+      steps: [ENFORCE_STEP],
     }),
     id: `${purpose} quota`,
     done: DONE[purpose],
@@ -65,11 +70,16 @@ export function statusRepair(
 ): Repair {
   const outdated = finding('TenantStatusOutdated', refTo(Tenants, tenant), {
     namespaces: added.toSorted(),
-    message:
-      added.length > 0
-        ? `Its status lacks namespaces that belong to it: ${someOf(added.toSorted())}.`
-        : 'Its status does not show the present state of the Tenant and its namespaces.',
-    remedy: ENFORCE_REMEDY,
+    title: `The status of Tenant ${tenant.name} is out of date`,
+    evidence: [
+      fact(
+        'why',
+        added.length > 0
+          ? `Its status lacks namespaces that belong to it: ${someOf(added.toSorted())}.`
+          : 'Its status does not show the present state of the Tenant and its namespaces.',
+      ),
+    ],
+    steps: [ENFORCE_STEP],
   });
   return {
     finding: removed.length > 0 ? staleFinding(tenant, removed) : outdated,
@@ -92,14 +102,24 @@ export function statusRepair(
 export function syncFailures(tenant: Tenant, { refusals }: WantedStatus): Finding[] {
   const [cause] = refusals.values();
   if (cause === undefined) return [];
+  const steps = [
+    next.repairs(
+      'Correct what the error names, or get whatever refused the write to allow it. Tenure tries again by itself.',
+    ),
+  ];
   return [
     finding('QuotaSyncFailed', refTo(Tenants, tenant), {
       namespaces: [...refusals.keys()],
-      message: `Its quotas are not in sync in ${someOf([...refusals.keys()])}: ${cause}`,
-      remedy: 'Mend what the message names, or have whatever refused the write allow it. Tenure tries again by itself.',
-      causes: [...refusals]
-        .slice(0, MOST_CAUSES)
-        .map(([name, message]) => ({ reason: 'QuotaSyncFailed', message, object: refTo(Namespaces, { name }) })),
+      title: `Tenure cannot write the quotas of Tenant ${tenant.name}`,
+      evidence: [fact('why', `Its quotas are not in sync in ${someOf([...refusals.keys()])}: ${cause}`)],
+      steps,
+      causes: [...refusals].slice(0, MOST_CAUSES).map(([name, message]) =>
+        causeOf('QuotaSyncFailed', refTo(Namespaces, { name }), {
+          title: `A quota in namespace ${name} could not be written`,
+          evidence: [fact('error', `The error was: ${message}`)],
+          steps,
+        }),
+      ),
     }),
   ];
 }
@@ -117,11 +137,12 @@ export function overuse(tenant: Tenant, allowances: readonly Allowance[]): Findi
       .filter(([, used]) => used.gt(0))
       .sort(([a, first], [b, second]) => second.cmp(first) || (a < b ? -1 : 1))
       .slice(0, MOST_CAUSES)
-      .map(([namespace, used]) => ({
-        reason: 'QuotaExceeded',
-        message: `${namespace} uses ${resource} ${formatQuantity(used, spelling)}.`,
-        object: refTo(Quotas, { namespace, name }),
-      })),
+      .map(([namespace, used]) =>
+        causeOf('QuotaExceeded', refTo(Quotas, { namespace, name }), {
+          title: `${namespace} uses ${resource} ${formatQuantity(used, spelling)}`,
+          steps: [],
+        }),
+      ),
   );
   // The tests make the patch fail if anyone has changed the Tenant's spec since.
   const raise = [
@@ -135,8 +156,17 @@ export function overuse(tenant: Tenant, allowances: readonly Allowance[]): Findi
   ];
   return [
     finding('QuotaExceeded', refTo(Tenants, tenant), {
-      message: `Its namespaces together use more than it allows: ${sums.join(', ')}. Nothing is evicted, and no more is admitted.`,
-      remedy: `Delete what is not needed, or raise the limit to what is in use: ${kubectl('patch', Tenants, tenant, '--type=json', '-p', JSON.stringify(raise))}`,
+      title: `Tenant ${tenant.name} uses more than its quota allows`,
+      evidence: [
+        fact('usage', `Its namespaces together use ${sums.join(', ')}.`),
+        fact('effect', 'Nothing is evicted, and no more is admitted.'),
+      ],
+      steps: [
+        next.repairs(
+          'Delete what is not needed, or raise the limit to what is in use.',
+          kubectl('patch', Tenants, tenant, '--type=json', '-p', JSON.stringify(raise)),
+        ),
+      ],
       causes,
     }),
   ];

@@ -1,5 +1,5 @@
 import { Namespaces, type Scope } from '@tenure/events';
-import { findingId, refTo, uniqueBy, type Finding } from '@tenure/findings';
+import { fact, findingId, next, refTo, uniqueBy, type Finding } from '@tenure/findings';
 import { qualifiedPlural } from '@tenure/kube';
 import { someOf } from '@tenure/text';
 import { finding } from './manifest';
@@ -24,17 +24,21 @@ export function scopeFindings(scopes: ScopeWatch[]): Finding[] {
     typeof state === 'object' && state.state === 'unavailable' ? [{ kind, namespace, unavailability: state }] : [],
   );
   const findings = unavailable.map(({ kind, unavailability: { namespace, why, remedy = '' } }) => {
+    const account = {
+      evidence: [fact('why', `The watch failed: ${why.replace(/\.$/, '')}.`)],
+      steps: [remedy && next.repairs(remedy)],
+    };
     if (namespace !== undefined) {
       return finding('WatchScopeUnavailable', refTo(Namespaces, { name: namespace }), {
-        message: `Nothing in it is watched: ${why}`,
-        remedy,
+        title: `Tenure cannot watch anything in namespace ${namespace}`,
+        ...account,
       });
     }
     const where = unavailable.flatMap((each) =>
       each.kind === kind && each.unavailability.namespace === undefined ? (each.namespace ?? []) : [],
     );
-    const message = `This kind is not watched${where.length > 0 ? ` in ${someOf(where)}` : ''}: ${why}`;
-    return finding('WatchScopeUnavailable', refTo(kind, { name: qualifiedPlural(kind) }), { message, remedy });
+    const title = `Tenure cannot watch ${qualifiedPlural(kind)}${where.length > 0 ? ` in ${someOf(where)}` : ''}`;
+    return finding('WatchScopeUnavailable', refTo(kind, { name: qualifiedPlural(kind) }), { title, ...account });
   });
   return uniqueBy(findings, findingId);
 }

@@ -2,7 +2,7 @@ import type { Counters } from '@tenure/bus';
 import type { Config } from '@tenure/config';
 import { lookUp, TenureError, type ErrorReason } from '@tenure/errors';
 import { digestOf } from '@tenure/events';
-import { finding, kubectl, type Finding } from '@tenure/findings';
+import { describeRef, fact, finding, kubectl, next, type Finding } from '@tenure/findings';
 import { FIELD_MANAGER, type KubeReader } from '@tenure/kube';
 import { formatDuration } from '@tenure/text';
 import * as z from 'zod';
@@ -65,12 +65,26 @@ export class Guards {
     );
     const lastToWrite = others.sort((a, b) => (a.time ?? '').localeCompare(b.time ?? '')).at(-1)?.manager;
     const held = finding('RepairContested', targetOf(repair), {
-      message:
-        `The repair of ${repair.finding.reason} was undone ${CONTEST.undone} times in ${formatDuration(CONTEST.windowMs)}, so it is paused. ` +
-        (lastToWrite
-          ? `The last other field manager to write the object is "${lastToWrite}".`
-          : 'The object names no other field manager.'),
-      remedy: `Change whatever undoes it, or leave the object to that: ${kubectl('annotate', kind, object, 'tenure.dev/ignore=true')}`,
+      title: `Something keeps undoing Tenure's repair of ${describeRef(targetOf(repair))}`,
+      evidence: [
+        fact(
+          'why',
+          `The repair of ${repair.finding.reason} was undone ${CONTEST.undone} times in ${formatDuration(CONTEST.windowMs)}, so it is paused.`,
+        ),
+        fact(
+          'writer',
+          lastToWrite
+            ? `The last other field manager to write the object is "${lastToWrite}".`
+            : 'The object names no other field manager.',
+        ),
+      ],
+      steps: [
+        next.repairs('Change the program that undoes the repair.'),
+        next.leaves(
+          'Or have Tenure leave the object alone.',
+          kubectl('annotate', kind, object, 'tenure.dev/ignore=true'),
+        ),
+      ],
     });
     throw new Held('RepairContested', held, (made[0]?.at ?? 0) + CONTEST.windowMs - Date.now());
   }
@@ -94,8 +108,18 @@ export class Guards {
       if (others.some((each) => each.id === id)) return others;
       if (others.length < count) return [...others, { at: Date.now(), id, reserved: true }];
       const held = finding('RepairBudgetExhausted', targetOf(repair), {
-        message: `Tenure has made its limit of ${count} server-side deletions in ${formatDuration(per)}, so this one waits.`,
-        remedy: 'Check that so many deletions were meant. If so, wait, or raise limits.externalDeletions.count.',
+        title: `The deletion of ${describeRef(targetOf(repair))} waits, because Tenure has reached its limit`,
+        state: 'over the limit',
+        evidence: [
+          fact(
+            'limit',
+            `Tenure has made its limit of ${count} server-side deletions in ${formatDuration(per)}, so this one waits.`,
+          ),
+        ],
+        steps: [
+          next.reads('Check that so many deletions were meant.'),
+          next.destroys('If they were, wait, or raise limits.externalDeletions.count.'),
+        ],
       });
       throw new Held('RepairBudgetExhausted', held, (others[0]?.at ?? Date.now()) + per - Date.now());
     });

@@ -3,7 +3,7 @@ import { childController, onAbort } from '@tenure/async';
 import { CONFIG, type Config } from '@tenure/config';
 import { classify, TenureError } from '@tenure/errors';
 import { Namespaces } from '@tenure/events';
-import { finding, kubectl, refTo, type Finding } from '@tenure/findings';
+import { fact, finding, kubectl, next, refTo, type Finding } from '@tenure/findings';
 import { KubeClient } from '@tenure/kube';
 import { Service } from '@tenure/service';
 import { Telemetry } from '@tenure/telemetry';
@@ -92,8 +92,18 @@ export class Pause implements OnApplicationShutdown {
     if (current?.state !== 'forbidden' || this.service.mode === 'observe') return [];
     return [
       finding('PauseUnavailable', refTo(Namespaces, { name }), {
-        message: `Service ${this.service.name} cannot be paused: it may not watch this namespace, so it goes on repairing whatever ${PAUSE_ANNOTATION} says.`,
-        remedy: `Grant each service the right to list and watch namespaces, in a ClusterRole with resourceNames [${name}]. Tenure tries again by itself.`,
+        title: `Service ${this.service.name} cannot be paused`,
+        evidence: [
+          fact(
+            'why',
+            `The service may not watch namespace ${name}, so it goes on repairing whatever ${PAUSE_ANNOTATION} says.`,
+          ),
+        ],
+        steps: [
+          next.repairs(
+            `Grant each service the right to list and watch namespaces, in a ClusterRole with resourceNames [${name}]. Tenure tries again by itself.`,
+          ),
+        ],
       }),
     ];
   }
@@ -101,8 +111,16 @@ export class Pause implements OnApplicationShutdown {
   private paused(): Finding {
     const id = { name: this.switch.namespace };
     return finding('RepairsPaused', refTo(Namespaces, id), {
-      message: `It is annotated ${PAUSE_ANNOTATION}=true, so no service makes any repair.`,
-      remedy: `When repairs may go on: ${kubectl('annotate', Namespaces, id, `${PAUSE_ANNOTATION}-`)}`,
+      title: "All of Tenure's repairs are paused",
+      evidence: [
+        fact('why', `Namespace ${id.name} is annotated ${PAUSE_ANNOTATION}=true, so no service makes any repair.`),
+      ],
+      steps: [
+        next.repairs(
+          'When repairs may go on, remove the annotation.',
+          kubectl('annotate', Namespaces, id, `${PAUSE_ANNOTATION}-`),
+        ),
+      ],
     });
   }
 

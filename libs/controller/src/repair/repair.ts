@@ -1,5 +1,5 @@
 import { digestOf, type Identity, type Kind } from '@tenure/events';
-import { refTo, type Finding, type ObjectRef } from '@tenure/findings';
+import { asParagraph, next, refTo, type Finding, type NextStep, type ObjectRef } from '@tenure/findings';
 import { keyOf, type JsonPatchOperation, type ObjectId } from '@tenure/kube';
 
 /**
@@ -64,8 +64,10 @@ export interface LeftBehind {
 }
 
 /** The command of a `LeftBehind` destroys data, so it is never shown without this condition. */
-export const adviceToDelete = (remedy: string): string =>
-  `If the data is unwanted and nothing else uses its name, run this against its server: ${remedy}`;
+export const stepToDelete = (remedy: string): NextStep =>
+  next.destroys('If the data is unwanted and nothing else uses its name, run this against its server.', remedy);
+
+export const adviceToDelete = (remedy: string): string => asParagraph([stepToDelete(remedy)]);
 
 export interface Repair {
   /** Tells this repair from others on the same object. Stored counts are keyed by it, so unlike `done` it never changes. */

@@ -9,8 +9,8 @@ import {
   type Application,
   type ClusterSecret,
 } from '@tenure/events';
-import { kubectl, refTo, remedyFor } from '@tenure/findings';
-import type { OptionalRights } from '@tenure/kube';
+import { fact, kubectl, next, refTo, remedyFor } from '@tenure/findings';
+import { keyOf, type OptionalRights } from '@tenure/kube';
 import { finding } from '../manifest';
 import { deploysThrough, failsOn, listApplications } from './applications';
 import { lastEditAt, suspendedNames, type ListFacts } from './list-edit';
@@ -51,11 +51,22 @@ export function refreshMark(
 function refreshRepair(app: Application, secret: ClusterSecret, mark: string, removed: string[]): Repair {
   return {
     finding: finding('ApplicationRefreshDue', refTo(Applications, app), {
-      message: app.deletedAt
-        ? `It is still deleting after Tenure edited the namespace list of Secret ${secret.name}. Argo CD may not try again for minutes.`
-        : `It shows an error, which may date from before Tenure edited the namespace list of Secret ${secret.name}.`,
+      title: `Application ${keyOf(app)} needs a refresh after a repair of its namespace list`,
+      evidence: [
+        fact(
+          'why',
+          app.deletedAt
+            ? `It is still deleting after Tenure edited the namespace list of Secret ${secret.name}. Argo CD may not try again for minutes.`
+            : `It shows an error, which may date from before Tenure edited the namespace list of Secret ${secret.name}.`,
+        ),
+      ],
       // Without --overwrite, the command cannot replace a hard refresh that someone has asked for since.
-      remedy: `Refresh it: ${kubectl('annotate', Applications, app, `${REFRESH_ANNOTATION}=normal`)}`,
+      steps: [
+        next.repairs(
+          'Refresh the Application.',
+          kubectl('annotate', Applications, app, `${REFRESH_ANNOTATION}=normal`),
+        ),
+      ],
     }),
     id: 'application refreshed',
     done: 'application refreshed',
@@ -84,8 +95,8 @@ export class ApplicationRefresh {
     const elapsed = Math.max(0, now - lastEditAt(secret, now));
     if (!context.acting || !optedIn(secret) || secret.ignored || elapsed > GIVE_UP_MS) return {};
     const check = CHECKS_MS.findLastIndex((ms) => ms <= elapsed);
-    const next = CHECKS_MS[check + 1];
-    const requeueAfterMs = next && next - elapsed;
+    const nextCheck = CHECKS_MS[check + 1];
+    const requeueAfterMs = nextCheck && nextCheck - elapsed;
     const thisCheck = `${secret.editedAt ?? ''} ${check}`;
     if (this.finished === thisCheck) return { requeueAfterMs };
     try {
@@ -100,8 +111,12 @@ export class ApplicationRefresh {
     } catch (thrown) {
       const error = classify(thrown);
       const blocked = finding('ApplicationRefreshBlocked', refTo(ClusterSecrets, secret), {
-        message: `Its list was edited, but its Applications were not refreshed: ${error.message}. They recover at their next comparison, within minutes.`,
-        remedy: `A refresh takes the rights to list and patch Applications. ${remedyFor(error)}`,
+        title: `Tenure repaired Argo CD's Secret ${keyOf(secret)}, but could not refresh its Applications`,
+        evidence: [
+          fact('why', `The refresh failed: ${error.message}.`),
+          fact('effect', 'The Applications recover at their next comparison, within minutes.'),
+        ],
+        steps: [next.repairs(`A refresh needs the rights to list and patch Applications. ${remedyFor(error)}`)],
       });
       return { findings: [blocked], requeueAfterMs: Math.min(requeueAfterMs ?? RETRY_MS, RETRY_MS) };
     }

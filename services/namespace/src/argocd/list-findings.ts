@@ -1,6 +1,6 @@
 import { MOST_NAMED, optedIn, ownerWarning, removal, type Impact } from '@tenure/deletion';
 import { ClusterSecrets, MANAGED_BY_LABEL, PRUNE_ANNOTATION, type ClusterSecret } from '@tenure/events';
-import { refTo, type Finding, type Unchecked } from '@tenure/findings';
+import { detail, fact, next, refTo, type Finding, type Unchecked } from '@tenure/findings';
 import { isNamespaceName, keyOf } from '@tenure/kube';
 import { sentences, someOf } from '@tenure/text';
 import { finding } from '../manifest';
@@ -14,21 +14,24 @@ const TROUBLES = {
   missing: {
     reason: 'ManagedNamespaceMissing',
     what: 'that do not exist',
-    mend: 'Create them again, with any RoleBinding that Argo CD had there',
+    state: 'lists a missing namespace',
+    mend: 'Create the namespaces again, with any RoleBinding that Argo CD had there.',
     still: 'delete',
     prune: ['missing', 'terminating', 'inaccessible'],
   },
   terminating: {
     reason: 'ManagedNamespaceTerminating',
-    what: "that are Terminating, which takes Argo CD's RoleBindings with them",
-    mend: 'Create them again once they have gone',
+    what: 'that are Terminating',
+    state: 'lists a Terminating namespace',
+    mend: 'Once the namespaces have gone, create them again.',
     still: 'jsonpath={.status.phase}=Terminating',
     prune: ['terminating', 'inaccessible'],
   },
   forbidden: {
     reason: 'ManagedNamespaceForbidden',
     what: 'to which Argo CD has no access',
-    mend: 'Give Argo CD the RoleBinding there that it has in the others',
+    state: 'lists a forbidden namespace',
+    mend: 'Give Argo CD the same RoleBinding there that it has in the other namespaces.',
     still: undefined,
     prune: ['inaccessible'],
   },
@@ -47,7 +50,7 @@ function optInHint(secret: ClusterSecret, values: readonly [string, ...string[]]
   return sentences(
     mistyped &&
       `${PRUNE_ANNOTATION} is ${JSON.stringify(secret.prune)}, which is neither missing nor inaccessible nor terminating.`,
-    `Tenure edits the list for this if the Secret is annotated ${PRUNE_ANNOTATION}=${values[0]}.`,
+    `Tenure would repair this list if the Secret were annotated ${PRUNE_ANNOTATION}=${values[0]}.`,
   );
 }
 
@@ -57,29 +60,36 @@ export function troubleFinding(
 ): Finding | undefined {
   const names = listedNames(secret).filter((name) => healthByName.get(name)?.state === trouble);
   if (names.length === 0) return undefined;
-  const { reason, what, mend, still, prune } = TROUBLES[trouble];
+  const { reason, what, state, mend, still, prune } = TROUBLES[trouble];
   const kept = names.filter((name) => healthByName.get(name)?.operatorManaged);
   const isFailing = trouble === 'terminating' && failing.length > 0;
   // Cluster-wide rights and a refusal contradict each other, so one review is out of date. The refusal is believed.
   const expected = trouble === 'forbidden' && impact?.severity === 'info' ? 'warning' : impact?.severity;
+  const consequence = isFailing
+    ? `Argo CD is already failing on that, as the conditions of Application ${someOf(failing)} show. Until the list is fixed, nothing deploys to this cluster, and none of its Applications finishes deleting.`
+    : impact?.consequence;
+  const hint = optInHint(secret, prune);
   return finding(reason, refTo(ClusterSecrets, secret), {
     namespaces: names,
     severity: isFailing ? 'error' : expected,
-    message: sentences(
-      `It lists namespaces ${what}: ${someOf(names, MOST_NAMED)}.`,
-      isFailing
-        ? `Argo CD is already failing on that, by the conditions of Application ${someOf(failing)}. Until the list is mended, nothing deploys to this cluster, and no Application of it finishes deleting.`
-        : impact?.consequence,
-    ),
-    // The command comes last, so that it can be copied to the end of the line.
-    remedy: sentences(
+    title: `Argo CD's Secret ${keyOf(secret)} lists namespaces ${what}`,
+    state,
+    evidence: [
+      fact('names', `The Secret lists namespaces ${what}: ${someOf(names, MOST_NAMED)}.`),
+      trouble === 'terminating' && detail('why', "A namespace's deletion removes Argo CD's RoleBindings in it."),
+      consequence && fact('effect', consequence),
       ownerWarning(secret),
       kept.length > 0 &&
-        `Tenure never removes ${someOf(kept)}: argocd-operator puts back what is labelled ${MANAGED_BY_LABEL}.`,
-      optInHint(secret, prune),
+        fact(
+          'limit',
+          `Tenure never removes ${someOf(kept)}: argocd-operator puts back what is labelled ${MANAGED_BY_LABEL}.`,
+        ),
+    ],
+    steps: [
+      hint && next.repairs(hint),
       // The reader's kubectl reaches the Secret's cluster, so it cannot check the namespaces of another.
-      removal(secret, names, mend, local ? still : undefined),
-    ),
+      ...removal(secret, names, mend, local ? still : undefined),
+    ],
   });
 }
 
@@ -88,8 +98,16 @@ export function invalidFinding(secret: ClusterSecret, impact?: Impact): Finding 
   if (entries.length === 0) return undefined;
   return finding('ManagedNamespaceInvalid', refTo(ClusterSecrets, secret), {
     severity: impact?.severity && !entries.some((entry) => NO_PATH_SEGMENT.test(entry)) ? 'warning' : undefined,
-    message: `It lists entries that are not namespace names: ${someOf(entries.map((entry) => JSON.stringify(entry)))}. Argo CD splits the list on commas alone, and takes no patterns.`,
-    remedy: sentences(ownerWarning(secret), 'Tenure leaves them in place.', removal(secret, entries, 'Correct them')),
+    title: `Argo CD's Secret ${keyOf(secret)} lists entries that are not namespace names`,
+    evidence: [
+      fact('entries', `These are not namespace names: ${someOf(entries.map((entry) => JSON.stringify(entry)))}.`),
+      fact(
+        'why',
+        'Argo CD splits the list on commas alone, and takes no patterns. Tenure leaves such entries in place.',
+      ),
+      ownerWarning(secret),
+    ],
+    steps: removal(secret, entries, 'Correct the entries.'),
   });
 }
 

@@ -6,8 +6,9 @@ import {
   PRUNE_ANNOTATION,
   SUSPENDED_ANNOTATION,
 } from '@tenure/events';
-import { refTo, type Finding } from '@tenure/findings';
-import { sentences, someOf } from '@tenure/text';
+import { fact, next, refTo, type Finding } from '@tenure/findings';
+import { keyOf } from '@tenure/kube';
+import { someOf } from '@tenure/text';
 import { finding } from '../manifest';
 import { suspendedNames, type ListFacts } from './list-edit';
 
@@ -33,31 +34,41 @@ export function suspendedFinding(facts: ListFacts): Finding {
   const named = [lost.slice(0, MOST_NAMED).join(', '), unnamed > 0 && `${unnamed} more that the audit log names`];
   const forgotten = { [FORGOTTEN_ANNOTATION]: secret.forgotten };
   const records = { [SUSPENDED_ANNOTATION]: secret.suspended, [OLDER_ANNOTATION]: secret.suspendedOlder, ...forgotten };
-  const present = Object.entries(records).flatMap(([key, text]) => (text === undefined ? [] : key));
+  const keys = Object.entries(records).flatMap(([key, text]) => (text === undefined ? [] : key));
   return finding('ManagedNamespaceSuspended', refTo(ClusterSecrets, secret), {
     severity: full && anyLost ? 'warning' : undefined,
     namespaces: [...names, ...lost],
+    title: anyLost
+      ? `Tenure will not restore some names that it took out of Argo CD's Secret ${keyOf(secret)}`
+      : `Tenure has a record of names that it took out of Argo CD's Secret ${keyOf(secret)}`,
     // The names that will not be restored come first, because a long message is cut short.
-    message:
-      sentences(
-        anyLost &&
+    evidence: [
+      anyLost &&
+        fact(
+          'forgotten',
           `Tenure will not restore these names that it took out, because ${full ? 'its record was full, or ' : ''}7 days have passed: ${named.filter(Boolean).join(', and ')}.`,
-        suspensions.damaged.length > 0 &&
-          `Some of the record in ${present.join(', ')} is not as Tenure wrote it, and is ignored.`,
-        unreadable && 'Tenure has written over a part of its record that it could not read. The audit log quotes it.',
-        names.length > 0 && `Tenure took these namespaces out of its list: ${someOf(names, MOST_NAMED)}.`,
-      ) || `${SUSPENDED_ANNOTATION} holds names that are no longer suspended.`,
-    remedy: sentences(
-      ownerWarning(secret),
-      (anyLost || unreadable) && 'List again any forgotten namespace that Argo CD should manage.',
+        ),
+      suspensions.damaged.length > 0 &&
+        fact('record', `Some of the record in ${keys.join(', ')} is not as Tenure wrote it, and is ignored.`),
+      unreadable &&
+        fact('record', 'Tenure has written over a part of its record that it could not read. The audit log quotes it.'),
       names.length > 0 &&
-        (optedIn(secret)
-          ? 'Each suspended one is restored if it is back within 7 days and Argo CD has access to it.'
-          : `None is restored, since the Secret is not opted in by ${PRUNE_ANNOTATION}.`),
+        fact('suspended', `Tenure took these namespaces out of its list: ${someOf(names, MOST_NAMED)}.`),
+      ownerWarning(secret),
+    ],
+    steps: [
+      (anyLost || unreadable) &&
+        next.repairs('Add back to the list any forgotten namespace that Argo CD should manage.'),
+      names.length > 0 &&
+        next.repairs(
+          optedIn(secret)
+            ? 'You need do nothing: Tenure restores each suspended name if its namespace is back within 7 days, and Argo CD has access to it.'
+            : `None is restored while the Secret lacks the annotation ${PRUNE_ANNOTATION}. Add the annotation to have them restored.`,
+        ),
       names.length > 0 &&
         secret.forgotten !== undefined &&
-        `To dismiss only what is forgotten: ${annotationRemoval(secret, forgotten)}.`,
-      `To forget them: ${annotationRemoval(secret, records)}`,
-    ),
+        next.leaves('Dismiss only the forgotten names.', annotationRemoval(secret, forgotten)),
+      next.leaves('Forget all of the names. Tenure will then restore none.', annotationRemoval(secret, records)),
+    ],
   });
 }
