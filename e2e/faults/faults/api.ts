@@ -65,7 +65,14 @@ export const API_FAULTS = {
       () => resetWatches(strike),
     ),
 
-  'reply-lost': (strike) => spoil(strike, ({ method }) => (method !== 'GET' ? 'lose-reply' : undefined)),
+  /** It begins with a repair. Otherwise it could spend all its time on the Lease. */
+  'reply-lost'(strike) {
+    let begun = false;
+    return spoil(strike, ({ method, path }) => {
+      begun ||= method === 'PATCH' && !path.includes('/leases/');
+      return begun && method !== 'GET' ? 'lose-reply' : undefined;
+    });
+  },
 
   /** The connection stays open, and never says another word. */
   async 'watch-silent'(strike) {
