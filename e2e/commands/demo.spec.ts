@@ -46,7 +46,7 @@ it('heals the incidents, can be explored, and stops cleanly', async () => {
       /tenure-watcher +TemporalNamespace terminating[^]*tenure-finalizer +delete Temporal namespace +█/,
     );
     expect(output).toMatch(/explain ci-42[^]*argocd\/previews[^]*ci-42\/billing[^]*refuses connections/);
-    expect(output).toMatch(/teardown pr-43[^]*1\. TemporalSchedule[^]*2\. TemporalNamespace[^]*pr-43 is gone/);
+    expect(output).toMatch(/teardown pr-43[^]*1\. +TemporalSchedule[^]*2\. +TemporalNamespace[^]*pr-43 is gone/);
     expect(output).toContain('4 of 4 incidents healed.');
   });
 

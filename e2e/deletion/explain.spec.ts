@@ -232,13 +232,10 @@ it.concurrent("draws the chain from Argo CD's list down to the Temporal frontend
   await untilHeld('ci-42');
   const { code, stdout } = await explain('ci-42');
   expect(code).toBe(1);
-  expect(stdout.split('\n').filter((line) => /^warning|^error|because \w+ {2}/.test(line))).toEqual([
-    'warning  ManagedNamespaceTerminating  Secret argocd/local',
-    '└─ because NamespaceStuck  Namespace ci-42',
-    '   └─ because FinalizerPending  TemporalNamespace ci-42/orders',
-    '      └─ because DeletionBlocked  TemporalNamespace ci-42/orders',
-  ]);
-  expect(stdout).toMatch(/refus[^]*next: /);
+  expect(stdout).toMatch(
+    /^error .*DeletionBlocked\n {2}Secret argocd\/local .*\n {2}└─ Namespace ci-42 .*\n {5}└─ TemporalNamespace ci-42\/orders /m,
+  );
+  expect(stdout).toMatch(/refus[^]*\n {2}fix /);
 });
 
 it.concurrent("joins the running services' findings in the same way for status", async () => {
@@ -253,7 +250,7 @@ it.concurrent("joins the running services' findings in the same way for status",
     });
     const { stdout } = await sandbox.cli(['status', ...tenure.busArgs]);
     expect(stdout).toMatch(
-      /DeletionBlocked {2}TemporalNamespace ci-42\/orders\n.*\n {2}through: FinalizerPending.*\n {2}holds: .*: ci-42\n/,
+      /DeletionBlocked\n.*Secret argocd\/local .*\n.*└─ Namespace ci-42 .*\n.*└─ TemporalNamespace ci-42\/orders +held by/,
     );
   });
 });
@@ -304,7 +301,7 @@ it.concurrent('says what holds a deletion when the wait runs out', async () => {
   await untilHeld('ci-43');
   const { code, stdout } = await explain('ci-43', '--wait', '--timeout', '1s');
   expect(code).toBe(1);
-  expect(stdout).toMatch(/did not go within 1s[^]*FinalizerPending {2}ConfigMap ci-43\/settings/);
+  expect(stdout).toMatch(/did not go within 1s[^]*ConfigMap ci-43\/settings will not finish.*FinalizerPending/);
 });
 
 it.concurrent('follows a deletion until the namespace is gone, and accepts one that has gone already', async () => {
@@ -336,7 +333,7 @@ it.concurrent('prints steps that clear the risks, and passes a namespace that is
   expect(await explain('retired')).toMatchObject({
     code: 0,
     stdout: expect.stringMatching(
-      /^Namespace retired is live.\n\ninfo {2}DeletionRisk[^]*1 info\.\nNothing here is a fault/,
+      /^Namespace retired is live. 1 open finding: 1 info\. Nothing here is a fault.*\n\ninfo .*DeletionRisk/,
     ),
   });
 

@@ -1,7 +1,8 @@
-import { claim, eventually, namespace, useSandbox, volume } from '../support';
+import { claim, eventually, namespace, tenant, tenantStatus, useSandbox, volume } from '../support';
 import { commandsIn, followRemedy, paste } from '../support/remedies';
 import {
   apiService,
+  binding,
   causesOf,
   CLEANUP,
   conditionsSay,
@@ -70,6 +71,47 @@ describe('doctor', () => {
   });
 });
 
+it('fits twelve namespaces on one finalizer, and six dangling bindings, in 30 rows', async () => {
+  const previews = Array.from({ length: 12 }, (_, at) => `preview-${at}`);
+  const [acme] = await sandbox.apply(tenant('acme', { status: tenantStatus(previews) }));
+  const held = previews.map((name) => configMap(name, 'settings', CLEANUP));
+  const bindings = Array.from({ length: 6 }, (_, at) =>
+    binding(`deploy-${at}`, 'view', [{ kind: 'ServiceAccount', namespace: `merged-${at}`, name: 'deployer' }]),
+  );
+  await sandbox.apply(...previews.map((name) => namespace(name, { tenant: acme })), ...held, ...bindings);
+  await deleteNamespaces(sandbox, ...previews);
+  for (const name of previews) await conditionsSay(sandbox, name, /FinalizersRemain/);
+
+  const env = { TENURE_STUCK_AFTER: '0', COLUMNS: '80' };
+  const doctor = async (...args) => (await sandbox.cli(['doctor', ...args], { env })).stdout.trimEnd().split('\n');
+  const [text, table, ofAcme, json] = await Promise.all([
+    doctor(),
+    doctor('-o', 'table'),
+    doctor('-o', 'markdown', '--tenant', 'acme'),
+    report(sandbox, ['doctor', '--reason', 'DanglingReference']),
+  ]);
+  const rows = text.reduce((sum, line) => sum + Math.max(1, Math.ceil(line.length / 80)), 0);
+  expect({ text, fits: rows <= 30 }).toEqual({ text, fits: true });
+  expect(text.filter((line) => line.length > 80 && !/^ +(kubectl|tenure) /.test(line))).toEqual([]);
+  expect(table).toEqual([
+    expect.stringMatching(/^SEVERITY +TENANT +OBJECT +AGE +TITLE$/),
+    expect.stringMatching(/^error +acme +ConfigMap preview-0\/settings \+11 +\d+[sm] /),
+    expect.stringMatching(/^warning +- +ClusterRoleBinding deploy-0 \+5 /),
+  ]);
+  expect(ofAcme.filter((line) => line.startsWith('#'))).toEqual([
+    '### 1 open finding: 1 error. The filter hides 6 findings.',
+    '#### error: ConfigMap preview-0/settings will not finish deleting',
+  ]);
+  expect(json).toMatchObject({ cluster: expect.stringMatching(/^https:/), generatedAt: expect.stringMatching(/Z$/) });
+  expect(new Set(json.findings.map(({ id }) => id)).size).toBe(6);
+  expect(json.findings[0]).toMatchObject({ tenant: null, steps: [{ command: expect.stringMatching(/^kubectl /) }] });
+
+  for (const each of bindings) await sandbox.remove(each);
+  for (const each of held) await sandbox.patch(each, { metadata: { finalizers: null } });
+  await Promise.all(previews.map((name) => goesAtNextTry(sandbox, name)));
+  await sandbox.remove(acme);
+});
+
 it('reports a dead APIService once, however many namespaces it holds, and prints a step that frees them', async () => {
   const [tenure] = await Promise.all([
     sandbox.startTenure({ services: ['watcher', 'namespace'], oneProcess: true, config: { stuckAfter: '8s' } }),
@@ -103,7 +145,7 @@ it('reports a dead APIService once, however many namespaces it holds, and prints
 
   const { stdout } = await sandbox.cli(['doctor'], { env: { TENURE_STUCK_AFTER: '0' } });
   expect(stdout.match(/ApiServiceUnavailable/g)).toHaveLength(1);
-  expect(stdout).toMatch(/^error {2}ApiServiceUnavailable.*\n.*\n {2}holds: NamespaceStuck, 41 namespaces: ci-0, /);
+  expect(stdout).toMatch(/^error .*ApiServiceUnavailable\n( .*\n)+ {2}holds +41 namespaces: ci-0, /m);
 
   // The service shares lists between those namespaces, and counts them in one series.
   await eventually(async () => expect(await tenure.findings({ reason: 'NamespaceStuck' })).toHaveLength(41));

@@ -399,7 +399,7 @@ it.concurrent('says that a running controller can never finish in a Terminating 
     {
       controller: { state: 'Running' },
       message: expect.stringMatching(/Synced=False.*can never finish here.*external resource ci-bot/),
-      remedy: expect.stringMatching(/kubectl logs.*own way out.*remove by hand.*tenure release users/),
+      remedy: expect.stringMatching(/kubectl logs.*You can .*emove by hand.*tenure release users/),
     },
   ]);
 });
@@ -434,7 +434,7 @@ it.concurrent('follows each object to what it waits for, and reports none of tho
   expect(reported.filter((name) => ['database', 'child', 'worker', 'a', 'orders'].includes(name))).toEqual([]);
 
   const [member] = pendingOn('AppProject', 'retiring').causes;
-  expect(member).toMatchObject({ object: { name: 'member' }, message: 'It is not being deleted.' });
+  expect(member).toMatchObject({ object: { name: 'member' }, state: 'not being deleted' });
   await followRemedy(sandbox, 'DependentRemains', member);
 });
 
@@ -446,7 +446,7 @@ it.concurrent("never offers to delete an ApplicationSet's live Applications, and
   const { causes, message, remedy } = pendingOn('ApplicationSet');
   expect(causes).toBeUndefined();
   expect(message).toContain('lets the garbage collector delete its Applications');
-  expect(remedy).toMatch(/^Its project's own way out is to remove the ownerReference/);
+  expect(remedy).toMatch(/^You can remove the ownerReference/);
 });
 
 it.concurrent('names an empty pause annotation and a paused parent, and offers no step that destroys', async () => {
@@ -493,7 +493,9 @@ it.concurrent('explains one object that is live, missing, or waited for', async 
   const held = await deleting(sandbox, configMap('default', 'awaited', 'example.com/awaited'));
   expect(await explain('cm/awaited', '--wait', '--timeout', '1s')).toMatchObject({
     code: 1,
-    stdout: expect.stringMatching(/did not go within 1s[^]*because FinalizerPending/),
+    stdout: expect.stringMatching(
+      /did not go within 1s[^]*ConfigMap default\/awaited will not finish deleting.*FinalizerPending/,
+    ),
   });
   const reads = () => sandbox.requests({ service: 'explain', verb: 'get', name: 'awaited' }).length;
   const [before, waiting] = [reads(), explain('cm/awaited', '--wait')];

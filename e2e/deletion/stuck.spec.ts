@@ -269,7 +269,9 @@ it.concurrent(
       doctor.findings.filter(({ reason }) => !['OrphanedObject', 'ConversionWebhookFailing'].includes(reason)),
     );
     await eventually(async () => expect(summary(await full.findings())).toEqual(expected), { timeout: 60_000 });
-    expect(causesOf(await full.status(), 'held-too')[0].remedy).toBe('Find them: kubectl get secrets -n held-too');
+    expect(causesOf(await full.status(), 'held-too')[0].remedy).toBe(
+      'Find those objects: kubectl get secrets -n held-too',
+    );
     expect(sandbox.requests({ service: 'namespace', resource: 'secrets' })).toEqual([]);
     expect(sandbox.writes({ resource: /^(?!events$|leases$|.*reviews$)/ })).toEqual([]);
   },
@@ -346,7 +348,7 @@ it.concurrent(
 
 it.concurrent('doctor quotes the refusal of a webhook and of a policy', () => {
   expect(label(onlyCause('refusal'))).toBe(`AdmissionBlocking ValidatingWebhookConfiguration ${refuser.name}`);
-  expect(onlyCause('refusal').message).toContain(`refuses a deletion: "${HOSTILE}"`);
+  expect(onlyCause('refusal').message).toContain(`refuses a deletion. The webhook says: "${HOSTILE}"`);
   expect(label(onlyCause('policy'))).toBe('AdmissionBlocking ValidatingAdmissionPolicy keep');
   expect(onlyCause('policy').message).toMatch(/keep-here.*"settings must be kept"/);
 });
@@ -400,7 +402,7 @@ it.concurrent('doctor finds what outlived a forced namespace, and warns of its S
 it.concurrent('doctor shows people a cause once, with no control character and no secret', async () => {
   const { stdout } = await sandbox.cli(['doctor'], { env: { TENURE_STUCK_AFTER: '0' } });
   expect(stdout).toMatch(
-    /^error {2}FinalizerPending[^]*?holds: NamespaceStuck, 3 namespaces: held, held-too, own-spec\n/,
+    /^\d+ open findings.*\n\nerror .*FinalizerPending\n( .*\n)+ {2}holds +3 namespaces: held, held-too, own-spec\n/,
   );
   expect(stdout).toContain('kept for \\x1b[2Jaudit, ask\\nplatform');
   for (const text of [stdout, doctor.stdout])
@@ -447,5 +449,5 @@ it.concurrent('doctor reports what it can with only the view role, and names the
     ]);
 
   const { code, stdout } = await sandbox.cli(['doctor', '-n', 'bystander', '--kubeconfig', kubeconfig]);
-  expect([code, stdout]).toEqual([3, expect.stringMatching(/^Not checked[^]*No findings in what was checked\.\n$/)]);
+  expect([code, stdout]).toEqual([3, expect.stringMatching(/^No findings in what was checked\.\n\nNot checked\n/)]);
 });

@@ -110,9 +110,9 @@ it.concurrent(
     const trial = await teardown(['pr-1', '--dry-run']);
     expect(trial).toMatchObject({ code: 0, stdout: expect.stringContaining('Nothing was changed') });
     for (const line of [
-      /1\. TemporalSchedule pr-1\/nightly[^]*2\. TemporalNamespace pr-1\/orders[^]*3\. Namespace pr-1/,
-      /destroys: TemporalNamespace pr-1\/orders: .*Temporal namespace orders/,
-      /warning: Secret argocd\/pruned: Argo CD's list of namespaces has pr-1/,
+      /1\. +TemporalSchedule pr-1\/nightly[^]*2\. +TemporalNamespace pr-1\/orders[^]*3\. +Namespace pr-1/,
+      /destroys +TemporalNamespace pr-1\/orders: .*Temporal namespace orders/,
+      /warning +Secret argocd\/pruned: Argo CD's list of namespaces has pr-1/,
     ])
       expect(trial.stdout).toMatch(line);
     expect(await Promise.all([stack, user, topic, nightly, namespace('pr-1')].map(isLive))).not.toContain(false);
@@ -154,8 +154,8 @@ it.concurrent("stops at an object that hangs, and carries on when run again, wit
     GITHUB_ACTIONS: 'true',
   });
   expect(code).toBe(1);
-  expect(stdout.match(/not read/g)).toHaveLength(1);
-  expect(stdout).toMatch(/pr-2 hangs.*It is still live[^]*FinalizerPending {2}ConfigMap pr-2\/held/);
+  expect(stdout.match(/Could not read/g)).toHaveLength(1);
+  expect(stdout).toMatch(/pr-2 hangs.*It is still live[^]*ConfigMap pr-2\/held will not finish.*FinalizerPending/);
   expect(stdout).toMatch(/^::error title=tenure teardown::Namespace pr-2 hangs\. ConfigMap pr-2\/held/m);
   expect([await isLive(namespace('pr-2')), (await sandbox.read(held)).metadata.finalizers]).toEqual([true, [CLEANUP]]);
 
@@ -279,7 +279,7 @@ it.concurrent('asks first, and deletes nothing that was replaced or protected wh
     );
   });
   expect(code).toBe(1);
-  expect(output).toMatch(/pr-6 is refused. It was deleted and made again[^]*held was made again[^]*pr-8 is refused/);
+  expect(output).toMatch(/pr-6 is refused[^]*It was deleted and made again[^]*held was made again[^]*pr-8 is refused/);
   expect(await Promise.all([replaced, ...names.map((name) => namespace(name))].map(isLive))).not.toContain(false);
 });
 
@@ -333,7 +333,7 @@ it.concurrent(
     expect(await paste(sandbox, /kubectl .*/.exec(refused.remedies[0])[0])).toMatchObject({ code: 0 });
     await eventually(async () => {
       const { code, stdout } = await teardown(['pr-12', '--dry-run'], owner);
-      expect(stdout).toMatch(/^Plan for pr-12\n( {2}not checked: .*\n)+ {2}not read: .*\n {2}1\. TemporalNamespace/);
+      expect(stdout).toMatch(/^Plan for pr-12\n( {2}not checked .*\n)+ {2}1\. +TemporalNamespace/);
       expect(stdout).toMatch(/Argo CD stops deploying/);
       expect(stdout).toMatch(/workflows and their history are destroyed too/);
       expect(code).toBe(0);
@@ -382,7 +382,9 @@ it.concurrent('explain tells a locked-out owner what to ask for, and follows the
   await eventually(async () =>
     expect((await sandbox.cli(['explain', 'locked'], { env })).stdout.trimEnd().split('\n')).toEqual([
       expect.stringMatching(/is Terminating.*RoleBindings.*example\.com\/locked/),
-      'Ask a cluster administrator to run: tenure explain locked',
+      '',
+      'Ask a cluster administrator to run this.',
+      '  tenure explain locked',
     ]),
   );
   const probes = () => sandbox.requests({ service: 'explain', verb: 'patch', name: 'locked' }).length;

@@ -283,7 +283,11 @@ it('quotes a refusal, whatever its status code, while other volumes are repaired
     expect(stdout).toContain('frozen \\x1b[2Jtoday');
     expect(sandbox.writes({ name: refused.metadata.name, verb: 'patch', code: 404 }).length).toBeLessThanOrEqual(2);
 
-    readRemedy('RepairFailed', (await tenure.findings({ reason: 'RepairFailed' }))[0], /Have whatever refused/);
+    readRemedy(
+      'RepairFailed',
+      (await tenure.findings({ reason: 'RepairFailed' }))[0],
+      /that refused the request to allow it/,
+    );
     await webhook.stop();
     await sandbox.patch(refused, { spec: { claimRef: { name: 'renamed' } } });
     await reports(tenure, refused, []);

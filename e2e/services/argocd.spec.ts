@@ -249,7 +249,7 @@ it.concurrent(
     await eventually(async () =>
       expect(await findingOn(tenure, secret, 'ManagedNamespaceTerminating')).toMatchObject({
         severity: 'error',
-        message: expect.stringContaining(`already failing on that, by the conditions of Application ${name}-app.`),
+        message: expect.stringContaining(`already failing on that, as the conditions of Application ${name}-app show.`),
       }),
     );
     await sandbox.patch(secret, { metadata: { annotations: { 'tenure.dev/prune': 'terminating' } } });

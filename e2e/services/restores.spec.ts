@@ -54,7 +54,10 @@ it('reports each stage of reinstalling the Tenant CRD as an error, and its remed
   await eventually(
     async () => (await sandbox.kubectl(['get', '--raw', '/apis/capsule.clastix.io/v1beta2'])).code === 1,
   );
-  const whileGone = await errorOn(unlinked, /CRD is not installed. Once it is, the garbage collector deletes/);
+  const whileGone = await errorOn(
+    unlinked,
+    /CRD is not installed. Once the CRD is installed, the garbage collector deletes/,
+  );
   await followRemedy(sandbox, 'TenantMembershipBroken', whileGone);
 
   await eventually(async () => !(await sandbox.read(TENANT_CRD)));

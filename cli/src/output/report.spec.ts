@@ -1,33 +1,133 @@
 import { unlisted } from '@tenure/controller';
 import { TenureError } from '@tenure/errors';
-import { renderEnding, renderReport } from './report';
-import { renderTrees } from './tree';
+import { causeOf, fact, detail, findingsFor, next } from '@tenure/findings';
+import stringWidth from 'string-width';
+import { renderMarkdown } from './markdown';
+import { findingAsJson, Shown } from './shown';
+import { renderTable } from './table';
+import { renderText } from './text';
 
+const finding = findingsFor({ DanglingReference: 'warning', NamespaceStuck: 'error' });
+const HEADING = { command: 'tenure doctor', cluster: 'https://cluster.test', generatedAt: '2026-01-01T00:14:30Z' };
 const many = (count, make) => Array.from({ length: count }, (_, at) => make(at));
-const dangling = (at) => ({
-  ...{ reason: 'DanglingReference', severity: 'warning', message: 'It points into dead.', remedy: `Patch ${at}.` },
-  ...{ object: { kind: 'RoleBinding', namespace: `team-${at}`, name: 'ci' }, causes: [], namespaces: ['dead'] },
+const pageOf = (findings, choices = {}, unchecked = []) => new Shown({ findings, unchecked }, choices).asPage(HEADING);
+
+const dangling = (at) =>
+  finding(
+    'DanglingReference',
+    { kind: 'RoleBinding', namespace: `team-${at}`, name: 'ci' },
+    { title: 'It points into dead', steps: [next.repairs('Patch it.', `kubectl patch ${at}`)], namespaces: ['dead'] },
+  );
+
+function stuck(namespace, { said = 'The bucket still has objects in it.', finalizer = 's3.example.com/bucket' } = {}) {
+  const bucket = causeOf(
+    'FinalizerPending',
+    { kind: 'Bucket', namespace, name: 'uploads' },
+    {
+      ...{ title: `Bucket ${namespace}/uploads will not finish deleting`, state: `held by ${finalizer}` },
+      ...{ source: finalizer, began: '2026-01-01T00:00:00Z' },
+      controller: { state: 'Running', workload: { kind: 'Deployment', namespace: 'ack', name: 's3' } },
+      evidence: [fact('why', said), detail('found', 'Its Lease names it.')],
+      steps: [
+        next.leaves('Or force it.', `tenure release buckets/uploads -n ${namespace} --finalizer ${finalizer}`),
+        next.repairs('Empty the bucket.'),
+      ],
+    },
+  );
+  const account = { title: `Namespace ${namespace} is stuck`, state: 'Terminating', steps: [], causes: [bucket] };
+  return { ...finding('NamespaceStuck', { kind: 'Namespace', name: namespace }, account), tenant: `of-${namespace}` };
+}
+
+describe('on a terminal', () => {
+  it('gives the verdict, the chain, the facts, and the safest step first', () =>
+    expect(renderText(pageOf([stuck('media')]), 80)).toEqual([
+      '1 open finding: 1 error.',
+      '',
+      'error  Bucket media/uploads will not finish deleting (14m)      FinalizerPending',
+      '  Namespace media          Terminating',
+      '  └─ Bucket media/uploads  held by s3.example.com/bucket',
+      '     └─ Deployment ack/s3  Running',
+      '  why     The bucket still has objects in it.',
+      '  fix     Empty the bucket.',
+      '  leaves  Or force it.',
+      '            tenure release buckets/uploads -n media --finalizer s3.example.com/bucket',
+    ]));
+
+  it('says how a controller was found only with verbose', () =>
+    expect(renderText(pageOf([stuck('media')], { verbose: true }), 80)).toContain('  found   Its Lease names it.'));
+
+  it.each([40, 57, 80, 120])('wraps prose between words at %d columns, and never a command', (width) => {
+    const words = many(60, (at) => (at % 7 === 0 ? '削除できません' : `word${at}`));
+    const lines = renderText(pageOf([stuck('media', { said: words.join(' ') })]), width);
+    const command = lines.pop();
+    expect(command.trim()).toBe('tenure release buckets/uploads -n media --finalizer s3.example.com/bucket');
+    expect(lines.filter((line) => stringWidth(line) > width)).toEqual([]);
+    expect(lines.join(' ').replace(/ +/g, ' ')).toContain(words.join(' '));
+  });
 });
 
-it('shows 20,000 findings about one dead namespace as one entry, and each with verbose', () => {
-  const report = { findings: many(20_000, dangling), unchecked: [] };
-  for (const lines of [renderReport(report), [...renderTrees(report.findings, 'dead'), ...renderEnding(report)]]) {
-    expect(lines).toHaveLength(6);
-    expect(lines.join('\n')).toMatch(/and 19989 more \(--verbose shows each\)[^]*1 open finding: 1 warning\.$/);
-  }
-  expect(renderReport(report, true).filter((line) => line.includes('Patch'))).toHaveLength(20_000);
+describe('like causes', () => {
+  it('are one entry, even 20,000, and each has its own with verbose', () => {
+    const findings = many(20_000, dangling);
+    expect(pageOf(findings).entries).toMatchObject([{ alike: 19_999 }]);
+    expect(pageOf(findings, { verbose: true }).entries).toHaveLength(20_000);
+  });
+
+  it('stay apart if there are only two findings, or two finalizers', () => {
+    expect(pageOf(many(2, dangling)).entries).toHaveLength(2);
+    expect(pageOf([stuck('a'), stuck('b'), stuck('c', { finalizer: 'other' })]).entries).toMatchObject([
+      { alike: 1, tenants: ['of-a', 'of-b'] },
+      { alike: 0, tenants: ['of-c'] },
+    ]);
+  });
 });
 
-it('keeps a few similar findings apart', () =>
-  expect(renderReport({ findings: many(3, dangling), unchecked: [] }).at(-1)).toBe('3 open findings: 3 warnings.'));
+it('filters by Tenant and by any reason in a chain, and never calls what it hides well', () => {
+  const findings = [stuck('a'), stuck('b'), dangling(0)];
+  const titles = (choices) => pageOf(findings, choices).entries.map(({ title }) => title);
+  expect(titles({ tenant: ['of-b'] })).toEqual(['Bucket b/uploads will not finish deleting']);
+  expect(titles({ reason: ['FinalizerPending'] })).toEqual(['Bucket a/uploads will not finish deleting']);
+  expect(pageOf(findings, { tenant: ['nobody'] }).verdict).toBe('No findings match. The filter hides 3 findings.');
+});
 
 it('sums up the kinds that may not be listed, and no other gap', () => {
   const refusal = new TenureError('Denied', 'Forbidden', 'no');
   const refused = many(45, (at) => unlisted({ apiVersion: 'v1', plural: `kind${at}` }, undefined, refusal));
-  const report = { findings: [], unchecked: [...refused, { what: 'pods', why: 'timed out' }] };
-  expect(renderReport(report).slice(1, 3)).toEqual([
-    expect.stringMatching(/^ {2}45 lists.*--verbose/),
-    '  pods: timed out',
+  const unchecked = [...refused, { what: 'pods', why: 'timed out' }];
+  expect(renderText(pageOf([], {}, unchecked), Infinity)).toEqual([
+    ...['No findings in what was checked.', '', 'Not checked'],
+    ...[expect.stringMatching(/^ {2}45 lists.*--verbose/), '  pods: timed out'],
   ]);
-  expect(renderReport(report, true)).toHaveLength(49);
+  expect(pageOf([], { verbose: true }, unchecked).unchecked).toHaveLength(46);
+});
+
+describe('text from the cluster', () => {
+  const hostile = '\x1b[2J\n::error::x [a](https://evil.test) <img src=x> @everyone ``` | #1';
+  const page = pageOf([stuck(hostile, { said: hostile, finalizer: hostile })]);
+
+  it.each([
+    ['text', renderText(page, 80)],
+    ['table', renderTable(page)],
+    ['markdown', renderMarkdown(page).split('\n')],
+  ])('has no control character in %s, and begins no line with a command of a CI runner', (_, lines) => {
+    expect(lines.join('')).toContain('\\x1b[2J');
+    expect(lines.filter((line) => line.includes('\x1b') || line.includes('\n') || /^\s*::/.test(line))).toEqual([]);
+  });
+
+  it('is code in Markdown wherever it could be markup, a link or a mention', () => {
+    const prose = renderMarkdown(page)
+      .replace(/^ *(`{4})\w*\n[^]*?\n *\1$/gm, '')
+      .replace(/(`+)(?!`).*?[^`]\1(?!`)/g, '');
+    expect(prose).toContain('**why:**');
+    expect(prose).not.toMatch(/evil|<img|@everyone|`|#1/);
+  });
+});
+
+it('gives a finding that was stored without a title one, and keeps its words', () => {
+  const stored = {
+    ...{ reason: 'DanglingReference', severity: 'warning', object: { kind: 'RoleBinding', name: 'ci' }, causes: [] },
+    ...{ message: 'It points into dead. That is gone.', remedy: 'Remove it: kubectl delete x' },
+  };
+  expect(findingAsJson(stored)).toMatchObject({ ...stored, title: 'It points into dead', steps: [], tenant: null });
+  expect(renderText(pageOf([stored]), Infinity).join('\n')).toMatch(/That is gone\.\n.*kubectl delete x$/);
 });

@@ -2,7 +2,7 @@ import { finding } from './finding';
 import { concerns, linkFindings } from './links';
 
 const tenant = { kind: 'Tenant', name: 'oil' };
-const about = (message: string, rest = {}) => finding('RepairFailed', tenant, { message, remedy: '', ...rest });
+const about = (title: string, rest = {}) => finding('RepairFailed', tenant, { title, steps: [], ...rest });
 const concerned = (each) => ['oil', 'ci', 'ci-1', 'ci-2', 'gone'].filter((name) => concerns(each, name));
 
 it('takes a finding to be about the namespaces that it sets and those of its causes, whatever its message says', () => {
