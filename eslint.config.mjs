@@ -29,7 +29,13 @@ export default defineConfig(
       '@nx/enforce-module-boundaries': [
         'error',
         {
-          allow: ['../../package.json', '../../../package.json', '@tenure/cli/registry', '@tenure/cli/teardown'],
+          allow: [
+            '../../package.json',
+            '../../../package.json',
+            '@tenure/cli/html',
+            '@tenure/cli/registry',
+            '@tenure/cli/teardown',
+          ],
           // The command loads code lazily to start fast, so a library may be imported both statically and dynamically.
           checkDynamicDependenciesExceptions: ['@tenure/.*'],
           depConstraints: [

@@ -46,9 +46,9 @@ export async function installDependencies() {
 }
 
 /** The installer is TypeScript, so it is bundled before it is loaded. */
-async function loadInstaller() {
+export async function loadInstaller() {
   const { build } = await import('esbuild');
-  const contents = `export * from './find'; export * from './catalog';`;
+  const contents = `export * from './find'; export * from './catalog'; export * from './path';`;
   const stdin = { contents, resolveDir: join(root, 'libs/programs/src/install') };
   const { outputFiles } = await build({ stdin, bundle: true, write: false, platform: 'node', format: 'esm' });
   return import(`data:text/javascript,${encodeURIComponent(outputFiles[0].text)}`);

@@ -21,7 +21,7 @@ function locate(name: ProgramName, env: NodeJS.ProcessEnv): string | undefined {
   );
 }
 
-function allowedRoutes(env: NodeJS.ProcessEnv): string[] {
+export function allowedRoutes(env: NodeJS.ProcessEnv): string[] {
   const routes = env.TENURE_INSTALL_FROM
     ? env.TENURE_INSTALL_FROM.split(',').map((route) => route.trim())
     : Object.keys(ROUTES);
