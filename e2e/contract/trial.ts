@@ -1,5 +1,6 @@
 // One seed, staged twice: once for a plain deletion, and once for `tenure teardown`.
 import { pause } from '@tenure/async';
+import { isBeingSwept } from './controllers/lifecycle';
 import type { Plot } from './generator/plot';
 import {
   endingOf,
@@ -39,8 +40,8 @@ export interface Trial {
   story(): string;
 }
 
-/** A plain deletion that finishes takes less than 40 s on the model. */
-const PLAIN_DELETION_MS = 75_000;
+const LONGEST_PLAIN_DELETION_MS = 200_000;
+const STANDSTILL_MS = 20_000;
 const QUIET_MS = 2500;
 const LONGEST_SETTLING_MS = 30_000;
 
@@ -51,12 +52,25 @@ async function settle(world: World) {
   return world.observe();
 }
 
+/**
+ * On a busy machine a pass of the namespace controller can take a minute. So a deletion hangs only if that controller
+ * has made its pass, and the same objects have then stayed for a while.
+ */
+async function untilGoneOrHung(world: World, plot: Plot) {
+  const deadline = Date.now() + LONGEST_PLAIN_DELETION_MS;
+  for (let [seen, since] = [0, Date.now()]; world.api.get(plot.namespace) && Date.now() < deadline; await pause(1000)) {
+    const left = plot.objects.filter((each) => plot.isInside(each) && world.api.get(each)).length;
+    if (left !== seen || left === 0 || world.live(plot.namespace) || isBeingSwept(world))
+      [seen, since] = [left, Date.now()];
+    else if (Date.now() - since >= STANDSTILL_MS) return;
+  }
+}
+
 export async function withKubectl(stage: Stage, plot: Plot): Promise<History & { diary: string[] }> {
   const { world, deleteNamespace, stop } = await stage(plot);
   try {
     const before = await world.observe();
-    const deadline = Date.now() + PLAIN_DELETION_MS;
-    if (await deleteNamespace()) while (world.api.get(plot.namespace) && Date.now() < deadline) await pause(1000);
+    if (await deleteNamespace()) await untilGoneOrHung(world, plot);
     return { plot, before, after: await settle(world), diary: world.diary };
   } finally {
     await stop();

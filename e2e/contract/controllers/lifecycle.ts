@@ -10,7 +10,7 @@ export const REACTION_MS = 2000;
  * Whether the namespace controller has yet to finish its first pass over a Terminating namespace. A real controller
  * races with that pass. A played one always loses, so that a busy machine does not change the result.
  */
-function isBeingSwept({ api, plot }: World) {
+export function isBeingSwept({ api, plot }: World) {
   const namespace = api.get(plot.namespace);
   if (!namespace?.metadata.deletionTimestamp) return false;
   const { conditions = [] } = namespace.status as { conditions?: { type: string; status: string; message?: string }[] };

@@ -1,5 +1,5 @@
 // Many plots side by side on one real control plane.
-import { pause } from '@tenure/async';
+import { childController, pause } from '@tenure/async';
 import { classify } from '@tenure/errors';
 import { keyOf, KubeClient, listAndWatch, loadKubeconfig, type Resource } from '@tenure/kube';
 import { patch, read, remove, resourceOf, type Applied, type Manifest, type Reference } from '@tenure/sandbox';
@@ -28,7 +28,7 @@ export class RealCluster {
   private readonly sandbox = new Sandbox();
   private readonly cache = new Map<string, Map<string, Applied>>();
   private readonly worlds = new Map<string, World>();
-  private readonly stopping = new AbortController();
+  private readonly stopping = childController();
   private client!: KubeClient;
 
   /** It is given every plot beforehand, because the garbage collector takes 30 s to notice a new kind. */
@@ -72,9 +72,20 @@ export class RealCluster {
           return code === 0;
         },
         teardown: (options) => teardown(plot, kubeconfig, options),
-        stop: () => ((stopped = true), running),
+        stop: async () => {
+          stopped = true;
+          await running;
+          await this.letGo(plot, world);
+        },
       };
     };
+  }
+
+  /** Frees a namespace that hangs, because the namespace controller's retries would slow the other plots down. */
+  private async letGo(plot: Plot, { api }: World) {
+    if (!api.get(plot.namespace)?.metadata.deletionTimestamp) return;
+    for (const object of plot.objects.filter((each) => plot.isInside(each) && api.get(each)))
+      await api.patch(object, { metadata: { finalizers: null, labels: null } });
   }
 
   /** Whether the cache has the object, and the binder has no more to write to it. */
