@@ -49,7 +49,7 @@ it.concurrent('name the users of an operator, also if a second Deployment of it 
     workload('keda', 'canary-keda-operator', { account: 'keda-operator', replicas: 0 }),
     object(KEDA, 'ScaledObject', { namespace: 'shop', name: 'web', finalizers: ['finalizer.keda.sh'] }),
   );
-  await expectRefusal('keda', /keda-operator: .*objects elsewhere, such as ScaledObject shop\/web/);
+  await expectRefusal('keda', /keda-operator: .*objects in other namespaces, such as ScaledObject shop\/web/);
 });
 
 it.concurrent("see a dead webhook that would block a finalizer's removal", async () => {
@@ -77,7 +77,7 @@ it.concurrent('see a Temporal twin that is being deleted, and forbids the deleti
     sandbox,
     temporalNamespace('keeper', 'billing', { cluster, spec: { allowDeletion: false }, finalizers: [CLEANUP] }),
   );
-  await expectRefusal('twin', /same data as keeper\/billing/);
+  await expectRefusal('twin', /same Temporal data as keeper\/billing/);
 });
 
 it.concurrent('name what a Kustomization would prune elsewhere, until the printed step keeps it', async () => {

@@ -99,7 +99,7 @@ it.concurrent('stops at a dry run that a webhook refuses', async () => {
     review: () => 'not \x1b[2Jnow',
   });
   const { code, stderr } = await release('cm/guarded', CLEANUP, '--yes');
-  expect([code, stderr]).toEqual([2, expect.stringContaining("not \\x1b[2Jnow. Meet the webhook's demand")]);
+  expect([code, stderr]).toEqual([2, expect.stringContaining('not \\x1b[2Jnow. Do what the webhook asks')]);
   expect(writesTo('guarded')).toEqual(['dry run']);
   const [next] = commandsIn(stderr.trim());
   expect(await paste(sandbox, next)).toMatchObject({ code: 0, stdout: expect.stringContaining(`review.${name}.test`) });

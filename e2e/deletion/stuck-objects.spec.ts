@@ -399,7 +399,7 @@ it.concurrent('says that a running controller can never finish in a Terminating 
     {
       controller: { state: 'Running' },
       message: expect.stringMatching(/Synced=False.*can never finish here.*external resource ci-bot/),
-      remedy: expect.stringMatching(/kubectl logs.*You can .*emove by hand.*tenure release users/),
+      remedy: expect.stringMatching(/kubectl logs.*You can .*delete by hand.*tenure release users/),
     },
   ]);
 });

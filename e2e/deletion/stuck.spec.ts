@@ -420,7 +420,10 @@ it.concurrent('doctor waits for stuckAfter, while explain waits neither for that
 });
 
 it.concurrent('explain calls nothing stuck that only waits for a grace period', async () => {
-  const waiting = { code: 0, findings: [{ severity: 'info', message: expect.stringContaining('It is not stuck') }] };
+  const waiting = {
+    code: 0,
+    findings: [{ severity: 'info', message: expect.stringContaining('The deletion is not stuck') }],
+  };
   expect(await report(sandbox, ['explain', 'graceful'])).toMatchObject(waiting);
   expect(await report(sandbox, ['explain', 'pod/slow', '-n', 'graceful'])).toMatchObject(waiting);
   expect(await report(sandbox, ['explain', 'pod-lost'])).toMatchObject({ code: 1, findings: [{ severity: 'error' }] });

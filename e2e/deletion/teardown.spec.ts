@@ -112,7 +112,7 @@ it.concurrent(
     for (const line of [
       /1\. +TemporalSchedule pr-1\/nightly[^]*2\. +TemporalNamespace pr-1\/orders[^]*3\. +Namespace pr-1/,
       /destroys +TemporalNamespace pr-1\/orders: .*Temporal namespace orders/,
-      /warning +Secret argocd\/pruned: Argo CD's list of namespaces has pr-1/,
+      /warning +Secret argocd\/pruned: Argo CD's list of namespaces includes pr-1/,
     ])
       expect(trial.stdout).toMatch(line);
     expect(await Promise.all([stack, user, topic, nightly, namespace('pr-1')].map(isLive))).not.toContain(false);
@@ -198,8 +198,9 @@ it.concurrent('refuses before it deletes anything, and one refusal does not stop
     'has-ignored': /ConfigMap has-ignored\/kept: It is annotated/,
     hooks: /Webhook nowhere\.example\.com calls Service hooks\/hook.*--allow-breakage/,
     workflows: /TemporalCluster workflows\/prod: Other namespaces use it: TemporalNamespace shop\/billing/,
-    twin: /same data as shop\/billing/,
-    backups: /Deployment backups\/agent: It is the controller.* of objects elsewhere, such as Backup shop\/nightly/,
+    twin: /same Temporal data as shop\/billing/,
+    backups:
+      /Deployment backups\/agent: This workload is the controller.* other namespaces, such as Backup shop\/nightly/,
     protected: /cannot delete namespaces protected.*not this one/,
     'has-protected': /cannot delete configmaps has-protected\/kept.*not this one/,
   };

@@ -253,7 +253,7 @@ describe("Argo CD's access", () => {
       await sandbox.serviceAccount([], { namespace: home, name: 'other-argocd-application-controller' });
       expect(await doctorOn(sandbox, home)).toEqual({
         findings: [],
-        unchecked: [expect.stringContaining('several others')],
+        unchecked: [expect.stringContaining('several other accounts')],
       });
     },
   );

@@ -249,7 +249,9 @@ it.concurrent(
     await eventually(async () =>
       expect(await findingOn(tenure, secret, 'ManagedNamespaceTerminating')).toMatchObject({
         severity: 'error',
-        message: expect.stringContaining(`already failing on that, as the conditions of Application ${name}-app show.`),
+        message: expect.stringContaining(
+          `already failing because of that, as the conditions of Application ${name}-app show.`,
+        ),
       }),
     );
     await sandbox.patch(secret, { metadata: { annotations: { 'tenure.dev/prune': 'terminating' } } });

@@ -20,7 +20,10 @@ export function doctorCommand(): Command {
       .summary('inspect the cluster once')
       .description('Inspects the cluster once, and reports what is wrong by root cause. It needs only a kubeconfig.')
       .option('-n, --namespace <name>', 'only what concerns this namespace')
-      .option('--fix', 'show the repairs that are due, ask about each, make those taken, and inspect again')
+      .option(
+        '--fix',
+        'show the repairs that are due, ask about each, make the ones that you accept, and inspect again',
+      )
       .option('-y, --yes', 'with --fix, do not ask; needed when there is no terminal'),
   )
     .addHelpText('after', MORE)

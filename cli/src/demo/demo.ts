@@ -103,13 +103,22 @@ async function perform(options: DemoOptions, closers: (() => Promise<unknown>)[]
   // Kubernetes takes 5 s over a namespace, so the teardown runs while the rest is shown.
   const tearingDown = runCommand(
     stage,
-    'Deleting in order leaves nothing to repair.',
+    'Deleting objects in the right order leaves nothing to repair.',
     'teardown',
     PREVIEW_NAMESPACE,
     '--yes',
   );
   if (shown) await showTrace(stage, shown);
-  print(...(await runCommand(stage, 'What it will not force, it explains.', 'explain', STUCK_NAMESPACE)).lines);
+  print(
+    ...(
+      await runCommand(
+        stage,
+        'Tenure does not force this deletion, but explains why it is stuck.',
+        'explain',
+        STUCK_NAMESPACE,
+      )
+    ).lines,
+  );
   const teardown = await tearingDown;
   print(...teardown.lines);
   print('', `${healed.length} of ${traces.size} incidents healed.`);

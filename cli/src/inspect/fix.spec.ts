@@ -13,5 +13,5 @@ it('offers a write that mends two findings only if both reasons are chosen', () 
   } finally {
     process.stderr.write = write;
   }
-  expect(told).toEqual([expect.stringMatching(/^Skipped Secret argocd\/local: prune\. It also mends Forbidden/)]);
+  expect(told).toEqual([expect.stringMatching(/^Skipped Secret argocd\/local: prune\. It also repairs Forbidden/)]);
 });

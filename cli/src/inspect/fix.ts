@@ -53,7 +53,7 @@ export function withReasons(due: Repair[], chosen: string[]): Repair[] {
     const reasons = [...new Set([repair.finding.reason, ...(repair.otherReasons ?? [])])];
     const others = reasons.filter((each) => !chosen.includes(each));
     if (others.length > 0 && others.length < reasons.length)
-      tell(`Skipped ${inWords(repair)}. It also mends ${others.join(', ')}, which --reason must name too.`);
+      tell(`Skipped ${inWords(repair)}. It also repairs ${others.join(', ')}, which --reason must name too.`);
     return others.length === 0;
   });
 }

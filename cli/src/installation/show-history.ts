@@ -77,5 +77,6 @@ export async function showHistory(name: string | undefined, options: HistoryOpti
   const { recordsSince, timelineSince } = since;
   if (recordsSince) print(`Repairs are on record since ${toSeconds(recordsSince)}. For earlier ones, see the logs.`);
   if (timelineSince) print(`Findings are on record since ${toSeconds(timelineSince)}.`);
-  else if (isTimeline) print('This installation keeps no record of findings: it is older, or NATS refused the stream.');
+  else if (isTimeline)
+    print('This installation keeps no record of findings: it is an older version, or NATS refused the stream.');
 }

@@ -51,13 +51,13 @@ export async function nextStep(
   if (error.reason === 'Invalid') return blameMutation(api, type, object);
   const failure = parseFailure(messageOf(error.cause));
   if (failure.type === 'policy')
-    return `Meet the policy's demand, or ask its owner to exempt this object, ${AGAIN}. See its rules: ${command('kubectl', 'describe', `validatingadmissionpolicies/${failure.policy}`)}`;
+    return `Do what the policy asks, or ask its owner to exempt this object, ${AGAIN}. See its rules: ${command('kubectl', 'describe', `validatingadmissionpolicies/${failure.policy}`)}`;
   if (failure.type !== 'refusal' && failure.type !== 'outage') return undefined;
 
   if (failure.type === 'refusal' && failure.webhook === CAPSULE_WEBHOOKS.managed)
-    return `Capsule lets only its own administrators change this object, and cluster-admin is not enough. Run this as one of those in spec.administrators: ${command('kubectl', 'get', 'capsuleconfigurations', '-o', 'jsonpath={.items[*].spec.administrators}')}`;
+    return `Capsule lets only its own administrators change this object, and cluster-admin is not enough. Run this again as one of the administrators that this command lists: ${command('kubectl', 'get', 'capsuleconfigurations', '-o', 'jsonpath={.items[*].spec.administrators}')}`;
   if (failure.type === 'refusal' && failure.webhook === CAPSULE_WEBHOOKS.namespaces)
-    return `Capsule refuses to change a namespace whose Tenant it cannot tell. This prints the way out: ${command('tenure', 'explain', object.metadata.name)}`;
+    return `Capsule refuses to change a namespace whose Tenant it cannot determine. This command prints the steps to fix that: ${command('tenure', 'explain', object.metadata.name)}`;
 
   const found = (await listWebhooks(api)).find(({ webhook }) => webhook.name === failure.webhook);
   const everyKind = WEBHOOK_KINDS.map(({ plural }) => plural).join(',');
@@ -65,7 +65,7 @@ export async function nextStep(
     ? `See its configuration: ${found.describe}`
     : `A cluster administrator can find its configuration: ${command('kubectl', 'get', everyKind, '-o', 'yaml')}`;
   if (failure.type === 'refusal')
-    return `Meet the webhook's demand, or ask its owner to exempt this object, ${AGAIN}. ${see}`;
+    return `Do what the webhook asks, or ask its owner to exempt this object, ${AGAIN}. ${see}`;
   const service = found?.webhook.service;
   return `Bring back ${service ? `Service ${keyOf(service)}` : "the webhook's server"}, ${AGAIN}. ${see}`;
 }

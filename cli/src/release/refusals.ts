@@ -20,10 +20,10 @@ export async function refusal(
 ): Promise<string | undefined> {
   const { deletionTimestamp, finalizers = [] } = object.metadata;
   if (!deletionTimestamp)
-    return "it is not being deleted, and the finalizers of a live object are its controllers' own";
+    return 'it is not being deleted, and only its controllers should change the finalizers of a live object';
   if (!finalizers.includes(finalizer)) {
     if (kind === 'Namespace' && (object as Raw<V1Namespace>).spec?.finalizers?.includes(finalizer))
-      return `${finalizer} is in spec.finalizers, which Tenure never edits: forcing a namespace orphans what is in it`;
+      return `${finalizer} is in spec.finalizers, which Tenure never edits: forcing a namespace leaves its objects behind`;
     return `it has no finalizer ${finalizer}; it has ${someOf(finalizers) || 'none'}`;
   }
   const claim = protectedClaim(kind, object, finalizer);

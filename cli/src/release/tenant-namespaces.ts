@@ -18,7 +18,7 @@ export async function tenantWarning(api: KubeReader, kind: Resource, { metadata 
     if (first === undefined) return [];
     return [
       `Warning: this Tenant still has namespaces: ${someOf(names)}. ${HARM}`,
-      `Let them go first, and Capsule removes its finalizer itself. See what holds one: ${command('tenure', 'explain', first)}`,
+      `Wait until they are deleted, and Capsule then removes its finalizer itself. See what holds one of them: ${command('tenure', 'explain', first)}`,
     ];
   } catch (error) {
     return [`Warning: this Tenant may still have namespaces (${messageOf(error)}). ${HARM}`];

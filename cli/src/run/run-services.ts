@@ -39,7 +39,7 @@ export async function runServices(names: string[], options: RunOptions): Promise
   const url = options.nats ?? (process.env.NATS_URL || undefined);
   if (url === undefined && services.length < registry.services.length) {
     throw new UsageError(
-      'services in separate processes meet on NATS: pass --nats URL or set NATS_URL, or run all five together',
+      'services in separate processes need a shared NATS server: pass --nats URL or set NATS_URL, or run all five together',
     );
   }
   useOutputAsLog();

@@ -12,8 +12,9 @@ const MOST_NAMED = 20;
 const MOST_ADVICE = 3;
 
 function stepLine({ item, finalizers, action }: Step): PlanLine {
-  const why = finalizers.length > 0 ? `held by ${someOf(finalizers)}` : 'deleted so that a held object can go';
-  const text = action === 'await' ? 'only waited for: its controller deletes it' : why;
+  const why =
+    finalizers.length > 0 ? `held by ${someOf(finalizers)}` : 'deleted so that an object with a finalizer can finish';
+  const text = action === 'await' ? 'its controller deletes it, and teardown waits' : why;
   return { object: describeItem(item), text: `(${text}${action === 'orphan' ? '; what it owns stays for now' : ''})` };
 }
 

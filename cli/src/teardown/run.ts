@@ -27,7 +27,7 @@ export async function tearDown(
   const live = all.filter(({ outcome, state }) => !outcome && state === 'Active');
   if (options.dryRun) {
     for (const each of live) each.end('Planned', 'the API server accepted a dry run. Nothing was changed.');
-    for (const each of all) each.end('Planned', 'there is only its end to wait for.');
+    for (const each of all) each.end('Planned', 'it is already being deleted, so teardown would only wait for it.');
   } else if (live.length > 0 && !options.yes) {
     const chosen = someOf(
       live.map(({ name }) => name),

@@ -69,7 +69,7 @@ export class StepRunner {
         .map(({ item }) => item);
       const what = someOf(hanging.map(describeItem), 3);
       if (Date.now() >= deadline)
-        throw new Stop('Stuck', what ? `${what} did not go in time.` : 'The time ran out.', { hanging });
+        throw new Stop('Stuck', what ? `${what} was not deleted in time.` : 'The time ran out.', { hanging });
       if (what) say(`waiting for ${what}`);
       await pause(Math.min(pollAfterMs(this.progressAt), deadline - Date.now()));
     }
@@ -155,7 +155,9 @@ export class StepRunner {
     if (ignored) throw new Stop('Refused', `${describeItem(ignored.item)} is annotated ${IGNORE_ANNOTATION}.`);
     const extra = due.filter(({ optional }) => optional).map(({ item }) => describeItem(item));
     if (extra.length > 0)
-      say(`nothing has gone for a while, so deleting what a clean-up may wait for: ${someOf(extra, 3)}`);
+      say(
+        `nothing has finished deleting for a while, so teardown now deletes what a clean-up may be waiting for: ${someOf(extra, 3)}`,
+      );
 
     const before = this.started.size;
     const attempts = due.map(async (step) => {

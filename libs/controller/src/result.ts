@@ -77,7 +77,10 @@ function dueFindings(repairs: Repair[]): Finding[] {
       open.namespaces = [...new Set([...open.namespaces, ...(repair.finding.namespaces ?? [])])];
     if (isIgnored(repair)) {
       const where = repair.owner ? ` on ${repair.owner.name}` : '';
-      const ignored = fact('ignored', `It is not repaired, because of tenure.dev/ignore${where}.`);
+      const ignored = fact(
+        'ignored',
+        `Tenure does not repair this, because of the annotation tenure.dev/ignore${where}.`,
+      );
       const { evidence, message } = withEvidence(repair.finding, ignored);
       Object.assign(open, { severity: 'info', evidence, message });
     } else if (open.changes && open.changes.length < MOST_CHANGES_SHOWN) open.changes.push(shownChange(repair));

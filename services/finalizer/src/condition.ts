@@ -49,7 +49,7 @@ export function unmarkBlocked(target: Target, raw: WithConditions): Repair[] {
     severity: 'info',
     title: `${describeRef(refTo(target.kind, target.object))} is no longer blocked`,
     evidence: [fact('why', `Its condition ${BLOCKED_CONDITION} no longer holds.`)],
-    steps: [next.repairs('You need do nothing: Tenure removes the condition.')],
+    steps: [next.repairs('No action is needed: Tenure removes the condition.')],
   });
   return [
     write(

@@ -34,7 +34,7 @@ export function deletionPending(target: Target, outlook: string): Finding {
   return finding('DeletionPending', refOf(target), {
     title: `${nameOf(target)} is being deleted, and waits for its finalizer`,
     began: target.object.deletedAt,
-    evidence: [fact('finalizer', `It waits on the finalizer ${TEMPORAL_FINALIZER}. ${outlook}`)],
+    evidence: [fact('finalizer', `The object waits for the finalizer ${TEMPORAL_FINALIZER}. ${outlook}`)],
     steps: [
       next.destroys(
         'Tenure finishes this deletion in enforce mode. Or finish it now, after a preview of what is deleted.',
@@ -187,10 +187,10 @@ export function releaseMismatched(target: Target, generation: number | undefined
   const mismatch = finding('FinalizerMismatch', refOf(target), {
     title: `${nameOf(target)} forbids deletion of its data, but has the finalizer that deletes it`,
     evidence: [
-      fact('why', `It has the finalizer ${TEMPORAL_FINALIZER}, though spec.allowDeletion is false.`),
+      fact('why', `The object has the finalizer ${TEMPORAL_FINALIZER}, though spec.allowDeletion is false.`),
       fact(
         'effect',
-        `The operator goes only by the finalizer, so it would delete ${resourceOf(target)} with the object.`,
+        `The operator checks only for the finalizer, so it would delete ${resourceOf(target)} with the object.`,
       ),
     ],
     steps: [next.repairs('Remove that finalizer, and no other.', keepDataCommand(target))],
@@ -214,7 +214,7 @@ export function nudge(target: Target, predecessorUid: string): Repair {
       evidence: [
         fact(
           'why',
-          `It was created just as Tenure deleted the schedule of an earlier object of this name, so ${resourceOf(target)} may be missing.`,
+          `The object was created just as Tenure deleted the schedule of an earlier object of this name, so ${resourceOf(target)} may be missing.`,
         ),
       ],
       steps: [

@@ -99,14 +99,20 @@ export class StuckNamespaces implements Reconciler {
       state: 'Terminating',
       began: namespace.deletedAt,
       evidence: [
-        detail('since', `It has been Terminating since ${namespace.deletedAt}.`),
+        detail('since', `The namespace has been Terminating since ${namespace.deletedAt}.`),
         graceEndsAt && notStuck(graceEndsAt),
         mayBeInGrace &&
-          fact('doubt', 'Whether it is stuck is unknown: a Pod in it may still be within its grace period.'),
-        freed && fact('why', `Tenure found nothing that still holds it. ${RETRIES}`),
+          fact(
+            'doubt',
+            'It is not known whether the namespace is stuck, because a Pod in it may still be within its grace period.',
+          ),
+        freed && fact('why', `Tenure found nothing that still holds the namespace. ${RETRIES}`),
         freed &&
           ahead.length > 0 &&
-          fact('webhooks', `That try must pass webhook ${someOf(ahead)}, and fails if the webhook is down or refuses.`),
+          fact(
+            'webhooks',
+            `That attempt must pass webhook ${someOf(ahead)}, and fails if the webhook is down or refuses.`,
+          ),
         diagnosis.omitted > 0 && fact('more', `${diagnosis.omitted} more objects hold it than are named here.`),
       ],
       steps: causes[0]?.steps ?? [

@@ -28,13 +28,13 @@ export async function unclaimed({ volume, namespace, tenant }: Ownership, contex
   if ((await context.confirm(Claims, claim)).state !== 'absent') return {};
 
   const sign = restored
-    ? 'Velero restored it, for a claim with a selector.'
-    : 'It has labels by which that claim may be meant to select it.';
+    ? 'Velero restored the volume, for a claim with a selector.'
+    : "The volume has labels that the claim's selector may be meant to match.";
   const waiting = finding('VolumeUnclaimed', refTo(Volumes, volume), {
     namespaces: [namespace.name],
     title: `PersistentVolume ${volume.name} waits for a claim that Capsule may have refused`,
     evidence: [
-      fact('claim', `It is reserved for claim ${namespace.name}/${claim.name}, which does not exist. ${sign}`),
+      fact('claim', `The volume is reserved for claim ${namespace.name}/${claim.name}, which does not exist. ${sign}`),
       fact('why', SELECTORS_REFUSED),
     ],
     steps: [

@@ -40,7 +40,10 @@ function unlabelled(volume: Volume, namespace: Namespace, tenant: string, claim?
     namespaces: [namespace.name],
     title: `PersistentVolume ${volume.name} has no tenant label`,
     evidence: [
-      fact('claim', `It is reserved for claim ${namespace.name}/${volume.claim?.name ?? ''} of Tenant ${tenant}.`),
+      fact(
+        'claim',
+        `The volume is reserved for claim ${namespace.name}/${volume.claim?.name ?? ''} of Tenant ${tenant}.`,
+      ),
       fact('effect', consequence(claim)),
     ],
     steps: [next.repairs('Label the volume.', labelCommand(volume, namespace, tenant))],
@@ -54,7 +57,7 @@ function tenantConflict(volume: Volume, namespace: Namespace, tenant: string): F
     evidence: [
       fact(
         'why',
-        `It is labelled for Tenant ${volume.tenantLabel ?? ''}, but its claim is in ${namespace.name}, which belongs to Tenant ${tenant}.`,
+        `The volume is labelled for Tenant ${volume.tenantLabel ?? ''}, but its claim is in ${namespace.name}, which belongs to Tenant ${tenant}.`,
       ),
     ],
     steps: [
@@ -75,10 +78,10 @@ export function unproven({ volume, namespace, tenant }: Decision, why: string): 
     title: `PersistentVolume ${volume.name} has no tenant label, and its Tenant is not certain`,
     state: 'unproven',
     evidence: [
-      fact('claim', `It is reserved for claim ${namespace.name}/${volume.claim?.name ?? ''}.`),
+      fact('claim', `The volume is reserved for claim ${namespace.name}/${volume.claim?.name ?? ''}.`),
       fact(
         'why',
-        `It was made in the same second as that namespace, and ${why}. So it may be meant for an earlier namespace of that name.`,
+        `The volume was created in the same second as that namespace, and ${why}. So it may be meant for an earlier namespace of that name.`,
       ),
       fact(
         'effect',

@@ -73,13 +73,16 @@ export function laggingFinding(tenant: Tenant, late: readonly Namespace[]): Find
     namespaces: names,
     title: `Capsule has not added new namespaces to the status of Tenant ${tenant.name}`,
     evidence: [
-      fact('effect', `Its status lacks namespaces that belong to it, so they may have no quota: ${someOf(names)}.`),
+      fact(
+        'effect',
+        `The status lacks namespaces that belong to the Tenant, so they may have no quota: ${someOf(names)}.`,
+      ),
     ],
     steps: [
       next.reads('Check that Capsule is running.', 'kubectl get deployments -A -l app.kubernetes.io/name=capsule'),
       sorted[0] &&
         next.repairs(
-          "Tenure's nudge does not wake Capsule 0.12, but a change to the namespace does.",
+          'Capsule 0.12 ignores the annotation that Tenure sets on the Tenant, but reacts to a change of the namespace.',
           wakeCommand(sorted[0]),
         ),
       next.repairs('If this cluster has no Capsule controller, set tenants.role to standalone.'),

@@ -21,20 +21,21 @@ function faultOf(namespace: Namespace, tenants: readonly Tenant[]): string | und
   const [claim] = namesIn(namespace);
   if (claim === undefined || namespace.deletedAt) return undefined;
   const [owner, ...more] = namespace.tenantOwners;
-  if (!owner) return `It is labelled for Tenant ${claim}, but has no Tenant ownerReference.`;
+  if (!owner) return `The namespace is labelled for Tenant ${claim}, but has no Tenant ownerReference.`;
   if (more.length > 0)
-    return `It has several Tenant ownerReferences: ${namespace.tenantOwners.map(({ name }) => name).join(', ')}.`;
-  if (owner.name !== claim) return `It is labelled for Tenant ${claim}, but its ownerReference names ${owner.name}.`;
+    return `The namespace has several Tenant ownerReferences: ${namespace.tenantOwners.map(({ name }) => name).join(', ')}.`;
+  if (owner.name !== claim)
+    return `The namespace is labelled for Tenant ${claim}, but its ownerReference names ${owner.name}.`;
   // If no such Tenant is cached, either its event is on the way or the garbage collector is about to delete the
   // namespace.
   if (tenants.every((tenant) => belongsTo(namespace, tenant))) return undefined;
-  return `Its ownerReference has the UID of an earlier Tenant that was called ${claim}.`;
+  return `The namespace's ownerReference has the UID of an earlier Tenant that was called ${claim}.`;
 }
 
 function lostOwner(namespace: Namespace, tenants: readonly Tenant[]): string | undefined {
   const owner = soleTenantOwner(namespace);
   if (!owner || namespace.deletedAt || tenants.length > 0) return undefined;
-  return `Its ownerReference names Tenant ${owner.name}, which does not exist.`;
+  return `The namespace's ownerReference names Tenant ${owner.name}, which does not exist.`;
 }
 
 /**

@@ -25,7 +25,7 @@ export async function withoutTenantCrd(seen: Namespace, context: Context): Promi
     severity: 'error',
     title: `Namespace ${seen.name} will be deleted when Capsule is installed again`,
     evidence: [
-      fact('why', `Its owner is Tenant ${owner.name}, but the Tenant CRD is not installed.`),
+      fact('why', `The namespace's owner is Tenant ${owner.name}, but the Tenant CRD is not installed.`),
       fact(
         'effect',
         'Once the CRD is installed, the garbage collector deletes this namespace and all that it holds, because a Tenant that is made again has a new UID.',

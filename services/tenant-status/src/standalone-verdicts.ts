@@ -75,7 +75,7 @@ export function statusRepair(
       fact(
         'why',
         added.length > 0
-          ? `Its status lacks namespaces that belong to it: ${someOf(added.toSorted())}.`
+          ? `The status lacks namespaces that belong to the Tenant: ${someOf(added.toSorted())}.`
           : 'Its status does not show the present state of the Tenant and its namespaces.',
       ),
     ],
@@ -159,7 +159,7 @@ export function overuse(tenant: Tenant, allowances: readonly Allowance[]): Findi
       title: `Tenant ${tenant.name} uses more than its quota allows`,
       evidence: [
         fact('usage', `Its namespaces together use ${sums.join(', ')}.`),
-        fact('effect', 'Nothing is evicted, and no more is admitted.'),
+        fact('effect', 'Nothing is evicted, but the quota admits nothing new.'),
       ],
       steps: [
         next.repairs(

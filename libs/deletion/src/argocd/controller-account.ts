@@ -42,8 +42,10 @@ async function controllerAccount(
   if (!(await may('list'))) return missing(`Tenure lacks the right to list serviceaccounts in ${namespace}`);
   const accounts = await api.list(ACCOUNTS, { namespace, metadataOnly: true });
   const [name, ...others] = accounts.filter(isController).map(({ metadata }) => metadata.name);
-  if (name === undefined) return missing("no other is named or labelled as Argo CD's controller");
-  return others.length === 0 ? { name } : missing(`several others could be it (${someOf([name, ...others])})`);
+  if (name === undefined) return missing("no other account is named or labelled as Argo CD's controller");
+  return others.length === 0
+    ? { name }
+    : missing(`several other accounts could be the controller's (${someOf([name, ...others])})`);
 }
 
 /** Finds out as whom Argo CD reaches this cluster through a Secret. */

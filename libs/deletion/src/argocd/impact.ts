@@ -7,7 +7,7 @@ import { resource, type KubeReader, type OptionalRights } from '@tenure/kube';
 import { credentialKey, type ClusterRights } from './access';
 
 const CONFIG_MAPS = resource('v1', 'ConfigMap', 'configmaps', 'namespaced');
-const FAILS = 'next full sync of this cluster fails on that, and then none of its Applications deploys.';
+const FAILS = 'next full sync of this cluster fails because of that, and then none of its Applications deploys.';
 
 /** What an entry that Argo CD cannot use does to the rest of the cluster. */
 export interface Impact {
@@ -43,7 +43,7 @@ export function impactOf(rights: Lookup<ClusterRights>, respectRbac: Lookup<stri
     return {
       severity: 'warning',
       consequence:
-        'Argo CD goes on syncing the other namespaces, provided that its controller has started since resource.respectRBAC was set to normal. Each kind that it is refused leaves the set that it tracks.',
+        'Argo CD goes on syncing the other namespaces, provided that its controller has started since resource.respectRBAC was set to normal. Argo CD stops tracking each kind that it may not list.',
       unknown: [],
     };
 
@@ -57,7 +57,9 @@ export function impactOf(rights: Lookup<ClusterRights>, respectRbac: Lookup<stri
   if (setting === undefined) unless.push('resource.respectRBAC is normal');
   if (setting === 'strict' && !firstIsUsable) {
     unless.push('Argo CD is older than 3.5');
-    unknown.push("with resource.respectRBAC strict and the first entry unusable, it depends on Argo CD's version");
+    unknown.push(
+      "resource.respectRBAC is strict and Argo CD cannot use the first namespace in the list, so the result depends on Argo CD's version",
+    );
   }
   return {
     ...(reach === 'some' && { severity: 'warning' }),

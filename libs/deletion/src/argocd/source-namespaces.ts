@@ -24,7 +24,10 @@ function affected(type: Resource, { metadata, spec }: Instance, dying: string[])
       title: `ArgoCD ${keyOf(metadata)} takes Applications from a Terminating namespace`,
       state: 'names it in spec.sourceNamespaces',
       evidence: [
-        fact('why', `Its spec.sourceNamespaces covers namespaces that are Terminating: ${someOf(names, MOST_NAMED)}.`),
+        fact(
+          'why',
+          `The instance's spec.sourceNamespaces covers namespaces that are Terminating: ${someOf(names, MOST_NAMED)}.`,
+        ),
         fact(
           'effect',
           "An older argocd-operator fails to create its Role there, and stops reconciling this instance. Argo CD's UI may then show no Applications.",

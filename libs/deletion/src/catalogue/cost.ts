@@ -8,7 +8,7 @@ import { namesAt } from './deleting';
 const WORST_FIRST = ['data', 'unknown', 'external', 'cluster', 'nothing'];
 
 const UNKNOWN_COST =
-  'Removing it by hand skips its clean-up: whatever its controller made for this object, in the cluster or outside it, may be left behind.';
+  'Removing the finalizer by hand skips its clean-up: whatever its controller made for this object, in the cluster or outside it, may be left behind.';
 
 /** What is known of one held object. Whatever is left out is not known. */
 export interface Known {
@@ -76,7 +76,7 @@ function describeEffects(effects: Effect[], names: string): string {
   return sentences(
     ...effects.map(({ condition, effect = 'has an effect that is not known' }, at) => {
       if (at === 0)
-        return `${condition ? `If ${condition}, removing` : 'Removing'} it by hand ${effect}${names && `: ${names}`}.`;
+        return `${condition ? `If ${condition}, removing` : 'Removing'} the finalizer by hand ${effect}${names && `: ${names}`}.`;
       if (at === fallback) return `In other cases, removing it ${effect}.`;
       return `${at > fallback ? 'But if' : 'If'} ${condition}, removing it ${effect}.`;
     }),

@@ -66,7 +66,7 @@ const forcing = mapping({
   leaves,
   /** Whether forcing causes something to be deleted or stopped, as opposed to leaving it behind. */
   destroys: flag.default(false),
-  /** Continues "Removing it by hand …", with no full stop. It may be left out only if `leaves` is `unknown`. */
+  /** Continues "Removing the finalizer by hand …", with no full stop. It may be left out only if `leaves` is `unknown`. */
   effect: text().optional(),
   /** What is left or destroyed. */
   identity: identity.default([]),

@@ -28,7 +28,7 @@ function unavailableCause(apiService: ApiService, why: string, health: ServiceHe
 
 export function outageCause(apiService: ApiService): Explained {
   const reason = apiService.outage?.reason ?? '';
-  const why = `Kubernetes reports ${reason}. It waits for every API before it removes a namespace, even an empty one.`;
+  const why = `Kubernetes reports ${reason}. Kubernetes waits for every API to answer before it removes a namespace, even an empty one.`;
   return unavailableCause(apiService, why, HEALTH[reason] ?? 'unknown');
 }
 
@@ -50,7 +50,7 @@ export async function apiServiceCauses(evidence: Evidence, undiscovered: string[
     if (registered.state === 'found' && unavailable.includes(apiVersion)) return staleCause(evidence, registered.value);
     const now = {
       found: next.reads(
-        `It is available now. ${RETRIES} If the namespace stays, look at the APIService.`,
+        `The APIService is available now. ${RETRIES} If the namespace stays, look at the APIService.`,
         kubectl('describe', ApiServices, id),
       ),
       absent: next.reads(`Wait: the APIService has since been removed. ${RETRIES}`),

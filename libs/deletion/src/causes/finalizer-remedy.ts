@@ -78,7 +78,7 @@ function workloadSteps(pending: Pending, workload: Workload): Sparse<NextStep> {
     case 'Forbidden':
       return [
         next.reads(
-          'See what the controller may do now.',
+          'See which rights the controller has now.',
           command(
             'kubectl',
             'auth',
@@ -98,7 +98,7 @@ function workloadSteps(pending: Pending, workload: Workload): Sparse<NextStep> {
           next.reads("Check in the controller's log that this is still its error.", logs),
           ...waysOut(pending),
           forcing(pending)(
-            'Or remove by hand whatever the object stands for, and then remove the finalizer.',
+            'Or delete by hand whatever the controller created for this object, and then remove the finalizer.',
             release(pending),
           ),
         ];
@@ -118,7 +118,7 @@ function withoutWorkload(pending: Pending, which: string, line: string): Sparse<
   const accept = `you accept what is ${force === next.destroys ? 'destroyed' : 'left behind'}`;
   if (pending.controller.state !== 'Gone')
     return [
-      next.repairs("Find the finalizer's controller, and get it to finish."),
+      next.repairs('Find the controller that added this finalizer, and get it to finish its clean-up.'),
       force(`Only if the controller is gone for good, remove the finalizer${which}.`, line),
     ];
   if (pending.cannotReturn)
@@ -164,7 +164,7 @@ export const restoreSteps = (pending: Pending, missing: ObjectRef, restorable: b
     : [
         ...waysOut(pending),
         forcing(pending)(
-          `${describeRef(missing)} cannot be made again while its namespace is being deleted. Remove by hand whatever the finalizer stands for, and then remove the finalizer.`,
+          `${describeRef(missing)} cannot be made again while its namespace is being deleted. Delete by hand whatever the controller created for this object, and then remove the finalizer.`,
           release(pending),
         ),
       ];

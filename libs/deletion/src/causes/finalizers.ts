@@ -22,7 +22,7 @@ export function specFinalizerCause({ metadata }: KubeObject, finalizer: string):
     ],
     steps: [
       next.reads("See the namespace's finalizers.", kubectl('get', Namespaces, metadata, '-o', 'yaml')),
-      next.repairs('Find the controller of that finalizer, and get it to finish.'),
+      next.repairs('Find the controller that added that finalizer, and get it to finish its clean-up.'),
     ],
     controller: { state: 'Unknown' },
   });

@@ -128,7 +128,7 @@ export class HeldObjects {
       evidence: [
         detail(
           'finalizer',
-          `It waits for finalizer ${finalizer}${manager ? `, which field manager "${manager}" added` : ''}.`,
+          `The object waits for finalizer ${finalizer}${manager ? `, which field manager "${manager}" added` : ''}.`,
         ),
         // The control plane's state says nothing while the finalizer rightly waits for something.
         ...(entry?.controller.runs === 'control-plane' && deeper ? [] : [controllerFact(controller)]),
@@ -183,7 +183,7 @@ export class HeldObjects {
       evidence: [
         fact(
           'why',
-          `It is needed by ${pending.entry?.controller.name ?? 'the controller'}, to clean up for ${describeItem(pending.item)}.`,
+          `Without it, ${pending.entry?.controller.name ?? 'the controller'} cannot clean up for ${describeItem(pending.item)}.`,
         ),
       ],
       steps: restoreSteps(pending, missing, !this.isTerminating(missing.namespace)),

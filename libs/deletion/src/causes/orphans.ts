@@ -12,7 +12,7 @@ function orphan(item: Item, namespace: string): Finding {
   return finding('OrphanedObject', refTo(item.type, item.object.metadata), {
     title: `${describeItem(item)} still exists, although its namespace is gone`,
     evidence: [
-      fact('why', `Namespace ${namespace} was forced away before it was empty.`),
+      fact('why', `Namespace ${namespace} was removed by force before it was empty.`),
       finalizers.length > 0 && fact('finalizer', `Finalizer ${someOf(finalizers)} holds the object.`),
       fact('effect', 'The object cannot be patched while there is no such namespace.'),
     ],

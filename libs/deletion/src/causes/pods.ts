@@ -21,7 +21,7 @@ export function graceEndOf(causes: Pick<Cause, 'graceEndsAt'>[]): string | undef
 }
 
 export const notStuck = (graceEndsAt: string): LabelledFact =>
-  fact('why', `It is not stuck: it only waits for a Pod's grace period, which ends at ${graceEndsAt}.`);
+  fact('why', `The deletion is not stuck: it only waits for a Pod's grace period, which ends at ${graceEndsAt}.`);
 
 async function nodeState(evidence: Evidence, name: string): Promise<'gone' | 'not ready' | undefined> {
   const node = await evidence.get<Raw<V1Node>>(NODES, { name });
@@ -138,8 +138,8 @@ export function unseenPodCause(name: string, certain: boolean): Cause {
       fact(
         'why',
         certain
-          ? "The namespace's conditions say so, but Pods could not be listed."
-          : 'A remaining Pod is the only cause that shows in no condition, and Pods could not be listed.',
+          ? "The namespace's conditions say that Pods remain, but Pods could not be listed."
+          : 'Pods could not be listed. No condition names a cause, and a remaining Pod is the only cause that conditions never show.',
       ),
     ],
     steps: [next.reads('List the Pods.', command('kubectl', 'get', 'pods', '-n', name, '-o', 'wide'))],

@@ -24,7 +24,7 @@ async function stuckFinding(held: HeldObjects, item: Item): Promise<Finding> {
     evidence: [
       graceEndsAt
         ? notStuck(graceEndsAt)
-        : detail('since', `It has been deleting since ${metadata.deletionTimestamp ?? ''}.`),
+        : detail('since', `The object has been deleting since ${metadata.deletionTimestamp ?? ''}.`),
     ],
     steps: causes[0]?.steps ?? [
       next.reads('Nothing holds the object any more. Wait for it to go.', tenure('explain', item, '--wait')),

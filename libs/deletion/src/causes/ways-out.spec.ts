@@ -50,7 +50,7 @@ describe('a way out', () => {
     const retry = { byItself: 'within an hour', wake: 'restart' };
     expect(said(held({ waysOut: [{ ...keep, wakes: false }], retry }))).toEqual([
       `leaves: You can keep it: ${PATCH}`,
-      `leaves: The controller notices that only at its next try. It tries again within an hour. To make it try now, restart it: kubectl rollout restart deployment/op -n ops`,
+      `leaves: The controller notices that change only when it next tries the deletion. It tries again within an hour. To make the controller try now, restart it: kubectl rollout restart deployment/op -n ops`,
     ]);
   });
 });
@@ -62,7 +62,7 @@ describe('the next try', () => {
 
   it("is brought forward by a new value of the controller's own annotation", () => {
     expect(asParagraph(nextTry(held({ retry: { wake: 'annotation', annotation: 'a.io/now' } }), 'repairs'))).toBe(
-      'Make it try now: kubectl annotate disks.a.io/d -n n --overwrite a.io/now=7',
+      'Make the controller try now: kubectl annotate disks.a.io/d -n n --overwrite a.io/now=7',
     );
   });
 });

@@ -37,7 +37,7 @@ function wakeUp(
   if (wake === 'restart') {
     const restart = withCommands && workload && RESTARTABLE.includes(workload.kind);
     return {
-      text: 'To make it try now, restart it.',
+      text: 'To make the controller try now, restart it.',
       ...(restart && { command: onWorkload(['rollout', 'restart'], workload) }),
     };
   }
@@ -46,10 +46,10 @@ function wakeUp(
   const value = withCommands && whole?.metadata.resourceVersion;
   return value
     ? {
-        text: 'Make it try now.',
+        text: 'Make the controller try now.',
         command: kubectl('annotate', item.type, item.object.metadata, '--overwrite', `${annotation}=${value}`),
       }
-    : { text: `To make it try now, give the annotation ${annotation} a new value.` };
+    : { text: `To make the controller try now, give the annotation ${annotation} a new value.` };
 }
 
 /**
@@ -96,7 +96,14 @@ export function waysOut(held: HeldObject, withCommands = true): NextStep[] {
       const effect = EFFECT_OF[outcome];
       return [
         next[effect](sentences(words, outcome === 'destroys' && 'That destroys data.', caveat), line),
-        ...(wakes ? [] : nextTry(held, effect, 'The controller notices that only at its next try.', hasCommands)),
+        ...(wakes
+          ? []
+          : nextTry(
+              held,
+              effect,
+              'The controller notices that change only when it next tries the deletion.',
+              hasCommands,
+            )),
       ];
     });
 }

@@ -84,13 +84,14 @@ function doubt(facts: SearchFacts, clues: Clues, traces: Trace[]): string | unde
   const homes = [...traces, ...named.map(({ subject }) => subject)].flatMap((each) => each.namespace ?? []);
 
   const lease = leaseHeldOutside(facts, clues, homes);
-  if (lease?.holder === '') return `Lease ${keyOf(lease)} was released only a moment ago, so it may be restarting`;
-  if (lease) return `Lease ${keyOf(lease)} was renewed lately, so it may run outside the cluster`;
+  if (lease?.holder === '')
+    return `Lease ${keyOf(lease)} was released only a moment ago, so the controller may be restarting`;
+  if (lease) return `Lease ${keyOf(lease)} was renewed recently, so the controller may run outside the cluster`;
   const other = otherCandidate(facts, clues, homes) ?? servingFromElsewhere(facts);
-  if (other) return `${describeRef(other)} could be it`;
+  if (other) return `${describeRef(other)} could be the controller`;
   const person = named.find((grant) => !isAccount(grant));
   if (person)
-    return `${person.subject.kind} ${person.subject.name} has rights on the kind, so it may run outside the cluster`;
+    return `${person.subject.kind} ${person.subject.name} has rights on this kind, so the controller may run outside the cluster`;
   const ended = traces.filter(({ lastSeenAt }) => lastSeenAt !== undefined);
   const hasEnded = ({ subject }: Grant): boolean =>
     ended.some(
@@ -99,12 +100,12 @@ function doubt(facts: SearchFacts, clues: Clues, traces: Trace[]): string | unde
     );
   const usable = named.find((grant) => accounts.has(keyOf(grant.subject)) && !hasEnded(grant));
   if (usable)
-    return `ServiceAccount ${keyOf(usable.subject)} has rights on the kind and no workload, so it was removed or runs outside the cluster`;
+    return `ServiceAccount ${keyOf(usable.subject)} has rights on this kind, but no workload uses it. The controller was removed, or runs outside the cluster`;
   const unseen = accountsThatMayWrite(facts).find(({ subject }) => facts.unsearched?.includes(subject.namespace ?? ''));
   if (unseen)
     return `ServiceAccount ${keyOf(unseen.subject)} may write the kind, and some kinds of workload could not be listed in its namespace`;
   if (wroteAt && !beside && !ended.some(({ lastSeenAt = 0 }) => lastSeenAt + LAST_WRITE_MS >= Date.parse(wroteAt)))
-    return 'something wrote the status after the deletion began, and nothing shows that it has ended since';
+    return 'something wrote the status after the deletion began, and nothing shows that the writer has stopped since';
   return undefined;
 }
 
@@ -121,12 +122,12 @@ export function judgeAbsence(facts: SearchFacts, clues: Clues): Absence {
   const reason = doubt(facts, clues, traces);
   if (trace && !reason) {
     const ends = traces.flatMap(({ lastSeenAt }) => (lastSeenAt === undefined ? [] : lastSeenAt + LAST_WRITE_MS));
-    const words = `${trace.words}. Nothing else that was found could be it`;
+    const words = `${trace.words}. No other workload could be the controller`;
     return { state: 'Gone', words, ...(ends.length > 0 && { endedBy: Math.max(...ends) }) };
   }
-  const nothing = 'nothing shows where it ran, so it may be hosted or run outside the cluster';
+  const nothing = 'nothing shows where the controller ran. It may run outside the cluster';
   return {
     state: 'Unknown',
-    words: `RBAC, workloads, Leases and the CRD lead to no workload that is surely it, and ${reason ?? nothing}`,
+    words: `no workload was found that is certainly this finalizer's controller, and ${reason ?? nothing}`,
   };
 }

@@ -85,7 +85,7 @@ function lesserSign(facts: SearchFacts, clues: Clues, workload: Workload): strin
   if (reaches.includes('broad') && clues.resembleProject(name))
     return `its ServiceAccount may write ${plural}, and its name fits`;
   if (release?.namespace === namespace && labels['app.kubernetes.io/instance'] === release.name)
-    return `it is of ${release.tool} ${release.name}, as the CRD is`;
+    return `it belongs to ${release.tool} ${release.name}, as the CRD does`;
   return undefined;
 }
 

@@ -28,7 +28,7 @@ export interface FoundController {
 
 const unknown = (why: string): FoundController => ({
   state: 'Unknown',
-  evidence: `The state of its controller is unknown: ${why}.`,
+  evidence: `The state of the controller is unknown: ${why}.`,
 });
 
 /** The `default` account may not be what a workload logs in with, unless a role of that account names the kind. */
@@ -78,12 +78,12 @@ async function judge(
     Running: 'is running',
     NotReady: 'has no ready Pod',
     ScaledToZero: 'is scaled to zero',
-    Forbidden: `cannot remove it: ServiceAccount ${namespace}/${account} may neither update nor patch ${qualifiedPlural(facts.type)}`,
+    Forbidden: `cannot remove the finalizer: ServiceAccount ${namespace}/${account} may neither update nor patch ${qualifiedPlural(facts.type)}`,
   };
   return {
     state,
     workload,
-    evidence: `Its controller, ${describeRef(workload)}, ${words[state]}. It was identified because ${why}.`,
+    evidence: `The controller, ${describeRef(workload)}, ${words[state]}. It was identified because ${why}.`,
   };
 }
 
@@ -92,7 +92,7 @@ async function controlPlane(evidence: Evidence, name: string): Promise<FoundCont
   const leases = await readLeases(evidence, 'kube-system');
   const lease = leases.find((each) => each.name === 'kube-controller-manager');
   if (lease && !lease.lapsed)
-    return { state: 'Running', evidence: `Its controller is ${name}, and the control plane is running.` };
+    return { state: 'Running', evidence: `The controller is ${name}, and the control plane is running.` };
   return unknown(
     `it is ${name}, and Lease kube-system/kube-controller-manager ${lease ? 'has lapsed' : 'is not there'}`,
   );
@@ -136,7 +136,7 @@ async function judgeAll(
   const [first, ...others] = await Promise.all(candidates.map((each) => judge(evidence, facts, each)));
   if (!first) {
     const { words, ...absence } = judgeAbsence(facts, clues);
-    return absence.state === 'Gone' ? { ...absence, evidence: `Its controller is gone: ${words}.` } : unknown(words);
+    return absence.state === 'Gone' ? { ...absence, evidence: `The controller is gone: ${words}.` } : unknown(words);
   }
   if (others.some(({ state }) => state !== first.state))
     return unknown(
@@ -147,7 +147,7 @@ async function judgeAll(
     );
   const lease = first.workload && first.state !== 'Running' && leaseHeldOutside(facts, clues, []);
   return lease && lease.holder !== '' && clues.isItsLease(lease)
-    ? unknown(`its workload does no work, but something else renews Lease ${keyOf(lease)}`)
+    ? unknown(`the controller's workload is not running, but something else renews Lease ${keyOf(lease)}`)
     : first;
 }
 
@@ -171,7 +171,7 @@ export async function findController(
     wroteAt: statusWrittenAt(object),
   };
   if (oneFor && !query.variety)
-    return unknown(`which one it is depends on ${oneFor}, which is not set or was not read`);
+    return unknown(`which workload is the controller depends on ${oneFor}, which is not set or was not read`);
   const key = `controller ${JSON.stringify({ ...query, entry: undefined })}`;
   const { endedBy, ...found } = await evidence.context.lists.once(key, evidence.maxAgeMs, () =>
     search(evidence, query).catch((thrown: unknown) => {

@@ -3,7 +3,7 @@ import type { BlindSpot } from './facts';
 
 export const BLIND_SPOTS = {
   argoLists: {
-    check: "Whether Argo CD's list of namespaces has this one.",
+    check: "Whether Argo CD's list of namespaces includes this namespace.",
     stake: 'If it does, and nothing prunes the list, Argo CD stops deploying to the whole cluster.',
   },
   temporal: {
@@ -11,11 +11,11 @@ export const BLIND_SPOTS = {
     stake: 'If one does, its workflows and their history are destroyed too.',
   },
   served: {
-    check: 'Whether it serves a webhook or an API for the cluster.',
+    check: 'Whether this namespace serves a webhook or an API for the cluster.',
     stake: 'If it does, requests from other namespaces fail once it has gone.',
   },
   operators: {
-    check: 'Whether other namespaces use an operator that runs in it.',
+    check: 'Whether other namespaces use an operator that runs in this one.',
     stake: 'If they do, their objects are no longer managed, and cannot finish deleting.',
   },
   volumes: {
@@ -27,7 +27,7 @@ export const BLIND_SPOTS = {
     stake: 'If one does, it may create the cloud resource again before the namespace goes.',
   },
   helm: {
-    check: 'Whether a Helm release in it has objects elsewhere.',
+    check: 'Whether a Helm release in this namespace has objects elsewhere.',
     stake: 'Those would stay, and block the next installation of the chart.',
   },
 } satisfies Record<string, BlindSpot>;

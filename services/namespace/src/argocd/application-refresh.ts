@@ -56,8 +56,8 @@ function refreshRepair(app: Application, secret: ClusterSecret, mark: string, re
         fact(
           'why',
           app.deletedAt
-            ? `It is still deleting after Tenure edited the namespace list of Secret ${secret.name}. Argo CD may not try again for minutes.`
-            : `It shows an error, which may date from before Tenure edited the namespace list of Secret ${secret.name}.`,
+            ? `The Application is still deleting after Tenure edited the namespace list of Secret ${secret.name}. Argo CD may not try again for minutes.`
+            : `The Application shows an error, which may date from before Tenure edited the namespace list of Secret ${secret.name}.`,
         ),
       ],
       // Without --overwrite, the command cannot replace a hard refresh that someone has asked for since.

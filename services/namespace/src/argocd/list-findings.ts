@@ -66,7 +66,7 @@ export function troubleFinding(
   // Cluster-wide rights and a refusal contradict each other, so one review is out of date. The refusal is believed.
   const expected = trouble === 'forbidden' && impact?.severity === 'info' ? 'warning' : impact?.severity;
   const consequence = isFailing
-    ? `Argo CD is already failing on that, as the conditions of Application ${someOf(failing)} show. Until the list is fixed, nothing deploys to this cluster, and none of its Applications finishes deleting.`
+    ? `Argo CD is already failing because of that, as the conditions of Application ${someOf(failing)} show. Until the list is fixed, nothing deploys to this cluster, and none of its Applications finishes deleting.`
     : impact?.consequence;
   const hint = optInHint(secret, prune);
   return finding(reason, refTo(ClusterSecrets, secret), {

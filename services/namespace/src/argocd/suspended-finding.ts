@@ -39,21 +39,21 @@ export function suspendedFinding(facts: ListFacts): Finding {
     severity: full && anyLost ? 'warning' : undefined,
     namespaces: [...names, ...lost],
     title: anyLost
-      ? `Tenure will not restore some names that it took out of Argo CD's Secret ${keyOf(secret)}`
-      : `Tenure has a record of names that it took out of Argo CD's Secret ${keyOf(secret)}`,
+      ? `Tenure will not restore some namespaces that it removed from Argo CD's Secret ${keyOf(secret)}`
+      : `Tenure has a record of namespaces that it removed from Argo CD's Secret ${keyOf(secret)}`,
     // The names that will not be restored come first, because a long message is cut short.
     evidence: [
       anyLost &&
         fact(
           'forgotten',
-          `Tenure will not restore these names that it took out, because ${full ? 'its record was full, or ' : ''}7 days have passed: ${named.filter(Boolean).join(', and ')}.`,
+          `Tenure will not restore these namespaces, because ${full ? 'its record was full, or ' : ''}7 days have passed: ${named.filter(Boolean).join(', and ')}.`,
         ),
       suspensions.damaged.length > 0 &&
         fact('record', `Some of the record in ${keys.join(', ')} is not as Tenure wrote it, and is ignored.`),
       unreadable &&
         fact('record', 'Tenure has written over a part of its record that it could not read. The audit log quotes it.'),
       names.length > 0 &&
-        fact('suspended', `Tenure took these namespaces out of its list: ${someOf(names, MOST_NAMED)}.`),
+        fact('suspended', `Tenure removed these namespaces from the Secret's list: ${someOf(names, MOST_NAMED)}.`),
       ownerWarning(secret),
     ],
     steps: [
@@ -62,13 +62,16 @@ export function suspendedFinding(facts: ListFacts): Finding {
       names.length > 0 &&
         next.repairs(
           optedIn(secret)
-            ? 'You need do nothing: Tenure restores each suspended name if its namespace is back within 7 days, and Argo CD has access to it.'
-            : `None is restored while the Secret lacks the annotation ${PRUNE_ANNOTATION}. Add the annotation to have them restored.`,
+            ? 'No action is needed: Tenure adds each namespace back if it exists again within 7 days, and Argo CD has access to it.'
+            : `No namespace is restored while the Secret lacks the annotation ${PRUNE_ANNOTATION}. Add the annotation to have them restored.`,
         ),
       names.length > 0 &&
         secret.forgotten !== undefined &&
         next.leaves('Dismiss only the forgotten names.', annotationRemoval(secret, forgotten)),
-      next.leaves('Forget all of the names. Tenure will then restore none.', annotationRemoval(secret, records)),
+      next.leaves(
+        'Clear the record. Tenure will then restore none of those namespaces.',
+        annotationRemoval(secret, records),
+      ),
     ],
   });
 }

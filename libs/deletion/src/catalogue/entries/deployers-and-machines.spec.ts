@@ -42,7 +42,9 @@ describe('forcing', () => {
     const whole = { spec: { providerID: 'i-1' } } as unknown as KubeObject;
     expect(costOf(entry, { whole, state: 'Running' })).not.toContain('leaves the machine running');
     expect(costOf(entry, { whole, state: 'Gone' })).toMatch(/running.*only until Karpenter runs again.*instance i-1/);
-    expect(costOf(entry, { state: 'Unknown' })).toMatch(/^Removing it by hand has Karpenter terminate.*not running/);
+    expect(costOf(entry, { state: 'Unknown' })).toMatch(
+      /^Removing the finalizer by hand has Karpenter terminate.*not running/,
+    );
   });
 });
 

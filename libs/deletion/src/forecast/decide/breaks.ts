@@ -15,7 +15,7 @@ import { temporalBreaks } from './temporal';
 
 function reachOf({ deployed, otherCluster }: Deployer, name: string, isCatalogued: boolean): string | undefined {
   if (!deployed)
-    return 'Deleting it deletes what it deployed. That could not be read, so it may reach outside the namespace.';
+    return 'Deleting this object also deletes what it deployed. The list of those objects could not be read, so some may be outside the namespace.';
   const isOwn = ({ kind, namespace, name: own }: ObjectRef): boolean =>
     (kind === 'Namespace' ? own : namespace) === name;
   const outside = otherCluster ? deployed : deployed.filter((each) => !isOwn(each));
@@ -43,7 +43,7 @@ function deployerBreaks({ deployers, holds, namespace }: NamespaceFacts): Risk[]
     };
     const look = next.reads('See what it deployed.', kubectl('describe', item.type, item.object.metadata));
     if (!hold?.entry)
-      return { ...risk, steps: [look, next.reads("Check in its operator's manual what a deletion takes along.")] };
+      return { ...risk, steps: [look, next.reads("Check in its operator's manual what else a deletion removes.")] };
     const keeping = { ...hold.entry, waysOut: hold.entry.waysOut.filter(({ outcome }) => outcome === 'keeps') };
     const ways = waysOut({ item, whole: item.object, entry: keeping, controller: hold.controller, paused: false });
     const byHand = next.leaves(
@@ -56,7 +56,7 @@ function deployerBreaks({ deployers, holds, namespace }: NamespaceFacts): Risk[]
 function operatorBreaks({ operators, namespace }: NamespaceFacts): Risk[] {
   return operators.map(({ workload, user }) => ({
     object: workload,
-    message: `It is the controller, or a part of the controller, of objects elsewhere, such as ${describeRef(user)}.`,
+    message: `This workload is the controller, or a part of the controller, of objects in other namespaces, such as ${describeRef(user)}.`,
     steps: [
       next.reads(
         `Keep ${namespace.metadata.name} while that operator is needed. See the objects of that kind.`,
@@ -84,7 +84,7 @@ export function argoRisks(
       title: `Argo CD's Secret ${keyOf(secret)} lists namespace ${name}`,
       harmless: pruned || impact.severity === 'info',
       message: sentences(
-        `Argo CD's list of namespaces has ${name}, which would no longer exist.`,
+        `Argo CD's list of namespaces includes ${name}, which would no longer exist.`,
         impact.consequence,
         pruned ? 'Tenure, in enforce mode, then prunes the list.' : 'Nothing will take the name out of the list.',
         ownerWarning(secret)?.text,

@@ -108,7 +108,7 @@ function helmLeftovers({ helmObjects, namespace }: NamespaceFacts): Consequence[
             "Unless others rely on the release's objects, uninstall the release first.",
             command('helm', 'uninstall', release, '-n', name),
           );
-    const message = `It belongs to Helm release ${release}, whose record goes with the namespace. The object stays, and Helm then refuses to install the chart in another namespace.`;
+    const message = `This object belongs to Helm release ${release}, whose record is deleted with the namespace. The object stays, and Helm then refuses to install the chart in another namespace.`;
     return { object: refOf(item), message, steps: [step], certain: true };
   });
 }
@@ -119,7 +119,7 @@ function unsearchedReleases({ items, blindSpots, namespace }: NamespaceFacts): C
   const releaseOf = ({ object }: Item): string => object.metadata.labels?.name ?? '';
   return uniqueBy(items.filter(isHelmRecord), releaseOf).map((item) => ({
     object: refOf(item),
-    message: `It is the record of Helm release ${releaseOf(item)}, whose objects outside the namespace may stay.`,
+    message: `This Secret is the record of Helm release ${releaseOf(item)}, whose objects outside the namespace may stay.`,
     steps: [
       next.reads(
         'See whether the release has objects outside the namespace.',

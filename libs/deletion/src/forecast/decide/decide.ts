@@ -25,7 +25,7 @@ function cautionsOf(relations: Relations, stays: Map<Item, Stay>, going: Set<Ite
       const why = stays.get(item)?.why;
       return {
         item,
-        message: `It has finalizer ${finalizer}, and goes only with the namespace${why ? `, because ${why}` : ''}.`,
+        message: `This object has finalizer ${finalizer}, and is deleted together with the namespace and not before it${why ? `, because ${why}` : ''}.`,
       };
     });
   const kept = [...going].flatMap((item) => {

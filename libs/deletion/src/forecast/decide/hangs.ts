@@ -74,7 +74,7 @@ function judge(hold: ControlledHold, relations: Relations, needs: Needs): Risk &
     capsule && fact('capsule', capsule),
   ]);
   const byHand =
-    "A teardown leaves this object to the namespace's own deletion. If its controller will not outlast that, delete the object first. Look at it.";
+    "A teardown leaves this object to the namespace's own deletion. If its controller stops during that deletion, delete the object first. Look at the object.";
   return {
     object: refOf(item),
     ...(when
@@ -102,7 +102,7 @@ function unprotectedTenant({ tenancy: { tenant }, namespace, items }: NamespaceF
     {
       object: refTo(Tenants, tenant),
       harmless: true,
-      message: `It has no spec.preventDeletion. Removing it, or reinstalling its CRD, deletes namespace ${namespace.metadata.name}${claims && ` and claim ${claims}`}.`,
+      message: `The Tenant has no spec.preventDeletion. Removing the Tenant, or reinstalling its CRD, deletes namespace ${namespace.metadata.name}${claims && ` and claim ${claims}`}.`,
       title: `Tenant ${tenant.name} is not protected from deletion`,
       steps: [
         next.repairs(

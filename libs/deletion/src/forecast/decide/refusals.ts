@@ -70,7 +70,7 @@ function cannotGoFirst(relations: Relations, needs: Needs, stays: Map<Item, Stay
   return [...stays].flatMap(([item, { why, remedy }]) => {
     const danger = relations.goingFirst.has(item) && dangerOfStaying(item, relations, needs);
     if (!danger) return [];
-    const message = `It cannot be deleted first, because ${why}. It cannot be left to the namespace's deletion, because ${danger}.`;
+    const message = `This object cannot be deleted before the namespace, because ${why}. Nor can it be deleted with the namespace, because ${danger}.`;
     return { object: refOf(item), message, steps: lookThen(item, remedy) };
   });
 }

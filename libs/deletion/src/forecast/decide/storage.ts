@@ -57,7 +57,7 @@ export function storageBreaks(facts: NamespaceFacts): Risk[] {
       .filter((item) => namesDriver(item, driver) || provisions(item, driver, facts))
       .map((item) => ({
         object: refOf(item),
-        message: `It may run storage driver ${driver}, whose volumes other namespaces use: claim ${claims(volumes)}. Those could no longer be mounted or deleted.`,
+        message: `This workload may run storage driver ${driver}, whose volumes other namespaces use: claim ${claims(volumes)}. Those could no longer be mounted or deleted.`,
         steps,
       })),
   );

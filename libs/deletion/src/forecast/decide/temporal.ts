@@ -63,7 +63,7 @@ export function temporalBreaks({ temporal, items, namespace }: NamespaceFacts, a
       if (twins.length === 0) return [];
       return {
         object: refTo(kind, object),
-        message: `It stands for the same data as ${someOf(twins.map(keyOf))}, which temporal-operator would destroy.`,
+        message: `This object uses the same Temporal data as ${someOf(twins.map(keyOf))}, which temporal-operator would destroy.`,
         title: `Deleting ${describeRef(refTo(kind, object))} would destroy data that another namespace uses`,
         steps: [
           next.reads(
