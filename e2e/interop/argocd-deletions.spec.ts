@@ -1,4 +1,4 @@
-import { commandsIn, eventually, paste, showOnFailure, startArgoCd, useSandbox } from '../support';
+import { claim, commandsIn, eventually, namespace, paste, showOnFailure, startArgoCd, useSandbox } from '../support';
 import { accountWith, workload } from '../support/operators';
 import { object, report } from '../support/stuck';
 
@@ -13,7 +13,7 @@ beforeAll(async () => {
   showOnFailure(() => [argo.controller, argo.repoServer]);
   await argo.admit('shop', 'billing');
   await argo.register(['shop', 'billing']);
-  await argo.commit('first');
+  await argo.commit('first', claim('', 'data'));
 }, 240_000);
 
 const project = (name: string) =>
@@ -90,4 +90,33 @@ it('tells a stopped controller from one without rights, and starting it finishes
   expect((await pendingOn('billing')).controller.state).toBe('Running');
   await argo.controller.start();
   await untilGone(app);
+});
+
+// This deletes Argo CD's namespace, so it comes last.
+it('refuses a teardown that would delete claims elsewhere, and then deletes only the claim that its plan names', async () => {
+  const [shop, billing] = await Promise.all(['shop', 'billing'].map(deployed));
+  const [kept, lost] = [claim('shop', 'data'), claim('billing', 'data')];
+  const teardown = async (...flags: string[]) =>
+    (await report(sandbox, ['teardown', 'argocd', '--yes', '--timeout', '60s', ...flags])).namespaces[0];
+
+  const refused = await teardown();
+  expect(refused).toMatchObject({ outcome: 'Refused', state: 'Active', deleted: [] });
+  expect(refused.message).toMatch(/PersistentVolumeClaim (shop|billing)\/data/);
+  expect(refused.breaks.toSorted()).toEqual([
+    expect.stringContaining('PersistentVolumeClaim billing/data'),
+    expect.stringContaining('PersistentVolumeClaim shop/data'),
+  ]);
+  for (const each of [shop, billing, kept, lost])
+    expect((await sandbox.read(each)).metadata).not.toHaveProperty('deletionTimestamp');
+
+  expect(refused.remedies).toContainEqual(expect.stringContaining(`take finalizer ${FINALIZER} off`));
+  await sandbox.patch(shop, { metadata: { finalizers: null } });
+  const allowed = await teardown('--allow-breakage');
+  expect(allowed).toMatchObject({
+    outcome: 'Gone',
+    breaks: [expect.stringContaining('PersistentVolumeClaim billing/data')],
+  });
+  expect([await sandbox.read(namespace('argocd')), await sandbox.read(lost)]).toEqual([undefined, undefined]);
+  expect((await sandbox.read(kept)).metadata).not.toHaveProperty('deletionTimestamp');
+  expect([await argo.deployed('shop'), await argo.deployed('billing')]).toEqual(['first', undefined]);
 });

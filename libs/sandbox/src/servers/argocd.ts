@@ -39,7 +39,7 @@ interface ApplicationStatus {
   status?: { sync?: { status?: string }; conditions?: { type: string; message: string }[] };
 }
 
-/** Argo CD's application controller, repo server and Redis, with a Git repository that holds one ConfigMap. */
+/** Argo CD's application controller, repo server and Redis, with a Git repository that holds a ConfigMap. */
 export class ArgoCd {
   /** The namespace of Argo CD's Secrets and Applications. */
   readonly namespace = HOME;
@@ -157,10 +157,10 @@ export class ArgoCd {
     return application(HOME, name, { destination, spec: { source, syncPolicy: { automated: { selfHeal: true } } } });
   }
 
-  /** Commits new text for the ConfigMap. */
-  async commit(text: string): Promise<void> {
+  /** Commits new text for the ConfigMap, and adds `others` to the repository. */
+  async commit(text: string, ...others: Manifest[]): Promise<void> {
     const manifest = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: GREETING }, data: { text } };
-    this.repository.write('greeting.json', manifest);
+    for (const each of [manifest, ...others]) this.repository.write(`${each.metadata.name}.json`, each);
     await this.git('add', '.');
     await this.git('-c', 'user.name=sandbox', '-c', 'user.email=sandbox@example.invalid', 'commit', '--message', text);
   }
