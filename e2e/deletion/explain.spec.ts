@@ -288,7 +288,7 @@ it.concurrent('says what deleting a live namespace would hang, break or leave be
 it.concurrent('warns that its suggestions need the same --context', async () => {
   await untilHeld('ci-43');
   expect((await explain('ci-43', '--context', 'sandbox')).stdout).toMatch(
-    /Add --context sandbox to the commands above\.\n$/,
+    /Add --context sandbox to each command in this report\.\n$/,
   );
 });
 

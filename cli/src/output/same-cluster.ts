@@ -11,5 +11,5 @@ export const clusterFlags = ({ kubeconfig, context }: ClusterOptions): string[] 
 /** A suggested command has no --kubeconfig or --context, so without this note it could be run on another cluster. */
 export function sameClusterNote(options: ClusterOptions): NextStep[] {
   const flags = clusterFlags(options);
-  return flags.length > 0 ? [next.reads(`Add ${command(...flags)} to the commands above.`)] : [];
+  return flags.length > 0 ? [next.reads(`Add ${command(...flags)} to each command in this report.`)] : [];
 }
