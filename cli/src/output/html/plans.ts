@@ -20,7 +20,7 @@ const LISTS = [
 function lines(all: PlanLine[]): Markup {
   const list = (some: PlanLine[]): Markup =>
     markup`<ul>${groupsOf(some, ({ text }) => text).map(
-      (same) => markup`<li>${same.map(({ object }) => markup`<b>${object}</b> `)}<span>${same[0]?.text}</span></li>\n`,
+      (same) => markup`<li>${same.map(({ object }) => markup`<b>${object}</b> `)}<span>${same[0].text}</span></li>\n`,
     )}</ul>`;
   const rest = all.slice(MOST_LINES);
   return markup`${list(all.slice(0, MOST_LINES))}${

@@ -122,7 +122,7 @@ dt .badge { min-width: 4.25rem; }
 
 .plan > .body { display: block; }
 .plan > .body > * + * { margin-top: 1rem; }
-.plan > .body > .stages, .plan h4 + * { margin-top: .375rem; }
+.plan > .body h4 + * { margin-top: .375rem; }
 .notice { padding: .5rem .75rem; border-radius: 6px; background: var(--tint); }
 .notice dt { color: var(--tone); font-weight: 600; }
 .stages, .lists { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(15rem, 100%), 1fr)); gap: .75rem 1.75rem; }
