@@ -32,11 +32,31 @@ const MESSAGES = [
   ['<Password>$</Password>', '<Password>REDACTED</Password>'],
   ['helm --password $ --debug: exit 1', 'helm --password REDACTED --debug: exit 1'],
   ['curl -u ci:$ failed', 'curl -u ci:REDACTED failed'],
+  ['parse "amqp://ci:$": invalid port ":$" after host', 'parse "amqp://REDACTED": invalid port ":REDACTED" after host'],
+  ['dial admin:$@db.shop.svc: refused', 'dial admin:REDACTED@db.shop.svc: refused'],
+  ['open root:$@/shop', 'open root:REDACTED@/shop'],
+  ['mysqldump -u root -p$ shop', 'mysqldump -u root -pREDACTED shop'],
+  ['redis-cli -h cache -a $ ping', 'redis-cli -h cache -a REDACTED ping'],
+  ['docker login -u ci -p $ failed', 'docker login -u ci -p REDACTED failed'],
+  ['args ["--password","$"]', 'args ["--password","REDACTED"]'],
+  ['password    = $', 'password    = REDACTED'],
+  ['PASSWORD_DB=$', 'PASSWORD_DB=REDACTED'],
+  ['SECRET_KEY_BASE=$', 'SECRET_KEY_BASE=REDACTED'],
+  ['password: |\n  $', 'password: REDACTED\n  REDACTED'],
+  ['{&quot;password&quot;:&quot;$&quot;}', '{&quot;password&quot;:&quot;REDACTED&quot;}'],
+  ['Authorization: Splunk $', 'Authorization: Splunk REDACTED'],
+  ['sent Bearer "$"', 'sent Bearer "REDACTED"'],
+  ['- name: DB_PASSWORD\n  value: $', '- name: DB_PASSWORD\n  value: REDACTED'],
+  ['{Name:API_TOKEN Value:$ ValueFrom:nil}', '{Name:API_TOKEN Value:REDACTED ValueFrom:nil}'],
+  ['{"value":"$","name":"DB_PASS"}', '{"value":"REDACTED","name":"DB_PASS"}'],
+  ['map[data:map[any:$] kind:Secret]', 'map[data:map[REDACTED] kind:Secret]'],
+  ['stringData:\n  any: $\ntype: Opaque', 'stringData:\n  REDACTED\ntype: Opaque'],
+  ['\x1b[36mpassword\x1b[0m=$', 'password=REDACTED'],
 ];
 
 describe.each(['hunter2x', 'p@ss/w0rd#1', 'a&b;c,d=e:f9', 'pässwörd7'])('the credential %s', (secret) => {
   it.each(MESSAGES)('is taken out of %s', (message, expected) => {
-    expect(quote(message.replace('$', secret))).toBe(expected);
+    expect(quote(message.replaceAll('$', secret))).toBe(expected);
     expect(quote(expected)).toBe(expected);
   });
 });
@@ -60,6 +80,9 @@ it.each([
   ['to=amqp%3A%2F%2Fci%3Apw%40mq', 'to=amqp%3A%2F%2FREDACTED%40mq'],
   ['jdbc:oracle:thin:scott/tiger@//db/shop', 'jdbc:oracle:thin:REDACTED@//db/shop'],
   [`refused shop_${'0a'.repeat(16)}`, 'refused shop_REDACTED'],
+  ['dial postgres://ci:two words@db/shop', 'dial postgres://REDACTED@db/shop'],
+  ['GET /v1/zones?key=abc&page=2', 'GET /v1/zones?key=REDACTED&page=2'],
+  [String.raw`{"url":"https:\/\/hooks.test\/T1\/abc"}`, String.raw`{"url":"https:\/\/hooks.test"}`],
   ['password: swordfish', 'password: REDACTED'],
   ['login with password hunter2 failed', 'login with password REDACTED failed'],
   [String.raw`password="two \" words" user=ci`, 'password="REDACTED" user=ci'],
@@ -73,6 +96,16 @@ it.each([
 it.each([
   'BucketNotEmpty: the bucket still has objects in it',
   'VolumeIsInUseByOnePod',
+  '\x1b[31mfailed\x1b[0m',
+  'failed to refresh token: invalid_grant',
+  'failed to retrieve credentials: AADSTS700016: Application not found',
+  'failed to reset password: pq: role "app" does not exist',
+  'unable to rotate password: rpc error: code = Unavailable',
+  'missing bearer credentials',
+  'cannot clone ssh://git@git.test/shop',
+  'serviceAccount:ci-1@shop.iam.gserviceaccount.com lacks a role',
+  'PASSWORD_FILE=/etc/db/password is empty',
+  'mysql is down, and mkdir -p /data failed',
   'secret "db-password" not found',
   'cannot read secret: shop/db-1',
   'secret: "db-1" not found',
@@ -99,7 +132,7 @@ it('shows no part of a credential, wherever the text is cut', () => {
     fc.integer({ min: 4000, max: 4096 }).map((length) => 'https://a.test/'.padEnd(length, 'x')),
   );
   const property = fc.property(padding, fc.constantFrom(...MESSAGES), (before, [message]) => {
-    expect(quote(`${before} ${message.replace('$', 'ЖЖЖЖЖЖЖЖЖЖЖ1')}`)).not.toContain('Ж');
+    expect(quote(`${before} ${message.replaceAll('$', 'ЖЖЖЖЖЖЖЖЖЖЖ1')}`)).not.toContain('Ж');
   });
   fc.assert(property, { seed: 1, numRuns: 500 });
 });
@@ -108,6 +141,11 @@ it('marks a text that it has cut', () => {
   expect(quote('word '.repeat(200))).toBe(`${'word '.repeat(120)}…`);
   expect(quote(`https://a.test/${'b'.repeat(4000)} ${'c'.repeat(100)}`)).toBe('https://a.test…');
 });
+
+it("takes a token out of the query of a resource's address", () =>
+  expect(withoutLogin('https://git.test/a?private_token=abc&ref=main')).toBe(
+    'https://git.test/a?private_token=REDACTED&ref=main',
+  ));
 
 it("takes only the login out of a resource's address", () => {
   expect(withoutLogin('https://ci:pw@git.test/q7Zt2LmXv9RbK4sWd8HyP3nC')).toBe(

@@ -4,6 +4,7 @@ const LONGEST_QUOTE = 600;
 /** Only this much of a text is searched, so that a huge message cannot keep the process busy. */
 const LONGEST_SEARCHED = 4096;
 const LONGEST_WORD = 2000;
+const COLOURS = /\p{Cc}\[[\d;]*m/gu;
 
 /** The start of a text, without a word that the cut would split. Half of a credential might match no pattern. */
 export function wholeWords(text: string, most: number): string {
@@ -23,8 +24,17 @@ function redact(text: string, patterns: CredentialPattern[]): string {
   return text.replace(/[^]/g, (character, at: number) => (!hidden[at] ? character : hidden[at - 1] ? '' : 'REDACTED'));
 }
 
+/** A program's coloured output has escapes between a name and its value. They are dropped if they hide a credential. */
+function withoutCredentials(text: string): string {
+  const redacted = redact(text, CREDENTIAL_PATTERNS);
+  const plain = redacted.replace(COLOURS, '');
+  const again = plain === redacted ? plain : redact(plain, CREDENTIAL_PATTERNS);
+  return again === plain ? redacted : again;
+}
+
 /** The path or query of a URL may be a token, as in a webhook's address or a signed link. */
-const withoutUrlPaths = (text: string): string => text.replace(/(https?:\/\/[^/?#\s"]+)[^\s"]*/gi, '$1');
+const withoutUrlPaths = (text: string): string =>
+  text.replace(/((?:https?|wss?):(?:\\?\/){2}[^/\\?#\s"]+)[^\s"]*/gi, '$1');
 
 /**
  * Another program's words, such as a condition, an Event or a server's error, made fit to show and store: without
@@ -32,7 +42,7 @@ const withoutUrlPaths = (text: string): string => text.replace(/(https?:\/\/[^/?
  */
 export function quote(words = '', most = LONGEST_QUOTE): string {
   const searched = wholeWords(words, Math.max(most, LONGEST_SEARCHED));
-  const text = withoutUrlPaths(redact(searched, CREDENTIAL_PATTERNS)).trim();
+  const text = withoutUrlPaths(withoutCredentials(searched)).trim();
   return text.length > most || searched !== words ? `${text.slice(0, most)}…` : text;
 }
 

@@ -44,7 +44,7 @@ export async function recentWarnings(evidence: Evidence, { metadata }: KubeObjec
     const { involvedObject, reason = '', message, reportingComponent, series, lastTimestamp, eventTime } = event;
     const at = Date.parse(series?.lastObservedTime ?? lastTimestamp ?? eventTime ?? event.metadata.creationTimestamp);
     if (reportingComponent?.startsWith('tenure.dev/') || evidence.context.now() - at > RECENT_MS) return [];
-    return [{ uid: involvedObject.uid, at, reason, words: quote(message) }];
+    return [{ uid: involvedObject.uid, at, reason: quote(reason), words: quote(message) }];
   });
   const own = 'objects' in listed ? listed.objects.filter(({ uid }) => uid === metadata.uid) : [];
   return uniqueBy(
