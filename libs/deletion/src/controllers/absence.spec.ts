@@ -53,6 +53,19 @@ const SIGNS_OF_LIFE = {
   'a Lease that is renewed from outside': { leases: [lease('elsewhere', 'cd34.acme.io', 'laptop_1', false)] },
   'a user with rights on the kind': { grants: [{ subject: { kind: 'User', name: 'hosted' }, reach: 'status' }] },
   'an account with no workload': { grants: [account('remote', 'agent')], accounts: ['remote/agent'] },
+  'a user with its name and a wildcard role': {
+    grants: [{ subject: { kind: 'User', name: 'hosted:widget-operator' }, reach: 'broad' }],
+  },
+  'an account with its name, a wildcard role and no workload': {
+    grants: [account('remote', 'acme-agent', 'broad')],
+    accounts: ['remote/acme-agent'],
+  },
+  'a Lease of any name that its Pod renews from another cluster': {
+    leases: [lease('kube-system', 'leader-lock', 'widget-operator-6b7c8d9f4-q2w4z_1', false)],
+  },
+  'its image under another name, which watches the namespace and lost its RoleBinding there': {
+    workloads: [{ ...deployment('platform', 'app'), images: ['acme/operator'], watches: ['shop'] }],
+  },
   'a write since the deletion': { wroteAt: '2026-01-01T00:00:00Z' },
   'a move to a wildcard role': {
     workloads: [deployment('new', 'widget-operator')],
@@ -80,6 +93,18 @@ const SIGNS_OF_LIFE = {
 };
 
 it.each(Object.entries(TRACES))('is Gone with %s', (_, trace) => expect(stateWith(trace)).toBe('Gone'));
+
+it.each(Object.entries(SIGNS_OF_LIFE))('is not Gone with %s', (_, sign) => {
+  for (const trace of Object.values(TRACES)) expect(stateWith(trace, sign)).not.toBe('Gone');
+});
+
+it("is Gone though the cluster's administrators may write every kind", () => {
+  const grants = ['system:masters', 'kubeadm:cluster-admins'].map((name) => ({
+    subject: { kind: 'Group', name },
+    reach: 'broad',
+  }));
+  expect(stateWith(TRACES['a dangling binding'], { grants })).toBe('Gone');
+});
 
 it('is never Gone with a sign of life, whatever the traces', () => {
   const [traces, signs] = [
@@ -216,6 +241,8 @@ it('does not say that a controller went with a namespace that it serves from ano
   };
   expect(stateWith(topic, { workloads: [deployment('kafka', 'other-entity-operator')] })).toBe('Gone');
   expect(stateWith(topic, { workloads: [deployment('kafka', 'main-entity-operator')] })).toBe('Unknown');
+  const hosted = { subject: { kind: 'User', name: 'topic-operator' }, reach: 'status', clusterWide: true };
+  expect(stateWith(topic, { grants: [hosted] })).toBe('Unknown');
 });
 
 it('trusts no trace but a Lease for a controller that a cloud may host', () => {

@@ -17,7 +17,7 @@ export function leaseHeldOutside(facts: SearchFacts, clues: Clues, homes: string
   const inHome = (lease: Lease): boolean => homes.includes(lease.namespace) && lease.namespace !== 'kube-system';
   return leases
     .filter((lease) => !lease.lapsed && (entry?.controller.runs !== 'beside' || lease.namespace === namespace))
-    .filter((lease) => clues.isItsLease(lease) || clues.resemble(lease.name) || inHome(lease))
+    .filter((lease) => clues.isItsLease(lease) || clues.resemble(lease.name, lease.holder) || inHome(lease))
     .find((lease) => !workloads.some((workload) => holds(workload, lease)));
 }
 
@@ -27,7 +27,9 @@ function otherCandidate(facts: SearchFacts, clues: Clues, homes: string[]): Work
   return workloads.find((workload) => {
     const { name, account } = workload;
     if (!isInReach(facts, workload)) return false;
-    if (clues.mayRunItsImage(workload) && mayWrite(grants, workload)) return true;
+    // The RoleBinding of a controller that watches one namespace from another goes when that namespace is deleted.
+    const mayServe = mayWrite(grants, workload) || workload.watches?.includes(facts.namespace ?? '');
+    if (clues.mayRunItsImage(workload) && mayServe) return true;
     if (named.some((grant) => isGrantedTo(grant, workload)) || clues.addedFinalizer(workload)) return true;
     const mayBeIts = (lease: Lease): boolean =>
       clues.isItsLease(lease) ||
@@ -76,11 +78,31 @@ export function namespacesToSearch(facts: SearchFacts, clues: Clues): string[] {
   return [...new Set(namespaces)].filter((name) => facts.namespaces.has(name));
 }
 
+/**
+ * The grants that the controller could be using from outside the cluster. A wildcard role, such as `cluster-admin`,
+ * counts only for a subject that is named like the project. A controller that runs beside its objects has its
+ * ServiceAccount there.
+ */
+function grantsItMayUse(facts: SearchFacts, clues: Clues): Grant[] {
+  const { entry, grants, namespace, workloads } = facts;
+  const isNamedLikeIt = (subject: Grant['subject']): boolean =>
+    clues.resembleProject(subject.name) ||
+    clues.namesController(subject) ||
+    (clues.resemble(subject.name) && CONTROLLER_NAME.test(subject.name));
+  const isItsWildcard = (grant: Grant): boolean =>
+    grant.reach === 'broad' &&
+    isNamedLikeIt(grant.subject) &&
+    !workloads.some((workload) => isGrantedTo(grant, workload));
+  return [...namedGrants(facts, clues), ...grants.filter(isItsWildcard)].filter(
+    (grant) => entry?.controller.runs !== 'beside' || !isAccount(grant) || grant.subject.namespace === namespace,
+  );
+}
+
 /** The first reason to think that the controller may still be running. */
 function doubt(facts: SearchFacts, clues: Clues, traces: Trace[]): string | undefined {
-  const { accounts, entry, namespace, wroteAt } = facts;
+  const { accounts, entry, wroteAt } = facts;
   const beside = entry?.controller.runs === 'beside';
-  const named = namedGrants(facts, clues).filter(({ subject }) => !beside || subject.namespace === namespace);
+  const named = grantsItMayUse(facts, clues);
   const homes = [...traces, ...named.map(({ subject }) => subject)].flatMap((each) => each.namespace ?? []);
 
   const lease = leaseHeldOutside(facts, clues, homes);
