@@ -115,6 +115,17 @@ it("reads the documentation's example of a catalogue entry", () => {
   expect(entry.pausedBy.map(({ of }) => of?.name)).toEqual([undefined, 'spec.server']);
 });
 
+it.each([
+  ['retry: { wak: restart }', 'unknown key "finalizers[0].retry.wak"; did you mean "wake"?'],
+  ['deploys: { listd: status.resources }', 'did you mean "listed"?'],
+  ['pausedBy: [{ field: spec.paused, iss: [a] }]', 'did you mean "is"?'],
+  ['waitsFor: [{ owned: true, onlyDeletin: true }]', 'did you mean "onlyDeleting"?'],
+  ['deleting: [{ when: [{ field: a, isNot: [] }], outcome: keeps, effect: d }]', 'isNot must name a value'],
+])('names the mistake in a catalogue entry with %s', (part, message) => {
+  const facts = `finalizers: [a], controller: { name: b }, forcing: { leaves: data, effect: c }`;
+  expect(() => load(`finalizers: [{ ${facts}, ${part} }]`)).toThrow(message);
+});
+
 it('reads a catalogue entry with a plain pause field and a source as text', () => {
   const facts = `finalizers: [a], controller: { name: b }, forcing: { leaves: data, effect: c }`;
   const [entry] = load(`finalizers: [{ ${facts}, pausedBy: [spec.paused], source: our wiki }]`).finalizers;

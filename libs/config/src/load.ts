@@ -59,8 +59,10 @@ function readFile(path: string): Tree {
 }
 
 function shapeOf(schema: unknown): z.ZodRawShape | undefined {
-  if (schema instanceof z.ZodPrefault || schema instanceof z.ZodDefault || schema instanceof z.ZodArray)
-    return shapeOf(schema.unwrap());
+  if (schema instanceof z.ZodPrefault || schema instanceof z.ZodDefault) return shapeOf(schema.unwrap());
+  if (schema instanceof z.ZodArray || schema instanceof z.ZodOptional) return shapeOf(schema.unwrap());
+  if (schema instanceof z.ZodUnion)
+    return Object.fromEntries(schema.options.flatMap((option) => Object.entries(shapeOf(option) ?? {})));
   return schema instanceof z.ZodObject ? schema.shape : undefined;
 }
 

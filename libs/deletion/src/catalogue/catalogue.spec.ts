@@ -2,7 +2,7 @@ import { matchesGlob } from '@tenure/text';
 import { Catalogue } from './catalogue';
 import { catalogueEntry, type CatalogueEntry } from './schema';
 import { shipped } from './entries';
-import { textsAt } from './fields';
+import { meets, textsAt } from './fields';
 
 const entries = shipped.map((entry) => catalogueEntry.parse(entry));
 const catalogue = new Catalogue();
@@ -155,4 +155,9 @@ describe('the shipped catalogue', () => {
     expect(entryFor('configmaps', 'example.kubernetes.io/cleanup')).toBeUndefined();
     expect(new Catalogue([own]).entryFor(typeOf('scaledobjects.keda.sh'), 'finalizer.keda.sh')).toBe(own);
   });
+});
+
+it('takes True for a flag that is set, but not for the text "true"', () => {
+  const when = [{ field: 'spec.drop', is: ['True'] }];
+  expect([true, 'true'].map((drop) => meets({ spec: { drop } }, when))).toEqual([true, false]);
 });

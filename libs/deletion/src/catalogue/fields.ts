@@ -22,10 +22,11 @@ export const meets = (object: unknown, when: When): boolean =>
   when.every(({ field, is, isNot }) => {
     const values = valuesAt(object, field);
     const has = (patterns: string[]): boolean =>
-      values.some(
-        (value) =>
-          !isRecord(value) && patterns.some((pattern) => matchesGlob(pattern, String(value), { caseSensitive: true })),
-      );
+      values.some((value) => {
+        // A flag has no case, and YAML also spells it `True`.
+        const options = { caseSensitive: typeof value !== 'boolean' };
+        return !isRecord(value) && patterns.some((pattern) => matchesGlob(pattern, String(value), options));
+      });
     return is || isNot ? (!is || has(is)) && !(isNot && has(isNot)) : values.length > 0;
   });
 

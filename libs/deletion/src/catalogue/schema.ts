@@ -16,11 +16,13 @@ const resource = matching(/^[a-z0-9][a-z0-9.-]*$/, 'must be a plural and its gro
 /** An object that this one names. With no `namespace`, it is in the same one. */
 const reference = { resource, name: field, namespace: field.optional() };
 
+const patterns = list(z.string({ error: 'must be text' })).min(1, 'must name a value');
+
 /**
  * Tests of the object's fields, all of which must hold. With `is`, some value of the field matches one of the patterns.
  * With `isNot`, none does, which is also true of a field that is not set. With neither, the field is set, even to "".
  */
-const test = { field, is: list(z.string()).optional(), isNot: list(z.string()).optional() };
+const test = { field, is: patterns.optional(), isNot: patterns.optional() };
 const when = list(mapping(test));
 
 /** The fields that identify a thing, each with a noun for it: `bucket`. */
