@@ -66,7 +66,7 @@ function looksRandom(value: string): boolean {
 }
 
 /** The user of a login, which is not the prefix of an identity such as `serviceAccount:ci@shop.iam.example.com`. */
-const USER = raw`(?<![\w.-])(?!(?:oidc|serviceAccount|mailto):)[\w.-]+`;
+const USER = raw`(?<![\w.-]|User \\?")(?!(?:oidc|serviceAccount|mailto):)[\w.-]+`;
 
 export const ADDRESSES: CredentialPattern[] = [
   // A user alone may be a token. A password may hold an unescaped `/` or `@`, so it runs to the last `@`.

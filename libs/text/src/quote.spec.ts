@@ -102,6 +102,7 @@ it.each([
   'failed to reset password: pq: role "app" does not exist',
   'unable to rotate password: rpc error: code = Unavailable',
   'missing bearer credentials',
+  'User "entra:bob2@example.com" cannot list resource "pods"',
   'cannot clone ssh://git@git.test/shop',
   'serviceAccount:ci-1@shop.iam.gserviceaccount.com lacks a role',
   'PASSWORD_FILE=/etc/db/password is empty',
