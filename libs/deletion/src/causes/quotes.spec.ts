@@ -1,4 +1,4 @@
-import { failingConditions } from './quotes';
+import { failingConditions, recentWarnings } from './quotes';
 
 it.each([
   ['Cordoned', 'False', 'NodeSchedulable', false],
@@ -14,4 +14,20 @@ it.each([
   ['Teardown', 'True', 'CleanupError', true],
 ])('%s=%s with reason %s is quoted as a failure: %s', (type, status, reason, quoted) => {
   expect(failingConditions({ status: { conditions: [{ type, status, reason }] } })).toHaveLength(Number(quoted));
+});
+
+it("redacts an Event's reason, where some controllers put the whole error", async () => {
+  const event = {
+    metadata: { creationTimestamp: '2026-01-01T00:00:00Z' },
+    involvedObject: { uid: 'u' },
+    reason: 'dial postgres://admin:hunter2x@db',
+    message: 'failed',
+  };
+  const evidence = {
+    context: { policy: { readsSensitive: true }, now: () => Date.parse(event.metadata.creationTimestamp) },
+    scopeOf: (namespace) => namespace,
+    collect: (_purpose, _type, _options, pick) => Promise.resolve({ objects: pick(event) }),
+  };
+  const warnings = await recentWarnings(evidence, { metadata: { uid: 'u' } });
+  expect(JSON.stringify(warnings)).toContain('postgres://REDACTED@db');
 });
