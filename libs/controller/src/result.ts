@@ -12,7 +12,7 @@ import {
 } from '@tenure/findings';
 import type { Failure } from './context';
 import type { Verdict } from './reconciler';
-import { Held } from './repair/guards';
+import { Withheld } from './repair/guards';
 import { changeDigest, describeChange, isIgnored, repairId, targetOf, type Repair } from './repair/repair';
 
 /** A passing error becomes a finding once it has lasted this long. */
@@ -87,7 +87,7 @@ export function reportOf(verdict: Verdict, failures: Failure[] = [], lasting = f
   const repairs = verdict.repairs ?? [];
   const stillDue = new Set(repairs.map(repairId));
   const whyNot = failures.flatMap(({ repair, error }) => {
-    if (error instanceof Held) return [error.finding];
+    if (error instanceof Withheld) return [error.finding];
     return stillDue.has(repairId(repair)) && isWorthReporting(error, lasting)
       ? [failureFinding('RepairFailed', targetOf(repair), error, repair.finding.namespaces)]
       : [];

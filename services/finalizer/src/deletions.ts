@@ -1,6 +1,6 @@
 import { Inject, Injectable } from '@nestjs/common';
 import { CONFIG } from '@tenure/config';
-import { Held, type Context, type Reconciler, type Repair, type Trigger, type Verdict } from '@tenure/controller';
+import { Withheld, type Context, type Reconciler, type Repair, type Trigger, type Verdict } from '@tenure/controller';
 import { absent, known } from '@tenure/errors';
 import type { Kind, TemporalCluster, TemporalResource } from '@tenure/events';
 import { keyOf, type ObjectId } from '@tenure/kube';
@@ -133,7 +133,7 @@ export abstract class Deletions implements Reconciler<State> {
             .catch((error: unknown) => {
               // A call that the bulkhead rejected was never made, so it is not a failure.
               throw error instanceof Crowded
-                ? new Held('DeletionPending', repair.finding, error.retryAfterMs ?? 0)
+                ? new Withheld('DeletionPending', repair.finding, error.retryAfterMs ?? 0)
                 : error;
             }),
       },

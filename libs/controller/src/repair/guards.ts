@@ -25,7 +25,7 @@ const within = (tally: Tally | undefined, windowMs: number): Tally =>
   tally?.filter(({ at }) => at > Date.now() - windowMs) ?? [];
 
 /** A repair that a guard holds back. It is not a failure of the repair, so it brings its own finding. */
-export class Held extends TenureError {
+export class Withheld extends TenureError {
   constructor(
     reason: ErrorReason,
     readonly finding: Finding,
@@ -52,7 +52,7 @@ export class Guards {
     private readonly api: KubeReader,
   ) {}
 
-  /** Throws `Held` if this change was made three times lately, and is due yet again. */
+  /** Throws `Withheld` if this change was made three times lately, and is due yet again. */
   async checkContest(repair: Repair): Promise<void> {
     const key = contestKey(repair);
     const made = key === undefined ? [] : within(this.counters.get(key), CONTEST.windowMs);
@@ -72,7 +72,7 @@ export class Guards {
           : 'The object names no other field manager.'),
       remedy: `Change whatever undoes it, or leave the object to that: ${kubectl('annotate', kind, object, 'tenure.dev/ignore=true')}`,
     });
-    throw new Held('RepairContested', held, (made[0]?.at ?? 0) + CONTEST.windowMs - Date.now());
+    throw new Withheld('RepairContested', held, (made[0]?.at ?? 0) + CONTEST.windowMs - Date.now());
   }
 
   async countMade(repair: Repair): Promise<void> {
@@ -84,7 +84,7 @@ export class Guards {
       ]);
   }
 
-  /** Takes a place in the budget of external deletions, or throws `Held`. One object's retries share one place. */
+  /** Takes a place in the budget of external deletions, or throws `Withheld`. One object's retries share one place. */
   async reserveDeletion(repair: Repair): Promise<Reservation> {
     const { count, per } = this.budget;
     const { object } = repair.change;
@@ -97,7 +97,7 @@ export class Guards {
         message: `Tenure has made its limit of ${count} server-side deletions in ${formatDuration(per)}, so this one waits.`,
         remedy: 'Check that so many deletions were meant. If so, wait, or raise limits.externalDeletions.count.',
       });
-      throw new Held('RepairBudgetExhausted', held, (others[0]?.at ?? Date.now()) + per - Date.now());
+      throw new Withheld('RepairBudgetExhausted', held, (others[0]?.at ?? Date.now()) + per - Date.now());
     });
     // Another replica may share the place, so one that did not delete never gives back a place that was used.
     return {

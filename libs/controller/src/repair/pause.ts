@@ -7,7 +7,7 @@ import { finding, kubectl, refTo, type Finding } from '@tenure/findings';
 import { KubeClient } from '@tenure/kube';
 import { Service } from '@tenure/service';
 import { Telemetry } from '@tenure/telemetry';
-import { Held } from './guards';
+import { Withheld } from './guards';
 import { PAUSE_ANNOTATION, PauseSwitch, type PauseState } from './pause-switch';
 
 declare module '@tenure/errors' {
@@ -62,13 +62,13 @@ export class Pause implements OnApplicationShutdown {
     onAbort(signal, () => this.listeners.delete(listener));
   }
 
-  /** Throws `Held` if no repair may be made. It makes no call. */
+  /** Throws `Withheld` if no repair may be made. It makes no call. */
   check(): void {
     if (!this.stopsRepairs) return;
     const paused = this.paused();
     const message = `Repairs wait until Tenure can read whether namespace ${this.switch.namespace} is paused.`;
     const held = this.switch.current?.state === 'paused' ? paused : { ...paused, message, remedy: 'Wait.' };
-    throw new Held('RepairsPaused', held, RETRY_MS);
+    throw new Withheld('RepairsPaused', held, RETRY_MS);
   }
 
   /**
@@ -83,7 +83,7 @@ export class Pause implements OnApplicationShutdown {
       const why = `the deletion waits until Tenure can read whether namespace ${this.switch.namespace} is paused: ${message}`;
       throw new TenureError('Transient', reason, why, { cause: thrown, retryAfterMs });
     });
-    if (isPaused) throw new Held('RepairsPaused', this.paused(), RETRY_MS);
+    if (isPaused) throw new Withheld('RepairsPaused', this.paused(), RETRY_MS);
   }
 
   findings(): Finding[] {

@@ -1,6 +1,6 @@
 import { TenureError } from '@tenure/errors';
 import { Volumes } from '@tenure/events';
-import { Held } from './guards';
+import { Withheld } from './guards';
 import { endedAs, Repairer } from './repairer';
 
 const finding = { reason: 'VolumeUnlabelled', message: 'm' };
@@ -38,7 +38,7 @@ function setUp({ contested = false, writeError = undefined, auditError = undefin
     },
     guards: {
       checkContest: async () =>
-        contested && Promise.reject(new Held('RepairContested', { reason: 'RepairContested', message: 'm' }, 1)),
+        contested && Promise.reject(new Withheld('RepairContested', { reason: 'RepairContested', message: 'm' }, 1)),
       reserveDeletion: async () => ({ close: async () => undefined }),
       countMade: async () => undefined,
     },

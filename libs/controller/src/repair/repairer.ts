@@ -6,7 +6,7 @@ import type { Telemetry } from '@tenure/telemetry';
 import type { Audit } from './audit';
 import type { ClusterEvents } from './cluster-events';
 import { guardedWrite } from './guarded-write';
-import { Held, type Guards } from './guards';
+import { Withheld, type Guards } from './guards';
 import { OutcomeUnknown } from './lost-reply';
 import type { Pause } from './pause';
 import {
@@ -54,7 +54,7 @@ export interface Attempt {
 
 function resultOf(repair: Repair, error: TenureError, server: string | undefined): RepairResult {
   if (error instanceof OutcomeUnknown || server === 'unknown') return { outcome: 'unknown', error };
-  if (error instanceof Held) return { outcome: 'held', error };
+  if (error instanceof Withheld) return { outcome: 'held', error };
   if (error.reason === 'NamespaceMissing' && repair.change.verb !== 'create') {
     // The object outlived a namespace that was forced away. It is not gone, and no write can reach it.
     return { outcome: 'failed', error: new TenureError('Terminal', error.reason, error.message, { cause: error }) };

@@ -16,7 +16,7 @@ import { keyOf } from '@tenure/kube';
 import { dropConversion, removeSubjects, removeWebhooks, unregisterApi } from './removals';
 
 /** One way in which an object points into a namespace. */
-export interface Reference {
+export interface NamespaceReference {
   namespace: string;
   /** Such as `Webhook a.example.com calls Service ci-42/hook`. */
   what: string;
@@ -30,7 +30,7 @@ export interface Referrer<T extends Identity = Identity> {
   severity?: Severity;
   /** Set if the namespace serves the object, which stops working without it. Otherwise it is only left behind. */
   served?: boolean;
-  references(object: T): Reference[];
+  references(object: T): NamespaceReference[];
   /** Takes out the references into `namespaces`. `condition` begins the sentence, and says when that is right. */
   remedy(object: T, namespaces: string[], condition: string): string;
   byNamespace: Index<T>;
@@ -119,7 +119,7 @@ const MOST_SAID = 10;
 const distinct = (texts: string[]): string[] => [...new Set(texts)].slice(0, MOST_SAID);
 
 /** A finding's message: the references, then the sentence `state`, then their consequences. */
-export const describeReferences = (references: Reference[], state: string): string =>
+export const describeReferences = (references: NamespaceReference[], state: string): string =>
   [
     ...distinct(references.map(({ what }) => `${what}.`)),
     state,
