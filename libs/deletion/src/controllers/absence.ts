@@ -127,6 +127,6 @@ export function judgeAbsence(facts: SearchFacts, clues: Clues): Absence {
   const nothing = 'nothing shows where it ran, so it may be hosted or run outside the cluster';
   return {
     state: 'Unknown',
-    words: `RBAC, workloads, Leases and the CRD lead to no workload that is surely it, and ${reason ?? nothing}`,
+    words: `no workload could be identified as that controller, and ${reason ?? nothing}`,
   };
 }
