@@ -12,6 +12,7 @@ import {
   tenantStatus,
   testCrds,
   useSandbox,
+  volume,
 } from '../support';
 import { followRemedy, paste } from '../support/remedies';
 import {
@@ -23,6 +24,7 @@ import {
   object,
   report,
   serviceWebhook,
+  untilGone,
 } from '../support/stuck';
 import { onTerminal } from '../support/terminal';
 
@@ -165,6 +167,46 @@ it.concurrent("stops at an object that hangs, and carries on when run again, wit
     stdout: expect.stringContaining('is gone'),
   });
   expect(await sandbox.read(namespace('pr-2'))).toBeUndefined();
+});
+
+it.concurrent(
+  'does not exit 0 while a volume remains, also when it is run again after the namespace has gone',
+  async () => {
+    await createNamespaces(sandbox, 'pr-disk');
+    const [data] = await sandbox.apply(claim('pr-disk', 'data', { volume: 'pr-disk' }));
+    const disk = volume('pr-disk', { annotations: { 'pv.kubernetes.io/provisioned-by': 'sandbox.invalid' } });
+    const claimRef = { namespace: 'pr-disk', name: 'data', uid: data.metadata.uid };
+    await sandbox.apply({ ...disk, spec: { ...disk.spec, claimRef, persistentVolumeReclaimPolicy: 'Delete' } });
+    await deleteNamespaces(sandbox, 'pr-disk');
+    await untilGone(sandbox, 'pr-disk');
+
+    expect(await outcomes(['pr-disk', '--yes', '--timeout', '1s'])).toMatchObject({
+      code: 1,
+      'pr-disk': { outcome: 'Stuck', state: 'Gone', hanging: [{ kind: 'PersistentVolume', name: 'pr-disk' }] },
+    });
+    await sandbox.remove(disk);
+    expect(await outcomes(['pr-disk', '--yes'])).toMatchObject({ code: 0, 'pr-disk': { outcome: 'Gone' } });
+  },
+);
+
+it.concurrent('refuses a namespace that owns another, which the garbage collector would delete', async () => {
+  const [parent] = await sandbox.apply(namespace('pr-parent'));
+  await sandbox.apply(object('v1', 'Namespace', { name: 'pr-child', ownerReferences: [ownerReference(parent)] }));
+  expect(await outcomes(['pr-parent', '--yes'])).toMatchObject({
+    code: 1,
+    'pr-parent': { outcome: 'Refused', breaks: [expect.stringMatching(/^Namespace pr-child: .*owns it/)] },
+  });
+  expect(await isLive(parent)).toBe(true);
+});
+
+it.concurrent("warns of the namespace's own finalizer, if its controller is gone", async () => {
+  await sandbox.apply(namespace('pr-marked', { finalizers: ['controller.cattle.io/namespace-auth'] }));
+  expect(await outcomes(['pr-marked', '--dry-run'])).toMatchObject({
+    code: 0,
+    'pr-marked': {
+      warnings: expect.arrayContaining([expect.stringMatching(/namespace-auth, whose controller is not/)]),
+    },
+  });
 });
 
 it.concurrent('waits for the end if someone else deletes the namespace while a step is held', async () => {

@@ -1,5 +1,6 @@
 import { pause } from '@tenure/async';
 import {
+  cleanUpsAfter,
   describeItem,
   forecastDeletion,
   objections,
@@ -68,7 +69,7 @@ export class NamespaceTeardown {
       const refusal = refusalByName(this.name, this.connection.config);
       if (refusal) throw new Stop('Refused', refusal);
       const namespace = await this.look();
-      if (this.state === 'Terminating') return;
+      if (!namespace || this.state === 'Terminating') return;
       const [plan, blind] = await Promise.all([this.forecast(evidence, namespace), this.blindAfterwards()]);
       this.plan = plan;
       this.unchecked.push(...blind);
@@ -88,13 +89,16 @@ export class NamespaceTeardown {
   run(deadline: number): Promise<void> {
     return this.attempt(async () => {
       const { namespace } = this;
-      if (!namespace) return;
-      const deleter = new Deleter(this.connection.client, namespace, false);
-      if (this.state === 'Active') await this.deleteInOrder(deleter, deadline);
-      if (this.state === 'Active') await this.deleteNamespace(deleter);
-      const message = await this.untilGone(namespace, deadline);
-      await this.runSteps([...this.awaited.values()], deleter, deadline);
-      this.end('Gone', message);
+      const wasLive = this.state === 'Active';
+      if (namespace && wasLive) {
+        const deleter = new Deleter(this.connection.client, namespace, false);
+        await this.deleteInOrder(deleter, deadline);
+        if (this.state === 'Active') await this.deleteNamespace(deleter);
+      }
+      const isReplaced = namespace !== undefined && (await this.untilGone(namespace, deadline));
+      if (!wasLive && !isReplaced) await this.findCleanUps();
+      await this.runSteps([...this.awaited.values()], undefined, deadline);
+      this.end('Gone', isReplaced ? 'A new namespace has taken its name, and was not touched.' : '');
     });
   }
 
@@ -106,8 +110,7 @@ export class NamespaceTeardown {
   private async deleteInOrder(deleter: Deleter, deadline: number): Promise<void> {
     let rounds = 0;
     for (let plan = this.plan; plan; plan = await this.planAgain()) {
-      for (const step of [...plan.steps, ...plan.afterwards])
-        if (step.action === 'await') this.awaited.set(step.item.object.metadata.uid, { ...step, after: [] });
+      this.remember([...plan.steps, ...plan.afterwards]);
       if (plan.steps.length === 0) return;
       if (rounds === MOST_ROUNDS) {
         const names = someOf(plan.steps.flatMap(({ item, optional }) => (optional ? [] : describeItem(item))));
@@ -127,11 +130,29 @@ export class NamespaceTeardown {
     }
   }
 
-  private runSteps(steps: Step[], deleter: Deleter, deadline: number): Promise<Item[]> {
+  private remember(steps: Step[]): void {
+    for (const step of steps)
+      if (step.action === 'await') this.awaited.set(step.item.object.metadata.uid, { ...step, after: [] });
+  }
+
+  /** An earlier run, or someone else, deleted the namespace, so no plan says what to wait for. */
+  private async findCleanUps(): Promise<void> {
+    const { afterwards, unchecked, failures } = await cleanUpsAfter(
+      await this.connection.evidence(this.name),
+      this.name,
+    );
+    if (failures[0]) throw failures[0];
+    this.unchecked.push(...unchecked);
+    this.remember(afterwards);
+  }
+
+  private runSteps(steps: Step[], deleter: Deleter | undefined, deadline: number): Promise<Item[]> {
     return new StepRunner(steps, {
       ...{ client: this.connection.client, deleter, deadline },
       beforeDeleting: async () => {
-        if (hasIgnoreAnnotation(await this.look()))
+        const live = await this.look();
+        if (!live) throw new Stop('Gone', '');
+        if (hasIgnoreAnnotation(live))
           throw new Stop('Refused', `Namespace ${this.name} is annotated ${IGNORE_ANNOTATION}.`);
       },
       onGone: (item) => {
@@ -163,8 +184,8 @@ export class NamespaceTeardown {
     }
   }
 
-  /** Stops if the namespace is gone, or if another has taken the name of the one that was first seen. */
-  private async look(): Promise<RawNamespace> {
+  /** Stops if another namespace has taken the name of the one that was first seen. */
+  private async look(): Promise<RawNamespace | undefined> {
     const before = this.namespace;
     const live = known(await probeNamespace(this.connection.client, this.name));
     if (live && before && before.metadata.uid !== live.metadata.uid) {
@@ -172,15 +193,12 @@ export class NamespaceTeardown {
       throw new Stop('Refused', 'It was deleted and made again meanwhile. The new one was not touched.');
     }
     this.see(live);
-    if (!live) throw new Stop('Gone', '');
     return live;
   }
 
-  private isStillLive(): Promise<boolean> {
-    return this.look().then(
-      () => this.state === 'Active',
-      (error: unknown) => (this.state === 'Gone' ? false : Promise.reject(error as Error)),
-    );
+  private async isStillLive(): Promise<boolean> {
+    await this.look();
+    return this.state === 'Active';
   }
 
   private see(live: RawNamespace | undefined): void {
@@ -210,7 +228,7 @@ export class NamespaceTeardown {
   /** Gives no plan if someone else has begun to delete the namespace. */
   private async planAgain(): Promise<Forecast | undefined> {
     const namespace = await this.look();
-    if (this.state === 'Terminating') return undefined;
+    if (!namespace || this.state === 'Terminating') return undefined;
     const plan = await this.forecast(await this.connection.evidence(this.name), namespace);
     await this.check(plan, namespace);
     return plan;
@@ -237,8 +255,8 @@ export class NamespaceTeardown {
     this.state = 'Terminating';
   }
 
-  /** Resolves to a sentence if there is more to say than that it is gone. */
-  private async untilGone({ metadata }: RawNamespace, deadline: number): Promise<string> {
+  /** Resolves to whether a new namespace has taken its name. */
+  private async untilGone({ metadata }: RawNamespace, deadline: number): Promise<boolean> {
     this.say('waiting for the namespace to go');
     const end = await waitUntilGone(() => probeNamespace(this.connection.client, this.name), metadata.uid, deadline);
     if (end.state === 'unknown') {
@@ -247,7 +265,7 @@ export class NamespaceTeardown {
     }
     this.see(end.state === 'present' ? end.object : undefined);
     if (end.state === 'present') throw new Stop('Stuck', 'It did not go in time.');
-    return end.replaced ? 'A new namespace has taken its name, and was not touched.' : '';
+    return end.replaced;
   }
 
   private say(words: string): void {

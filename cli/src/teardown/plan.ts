@@ -53,8 +53,8 @@ function orderLines({ steps, afterwards }: Forecast, name: string): string[] {
 }
 
 export function renderPlan(teardown: NamespaceTeardown): string[] {
-  const { name, plan } = teardown;
-  if (!plan) return teardown.outcome ? [] : [`Namespace ${name} is Terminating already.`, ''];
+  const { name, plan, state } = teardown;
+  if (!plan) return state === 'Terminating' ? [`Namespace ${name} is Terminating already.`, ''] : [];
   const list = (label: string, texts: string[]): string[] => limited(texts.map((each) => labelled(label, each)));
   const faults = plan.leaves.filter(({ harmless }) => !harmless);
   const lines = [

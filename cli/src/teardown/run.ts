@@ -25,7 +25,11 @@ export async function tearDown(
   options.onPlanned?.(all);
 
   const live = all.filter(({ outcome, state }) => !outcome && state === 'Active');
+  const endGone = (): void => {
+    for (const each of all) if (each.state === 'Gone') each.end('Gone', '');
+  };
   if (options.dryRun) {
+    endGone();
     for (const each of live) each.end('Planned', 'the API server accepted a dry run. Nothing was changed.');
     for (const each of all) each.end('Planned', 'there is only its end to wait for.');
   } else if (live.length > 0 && !options.yes) {
@@ -35,7 +39,10 @@ export async function tearDown(
     );
     if (await options.ask?.(`Delete ${chosen}, on ${connection.api.server.origin}?`))
       await Promise.all(live.map((each) => each.recheck()));
-    else for (const each of all) each.end('Declined', 'Nothing was changed.');
+    else {
+      endGone();
+      for (const each of all) each.end('Declined', 'Nothing was changed.');
+    }
   }
   const deadline = Date.now() + options.timeoutMs;
   await Promise.all(all.map((each) => each.run(deadline)));

@@ -16,7 +16,8 @@ const BATCH = 250;
 
 export interface StepHooks {
   client: KubeClient;
-  deleter: Deleter;
+  /** Not set once the namespace has gone, when steps can only wait. */
+  deleter: Deleter | undefined;
   deadline: number;
   /** Called before each batch of deletions. It throws to stop them. */
   beforeDeleting: () => Promise<void>;
@@ -148,6 +149,7 @@ export class StepRunner {
   /** Resolves to whether any deletion was begun. It waits for every request before it throws the first failure. */
   private async begin(due: Step[], live: Map<string, Item>): Promise<boolean> {
     const { deleter, beforeDeleting, say } = this.hooks;
+    if (!deleter) return false;
     await beforeDeleting();
     const ignored = [...this.required(), ...due].find(({ item }) =>
       hasIgnoreAnnotation((live.get(slotOf(item)) ?? item).object),

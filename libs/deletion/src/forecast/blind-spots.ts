@@ -26,6 +26,10 @@ export const BLIND_SPOTS = {
     check: 'Whether a GitOps tool puts back what is deleted.',
     stake: 'If one does, it may create the cloud resource again before the namespace goes.',
   },
+  owned: {
+    check: 'Whether it owns another namespace, or other cluster-scoped objects.',
+    stake: 'Kubernetes deletes those with it.',
+  },
   helm: {
     check: 'Whether a Helm release in it has objects elsewhere.',
     stake: 'Those would stay, and block the next installation of the chart.',

@@ -60,7 +60,7 @@ export interface StoredVolume {
   reliesOn: string[];
   /** The Secret with which its provisioner deletes the disk. */
   deletionSecret?: ObjectId | undefined;
-  /** A provisioner's finalizer keeps it until its disk has been deleted. */
+  /** It has a provisioner, and goes only when that has deleted its disk. */
   awaitsProvisioner: boolean;
 }
 
@@ -95,6 +95,8 @@ export interface NamespaceFacts {
   /** Kinds in which a clean-up would go on, and that could not be listed. */
   unseenContinuations: Served[];
 
+  /** The cluster-scoped objects that the garbage collector deletes with it, by their metadata. */
+  owned: { item: Item; holds: Hold[] }[];
   /** Objects elsewhere that point into it. */
   referrers: { referrer: Referrer; object: Identity }[];
   /** Workloads in it that may be the controller of objects elsewhere, each with one of those objects. */

@@ -5,6 +5,7 @@ import { decide } from './decide/decide';
 import { gather } from './gather/gather';
 import type { Forecast, ForecastOptions } from './types';
 
+export { cleanUpsAfter } from './clean-ups';
 export { refusalByName } from './decide/refusals';
 export { isInUse } from './decide/usages';
 export { describeRisk, findingsOf, objections, type Allowances, type Objection } from './judgement';

@@ -1,5 +1,5 @@
 // What an object's metadata says about who manages it.
-import { CAPSULE_GROUP, managingTool, Tenants } from '@tenure/events';
+import { CAPSULE_GROUP, Definitions, managingTool, Namespaces, Tenants } from '@tenure/events';
 import type { ObjectRef } from '@tenure/findings';
 import { groupOf, keyOf, qualifiedPlural, type KubeObject, type Resource } from '@tenure/kube';
 import { isOneOf, type Item } from '../read/item';
@@ -12,8 +12,13 @@ export const isInTenant = ({ metadata }: KubeObject): boolean =>
     ({ apiVersion, kind }) => kind === Tenants.kind && groupOf(apiVersion) === CAPSULE_GROUP,
   ) ?? false;
 
+export const HELM_RELEASE = 'meta.helm.sh/release-name';
+
 export const isHelmRecord = (item: Item): boolean =>
   isOneOf(item, 'secrets', 'configmaps') && item.object.metadata.labels?.owner === 'helm';
+
+/** Whether its deletion takes along other objects: those in a Namespace, or those of a CRD's kind. */
+export const isContainer = (item: Item): boolean => isOneOf(item, Namespaces.plural, qualifiedPlural(Definitions));
 
 /** Whether an operator defines the kind, and not Kubernetes. */
 export function isCustom({ apiVersion }: Resource): boolean {

@@ -1,19 +1,20 @@
 // What a namespace's deletion would break or delete for others.
-import { ClusterSecrets } from '@tenure/events';
+import { ClusterSecrets, Namespaces } from '@tenure/events';
 import { describeRef, kubectl, refTo, type ObjectRef } from '@tenure/findings';
 import { groupOf } from '@tenure/kube';
 import { command, sentences, someOf } from '@tenure/text';
 import { willBePruned } from '../../argocd/pruning';
 import { ownerWarning, removal } from '../../argocd/remedies';
 import { waysOut } from '../../causes/ways-out';
-import { refOf } from '../../read/item';
+import { isOneOf, refOf } from '../../read/item';
 import type { Deployer, NamespaceFacts } from '../facts';
+import { isContainer } from '../marks';
 import type { ForecastOptions, Risk } from '../types';
 import { referrerRisk } from './consequences';
 import { storageBreaks } from './storage';
 import { temporalBreaks } from './temporal';
 
-function reachOf({ deployed, otherCluster }: Deployer, name: string, isCatalogued: boolean): string | undefined {
+function describeReach({ deployed, otherCluster }: Deployer, name: string, isCatalogued: boolean): string | undefined {
   if (!deployed)
     return 'Deleting it deletes what it deployed. That could not be read, so it may reach outside the namespace.';
   const isOwn = ({ kind, namespace, name: own }: ObjectRef): boolean =>
@@ -34,7 +35,7 @@ function deployerBreaks({ deployers, holds, namespace }: NamespaceFacts): Risk[]
   return deployers.flatMap((deployer) => {
     const { item, prunes } = deployer;
     const hold = holdOn.get(item);
-    const message = prunes && reachOf(deployer, namespace.metadata.name, hold !== undefined);
+    const message = prunes && describeReach(deployer, namespace.metadata.name, hold !== undefined);
     if (!message) return [];
     const lookAt = `See what it deployed: ${kubectl('describe', item.type, item.object.metadata)}`;
     if (!hold?.entry)
@@ -48,6 +49,17 @@ function deployerBreaks({ deployers, holds, namespace }: NamespaceFacts): Risk[]
     const byHand = `To keep those, take finalizer ${hold.finalizer} off it before it is deleted. ${lookAt}`;
     return { object: refOf(item), message, remedy: way ? `Unless those are to go too, keep them. ${way}` : byHand };
   });
+}
+
+/** Deleting a Namespace or a CRD takes along objects that may be anyone's. */
+function ownedBreaks({ owned, namespace }: NamespaceFacts): Risk[] {
+  return owned
+    .filter(({ item }) => isContainer(item))
+    .map(({ item }) => ({
+      object: refOf(item),
+      message: `Namespace ${namespace.metadata.name} owns it, so the garbage collector would delete it too, with every object ${isOneOf(item, Namespaces.plural) ? 'in it' : 'of its kind'}.`,
+      remedy: `If it is to go too, remove it first. To keep it, take out its ownerReference: ${kubectl('edit', item.type, item.object.metadata)}`,
+    }));
 }
 
 function operatorBreaks({ operators, namespace }: NamespaceFacts): Risk[] {
@@ -88,6 +100,7 @@ export function breaksOf(facts: NamespaceFacts, { going, addresses }: ForecastOp
   const { name } = facts.namespace.metadata;
   return [
     ...deployerBreaks(facts),
+    ...ownedBreaks(facts),
     ...facts.referrers.flatMap(({ referrer, object }) => (referrer.served ? referrerRisk(referrer, object, name) : [])),
     ...operatorBreaks(facts),
     ...storageBreaks(facts),

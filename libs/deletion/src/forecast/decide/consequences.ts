@@ -1,20 +1,22 @@
 // What a deletion destroys, and what it leaves behind.
 import type { Identity } from '@tenure/events';
 import { kubectl, objectId, refTo, uniqueBy } from '@tenure/findings';
-import { command, someOf } from '@tenure/text';
+import { command, sentences, someOf } from '@tenure/text';
 import { deletingCase, mayGuard, namesAt } from '../../catalogue/deleting';
 import { describeReferences, RETAINED_VOLUMES, type Referrer } from '../../causes/referrers';
 import { groupBy } from '../../read/group-by';
-import { describeItem, isOneOf, refOf, type Item } from '../../read/item';
+import { describeItem, finalizersOf, isOneOf, refOf, type Item } from '../../read/item';
 import { BLIND_SPOTS } from '../blind-spots';
 import type { Hold, NamespaceFacts, StoredVolume } from '../facts';
-import { isHelmRecord } from '../marks';
+import { HELM_RELEASE, isContainer, isHelmRecord } from '../marks';
 import type { Consequence, Risk } from '../types';
 
 export interface Consequences {
   destroys: Consequence[];
   leaves: Consequence[];
 }
+
+const DATA_KINDS = ['persistentvolumeclaims', 'persistentvolumes', 'statefulsets.apps', 'secrets'];
 
 const capitalized = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
 const lookAt = ({ type, object }: Item): string => kubectl('describe', type, object.metadata);
@@ -57,7 +59,7 @@ export function referrerRisk(referrer: Referrer, object: Identity, name: string)
   };
 }
 
-export const volumesOf = ({ volumes, namespace }: NamespaceFacts): StoredVolume[] =>
+const volumesOf = ({ volumes, namespace }: NamespaceFacts): StoredVolume[] =>
   volumes.filter(({ volume }) => volume.claim?.namespace === namespace.metadata.name);
 
 function ofVolumes(facts: NamespaceFacts): Consequences {
@@ -83,21 +85,49 @@ function ofVolumes(facts: NamespaceFacts): Consequences {
   };
 }
 
+/** Whether deleting it may destroy data, or something outside the cluster. */
+const mayHoldData = (item: Item): boolean =>
+  isContainer(item) || finalizersOf(item).length > 0 || isOneOf(item, ...DATA_KINDS);
+
+/** `helm uninstall` deletes all of a release at once, so it is advised only if that loses no data and spoils no order. */
+function helmRemedy(release: string, outside: Item[], name: string, isOrdered: boolean): string {
+  const helm = (...verb: string[]): string => command('helm', ...verb, release, '-n', name);
+  const precious = someOf(outside.filter(mayHoldData).map(describeItem), 3);
+  if (!precious && !isOrdered)
+    return `Unless others rely on its objects, uninstall the release first: ${helm('uninstall')}`;
+  return sentences(
+    precious
+      ? `Uninstalling the release would also delete ${precious}, which may hold data or other objects.`
+      : 'Uninstalling the release would ignore the order in which held objects, and what they need, must go.',
+    `After the teardown, delete the objects that nobody needs. Save their list first: ${helm('get', 'manifest')}`,
+  );
+}
+
 /** Helm's record of a release goes with the namespace, and nothing then removes the release's objects elsewhere. */
-function helmLeftovers({ helmObjects, namespace }: NamespaceFacts): Consequence[] {
-  const { name } = namespace.metadata;
-  const byRelease = groupBy(helmObjects, ({ release }) => [release]);
-  return helmObjects.map(({ release, item }) => {
-    const definitions = (byRelease.get(release) ?? [])
-      .map((each) => each.item)
-      .filter(({ type }) => ['CustomResourceDefinition', 'Namespace'].includes(type.kind));
-    const remedy =
-      definitions.length > 0
-        ? `Uninstalling the release would also delete ${someOf(definitions.map(describeItem), 3)}, with every object of those kinds or in those namespaces. See what it holds: ${command('helm', 'get', 'manifest', release, '-n', name)}`
-        : `Unless others rely on its objects, uninstall the release first: ${command('helm', 'uninstall', release, '-n', name)}`;
+function helmLeftovers({ helmObjects, namespace }: NamespaceFacts, ordered: Item[]): Consequence[] {
+  const orderedReleases = new Set(ordered.map(({ object }) => object.metadata.annotations?.[HELM_RELEASE]));
+  return [...groupBy(helmObjects, ({ release }) => [release])].flatMap(([release, own]) => {
+    const outside = own.map(({ item }) => item);
+    const remedy = helmRemedy(release, outside, namespace.metadata.name, orderedReleases.has(release));
     const message = `It belongs to Helm release ${release}, whose record goes with the namespace. It stays, and blocks an installation of the chart in another namespace.`;
-    return { object: refOf(item), message, remedy, certain: true };
+    return outside.map((item) => ({ object: refOf(item), message, remedy, certain: true }));
   });
+}
+
+/** An owned Namespace or CRD is a break. */
+function ofOwned({ owned, namespace }: NamespaceFacts): Consequence[] {
+  return owned
+    .filter(({ item }) => !isContainer(item))
+    .map(({ item, holds }) => ({
+      object: refOf(item),
+      message: sentences(
+        `Namespace ${namespace.metadata.name} owns it, so the garbage collector deletes it too.`,
+        holds.some(({ entry }) => mayGuard(entry)) && 'That may delete what its controller keeps for it.',
+      ),
+      remedy: `To keep it, take out its ownerReference: ${kubectl('edit', item.type, item.object.metadata)}`,
+      certain: true,
+      harmless: true,
+    }));
 }
 
 /** The caller may not search the cluster for these releases' objects. */
@@ -106,32 +136,34 @@ function unsearchedReleases({ items, blindSpots, namespace }: NamespaceFacts): C
   const releaseOf = ({ object }: Item): string => object.metadata.labels?.name ?? '';
   return uniqueBy(items.filter(isHelmRecord), releaseOf).map((item) => ({
     object: refOf(item),
-    message: `It is the record of Helm release ${releaseOf(item)}, whose objects outside the namespace may stay.`,
+    message: `This record of Helm release ${releaseOf(item)} goes, but the release's objects outside the namespace may stay.`,
     remedy: `See whether the release has any: ${command('helm', 'get', 'manifest', releaseOf(item), '-n', namespace.metadata.name)}`,
     certain: false,
     harmless: true,
   }));
 }
 
-export function consequencesOf(facts: NamespaceFacts): Consequences {
+/** `ordered` are the objects that go before the namespace, and whatever those need. */
+export function consequencesOf(facts: NamespaceFacts, ordered: Item[]): Consequences {
   const { name } = facts.namespace.metadata;
   const holds = groupBy([...facts.holds, ...facts.continuations.flatMap((each) => each.holds)], ({ item }) => [item]);
   const parts = [...[...holds].map(([item, own]) => ofHolds(item, own)), ofVolumes(facts)];
-  const pruned = new Set(
-    facts.deployers.flatMap(({ prunes, otherCluster, deployed = [] }) =>
+  const takenAlong = new Set([
+    ...facts.deployers.flatMap(({ prunes, otherCluster, deployed = [] }) =>
       prunes && !otherCluster ? deployed.map(objectId) : [],
     ),
-  );
+    ...facts.owned.map(({ item }) => objectId(refOf(item))),
+  ]);
   const dangling = facts.referrers
     .filter(({ referrer }) => !referrer.served)
     .map(({ referrer, object }) => ({ ...referrerRisk(referrer, object, name), certain: true }));
   return {
-    destroys: parts.flatMap(({ destroys }) => destroys),
+    destroys: [...parts.flatMap(({ destroys }) => destroys), ...ofOwned(facts)],
     leaves: [
       ...parts.flatMap(({ leaves }) => leaves),
-      ...helmLeftovers(facts),
+      ...helmLeftovers(facts, ordered),
       ...unsearchedReleases(facts),
       ...dangling,
-    ].filter(({ object }) => object.namespace === name || !pruned.has(objectId(object))),
+    ].filter(({ object }) => object.namespace === name || !takenAlong.has(objectId(object))),
   };
 }

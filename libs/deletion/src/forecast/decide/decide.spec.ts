@@ -11,6 +11,8 @@ import { isLeft } from './relations';
 const CLEANUP = 'example.com/cleanup';
 const RBAC = 'rbac.authorization.k8s.io/v1';
 const GROUPS = {
+  Namespace: 'v1',
+  CustomResourceDefinition: 'apiextensions.k8s.io/v1',
   Secret: 'v1',
   ServiceAccount: 'v1',
   Service: 'v1',
@@ -79,7 +81,7 @@ function forecast(items, { controller = {}, metadata = {}, cameBack = [], ...fac
     })),
   );
   const lists =
-    'unlisted deployers continuations unseenContinuations referrers operators volumes provisioners helmObjects argoLists faults suspects admitted unchecked blindSpots failures';
+    'owned unlisted deployers continuations unseenContinuations referrers operators volumes provisioners helmObjects argoLists faults suspects admitted unchecked blindSpots failures';
   const all = {
     ...Object.fromEntries(lists.split(' ').map((name) => [name, []])),
     ...{ items, holds, namespace: { metadata: { name: 'shop', uid: 'shop', ...metadata } }, remadeBy: new Map() },
@@ -211,6 +213,19 @@ describe('the order', () => {
     const items = [pod, item('PersistentVolumeClaim', 'data'), item('Secret', 'login'), bucket()];
     expect(order(items, { volumes: volumes('shop') })).toEqual(['1 bucket', '2 web', '3 data', '4 disk await']);
     expect(order(items, { volumes: volumes('storage') })).toEqual(['1 bucket']);
+  });
+
+  it('deletes a claim, and waits for its volume, while the provisioner in the namespace still runs', () => {
+    const volume = item('Volume', 'disk', { metadata: { namespace: undefined } });
+    const volumes = (retained: boolean) => [
+      { item: volume, volume: { retained, claim: { namespace: 'shop', uid: 'data' } }, driver: 'acme.io/nfs' },
+    ];
+    const containers = [{ env: [{ name: 'PROVISIONER_NAME', value: 'acme.io/nfs' }] }];
+    const items = [item('PersistentVolumeClaim', 'data'), workload('nfs', { pod: { containers } })];
+    expect(order(items, { volumes: volumes(false) })).toEqual(['1 data', '2 disk await']);
+    const stop = forecast(items, { volumes: volumes(false) }).steps.find(({ optional }) => optional);
+    expect(stop.after.map(nameOf)).toEqual(['data', 'disk']);
+    expect(order(items, { volumes: volumes(true) })).toEqual([]);
   });
 
   it('can be carried out, and has no Secret in it, whatever refers to what', () => {
@@ -455,6 +470,26 @@ describe('what it breaks', () => {
     expect(broken('prod', 'shop/maker', 'storage/acme-disk')).toEqual(['node']);
     expect(broken('shop', 'shop/maker')).toEqual([]);
   });
+
+  const volumes = [{ volume: { claim: { namespace: 'prod', name: 'data' } }, driver: 'nfs', reliesOn: [] }];
+
+  it('a driver whose name is an ordinary word, but not a workload that only has that word in a setting', () => {
+    const withVariable = (name: string, value: string) =>
+      workload(name, { pod: { containers: [{ env: [{ name, value }] }] } });
+    const items = [withVariable('UPLOADS', '/mnt/nfs/uploads'), withVariable('PROVISIONER_NAME', 'nfs')];
+    expect(forecast(items, { volumes }).breaks.map(({ object }) => object.name)).toEqual(['PROVISIONER_NAME']);
+  });
+
+  it('nothing, for a custom resource whose containers have any other shape', () => {
+    const odd = fc.oneof(fc.jsonValue({ maxDepth: 2 }), fc.array(fc.record({ name: fc.string(), value: fc.nat() })));
+    const container = fc.oneof(odd, fc.record({ env: odd, args: odd, command: odd }));
+    const spec = fc.record({ containers: fc.array(container), volumes: odd, serviceAccountName: odd });
+    const breaksNothing = (each) =>
+      expect(forecast([bucket('task', { spec: each })], { volumes, controller: { state: 'Unknown' } }).breaks).toEqual(
+        [],
+      );
+    fc.assert(fc.property(spec, breaksNothing), { seed: 1 });
+  });
 });
 
 describe('what it destroys and leaves', () => {
@@ -489,13 +524,39 @@ describe('what it destroys and leaves', () => {
     expect(afterwards.map(nameOf)).toEqual(['pv-false']);
   });
 
-  it('does not advise an uninstall that would delete a CRD', () => {
-    const remedy = (kind: string) =>
-      forecast([], {
-        helmObjects: [{ release: 'door', item: item(kind, 'it', { metadata: { namespace: undefined } }) }],
-      }).leaves[0].remedy;
-    expect(remedy('ClusterRole')).toMatch(/helm uninstall door -n shop$/);
-    expect(remedy('CustomResourceDefinition')).not.toContain('helm uninstall');
+  const helmRemedy = (outside, items = []) =>
+    forecast(items, { helmObjects: [{ release: 'door', item: outside }] }).leaves[0].remedy;
+  const elsewhere = (kind: string, rest = {}) => item(kind, 'it', { metadata: { namespace: 'other' }, ...rest });
+
+  it('advises an uninstall of a Helm release only if that spoils no order', () => {
+    const inRelease = { metadata: { annotations: { 'meta.helm.sh/release-name': 'door' } } };
+    expect(helmRemedy(elsewhere('Role'), [bucket()])).toMatch(/helm uninstall door -n shop$/);
+    for (const items of [[bucket('own', inRelease)], [bucket('other', login), item('Secret', 'login', inRelease)]])
+      expect(helmRemedy(elsewhere('Role'), items)).not.toContain('helm uninstall');
+  });
+
+  it.each([
+    ...['CustomResourceDefinition', 'Namespace', 'PersistentVolumeClaim', 'StatefulSet'].map((kind) => [kind, {}]),
+    ['Bucket', { held: true }],
+  ])('does not advise an uninstall that would delete a %s elsewhere', (kind, rest) => {
+    expect(helmRemedy(elsewhere(kind, rest))).toMatch(
+      /^Uninstalling the release would also delete .*helm get manifest/,
+    );
+  });
+
+  it('counts what the namespace owns as destroyed, waits for its clean-up, and refuses for another namespace', () => {
+    const [role, cloud, child] = ['ClusterRole', 'Bucket', 'Namespace'].map((kind) =>
+      item(kind, kind.toLowerCase(), { metadata: { namespace: undefined } }),
+    );
+    const owned = [role, cloud, child].map((each) => ({ item: each, holds: each === cloud ? [{ item: cloud }] : [] }));
+    const { destroys, leaves, afterwards } = forecast([], { owned, helmObjects: [{ release: 'door', item: role }] });
+    expect(messages(destroys)).toEqual([
+      expect.stringMatching(/^clusterrole: .*deletes it too\.$/),
+      expect.stringMatching(/^bucket: .*may delete what its controller keeps/),
+    ]);
+    expect([leaves, afterwards.map(nameOf)]).toEqual([[], ['bucket', 'namespace']]);
+    expect(refusal([], { owned })).toMatch(/Namespace namespace: .*with every object in it.*--allow-breakage/);
+    expect(refusal([], { owned: owned.slice(0, 2) })).toBe('');
   });
 });
 

@@ -2,14 +2,15 @@ import { uniqueBy } from '@tenure/findings';
 import { command } from '@tenure/text';
 import { isDeleting, refOf, type Item } from '../../read/item';
 import type { DeletionConfig } from '../../settings';
+import { goesAfter } from '../drivers';
 import type { Deployer, NamespaceFacts } from '../facts';
-import { keeperOf, slotOf } from '../marks';
+import { isContainer, keeperOf, slotOf } from '../marks';
 import type { Forecast, ForecastOptions, Risk, Step } from '../types';
 import { argoRisks, breaksOf } from './breaks';
 import { hangsOf } from './hangs';
 import { Needs } from './needs';
 import { newStep, orderDeletions } from './order';
-import { consequencesOf, volumesOf } from './consequences';
+import { consequencesOf } from './consequences';
 import { refusalsOf, unverifiedOf } from './refusals';
 import { Relations } from './relations';
 import { stepsOnStall } from './stalls';
@@ -40,10 +41,11 @@ function cautionsOf(relations: Relations, stays: Map<Item, Stay>, going: Set<Ite
   }));
 }
 
-/** A provisioner deletes a disk only once its claim has gone. A staying object's clean-up also begins that late. */
-function afterwards({ facts, continuations }: Relations, going: Set<Item>): Step[] {
+/** A provisioner deletes a disk only once its claim has gone. The clean-up of a staying object, or of one that the namespace owns, also begins that late. */
+function afterwards({ facts, continuations, name }: Relations, going: Set<Item>): Step[] {
   return [
-    ...volumesOf(facts).filter(({ awaitsProvisioner, volume }) => awaitsProvisioner && volume.claim?.uid !== undefined),
+    ...facts.volumes.filter((each) => goesAfter(name, each)),
+    ...facts.owned.filter(({ item, holds }) => holds.length > 0 || isContainer(item)),
     ...continuations.filter(({ of }) => of && !going.has(of)),
   ].map(({ item }) => newStep(item, { action: 'await' }));
 }
@@ -85,9 +87,11 @@ export function decide(
   const stays = whatStays(relations, needs, cameBack);
   const steps = orderDeletions(relations, needs, stays);
   const going = new Set(steps.filter(({ action }) => action !== 'await').map(({ item }) => item));
+  const needed = [...going].flatMap((item) => needs.of(item).map((need) => need.item));
+  const ordered = [...going, ...needed].flatMap((item) => [item, ...relations.ancestors(item)]);
   const { blindSpots, unchecked, failures } = facts;
   return {
-    ...consequencesOf(facts),
+    ...consequencesOf(facts, ordered),
     ...hangsOf(relations, needs),
     breaks: breaksOf(facts, options),
     refusals: refusalsOf(relations, needs, stays, steps, config),

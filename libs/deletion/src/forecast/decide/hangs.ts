@@ -10,7 +10,7 @@ import type { Hang, Risk } from '../types';
 import type { Needs } from './needs';
 import type { Relations } from './relations';
 
-const inOrder = (name: string): string =>
+const seeOrder = (name: string): string =>
   `This shows how teardown would delete it first, while the namespace is live: ${command('tenure', 'teardown', name, '--dry-run')}`;
 
 function capsuleWords({ namespace, tenancy }: NamespaceFacts, { item }: ControlledHold): string | false {
@@ -73,7 +73,7 @@ function judge(hold: ControlledHold, relations: Relations, needs: Needs): Risk &
       idle && 'Get its controller working.',
       !relations.goingFirst.has(item)
         ? `Teardown leaves this kind to the namespace's own deletion. If its controller will not outlast that, delete it first. Look at it: ${kubectl('describe', item.type, item.object.metadata)}`
-        : inOrder(name),
+        : seeOrder(name),
     ),
   };
 }
@@ -112,11 +112,11 @@ export function hangsOf(relations: Relations, needs: Needs): { hangs: Hang[]; no
         ...(hasHeldOthers ? { when: 'may' as const } : { harmless: true }),
       })),
     ...facts.holds.map((hold) => judge(hold, relations, needs)),
-    ...[...relations.earlyClaims].map(([claim, { secrets }]) => ({
+    ...[...relations.earlyClaims].map(([claim, { secrets, drivers }]) => ({
       object: refOf(claim),
       when: 'withoutOrder' as const,
-      message: `Deleting ${name} may leave its disk behind, because the provisioner deletes that with ${someOf(secrets.map(describeItem)) || 'a Secret'}, which would go at the same time.`,
-      remedy: inOrder(name),
+      message: `Deleting ${name} may leave its disk behind, because deleting the disk takes ${someOf([...drivers, ...secrets].map(describeItem)) || 'a Secret'}, which would go at the same time.`,
+      remedy: seeOrder(name),
     })),
   ];
   return {

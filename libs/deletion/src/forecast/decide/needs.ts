@@ -62,6 +62,7 @@ export class Needs {
       [...items].map((each) => ({ item: each, basis }));
     const direct = [
       ...on('catalogue', relations.earlyClaims.get(item)?.secrets ?? []),
+      ...on('controller', this.withParts(relations.earlyClaims.get(item)?.drivers ?? [])),
       ...holds.flatMap((hold) => [
         ...(hold.entry?.needs ?? []).flatMap((need) =>
           relations
@@ -106,8 +107,14 @@ export class Needs {
     const { candidates = [], workload, state } = controller;
     const inside = candidates.flatMap((each) => this.workloads.get(describeRef(each)) ?? []);
     const workloads = state === 'Unknown' ? [...inside, ...this.withName(entry), ...this.withRole(item.type)] : inside;
+    const granted =
+      workload && rightsOnlyInside ? this.rightsOfAccount(`${workload.namespace}/${workload.account}`) : [];
+    return [...this.withParts(workloads), ...granted];
+  }
+
+  /** These workloads, with what they name and the rights of their accounts. */
+  private withParts(workloads: Item[]): Item[] {
     const accounts = workloads.map((each) => `${this.relations.name}/${accountOf(each)}`);
-    if (workload && rightsOnlyInside) accounts.push(`${workload.namespace}/${workload.account}`);
     return [...workloads, ...workloads.flatMap(this.mentions), ...accounts.flatMap(this.rightsOfAccount)];
   }
 

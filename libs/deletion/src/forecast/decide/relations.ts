@@ -6,6 +6,7 @@ import { objectsNamedIn } from '../../catalogue/named-objects';
 import type { NameField } from '../../catalogue/schema';
 import { groupBy } from '../../read/group-by';
 import { isOneOf, refOf, type Item } from '../../read/item';
+import { workloadsOfDriver } from '../drivers';
 import type { Continuation, ControlledHold, Deployer, NamespaceFacts } from '../facts';
 import { isInTenant, refIn } from '../marks';
 import { reach } from './graph';
@@ -30,8 +31,8 @@ export function memoized<K, V>(compute: (key: K) => V): (key: K) => V {
 /** How the objects of one namespace own, deploy and wait for each other. */
 export class Relations {
   readonly held: Map<Item, ControlledHold[]>;
-  /** The claims whose disk is deleted with a Secret of this namespace. They must go while that Secret is there. */
-  readonly earlyClaims: Map<Item, { volume: Item; secrets: Item[] }>;
+  /** The claims whose disk is deleted with a Secret, or by a driver, of this namespace. They must go while that is there. */
+  readonly earlyClaims: Map<Item, { volume: Item; secrets: Item[]; drivers: Item[] }>;
   /** The objects that should go while the namespace is live. */
   readonly goingFirst: Set<Item>;
   readonly continuations: Continuation[];
@@ -56,15 +57,15 @@ export class Relations {
         ? []
         : new Set([...deployed.flatMap((ref) => this.find(ref)), ...labelled].filter((each) => each !== item)),
     );
+    const driversOf = memoized((driver: string) => workloadsOfDriver(driver, facts));
     this.earlyClaims = new Map(
-      facts.volumes.flatMap((stored) => {
-        const { volume, deletionSecret } = stored;
-        if (volume.retained || deletionSecret?.namespace !== this.name) return [];
-        const claims = this.byUid.get(volume.claim?.uid ?? '') ?? [];
-        return claims.map((claim) => [
-          claim,
-          { volume: stored.item, secrets: this.find({ kind: 'Secret', ...deletionSecret }) },
-        ]);
+      facts.volumes.flatMap(({ item, volume, driver, deletionSecret }) => {
+        const [claim] = this.byUid.get(volume.claim?.uid ?? '') ?? [];
+        if (!claim || volume.retained) return [];
+        const drivers = driver ? driversOf(driver) : [];
+        if (drivers.length === 0 && deletionSecret?.namespace !== this.name) return [];
+        const secrets = deletionSecret ? this.find({ kind: 'Secret', ...deletionSecret }) : [];
+        return [[claim, { volume: item, secrets, drivers }]];
       }),
     );
     this.podsByClaim = groupBy(this.ofKind('pods'), ({ object }) => claimsOf(object));

@@ -48,6 +48,11 @@ export function stepsOnStall(steps: Step[], relations: Relations, needs: Needs, 
     steps.flatMap((step) => needs.of(step.item).map((need) => ({ step, need }))),
     ({ need }) => withTakers(need.item),
   );
+  const cleanUps = groupBy(relations.continuations, ({ of }) => [of]);
+  const withCleanUps = (step: Step): Step[] => [
+    step,
+    ...(cleanUps.get(step.item) ?? []).flatMap(({ item }) => stepOf.get(item) ?? []),
+  ];
   const runAsCaller = workloads.filter(
     (each) => caller?.user === accountIdentity(relations.name, accountOf(each)).user,
   );
@@ -79,7 +84,7 @@ export function stepsOnStall(steps: Step[], relations: Relations, needs: Needs, 
       return newStep(item, {
         optional: true,
         onStall: mayBeNeeded ? 'long' : 'short',
-        after: [...new Set(needing.filter(({ need }) => need.basis !== 'mention').map(({ step }) => step))],
+        after: [...new Set(needing.flatMap(({ need, step }) => (need.basis === 'mention' ? [] : withCleanUps(step))))],
         preferablyAfter: makers,
       });
     });

@@ -3,36 +3,11 @@ import { Namespaces } from '@tenure/events';
 import { refTo } from '@tenure/findings';
 import { keyOf } from '@tenure/kube';
 import { command, someOf } from '@tenure/text';
-import { areAkin, wordsOf } from '../../controllers/clues';
 import { groupBy } from '../../read/group-by';
-import { refOf, type Item } from '../../read/item';
+import { refOf } from '../../read/item';
+import { workloadsOfDriver } from '../drivers';
 import type { NamespaceFacts, StoredVolume } from '../facts';
 import type { Risk } from '../types';
-import { accountOf, podSpecOf } from '../workloads';
-
-/** A driver's own Pods carry its name in a flag, a variable or the path of its socket. Its users' Pods do not. */
-function namesDriver(item: Item, driver: string): boolean {
-  const { containers = [], volumes } = podSpecOf(item) ?? {};
-  return [
-    ...containers.flatMap(({ args, command, env }) => [
-      ...(args ?? []),
-      ...(command ?? []),
-      ...(env ?? []).map(({ value }) => value),
-    ]),
-    ...(volumes ?? []).map(({ hostPath }) => hostPath?.path),
-  ].some((text) => text?.includes(driver));
-}
-
-/** An account that may provision volumes serves a driver that it is named after, and any driver that no account is. */
-function provisions(item: Item, driver: string, { provisioners, namespace }: NamespaceFacts): boolean {
-  const account = keyOf({ namespace: namespace.metadata.name, name: accountOf(item) });
-  const resembles = (...names: string[]): boolean =>
-    wordsOf(...names).some((word) => wordsOf(driver).some((each) => areAkin(word, each)));
-  return (
-    provisioners.includes(account) &&
-    (resembles(account, item.object.metadata.name) || !provisioners.some((each) => resembles(each)))
-  );
-}
 
 export function storageBreaks(facts: NamespaceFacts): Risk[] {
   const { name } = facts.namespace.metadata;
@@ -43,18 +18,12 @@ export function storageBreaks(facts: NamespaceFacts): Risk[] {
       5,
     );
   const remedy = `Keep ${name} while those volumes are needed. See them: ${command('kubectl', 'get', 'persistentvolumes')}`;
-  const uids = new Set(facts.items.filter(podSpecOf).map(({ object }) => object.metadata.uid));
-  const workloads = facts.items.filter(
-    (item) => podSpecOf(item) && !item.object.metadata.ownerReferences?.some(({ uid }) => uids.has(uid)),
-  );
   const drivers = [...groupBy(ofOthers, ({ driver }) => (driver ? [driver] : []))].flatMap(([driver, volumes]) =>
-    workloads
-      .filter((item) => namesDriver(item, driver) || provisions(item, driver, facts))
-      .map((item) => ({
-        object: refOf(item),
-        message: `It may run storage driver ${driver}, whose volumes other namespaces use: claim ${claims(volumes)}. Those could no longer be mounted or deleted.`,
-        remedy,
-      })),
+    workloadsOfDriver(driver, facts).map((item) => ({
+      object: refOf(item),
+      message: `It may run storage driver ${driver}, whose volumes other namespaces use: claim ${claims(volumes)}. Those could no longer be mounted or deleted.`,
+      remedy,
+    })),
   );
   const relying = ofOthers.filter(({ reliesOn }) => reliesOn.includes(name));
   const message = `Volumes of other namespaces need a Secret or a server in it: claim ${claims(relying)}.`;

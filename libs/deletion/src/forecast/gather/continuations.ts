@@ -17,6 +17,14 @@ const typedReference = z.object({
   namespace: z.string().optional(),
 });
 
+/** The clean-up of a claim that went earlier, such as in a teardown that was interrupted, is known only by its label. */
+export async function deletingAfterClaims(gatherer: Gatherer): Promise<Item[]> {
+  if (!(await gatherer.served()).some(({ categories }) => categories?.includes('claim'))) return [];
+  const isCandidate = (type: Served): boolean => !type.namespaced && isCustom(type);
+  const { items } = await gatherer.labelled(`${CLAIM_NAMESPACE}=${gatherer.name}`, undefined, isCandidate);
+  return items.filter(isDeleting);
+}
+
 /** The objects outside the namespace in which the clean-up of these holds goes on, to any depth. */
 export async function gatherContinuations(
   gatherer: Gatherer,
@@ -50,12 +58,7 @@ export async function gatherContinuations(
   };
   await Promise.all(holds.map((hold) => follow(hold, hold.item)));
 
-  // A claim that went earlier, such as in a teardown that was interrupted, is known only by this label.
-  if (served.some(({ categories }) => categories?.includes('claim'))) {
-    const isCandidate = (type: Served): boolean => !type.namespaced && isCustom(type);
-    const { items } = await gatherer.labelled(`${CLAIM_NAMESPACE}=${gatherer.name}`, undefined, isCandidate);
-    for (const item of items.filter(isDeleting))
-      if (!found.has(item.object.metadata.uid)) found.set(item.object.metadata.uid, { of: undefined, item, holds: [] });
-  }
+  for (const item of await deletingAfterClaims(gatherer))
+    if (!found.has(item.object.metadata.uid)) found.set(item.object.metadata.uid, { of: undefined, item, holds: [] });
   return { continuations: [...found.values()], unseenContinuations: [...unseen] };
 }

@@ -13,11 +13,13 @@ import { cause, type Explained } from '../../causes/cause';
 import { parseFailure } from '../../causes/conditions';
 import { HeldObjects } from '../../causes/held-objects';
 import { namespaceWebhooks, suspectCause } from '../../causes/namespace-webhooks';
+import { mayWork } from '../../causes/ways-out';
 import { allWebhooks, intercepts, WEBHOOK_KINDS, webhookSource } from '../../causes/webhooks';
+import { findController } from '../../controllers/search';
 import { terminating, terminatingMs, wholeNamespace, type RawNamespace } from '../../read/contents';
 import type { Evidence } from '../../read/evidence';
 import type { EveryKind } from '../../read/every-kind';
-import { finalizersOf, isPod, type Item } from '../../read/item';
+import { finalizersOf, isPod, refOf, type Item } from '../../read/item';
 import type { NamespaceFacts } from '../facts';
 import type { Gatherer } from './gatherer';
 
@@ -56,6 +58,19 @@ async function overdueObjects(
   return Promise.all(overdue.slice(0, MOST_OVERDUE).flatMap(causes));
 }
 
+/** The namespace's own finalizers whose controller does no work. They hold it only after everything in it has gone. */
+async function idleFinalizers(gatherer: Gatherer, itself: Item): Promise<Explained[]> {
+  const causes = gatherer.holdsOn(itself).map(async ({ finalizer, entry }) => {
+    const { state, evidence } = await findController(gatherer.evidence, itself, finalizer, entry);
+    if (mayWork(state)) return [];
+    return cause('FinalizerPending', refOf(itself), {
+      message: `It has finalizer ${finalizer}, whose controller is not working. ${evidence}`,
+      remedy: `Get its controller working. If that is gone for good, run this once the namespace is Terminating, to see how to release it: ${command('tenure', 'explain', gatherer.name)}`,
+    });
+  });
+  return (await Promise.all(causes)).flat();
+}
+
 export async function gatherFaults(
   gatherer: Gatherer,
   live: RawNamespace,
@@ -85,6 +100,7 @@ export async function gatherFaults(
   ];
   const possible = [
     ...(await overdueObjects(gatherer, live, items, stuckAfter)),
+    ...(await idleFinalizers(gatherer, itself)),
     ...[(await capsuleRefusal(evidence, live)) ?? []].flat(),
   ];
   return uniqueBy(

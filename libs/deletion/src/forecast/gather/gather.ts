@@ -10,6 +10,7 @@ import { Evidence } from '../../read/evidence';
 import { gapsIn } from '../../read/every-kind';
 import { isDeleting } from '../../read/item';
 import type { DeletionConfig } from '../../settings';
+import { workloadsOfDriver } from '../drivers';
 import type { NamespaceFacts } from '../facts';
 import { gatherContinuations } from './continuations';
 import { gatherDeployers, gatherRemakers } from './deployers';
@@ -19,6 +20,7 @@ import { gatherHolds } from './holds';
 import { takeInventory } from './inventory';
 import { gatherArgoLists, gatherHelmObjects, gatherReferrers, gatherTemporal, gatherTenancy } from './neighbours';
 import { gatherOperators } from './operators';
+import { gatherOwned } from './owned';
 import { gatherSharedSettings } from './shared-settings';
 import { gatherVolumes } from './volumes';
 
@@ -43,16 +45,22 @@ export async function gather(
   const { items } = inventory;
   const holds = await gatherHolds(gatherer, items, stuckAfter);
   const volumes = await gatherVolumes(gatherer, items);
+  const ownVolumes = volumes.volumes.filter(({ volume }) => volume.claim?.namespace === gatherer.name);
   const holdsAny =
-    holds.length > 0 || volumes.volumes.some(({ deletionSecret }) => deletionSecret?.namespace === gatherer.name);
+    holds.length > 0 ||
+    ownVolumes.some(({ deletionSecret }) => deletionSecret?.namespace === gatherer.name) ||
+    [...new Set(ownVolumes.flatMap(({ driver }) => driver ?? []))].some(
+      (driver) => workloadsOfDriver(driver, { items, ...volumes }).length > 0,
+    );
 
-  const [caller, deployers, remadeBy, continuations, referrers, operators] = await Promise.all([
+  const [caller, deployers, remadeBy, continuations, referrers, operators, owned] = await Promise.all([
     holdsAny || inventory.failures.length > 0 ? lookUp(context.api.whoAmI()) : undefined,
     holdsAny ? gatherDeployers(gatherer, inventory) : [],
     holdsAny ? gatherRemakers(gatherer, inventory) : new Map<never, never>(),
     gatherContinuations(gatherer, holds),
     gatherReferrers(gatherer, items),
     gatherOperators(gatherer, items),
+    gatherOwned(gatherer, namespace),
   ]);
   const [sharedSettings, helmObjects, argoLists, temporal, tenancy, faults, suspects, admitted] = await Promise.all([
     gatherSharedSettings(
@@ -72,7 +80,7 @@ export async function gather(
     ),
   ]);
   return {
-    ...{ namespace, items, holds, deployers, remadeBy, ...continuations, referrers, operators, ...volumes },
+    ...{ namespace, items, holds, deployers, remadeBy, ...continuations, referrers, operators, owned, ...volumes },
     ...{ sharedSettings, helmObjects, argoLists, temporal, tenancy, faults, suspects, admitted },
     caller: caller?.state === 'found' ? caller.value : undefined,
     unlisted: inventory.failures.map((each) => ({

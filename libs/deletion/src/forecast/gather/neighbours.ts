@@ -20,7 +20,7 @@ import { isOneOf, type Item } from '../../read/item';
 import type { DeletionConfig } from '../../settings';
 import type { NamespaceFacts } from '../facts';
 import { BLIND_SPOTS } from '../blind-spots';
-import { isHelmRecord } from '../marks';
+import { HELM_RELEASE, isHelmRecord } from '../marks';
 import type { Gatherer } from './gatherer';
 
 export async function gatherReferrers(gatherer: Gatherer, items: Item[]): Promise<NamespaceFacts['referrers']> {
@@ -76,13 +76,18 @@ export async function gatherTemporal(gatherer: Gatherer, items: Item[]): Promise
 }
 
 export async function gatherHelmObjects(gatherer: Gatherer, items: Item[]): Promise<NamespaceFacts['helmObjects']> {
-  if (!items.some(isHelmRecord)) return [];
+  const releases = new Set(items.filter(isHelmRecord).map(({ object }) => object.metadata.labels?.name));
+  if (releases.size === 0) return [];
   const labelled = await gatherer.labelled('app.kubernetes.io/managed-by=Helm', BLIND_SPOTS.helm);
   return labelled.items.flatMap((item) => {
-    const { name, namespace, annotations = {} } = item.object.metadata;
-    const { 'meta.helm.sh/release-name': release, 'meta.helm.sh/release-namespace': home } = annotations;
+    const { name, namespace, annotations = {}, ownerReferences } = item.object.metadata;
+    const { [HELM_RELEASE]: release, 'meta.helm.sh/release-namespace': home } = annotations;
     const goesWithIt = (isOneOf(item, Namespaces.plural) ? name : namespace) === gatherer.name;
-    return release && home === gatherer.name && !goesWithIt ? { release, item } : [];
+    // A controller may copy Helm's marks to what it makes, as a Deployment's does to a ReplicaSet.
+    const isCopy = ownerReferences?.some(({ controller }) => controller);
+    return release && releases.has(release) && home === gatherer.name && !goesWithIt && !isCopy
+      ? { release, item }
+      : [];
   });
 }
 

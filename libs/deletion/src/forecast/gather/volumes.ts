@@ -34,7 +34,7 @@ function stored(object: KubeObject): StoredVolume[] {
       reliesOn: [...secrets, ...(server ? [server] : [])],
       awaitsProvisioner:
         spec?.persistentVolumeReclaimPolicy === 'Delete' &&
-        PROVISIONER_FINALIZERS.some((each) => finalizers.includes(each)),
+        (provisioner !== undefined || PROVISIONER_FINALIZERS.some((each) => finalizers.includes(each))),
     },
   ];
 }
