@@ -129,7 +129,10 @@ it.concurrent(
     const { warned, warnings, plan } = await both('door');
     const names = (list) => list.map(({ object }) => object.name).sort();
     expect(warned).toMatch(/nightly: .*may hang.*secrets\/keys/);
-    expect(warnings.find(({ object }) => object.name === 'door-role').remedy).toMatch(/helm uninstall door -n door$/);
+    // Uninstalling the release first would delete the Secret that the backup needs.
+    expect(warnings.find(({ object }) => object.name === 'door-role').remedy).toMatch(
+      /helm get manifest door -n door$/,
+    );
     expect([plan.outcome, names(plan.destroys), names(plan.leaves)]).toEqual([
       'Planned',
       ['nightly', 'scratch'],

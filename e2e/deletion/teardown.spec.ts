@@ -199,13 +199,19 @@ it.concurrent('refuses a namespace that owns another, which the garbage collecto
   expect(await isLive(parent)).toBe(true);
 });
 
-it.concurrent("warns of the namespace's own finalizer, if its controller is gone", async () => {
-  await sandbox.apply(namespace('pr-marked', { finalizers: ['controller.cattle.io/namespace-auth'] }));
-  expect(await outcomes(['pr-marked', '--dry-run'])).toMatchObject({
+it.concurrent("warns of the namespace's own finalizer, if its controller is scaled to zero", async () => {
+  const finalizers = ['example.org/registered'];
+  const entry = {
+    finalizers,
+    controller: { name: 'the registrar', workloads: ['registrar'] },
+    forcing: { leaves: 'cluster', effect: 'leaves its record' },
+  };
+  await sandbox.apply(namespace('pr-marked', { finalizers }), namespace('registry'));
+  const [registrar] = await sandbox.apply(deployment('registry', 'registrar'));
+  await sandbox.patch(registrar, { spec: { replicas: 0 } });
+  expect(await outcomes(['pr-marked', '--dry-run'], { TENURE_FINALIZERS: JSON.stringify([entry]) })).toMatchObject({
     code: 0,
-    'pr-marked': {
-      warnings: expect.arrayContaining([expect.stringMatching(/namespace-auth, whose controller is not/)]),
-    },
+    'pr-marked': { warnings: [expect.stringMatching(/registered, whose controller is not working.*scaled to zero/)] },
   });
 });
 

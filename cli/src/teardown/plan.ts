@@ -19,7 +19,7 @@ export const warningsOf = ({ hangs, cautions }: Forecast): string[] =>
 
 function describeStep({ item, finalizers, action, rank }: Step): string {
   if (action === 'await') return `${rank}. Wait for ${describeItem(item)}, in which the clean-up goes on`;
-  const why = finalizers.length > 0 ? `held by ${someOf(finalizers)}` : 'so that a held object can go';
+  const why = finalizers.length > 0 ? `held by ${someOf(finalizers)}` : 'so that a clean-up can finish';
   return `${rank}. ${describeItem(item)} (${why}${action === 'orphan' ? '; what it owns stays for now' : ''})`;
 }
 

@@ -226,6 +226,19 @@ describe('the order', () => {
     const stop = forecast(items, { volumes: volumes(false) }).steps.find(({ optional }) => optional);
     expect(stop.after.map(nameOf)).toEqual(['data', 'disk']);
     expect(order(items, { volumes: volumes(true) })).toEqual([]);
+
+    const released = volumes(false).map((each) => ({
+      ...each,
+      awaitsProvisioner: true,
+      volume: { ...each.volume, phase: 'Released' },
+    }));
+    const { steps, afterwards } = forecast(items.slice(1), { volumes: released });
+    expect([steps.map(nameOf), afterwards]).toEqual([['disk'], []]);
+  });
+
+  it('is found for an object with thousands of nested fields', () => {
+    const spec = Array.from({ length: 9000 }).reduce((inner) => ({ inner }), {});
+    expect(order([bucket('deep', { spec })])).toEqual(['1 deep']);
   });
 
   it('can be carried out, and has no Secret in it, whatever refers to what', () => {

@@ -87,6 +87,7 @@ export function decide(
   const stays = whatStays(relations, needs, cameBack);
   const steps = orderDeletions(relations, needs, stays);
   const going = new Set(steps.filter(({ action }) => action !== 'await').map(({ item }) => item));
+  const inSteps = new Set(steps.map(({ item }) => item));
   const needed = [...going].flatMap((item) => needs.of(item).map((need) => need.item));
   const ordered = [...going, ...needed].flatMap((item) => [item, ...relations.ancestors(item)]);
   const { blindSpots, unchecked, failures } = facts;
@@ -98,7 +99,7 @@ export function decide(
     unverified: unverifiedOf(relations, needs),
     cautions: [...argoRisks(facts, options.going).cautions, ...cautionsOf(relations, stays, going)],
     steps: [...steps, ...stepsOnStall(steps, relations, needs, cameBack)],
-    afterwards: afterwards(relations, going),
+    afterwards: afterwards(relations, going).filter(({ item }) => !inSteps.has(item)),
     items: facts.items,
     admitted: facts.admitted.filter((item) => !going.has(item) && !isInUse(item)),
     managed: [...going].some(keeperOf),

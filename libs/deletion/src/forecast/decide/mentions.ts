@@ -1,6 +1,7 @@
 // Finds which objects another one names, by the conventions of Kubernetes' APIs. It needs no catalogue entry.
 import { groupBy } from '../../read/group-by';
 import type { Item } from '../../read/item';
+import { DEEPEST_FIELD } from '../marks';
 
 interface Name {
   /** The field that says what it names, such as `secretName`, or `clusterRef` for `clusterRef.name`. */
@@ -14,13 +15,14 @@ interface Name {
 const OUTPUT = /^(write|publish|output)|^(scale)?target(Refs?)?$/i;
 const CREDENTIAL = /credential|password|token|auth|login/;
 
-function* namesIn(value: unknown, key: string): Generator<Name> {
+function* namesIn(value: unknown, key: string, depth = 0): Generator<Name> {
+  if (depth > DEEPEST_FIELD) return;
   if (typeof value === 'string') yield { key, value };
-  else if (Array.isArray(value)) for (const each of value) yield* namesIn(each, key);
+  else if (Array.isArray(value)) for (const each of value) yield* namesIn(each, key, depth + 1);
   else if (typeof value === 'object' && value !== null) {
     const { name, kind, namespace, ...rest } = value as Record<string, unknown>;
     if (typeof name === 'string') yield { key, value: name, kind, namespace };
-    for (const [field, each] of Object.entries(rest)) yield* namesIn(each, field);
+    for (const [field, each] of Object.entries(rest)) yield* namesIn(each, field, depth + 1);
   }
 }
 

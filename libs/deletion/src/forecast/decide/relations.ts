@@ -33,6 +33,8 @@ export class Relations {
   readonly held: Map<Item, ControlledHold[]>;
   /** The claims whose disk is deleted with a Secret, or by a driver, of this namespace. They must go while that is there. */
   readonly earlyClaims: Map<Item, { volume: Item; secrets: Item[]; drivers: Item[] }>;
+  /** The volumes of such claims that have gone already, such as in a teardown that timed out. */
+  readonly releasedVolumes: { volume: Item; drivers: Item[] }[];
   /** The objects that should go while the namespace is live. */
   readonly goingFirst: Set<Item>;
   readonly continuations: Continuation[];
@@ -58,16 +60,16 @@ export class Relations {
         : new Set([...deployed.flatMap((ref) => this.find(ref)), ...labelled].filter((each) => each !== item)),
     );
     const driversOf = memoized((driver: string) => workloadsOfDriver(driver, facts));
-    this.earlyClaims = new Map(
-      facts.volumes.flatMap(({ item, volume, driver, deletionSecret }) => {
-        const [claim] = this.byUid.get(volume.claim?.uid ?? '') ?? [];
-        if (!claim || volume.retained) return [];
-        const drivers = driver ? driversOf(driver) : [];
-        if (drivers.length === 0 && deletionSecret?.namespace !== this.name) return [];
-        const secrets = deletionSecret ? this.find({ kind: 'Secret', ...deletionSecret }) : [];
-        return [[claim, { volume: item, secrets, drivers }]];
-      }),
-    );
+    const deletedFromHere = facts.volumes.flatMap(({ item, volume, driver, deletionSecret }) => {
+      if (volume.claim?.namespace !== this.name || volume.retained) return [];
+      const drivers = driver ? driversOf(driver) : [];
+      if (drivers.length === 0 && deletionSecret?.namespace !== this.name) return [];
+      const secrets = deletionSecret ? this.find({ kind: 'Secret', ...deletionSecret }) : [];
+      const [claim] = this.byUid.get(volume.claim.uid ?? '') ?? [];
+      return { claim, isReleased: volume.phase !== undefined, volume: item, secrets, drivers };
+    });
+    this.earlyClaims = new Map(deletedFromHere.flatMap((each) => (each.claim ? [[each.claim, each]] : [])));
+    this.releasedVolumes = deletedFromHere.filter(({ claim, isReleased }) => !claim && isReleased);
     this.podsByClaim = groupBy(this.ofKind('pods'), ({ object }) => claimsOf(object));
     this.goingFirst = new Set([
       ...[...this.held.keys()].filter((item) => !isLeft(item) || this.wouldLeakIfLeft(item)),
@@ -76,6 +78,7 @@ export class Relations {
     this.continuations = [
       ...facts.continuations,
       ...[...this.earlyClaims].map(([of, { volume }]) => ({ of, item: volume, holds: [] })),
+      ...this.releasedVolumes.map(({ volume }) => ({ of: undefined, item: volume, holds: [] })),
     ];
     this.usages = usagesAmong(items, (group, kind, name) => this.find(refIn(group, kind, this.name, name)));
     const pairs = this.usages.flatMap(({ item, of, by }) => [

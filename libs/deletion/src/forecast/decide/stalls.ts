@@ -59,6 +59,7 @@ export function stepsOnStall(steps: Step[], relations: Relations, needs: Needs, 
   const spared = new Set([
     ...takersOfRights(relations),
     ...runAsCaller.flatMap(withTakers),
+    ...relations.releasedVolumes.flatMap(({ drivers }) => drivers).flatMap(withTakers),
     ...items.filter(({ object }) => hasIgnoreAnnotation(object)).flatMap(withTakers),
   ]);
   const mayServe = new Set([...calledPods(relations, needs), ...items.filter(isLeft)].flatMap(withTakers));

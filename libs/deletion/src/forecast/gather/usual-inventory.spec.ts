@@ -34,3 +34,8 @@ it.each([
 ])('reads %j as %j', (fields, expected) => {
   expect(usualInventory({ metadata: { namespace: 'shop' }, ...fields }, served).map(describeRef)).toEqual(expected);
 });
+
+it('finds nothing in an object with thousands of nested fields', () => {
+  const spec = Array.from({ length: 9000 }).reduce((inner) => ({ inner }), {});
+  expect(usualInventory({ metadata: { name: 'deep' }, spec }, [])).toEqual([]);
+});

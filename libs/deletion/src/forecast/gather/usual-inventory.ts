@@ -2,7 +2,7 @@
 import type { ObjectRef } from '@tenure/findings';
 import { groupOf, type KubeObject, type Served } from '@tenure/kube';
 import * as z from 'zod';
-import { refIn } from '../marks';
+import { DEEPEST_FIELD, refIn } from '../marks';
 
 const INVENTORY = /^(inventory|resources|objects|manifests?|(applied|deployed|managed|created|processed)[A-Z]\w*)$/;
 
@@ -19,12 +19,14 @@ export function fromFluxId(text: string): ObjectRef | undefined {
   return name && kind ? refIn(group, kind, namespace, name.replaceAll('__', ':')) : undefined;
 }
 
-function* entriesIn(value: unknown, inInventory: boolean): Generator<Partial<z.output<typeof entry>>> {
+function* entriesIn(value: unknown, inInventory: boolean, depth = 0): Generator<Partial<z.output<typeof entry>>> {
   if (typeof value === 'string' && inInventory) yield fromFluxId(value) ?? {};
-  if (typeof value !== 'object' || value === null) return;
+  if (typeof value !== 'object' || value === null || depth > DEEPEST_FIELD) return;
   const found = inInventory && entry.safeParse(value).data;
   if (found) yield found;
-  else for (const [key, each] of Object.entries(value)) yield* entriesIn(each, inInventory || INVENTORY.test(key));
+  else
+    for (const [key, each] of Object.entries(value))
+      yield* entriesIn(each, inInventory || INVENTORY.test(key), depth + 1);
 }
 
 /** The objects, of kinds that this cluster serves, that a whole object records under a name such as `inventory`. */
