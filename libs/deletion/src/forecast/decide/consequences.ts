@@ -5,16 +5,18 @@ import { command, sentences, someOf } from '@tenure/text';
 import { deletingCase, mayGuard, namesAt } from '../../catalogue/deleting';
 import { describeReferences, RETAINED_VOLUMES, type Referrer } from '../../causes/referrers';
 import { groupBy } from '../../read/group-by';
-import { describeItem, isOneOf, refOf, type Item } from '../../read/item';
+import { describeItem, finalizersOf, isOneOf, refOf, type Item } from '../../read/item';
 import { BLIND_SPOTS } from '../blind-spots';
 import type { Hold, NamespaceFacts, StoredVolume } from '../facts';
-import { isHelmRecord } from '../marks';
+import { HELM_RELEASE, isContainer, isHelmRecord } from '../marks';
 import type { Consequence, Risk } from '../types';
 
 export interface Consequences {
   destroys: Consequence[];
   leaves: Consequence[];
 }
+
+const DATA_KINDS = ['persistentvolumeclaims', 'persistentvolumes', 'statefulsets.apps', 'secrets'];
 
 const capitalized = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
 const lookAt = ({ type, object }: Item): string => kubectl('describe', type, object.metadata);
@@ -59,7 +61,7 @@ export function referrerRisk(referrer: Referrer, object: Identity, name: string)
   };
 }
 
-export const volumesOf = ({ volumes, namespace }: NamespaceFacts): StoredVolume[] =>
+const volumesOf = ({ volumes, namespace }: NamespaceFacts): StoredVolume[] =>
   volumes.filter(({ volume }) => volume.claim?.namespace === namespace.metadata.name);
 
 function ofVolumes(facts: NamespaceFacts): Consequences {
@@ -90,27 +92,59 @@ function ofVolumes(facts: NamespaceFacts): Consequences {
   };
 }
 
+/** Whether deleting it may destroy data, or something outside the cluster. */
+const mayHoldData = (item: Item): boolean =>
+  isContainer(item) || finalizersOf(item).length > 0 || isOneOf(item, ...DATA_KINDS);
+
+/** `helm uninstall` deletes all of a release at once, so it is advised only if that loses no data and spoils no order. */
+function helmStep(release: string, outside: Item[], name: string, isOrdered: boolean): NextStep {
+  const helm = (...verb: string[]): string => command('helm', ...verb, release, '-n', name);
+  const precious = someOf(outside.filter(mayHoldData).map(describeItem), 3);
+  if (!precious && !isOrdered)
+    return next.destroys(
+      "Unless others rely on the release's objects, uninstall the release first.",
+      helm('uninstall'),
+    );
+  const why = precious
+    ? `Uninstalling the release would also delete ${precious}, which may hold data or other objects.`
+    : 'Uninstalling the release would delete its objects in the wrong order.';
+  return next.reads(
+    `${why} Save the list of its objects now. After the teardown, delete those that nobody needs.`,
+    helm('get', 'manifest'),
+  );
+}
+
 /** Helm's record of a release goes with the namespace, and nothing then removes the release's objects elsewhere. */
-function helmLeftovers({ helmObjects, namespace }: NamespaceFacts): Consequence[] {
-  const { name } = namespace.metadata;
-  const byRelease = groupBy(helmObjects, ({ release }) => [release]);
-  return helmObjects.map(({ release, item }) => {
-    const definitions = (byRelease.get(release) ?? [])
-      .map((each) => each.item)
-      .filter(({ type }) => ['CustomResourceDefinition', 'Namespace'].includes(type.kind));
-    const step =
-      definitions.length > 0
-        ? next.reads(
-            `Uninstalling the release would also delete ${someOf(definitions.map(describeItem), 3)}, with every object of those kinds or in those namespaces. See what the release holds.`,
-            command('helm', 'get', 'manifest', release, '-n', name),
-          )
-        : next.destroys(
-            "Unless others rely on the release's objects, uninstall the release first.",
-            command('helm', 'uninstall', release, '-n', name),
-          );
+function helmLeftovers({ helmObjects, namespace }: NamespaceFacts, ordered: Item[]): Consequence[] {
+  const orderedReleases = new Set(ordered.map(({ object }) => object.metadata.annotations?.[HELM_RELEASE]));
+  return [...groupBy(helmObjects, ({ release }) => [release])].flatMap(([release, own]) => {
+    const outside = own.map(({ item }) => item);
+    const steps = [helmStep(release, outside, namespace.metadata.name, orderedReleases.has(release))];
     const message = `This object belongs to Helm release ${release}, whose record is deleted with the namespace. The object stays, and Helm then refuses to install the chart in another namespace.`;
-    return { object: refOf(item), message, steps: [step], certain: true };
+    return outside.map((item) => ({ object: refOf(item), message, steps, certain: true }));
   });
+}
+
+/** An owned Namespace or CRD is a break. */
+function ofOwned({ owned, namespace }: NamespaceFacts): Consequence[] {
+  return owned
+    .filter(({ item }) => !isContainer(item))
+    .map(({ item, holds }) => ({
+      object: refOf(item),
+      message: sentences(
+        `Namespace ${namespace.metadata.name} owns this object, so the garbage collector deletes it too.`,
+        holds.some(({ entry }) => mayGuard(entry)) &&
+          'Its controller may then delete the resources that it manages for the object.',
+      ),
+      steps: [
+        next.leaves(
+          'To keep this object, remove its ownerReference.',
+          kubectl('edit', item.type, item.object.metadata),
+        ),
+      ],
+      certain: true,
+      harmless: true,
+    }));
 }
 
 /** The caller may not search the cluster for these releases' objects. */
@@ -131,25 +165,27 @@ function unsearchedReleases({ items, blindSpots, namespace }: NamespaceFacts): C
   }));
 }
 
-export function consequencesOf(facts: NamespaceFacts): Consequences {
+/** `ordered` are the objects that go before the namespace, and whatever those need. */
+export function consequencesOf(facts: NamespaceFacts, ordered: Item[]): Consequences {
   const { name } = facts.namespace.metadata;
   const holds = groupBy([...facts.holds, ...facts.continuations.flatMap((each) => each.holds)], ({ item }) => [item]);
   const parts = [...[...holds].map(([item, own]) => ofHolds(item, own)), ofVolumes(facts)];
-  const pruned = new Set(
-    facts.deployers.flatMap(({ prunes, otherCluster, deployed = [] }) =>
+  const takenAlong = new Set([
+    ...facts.deployers.flatMap(({ prunes, otherCluster, deployed = [] }) =>
       prunes && !otherCluster ? deployed.map(objectId) : [],
     ),
-  );
+    ...facts.owned.map(({ item }) => objectId(refOf(item))),
+  ]);
   const dangling = facts.referrers
     .filter(({ referrer }) => !referrer.served)
     .map(({ referrer, object }) => ({ ...referrerRisk(referrer, object, name), certain: true }));
   return {
-    destroys: parts.flatMap(({ destroys }) => destroys),
+    destroys: [...parts.flatMap(({ destroys }) => destroys), ...ofOwned(facts)],
     leaves: [
       ...parts.flatMap(({ leaves }) => leaves),
-      ...helmLeftovers(facts),
+      ...helmLeftovers(facts, ordered),
       ...unsearchedReleases(facts),
       ...dangling,
-    ].filter(({ object }) => object.namespace === name || !pruned.has(objectId(object))),
+    ].filter(({ object }) => object.namespace === name || !takenAlong.has(objectId(object))),
   };
 }

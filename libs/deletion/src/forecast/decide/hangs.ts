@@ -132,10 +132,10 @@ export function hangsOf(relations: Relations, needs: Needs): { hangs: Hang[]; no
         ...(hasHeldOthers ? { when: 'may' as const } : { harmless: true }),
       })),
     ...facts.holds.map((hold) => judge(hold, relations, needs)),
-    ...[...relations.earlyClaims].map(([claim, { secrets }]) => ({
+    ...[...relations.earlyClaims].map(([claim, { secrets, drivers }]) => ({
       object: refOf(claim),
       when: 'withoutOrder' as const,
-      message: `Deleting ${name} may leave its disk behind, because the provisioner deletes that with ${someOf(secrets.map(describeItem)) || 'a Secret'}, which would go at the same time.`,
+      message: `Deleting ${name} may leave its disk behind, because deleting the disk needs ${someOf([...drivers, ...secrets].map(describeItem)) || 'a Secret'}, which would be deleted at the same time.`,
       steps: [inOrder(name)],
     })),
   ];

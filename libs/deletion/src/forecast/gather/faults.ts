@@ -2,7 +2,7 @@
 import type { V1ValidatingAdmissionPolicy } from '@kubernetes/client-node';
 import { lookUp } from '@tenure/errors';
 import { ApiServices, Definitions, Namespaces, ValidatingWebhooks, type Webhook } from '@tenure/events';
-import { describeRef, next, refTo, uniqueBy } from '@tenure/findings';
+import { describeRef, fact, next, refTo, uniqueBy } from '@tenure/findings';
 import type { KubeObject, Raw } from '@tenure/kube';
 import { command, someOf } from '@tenure/text';
 import { CLAIM_PROTECTION } from '../../catalogue/catalogue';
@@ -13,11 +13,13 @@ import { cause, type Explained } from '../../causes/cause';
 import { parseFailure } from '../../causes/conditions';
 import { HeldObjects } from '../../causes/held-objects';
 import { namespaceWebhooks, suspectCause } from '../../causes/namespace-webhooks';
+import { mayWork } from '../../causes/ways-out';
 import { allWebhooks, intercepts, WEBHOOK_KINDS, webhookSource } from '../../causes/webhooks';
+import { findController } from '../../controllers/search';
 import { terminating, terminatingMs, wholeNamespace, type RawNamespace } from '../../read/contents';
 import type { Evidence } from '../../read/evidence';
 import type { EveryKind } from '../../read/every-kind';
-import { finalizersOf, isPod, type Item } from '../../read/item';
+import { finalizersOf, isPod, refOf, type Item } from '../../read/item';
 import type { NamespaceFacts } from '../facts';
 import type { Gatherer } from './gatherer';
 
@@ -56,6 +58,26 @@ async function overdueObjects(
   return Promise.all(overdue.slice(0, MOST_OVERDUE).flatMap(causes));
 }
 
+/** The namespace's own finalizers whose controller does no work. They hold it only after everything in it has gone. */
+async function idleFinalizers(gatherer: Gatherer, itself: Item): Promise<Explained[]> {
+  const causes = gatherer.holdsOn(itself).map(async ({ finalizer, entry }) => {
+    const { state, evidence } = await findController(gatherer.evidence, itself, finalizer, entry);
+    if (mayWork(state)) return [];
+    return cause('FinalizerPending', refOf(itself), {
+      title: `Namespace ${gatherer.name} has a finalizer whose controller is not working`,
+      evidence: [fact('finalizer', `The finalizer is ${finalizer}.`), fact('controller', evidence)],
+      steps: [
+        next.repairs('Get the controller working.'),
+        next.leaves(
+          'If the controller will not come back, delete the namespace with kubectl. This then shows how to release it.',
+          command('tenure', 'explain', gatherer.name),
+        ),
+      ],
+    });
+  });
+  return (await Promise.all(causes)).flat();
+}
+
 export async function gatherFaults(
   gatherer: Gatherer,
   live: RawNamespace,
@@ -85,6 +107,7 @@ export async function gatherFaults(
   ];
   const possible = [
     ...(await overdueObjects(gatherer, live, items, stuckAfter)),
+    ...(await idleFinalizers(gatherer, itself)),
     ...[(await capsuleRefusal(evidence, live)) ?? []].flat(),
   ];
   return uniqueBy(
