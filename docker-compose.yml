@@ -62,7 +62,7 @@ services:
       kubernetes: { condition: service_healthy }
 
   nats:
-    image: nats:2.10.27-alpine
+    image: nats:2.15.1-alpine
     command: --jetstream
 
   jaeger:

@@ -9,6 +9,8 @@ const forJest = args.filter((arg) => !/^--(with=|isolated$)/.test(arg));
 // What the tests run besides the servers. Installing it here keeps downloads out of the tests' deadlines.
 await setUp([
   'nats-server-2.10',
+  'nats-server-2.15',
+  'busybox',
   'kubectl',
   'helm',
   'prometheus',

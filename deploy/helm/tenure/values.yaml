@@ -66,18 +66,20 @@ podSecurityContext:
 # The NATS that comes with the chart, unless `externalNats.url` is set.
 nats:
   replicas: 1 # Or 3.
-  image: nats:2.10.27-alpine
+  image: nats:2.15.1-alpine # It must have sh, tar and wget, as the Alpine images do.
   # A Secret of yours with the key `password`: letters, digits, "-" and "_". Without one the chart generates it, and
   # keeps it across upgrades. Set it where the chart is rendered away from the cluster, as Argo CD does.
   passwordSecret: ''
   resources:
     requests: { cpu: 50m, memory: 128Mi }
     limits: { memory: 512Mi }
-  # Without a volume, a new pod starts empty. Tenure refills it, and loses only its history and its guards' counters.
+  # Without a volume, a new pod starts empty. Tenure refills it, but loses its history and its guards' counters.
   persistence:
-    enabled: false
+    enabled: auto # Or true or false. With `auto`, a new install gets a volume, and an upgrade keeps the history.
     size: 2Gi
-    storageClassName: ''
+    storageClassName: '' # The cluster's default class unless set.
+  # An upgrade does not replace a NATS pod that may have no volume, unless this is set. See docs/deploy.md.
+  alwaysRestart: false
   nodeSelector: {}
   tolerations: []
   affinity: {}
@@ -89,12 +91,21 @@ externalNats:
   secret: ''
   keys: {} # Any of user, password, token, creds, ca, cert and key. For example {creds: tenure.creds, ca: ca.crt}.
 
-# Lets only Tenure's pods reach the bundled NATS, and only these peers reach /metrics. Egress stays open.
+# Who may use `tenure status` and `history`, and who may also `dismiss`, with only a kubeconfig.
+onCall:
+  reader:
+    subjects: [] # As in a RoleBinding, such as {kind: Group, name: on-call}.
+    passwordSecret: '' # As `nats.passwordSecret`, for this login. Each login needs a Secret of its own.
+  dismisser:
+    subjects: []
+    passwordSecret: ''
+
+# Lets only Tenure's pods reach the bundled NATS. Egress stays open.
 networkPolicy:
-  enabled: false
-  metricsFrom:
-    - namespaceSelector:
-        matchLabels: { kubernetes.io/metadata.name: monitoring }
+  # `auto` leaves /metrics open to all, and `true` only to the namespace `monitoring`. `false` makes no policy.
+  enabled: auto
+  # A list of NetworkPolicy peers. If it is set, only they reach /metrics.
+  metricsFrom: null
 
 serviceMonitor:
   enabled: false

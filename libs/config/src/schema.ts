@@ -1,6 +1,6 @@
 import { LOG_LEVELS } from '@tenure/telemetry';
 import * as z from 'zod';
-import { choice, count, duration, matching, namespaceName, namespaceNames, section, text } from './values';
+import { choice, count, duration, matching, namespaceName, namespaceNames, oneOf, section, text } from './values';
 
 export const MODES = ['observe', 'enforce'] as const;
 export type Mode = (typeof MODES)[number];
@@ -23,14 +23,14 @@ const sharedSettings = (services: string[], reasons: string[]) => ({
   watch: section({ namespaces: namespaceNames.default([]), relistInterval: duration(1000).prefault('10m') }),
   silence: z
     .array(
-      z.strictObject({ reason: text().pipe(z.enum(reasons)), object: text().optional(), namespace: text().optional() }),
+      z.strictObject({ reason: oneOf(reasons), object: text().optional(), namespace: text().optional() }),
       { error: 'must be a list of entries, each with a reason' },
     )
     .default([]),
   severities: z
     .array(
       z.strictObject({
-        reason: text().pipe(z.enum(reasons)),
+        reason: oneOf(reasons),
         namespace: text().optional(),
         severity: choice(SEVERITIES),
       }),

@@ -1,4 +1,4 @@
-import { isNamespaceName } from '@tenure/kube';
+import { NAMESPACE_NAME } from '@tenure/kube';
 import { formatDuration, parseDuration } from '@tenure/text';
 import * as z from 'zod';
 
@@ -16,6 +16,9 @@ export const matching = (pattern: RegExp, error: string) => text(z.string({ erro
 
 export const choice = <const T extends readonly string[]>(values: T) =>
   fromText((value) => value.toLowerCase(), z.enum(values));
+
+/** As `choice`, for values in which case matters. */
+export const oneOf = (values: string[]) => fromText((value) => value, z.enum(values));
 
 export const flag = fromText(
   (value) => (/^(true|yes|on)$/i.test(value) ? true : /^(false|no|off)$/i.test(value) ? false : value),
@@ -37,14 +40,15 @@ export function duration(leastMs = 0) {
     z
       .number({ error })
       .min(leastMs, `must be at least ${formatDuration(leastMs)}`)
-      .max(20 * 86_400_000, 'must be at most 20d'),
+      .max(20 * 86_400_000, 'must be at most 20d')
+      .meta({ format: 'duration' }),
   );
 }
 
 export const namespaceName = text(
   z
     .string({ error: 'must be a namespace name' })
-    .refine(isNamespaceName, 'must be a namespace name: lower-case letters, digits and "-"'),
+    .regex(NAMESPACE_NAME, 'must be a namespace name: lower-case letters, digits and "-"'),
 );
 
 /** A YAML list, or names with commas between them. */

@@ -8,7 +8,7 @@ export interface NatsOptions {
   /** The text of a configuration file. Its address, port and store folder are overridden. */
   config?: string;
   /** Default: `nats-server`, which may be as old as 2.9. */
-  program?: 'nats-server' | 'nats-server-2.10';
+  program?: 'nats-server' | 'nats-server-2.10' | 'nats-server-2.15';
   args?: string[];
   env?: NodeJS.ProcessEnv;
   progress?: Progress;

@@ -51,7 +51,7 @@ export const manifest = defineManifest({
       addresses: z
         .record(
           z.string().regex(/^[a-z0-9-]+\/[a-z0-9.-]+$/, 'must be NAMESPACE/CLUSTER'),
-          matching(/^([\w.-]+|\[[0-9a-f:]+\]):\d{1,5}$/i, 'must be HOST:PORT'),
+          matching(/^([\w.-]+|\[[0-9a-fA-F:]+\]):\d{1,5}$/, 'must be HOST:PORT'),
           { error: 'must map NAMESPACE/CLUSTER to HOST:PORT' },
         )
         .default({}),

@@ -1,8 +1,47 @@
 {{- define "tenure.natsConfig" -}}
-server_name: $POD_NAME
-listen: "{{ ternary "127.0.0.1" "0.0.0.0" $.Values.singlePod.enabled }}:4222"
+{{- $prefix := dig "bus" "prefix" "tenure" .Values.config -}}
+{{- /* Reading a stream takes a consumer. None may be made on the events, whose consumers hold the services' work. */ -}}
+{{- $reads := list (printf "$JS.API.STREAM.MSG.GET.%s_state" $prefix) (printf "$JS.API.CONSUMER.LIST.%s_events" $prefix) "$JS.API.STREAM.INFO.*" -}}
+{{- range $stream := list "state" "audit" "timeline" -}}
+  {{- range list "CREATE" "INFO" "MSG.NEXT" "DELETE" -}}
+    {{- $reads = append $reads (printf "$JS.API.CONSUMER.%s.%s_%s.>" . $prefix $stream) -}}
+  {{- end -}}
+{{- end -}}
+{{- $dismisses := list (printf "%s.state.findings.finalizer.*" $prefix) (printf "%s.timeline.finalizer" $prefix) -}}
+{{- $subjects := dict "reader" $reads "dismisser" (concat $reads $dismisses) -}}
+{{ include "tenure.natsServer" . }}
+http: "127.0.0.1:8222"
+authorization {
+  users: [
+    { user: tenure, password: $QUOTED_PASSWORD }
+    {{- range $login, $_ := include "tenure.logins" . | fromYaml }}
+    {
+      user: {{ $login }}
+      password: $QUOTED_{{ upper $login }}
+      permissions: {
+        subscribe: ["_INBOX.tenure-cli.>"]
+        publish: [
+          {{- range get $subjects $login }}
+          {{ quote . }}
+          {{- end }}
+        ]
+      }
+    }
+    {{- end }}
+  ]
+}
+{{- end }}
+
+{{/* A held pod from chart 0.1.0 reads this file whenever its container starts, and is probed from outside. */}}
+{{- define "tenure.heldNatsConfig" -}}
+{{ include "tenure.natsServer" . }}
 http: "0.0.0.0:8222"
 authorization { user: tenure, password: $QUOTED_PASSWORD }
+{{- end }}
+
+{{- define "tenure.natsServer" -}}
+server_name: $POD_NAME
+listen: "{{ ternary "127.0.0.1" "0.0.0.0" $.Values.singlePod.enabled }}:4222"
 jetstream { store_dir: "/data" }
 {{- if gt (int .Values.nats.replicas) 1 }}
 cluster {
@@ -20,7 +59,7 @@ cluster {
 {{- $name := include "tenure.nameOf" (list . "nats") -}}
 - name: nats
   image: {{ quote $nats.image }}
-  args: [--config, /etc/nats/nats.conf]
+  args: [--config, /etc/nats/server.conf]
   env:
     - name: POD_NAME
       valueFrom:
@@ -29,6 +68,13 @@ cluster {
     {{- /* NATS parses a variable's value as configuration, and fails on a bare password such as 4e2x. */}}
     - name: QUOTED_PASSWORD
       value: "'$(NATS_PASSWORD)'"
+    {{- range $login, $secret := include "tenure.logins" . | fromYaml }}
+    - name: {{ upper $login }}
+      valueFrom:
+        secretKeyRef: { name: {{ quote $secret }}, key: password }
+    - name: QUOTED_{{ upper $login }}
+      value: "'$({{ upper $login }})'"
+    {{- end }}
     {{- if gt (int $nats.replicas) 1 }}
     {{- range until (int $nats.replicas) }}
     - name: ROUTE_{{ . }}
@@ -38,38 +84,57 @@ cluster {
   ports:
     - { name: client, containerPort: 4222 }
     - { name: cluster, containerPort: 6222 }
-    - { name: monitor, containerPort: 8222 }
   {{- /* Only the first waits for the streams to catch up, which paces a rolling restart. */}}
   startupProbe:
-    httpGet: { path: /healthz, port: monitor }
+    {{- include "tenure.natsProbe" "" | nindent 4 }}
     periodSeconds: 2
     timeoutSeconds: 5
     failureThreshold: 150
   readinessProbe:
-    httpGet: { path: "/healthz?js-server-only=true", port: monitor }
+    {{- include "tenure.natsProbe" "?js-server-only=true" | nindent 4 }}
     timeoutSeconds: 5
   livenessProbe:
-    httpGet: { path: "/healthz?js-enabled-only=true", port: monitor }
+    {{- include "tenure.natsProbe" "?js-enabled-only=true" | nindent 4 }}
     timeoutSeconds: 5
     failureThreshold: 6
-  resources:
-    {{- toYaml $nats.resources | nindent 4 }}
-  {{- include "tenure.containerSecurity" . | nindent 2 }}
-  volumeMounts:
-    - { name: {{ ternary "nats-config" "config" $.Values.singlePod.enabled }}, mountPath: /etc/nats, readOnly: true }
-    - { name: data, mountPath: /data }
-    {{- if $.Values.singlePod.enabled }}
-    {{- /* Kubernetes mounts no token over a mount that is already there, so NATS gets none of Tenure's rights. */}}
-    - { name: no-token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true }
-    {{- end }}
+  {{- include "tenure.natsRuntime" . | nindent 2 }}
 {{- end }}
 
-{{- define "tenure.natsClaim" -}}
-spec:
-  accessModes: [ReadWriteOnce]
-  {{- with .Values.nats.persistence.storageClassName }}
-  storageClassName: {{ quote . }}
+{{/* The monitoring port has no login, so it listens on loopback, where only a command in the pod can reach it. */}}
+{{- define "tenure.natsProbe" -}}
+exec:
+  command: [wget, -q, -Y, "off", -O, /dev/null, "http://127.0.0.1:8222/healthz{{ . }}"]
+{{- end }}
+
+{{/* Replaces the store with a copy that someone has put on the volume. A copy that is incomplete replaces nothing. */}}
+{{- define "tenure.natsRestore" -}}
+- name: restore
+  image: {{ quote .Values.nats.image }}
+  command:
+    - sh
+    - -ec
+    - |
+      cd /data
+      test -f restore.tgz || exit 0
+      rm -rf unpacked && mkdir unpacked
+      if tar -xzf restore.tgz -C unpacked && test -d unpacked/jetstream; then
+        rm -rf jetstream && mv unpacked/jetstream . && echo "restored the history"
+      else
+        echo "restore.tgz is not a whole copy of a NATS store, so nothing was restored"
+      fi
+      rm -rf unpacked restore.tgz
+  {{- include "tenure.natsRuntime" . | nindent 2 }}
+{{- end }}
+
+{{- define "tenure.natsRuntime" -}}
+resources:
+  {{- toYaml .Values.nats.resources | nindent 2 }}
+{{ include "tenure.containerSecurity" . }}
+volumeMounts:
+  - { name: {{ ternary "nats-config" "config" $.Values.singlePod.enabled }}, mountPath: /etc/nats, readOnly: true }
+  - { name: data, mountPath: /data }
+  {{- if $.Values.singlePod.enabled }}
+  {{- /* Kubernetes mounts no token over a mount that is already there, so NATS gets none of Tenure's rights. */}}
+  - { name: no-token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true }
   {{- end }}
-  resources:
-    requests: { storage: {{ quote .Values.nats.persistence.size }} }
 {{- end }}

@@ -6,7 +6,7 @@ trusted if Argo CD's API is there.
 */}}
 {{- define "tenure.places" -}}
 {{- $config := .Values.config -}}
-{{- $online := lookup "v1" "Namespace" "" "kube-system" -}}
+{{- $online := include "tenure.online" . -}}
 {{- $argocd := ternary (list "argocd") list (or (not (empty $online)) (.Capabilities.APIVersions.Has "argoproj.io/v1alpha1/Application")) -}}
 {{- $wanted := dict "argocd" (dig "argocd" "namespaces" $argocd $config) "watched" (dig "watch" "namespaces" list $config | default (list "")) -}}
 {{- $_ := set $wanted "temporal" (include "tenure.temporalCertificates" . | fromYaml | keys | sortAlpha) -}}

@@ -39,13 +39,52 @@
 {{- toYaml (mergeOverwrite $config (deepCopy .Values.config)) -}}
 {{- end -}}
 
-{{/* The generated password. It is noted in the values, so that every template of one rendering sees the same one. */}}
-{{- define "tenure.natsPassword" -}}
-{{- if not .Values.nats.generated -}}
-  {{- $secret := lookup "v1" "Secret" .Release.Namespace (include "tenure.nameOf" (list . "nats")) -}}
-  {{- $_ := set .Values.nats "generated" (dig "data" "password" "" $secret | b64dec | default (randAlphaNum 40)) -}}
+{{/* Fails for a duration that is out of range, which a JSON schema cannot express. */}}
+{{- define "tenure.checkDurations" -}}
+{{- $unitMs := dict "ms" 1 "s" 1000 "m" 60000 "h" 3600000 "d" 86400000 -}}
+{{- range $path, $limits := .Files.Get "files/duration-limits.json" | fromJson -}}
+  {{- $value := $.Values.config -}}
+  {{- range splitList "." $path }}{{ $value = get ($value | default dict) . }}{{ end -}}
+  {{- $ms := 0.0 -}}
+  {{- range regexFindAll "[0-9.]+[a-z]+" (toString $value) -1 -}}
+    {{- $ms = addf $ms (mulf (regexFind "[0-9.]+" .) (get $unitMs (regexFind "[a-z]+" .))) -}}
+  {{- end -}}
+  {{- if and $value (or (lt $ms $limits.leastMs) (gt $ms $limits.mostMs)) -}}
+    {{- fail (printf "config.%s must be %s (it is %s)" $path $limits.range $value) -}}
+  {{- end -}}
 {{- end -}}
-{{- .Values.nats.generated -}}
+{{- end -}}
+
+{{/*
+Takes (list $ COMPONENT). The generated password in that component's Secret. It is noted in the values, so that every
+template of one rendering sees the same one.
+*/}}
+{{- define "tenure.password" -}}
+{{- $root := first . -}}
+{{- $note := printf "generated-%s" (last .) -}}
+{{- if not (get $root.Values.nats $note) -}}
+  {{- $secret := lookup "v1" "Secret" $root.Release.Namespace (include "tenure.nameOf" .) -}}
+  {{- $_ := set $root.Values.nats $note (dig "data" "password" "" $secret | b64dec | default (randAlphaNum 40)) -}}
+{{- end -}}
+{{- get $root.Values.nats $note -}}
+{{- end -}}
+
+{{/*
+The Secret of each on-call login to the bundled NATS. Away from a cluster, a generated password would change with each
+rendering, so whoever avoids that with `nats.passwordSecret` gets only the logins that they supply too.
+*/}}
+{{- define "tenure.logins" -}}
+{{- $logins := dict -}}
+{{- $generates := or (not .Values.nats.passwordSecret) (include "tenure.online" .) -}}
+{{- range ternary (list "reader" "dismisser") list (empty .Values.externalNats.url) -}}
+  {{- $supplied := dig . "passwordSecret" "" ($.Values.onCall | default dict) -}}
+  {{- if or $supplied $generates }}{{ $_ := set $logins . ($supplied | default (include "tenure.nameOf" (list $ .))) }}{{ end -}}
+{{- end -}}
+{{- $secrets := append (values $logins) (.Values.nats.passwordSecret | default (include "tenure.nameOf" (list . "nats"))) -}}
+{{- if ne (len $secrets) (len (uniq $secrets)) -}}
+  {{- fail "each passwordSecret must name a different Secret, or whoever may read one login would have the others" -}}
+{{- end -}}
+{{- toYaml $logins -}}
 {{- end -}}
 
 {{- define "tenure.natsPasswordVariable" -}}
@@ -60,5 +99,5 @@
 {{- define "tenure.checksum" -}}
 {{- $root := first . -}}
 {{- $supplied := or $root.Values.externalNats.url $root.Values.nats.passwordSecret -}}
-{{- print (last .) ($supplied | default (include "tenure.natsPassword" $root)) | sha256sum | quote -}}
+{{- print (last .) ($supplied | default (include "tenure.password" (list $root "nats"))) | sha256sum | quote -}}
 {{- end -}}

@@ -1,7 +1,17 @@
+{{- include "tenure.checkDurations" . }}
+{{- $config := include "tenure.config" . }}
+{{- if gt (len $config) 262144 }}{{ fail "config is over Tenure's limit of 256 KiB" }}{{ end }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
   {{- include "tenure.metadata" (list $ "") | nindent 2 }}
 data:
   tenure.yaml: |
-    {{- include "tenure.config" . | nindent 4 }}
+    {{- $config | nindent 4 }}
+  {{- /* Tells `tenure status` where NATS runs, and which Secrets hold its logins. */}}
+  {{- if not .Values.externalNats.url }}
+  {{- $pods := include "tenure.selector" (list $ (ternary "all" "nats" .Values.singlePod.enabled)) | fromYaml }}
+  on-call.json: {{ dict "pods" $pods "secrets" (include "tenure.logins" . | fromYaml) | toJson | quote }}
+  {{- else }}
+  on-call.json: '{"external":true}'
+  {{- end }}

@@ -2,6 +2,7 @@
 {{- $nats := .Values.nats }}
 {{- $this := list $ "nats" }}
 {{- $name := include "tenure.nameOf" $this }}
+{{- $storage := include "tenure.storage" . | fromYaml }}
 {{- if not $nats.passwordSecret }}
 ---
 apiVersion: v1
@@ -9,7 +10,7 @@ kind: Secret
 metadata:
   {{- include "tenure.metadata" $this | nindent 2 }}
 data:
-  password: {{ include "tenure.natsPassword" . | b64enc | quote }}
+  password: {{ include "tenure.password" $this | b64enc | quote }}
 {{- end }}
 ---
 apiVersion: v1
@@ -17,15 +18,26 @@ kind: ConfigMap
 metadata:
   {{- include "tenure.metadata" $this | nindent 2 }}
 data:
-  nats.conf: |
+  server.conf: |
     {{- include "tenure.natsConfig" . | nindent 4 }}
-{{- if and $.Values.singlePod.enabled $nats.persistence.enabled }}
+  {{- if $storage.held }}
+  nats.conf: |
+    {{- include "tenure.heldNatsConfig" . | nindent 4 }}
+  {{- end }}
+{{- /* Helm cannot adopt a claim that a claim template left behind, but the pod can use it. */}}
+{{- $claim := lookup "v1" "PersistentVolumeClaim" .Release.Namespace (include "tenure.claimName" .) }}
+{{- if and (eq $storage.volume "claim") (or (not $claim) (dig "metadata" "annotations" "meta.helm.sh/release-name" "" $claim)) }}
 ---
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:
-  {{- include "tenure.metadata" $this | nindent 2 }}
-  annotations: { helm.sh/resource-policy: keep }
+  name: {{ include "tenure.claimName" . }}
+  namespace: {{ quote .Release.Namespace }}
+  labels:
+    {{- include "tenure.labels" $this | nindent 4 }}
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
 {{ include "tenure.natsClaim" . }}
 {{- end }}
 {{- if not $.Values.singlePod.enabled }}
@@ -61,6 +73,10 @@ spec:
   replicas: {{ $nats.replicas }}
   serviceName: {{ $name }}-peers
   podManagementPolicy: Parallel
+  {{- /* Pods below the partition are not replaced. A server-side apply could not change the type to OnDelete. */}}
+  updateStrategy:
+    type: RollingUpdate
+    rollingUpdate: { partition: {{ ternary $nats.replicas 0 $storage.held }} }
   selector:
     matchLabels:
       {{- include "tenure.selector" $this | nindent 6 }}
@@ -73,15 +89,17 @@ spec:
     spec:
       automountServiceAccountToken: false
       {{- include "tenure.pod" (append $this $nats) | nindent 6 }}
+      {{- if and (eq (int $nats.replicas) 1) (ne $storage.volume "none") }}
+      initContainers:
+        {{- include "tenure.natsRestore" . | nindent 8 }}
+      {{- end }}
       containers:
         {{- include "tenure.natsContainer" . | nindent 8 }}
       volumes:
         - name: config
           configMap: { name: {{ $name }} }
-  {{- if not $nats.persistence.enabled }}
-        - name: data
-          emptyDir: {}
-  {{- else }}
+        {{- include "tenure.dataVolume" . | nindent 8 }}
+  {{- if eq $storage.volume "templates" }}
   volumeClaimTemplates:
     - metadata: { name: data }
       {{- include "tenure.natsClaim" . | nindent 6 }}

@@ -35,7 +35,7 @@ spec:
       labels:
         {{- toYaml (merge (include "tenure.labels" $this | fromYaml) $service.podLabels) | nindent 8 }}
       annotations:
-        checksum/config: {{ include "tenure.checksum" (list $ (include "tenure.config" $)) }}
+        checksum/config: {{ include "tenure.checksum" (list $ (print (include "tenure.config" $) (ternary (include "tenure.natsConfig" $) "" $withNats))) }}
         {{- with $service.podAnnotations }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
@@ -43,6 +43,10 @@ spec:
       serviceAccountName: {{ include "tenure.nameOf" $this }}
       terminationGracePeriodSeconds: 10
       {{- include "tenure.pod" (append $this $service) | nindent 6 }}
+      {{- if and $withNats (ne (include "tenure.storage" $ | fromYaml).volume "none") }}
+      initContainers:
+        {{- include "tenure.natsRestore" $ | nindent 8 }}
+      {{- end }}
       containers:
         - name: {{ $name }}
           {{- with $.Values.image }}
@@ -109,12 +113,7 @@ spec:
           configMap: { name: {{ include "tenure.nameOf" (list $ "nats") }} }
         - name: no-token
           emptyDir: {}
-        - name: data
-          {{- if $.Values.nats.persistence.enabled }}
-          persistentVolumeClaim: { claimName: {{ include "tenure.nameOf" (list $ "nats") }} }
-          {{- else }}
-          emptyDir: {}
-          {{- end }}
+        {{- include "tenure.dataVolume" $ | nindent 8 }}
         {{- end }}
         {{- if $natsFiles }}
         - name: nats

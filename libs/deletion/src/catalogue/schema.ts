@@ -77,7 +77,9 @@ const forcing = mapping({
 }).refine(({ leaves, effect }) => leaves === 'unknown' || effect !== undefined, {
   path: ['effect'],
   error: 'is required, unless leaves is unknown',
-});
+})
+// The same rule, for the chart's values schema.
+.meta({ if: { properties: { leaves: { const: 'unknown' } } }, else: { required: ['effect'] } });
 
 /** What a normal deletion does, when the controller finishes it. */
 const deleting = mapping({
@@ -113,6 +115,7 @@ const NOT_A_PATCH = 'must be a JSON object in quotes, as kubectl patch takes it'
 /** It is text, because the configuration's loader reads every number and flag as text, and a patch must keep its types. */
 const mergePatch = z
   .string({ error: NOT_A_PATCH })
+  .regex(/^\s*\{[\s\S]*\}\s*$/, NOT_A_PATCH)
   .transform((json): unknown => {
     try {
       return JSON.parse(json);

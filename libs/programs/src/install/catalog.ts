@@ -44,9 +44,12 @@ function prometheus(program: string): Source {
   return github('prometheus/prometheus', '2.42.0', `${folder}.tar.gz`, 'sha256sums.txt', `${folder}/${program}`);
 }
 
+function natsRelease(version: string): Source {
+  const folder = `nats-server-v${version}-linux-${ARCH}`;
+  return github('nats-io/nats-server', version, `${folder}.tar.gz`, 'SHA256SUMS', `${folder}/nats-server`);
+}
+
 const ETCD = `etcd-v3.5.21-linux-${ARCH}`;
-const NATS = `nats-server-v2.10.27-linux-${ARCH}`;
-const NATS_RELEASE = github('nats-io/nats-server', '2.10.27', `${NATS}.tar.gz`, 'SHA256SUMS', `${NATS}/nats-server`);
 const HELM = `helm-v4.2.0-linux-${ARCH}.tar.gz`;
 const COMPOSE = `docker-compose-linux-${process.arch === 'x64' ? 'x86_64' : 'aarch64'}`;
 
@@ -60,11 +63,16 @@ export const PROGRAMS = {
   'kube-apiserver': kubernetes('kube-apiserver', 'kubernetes-server'),
   'kube-controller-manager': kubernetes('kube-controller-manager', 'kubernetes-server'),
   kubectl: kubernetes('kubectl', 'kubernetes-client'),
-  'nats-server': [{ ...debian('nats-server'), path: 'usr/sbin/nats-server' }, NATS_RELEASE],
+  'nats-server': [{ ...debian('nats-server'), path: 'usr/sbin/nats-server' }, natsRelease('2.10.27')],
   // Replicated streams need 2.10, and Debian 12 has 2.9. Debian 13's package runs on 12 too.
   'nats-server-2.10': [
     { route: 'debian', package: 'nats-server', suite: 'trixie', version: 'trixie', path: 'usr/sbin/nats-server' },
-    NATS_RELEASE,
+    natsRelease('2.10.27'),
+  ],
+  // The version that the chart ships.
+  'nats-server-2.15': [
+    { route: 'debian', package: 'nats-server', suite: 'forky', version: 'forky', path: 'usr/sbin/nats-server' },
+    natsRelease('2.15.1'),
   ],
   temporal: [
     conda('temporal', 'temporalio-cli', '1.7.0'),
