@@ -8,6 +8,12 @@ import { VERSION } from './version';
 /** Each connection costs a TLS handshake, which takes longer than most lists. */
 const CONNECTIONS = 8;
 
+/** The settings that a command has taken from an installation. */
+export interface SettingsFrom {
+  installation: string;
+  keys: string[];
+}
+
 /** A command's configuration, and its one client of the cluster. */
 export class Connection {
   readonly api: KubeReader;
@@ -15,6 +21,7 @@ export class Connection {
   constructor(
     readonly client: KubeClient,
     readonly config: Config,
+    readonly settingsFrom?: SettingsFrom,
   ) {
     this.api = new KubeReader(client);
   }

@@ -8,10 +8,13 @@ export interface ClusterOptions {
   config?: string;
 }
 
-export interface InstallationOptions {
+export interface InstallationChoice {
+  installation?: string;
+}
+
+export interface InstallationOptions extends ClusterOptions, InstallationChoice {
   nats?: string;
   prefix?: string;
-  config?: string;
 }
 
 export interface OutputOptions {
@@ -28,7 +31,7 @@ export interface FormatOptions {
   reason?: string[];
 }
 
-export interface ReportOptions extends ClusterOptions, FormatOptions {
+export interface ReportOptions extends ClusterOptions, InstallationChoice, FormatOptions {
   failOn: 'error' | 'warning' | 'info';
 }
 
@@ -81,15 +84,23 @@ export const failOnOption = (): Option =>
     'info',
   ]);
 
+export const settingsOption = (): Option =>
+  new Option(
+    '--installation <namespace[/name]>',
+    'the release of the chart whose silence, severities and finalizers apply, or "none" (default: the only one)',
+  );
+
 export function withReportOptions(command: Command): Command {
-  return withFormatOptions(withClusterOptions(command).addOption(failOnOption().default('warning')));
+  return withFormatOptions(
+    withClusterOptions(command).addOption(settingsOption()).addOption(failOnOption().default('warning')),
+  );
 }
 
 export function withInstallationOptions(command: Command): Command {
-  return command
-    .option('--nats <url>', 'the NATS server that the installation uses (env: NATS_URL)')
-    .option('--prefix <name>', 'the installation\'s bus.prefix (default: "tenure")')
-    .addOption(configOption());
+  return withClusterOptions(command)
+    .option('--installation <namespace[/name]>', "the release of the chart (default: the cluster's only one)")
+    .option('--nats <url>', "use the installation's NATS server directly, and no kubeconfig (env: NATS_URL)")
+    .option('--prefix <name>', 'the installation\'s bus.prefix (default with --nats: "tenure")');
 }
 
 export function wholeNumber(least: number, most: number): (text: string) => number {

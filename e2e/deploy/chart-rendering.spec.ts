@@ -1,11 +1,12 @@
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
+import { jetstreamManager } from '@nats-io/jetstream';
 import { connect } from '@nats-io/transport-node';
 import { registry } from '@tenure/cli/registry';
-import { settingPaths } from '@tenure/config';
 import { parse } from 'yaml';
-import { eventually, findProgram, probe, ROOT, run, Scratch } from '../support';
+import { eventually, findProgram, ROOT, run, Scratch } from '../support';
 import { CHART, helm, render } from '../support/helm';
 import { Kubelet } from '../support/kubelet';
+import { generatedFiles } from './values-schema';
 
 const scratch = new Scratch('chart');
 afterAll(() => scratch.remove());
@@ -14,6 +15,8 @@ const ofKind = (objects, kind: string) => objects.filter((object) => object.kind
 const named = (objects, kind: string, name: string) =>
   ofKind(objects, kind).find(({ metadata }) => metadata.name === name);
 const containerOf = (workload) => workload.spec.template.spec.containers[0];
+
+const ENTRY = { finalizers: ['example.com/hold'], controller: { name: 'ours' }, forcing: { leaves: 'unknown' } };
 
 describe('values', () => {
   it('passes helm lint, at the version of the package', async () => {
@@ -28,6 +31,11 @@ describe('values', () => {
     [{ services: { watcher: { mode: 'enforce' } } }, /watcher/],
     [{ config: { mode: 'enforce' } }, /config.*mode/s],
     [{ config: { watch: { namespaces: 'a,b' } } }, /namespaces.*array/s],
+    [{ config: { silence: [{ reason: 'NamespaceStuk' }] } }, /silence.0.reason.*NamespaceStuck/s],
+    [{ config: { finalizers: [{ ...ENTRY, forcing: { leaves: 'data' } }] } }, /finalizers.0.forcing.*effect/s],
+    [{ config: { stuckAfter: '19d25h' } }, /config.stuckAfter must be at most 20d/],
+    [{ config: { watch: { relistInterval: '999ms' } } }, /relistInterval must be at least 1s/],
+    [{ nats: { passwordSecret: 'mine' }, onCall: { reader: { passwordSecret: 'mine' } } }, /a different Secret/],
     [{ nats: { replicas: 2 } }, /replicas/],
     [{ image: { digest: 'latest' } }, /digest/],
     [{ externalNats: { url: 'nats://nats', secret: 'mine' } }, /externalNats.keys/],
@@ -43,12 +51,20 @@ describe('values', () => {
     ],
   ])('refuses %j', (values, why) => expect(render(values)).rejects.toThrow(why));
 
-  it('accepts every setting under `config`, but for those that it fills in', () => {
-    const paths = ({ properties }, path: string[] = []) =>
-      properties ? Object.keys(properties).flatMap((key) => paths(properties[key], [...path, key])) : [path];
-    const { config } = JSON.parse(readFileSync(`${CHART}/values.schema.json`, 'utf8')).properties;
-    const settings = settingPaths(registry.schema).filter(([key]) => !['mode', 'services', 'namespace'].includes(key));
-    expect(paths(config).sort()).toEqual(settings.sort());
+  it('has the schema of the current settings; if not, run `npm run chart:schema`', () => {
+    for (const [name, contents] of Object.entries(generatedFiles(CHART)))
+      expect(JSON.parse(readFileSync(`${CHART}/${name}`, 'utf8'))).toEqual(contents);
+  });
+
+  it('accepts what Tenure accepts: durations at their limits, numbers as text, and the whole catalogue', async () => {
+    const folder = `${ROOT}libs/deletion/src/catalogue/entries`;
+    const shipped = readdirSync(folder)
+      .filter((name) => name.endsWith('.json'))
+      .flatMap((name) => JSON.parse(readFileSync(`${folder}/${name}`, 'utf8')));
+    const finalizers = [...shipped, { ...ENTRY, pausedBy: [{ field: 'spec.replicas', is: [0, false] }] }];
+    const objects = await render({ config: { stuckAfter: '19d24h', watch: { relistInterval: '1000ms' }, finalizers } });
+    const file = scratch.write('all.yaml', named(objects, 'ConfigMap', 'tenure').data['tenure.yaml']);
+    expect(registry.loadConfig({ file, env: {} }).finalizers).toHaveLength(finalizers.length);
   });
 
   it('gives each service its own mode, replicas and resources', async () => {
@@ -91,7 +107,7 @@ describe('values', () => {
     expect(containerOf({ spec }).args.join(' ')).toMatch(/^run namespace pv-label tenant-status watcher --/);
     const { claimName } = spec.template.spec.volumes.find(({ name }) => name === 'data').persistentVolumeClaim;
     expect(named(objects, 'PersistentVolumeClaim', claimName).spec.resources.requests.storage).toBe('2Gi');
-    expect(named(objects, 'ConfigMap', 'tenure-nats').data['nats.conf']).toContain('listen: "127.0.0.1:4222"');
+    expect(named(objects, 'ConfigMap', 'tenure-nats').data['server.conf']).toContain('listen: "127.0.0.1:4222"');
 
     const external = await render({ singlePod, externalNats: { url: 'nats://theirs:4222' } });
     expect(named(external, 'Deployment', 'tenure-all').spec.template.spec.containers).toHaveLength(1);
@@ -110,6 +126,40 @@ describe('values', () => {
     expect(await reach()).toEqual(new Set(['tenure-system']));
     expect(await reach({}, '--api-versions=argoproj.io/v1alpha1/Application')).toContain('argocd');
     expect(await reach({ config: { argocd: { namespaces: ['gitops'] } } })).toContain('gitops');
+  });
+});
+
+describe('defaults', () => {
+  it('keep other pods from NATS, and no Prometheus from the services', async () => {
+    const objects = await render();
+    const { spec } = named(objects, 'NetworkPolicy', 'tenure');
+    expect(spec.podSelector.matchLabels).toEqual(
+      named(objects, 'StatefulSet', 'tenure-nats').spec.selector.matchLabels,
+    );
+    expect(spec.ingress).toMatchObject([{ ports: [{ port: 4222 }, { port: 6222 }], from: [{ podSelector: {} }] }]);
+    expect(named(objects, 'ConfigMap', 'tenure-nats').data['server.conf']).toContain('http: "127.0.0.1:8222"');
+
+    const strict = named(await render({ networkPolicy: { enabled: true } }), 'NetworkPolicy', 'tenure').spec;
+    expect(strict.podSelector.matchLabels).not.toHaveProperty(['app.kubernetes.io/component']);
+    expect(strict.ingress[1].from).toMatchObject([{ namespaceSelector: {} }]);
+  });
+
+  // Each must suit both an empty cluster and the StatefulSet that chart 0.1.0 made from the same values.
+  it.each([
+    [{}, { volume: 'persistentVolumeClaim', templates: 0, partition: 1 }],
+    [{ alwaysRestart: true }, { volume: 'persistentVolumeClaim', templates: 0, partition: 0 }],
+    [{ persistence: { enabled: true } }, { volume: undefined, templates: 1, partition: 0 }],
+    [{ persistence: { enabled: false } }, { volume: 'emptyDir', templates: 0, partition: 1 }],
+    [{ replicas: 3 }, { volume: 'emptyDir', templates: 0, partition: 3 }],
+    // The password is new in each rendering, so the pod must be replaced.
+    [{ passwordSecret: '' }, { volume: 'persistentVolumeClaim', templates: 0, partition: 0 }],
+  ])('away from a cluster, give NATS with %j the storage %j', async (nats, expected) => {
+    const { spec } = named(await render({ nats: { passwordSecret: 'mine', ...nats } }), 'StatefulSet', 'tenure-nats');
+    expect({
+      volume: Object.keys(spec.template.spec.volumes.find(({ name }) => name === 'data') ?? {})[1],
+      templates: spec.volumeClaimTemplates?.length ?? 0,
+      partition: spec.updateStrategy.rollingUpdate.partition,
+    }).toEqual(expected);
   });
 });
 
@@ -181,8 +231,7 @@ describe('the bundled NATS', () => {
       const pods = await Promise.all(Array.from({ length: replicas }, (_, ordinal) => kubelet.start(set, ordinal)));
       for (const pod of pods) {
         // With three replicas, this passes only once the nodes have let each other in and chosen a leader.
-        const startup = `http://${await pod.address(8222)}${containerOf(set).startupProbe.httpGet.path}`;
-        await eventually(async () => expect(await probe(startup)).toMatchObject({ status: 200 }));
+        await eventually(() => pod.execute(containerOf(set).startupProbe.exec.command).then(() => true));
         const servers = await pod.address(4222);
         await expect(connect({ servers })).rejects.toThrow(/authorization/i);
         await expect(connect({ servers, user: 'tenure', pass: 'wrong' })).rejects.toThrow(/authorization/i);
@@ -190,6 +239,36 @@ describe('the bundled NATS', () => {
         expect([client.info?.jetstream, client.info?.cluster]).toEqual([true, replicas > 1 ? 'tenure' : undefined]);
         await client.close();
       }
+    } finally {
+      await kubelet.stop();
+    }
+  });
+
+  it('keeps its store when the pod is replaced, and takes a copy in its place only if that is whole', async () => {
+    const kubelet = new Kubelet([secret, ...(await render({ nats: { passwordSecret: 'mine' } }))]);
+    const start = () => kubelet.start(kubelet.find('StatefulSet', 'tenure-nats'));
+    let pod = await start();
+    async function streams(add?: string) {
+      const client = await connect({ servers: await pod.address(4222), user: 'tenure', pass });
+      const manager = await jetstreamManager(client);
+      if (add) await manager.streams.add({ name: add });
+      return manager.streams
+        .names()
+        .next()
+        .finally(() => client.close());
+    }
+    async function streamsAfter(script: string) {
+      await pod.execute(['sh', '-c', script]);
+      await pod.stop();
+      pod = await start();
+      return streams();
+    }
+    try {
+      await streams('copied');
+      await pod.execute(['tar', '-czf', '/data/copy.tgz', '-C', '/data', 'jetstream']);
+      await streams('later');
+      expect(await streamsAfter('head -c 200 /data/copy.tgz > /data/restore.tgz')).toEqual(['copied', 'later']);
+      expect(await streamsAfter('mv /data/copy.tgz /data/restore.tgz')).toEqual(['copied']);
     } finally {
       await kubelet.stop();
     }

@@ -24,6 +24,10 @@ import { Kubelet, type Pod } from '../support/kubelet';
 
 const HOME = 'tenure-system';
 const OURS = /^system:serviceaccount:tenure-system:/;
+const onCall = {
+  reader: { subjects: [{ kind: 'User', name: 'reads' }] },
+  dismisser: { subjects: [{ kind: 'User', name: 'dismisses' }] },
+};
 const sandbox = useSandbox({
   crds: false,
   nats: false,
@@ -32,6 +36,7 @@ const sandbox = useSandbox({
 });
 let kubelet: Kubelet;
 let pods: Pod[] = [];
+let nats: Pod;
 afterAll(() => kubelet?.stop());
 
 async function kubectl(...args: string[]) {
@@ -46,7 +51,7 @@ const helmOnCluster = (args: string[], values?: object) =>
 /** Installs or upgrades, and reads back what the API server then holds. */
 async function release(values: object) {
   await Promise.all(pods.map((pod) => pod.stop()));
-  const { stdout, stderr } = await helmOnCluster(['upgrade', '--install', 'tenure', CHART], values);
+  const { stdout, stderr } = await helmOnCluster(['upgrade', '--install', 'tenure', CHART], { onCall, ...values });
   expect(stderr).toBe('');
   const held = await kubectl(
     'get',
@@ -64,6 +69,8 @@ async function startServices() {
 }
 
 const status = async () => JSON.parse((await pods[0].exec('status', '-o', 'json')).stdout);
+/** Runs `tenure` with only a kubeconfig. */
+const as = (user: string, ...args: string[]) => sandbox.cli([...args, `--as=${user}`]);
 const reasons = async () => (await status()).findings.map(({ reason }) => reason);
 
 /** What each service may do in a namespace, beyond what any ServiceAccount may. */
@@ -92,9 +99,16 @@ const stepWithNoRefusal = (name: string, action: () => Promise<void>) =>
 it('takes one release from installation, through observe and enforce mode, to removal', async () => {
   await stepWithNoRefusal('installs with default values on a bare cluster, and finds nothing', async () => {
     await sandbox.apply(namespace(HOME, { labels: { 'pod-security.kubernetes.io/enforce': 'restricted' } }));
+    await expect(release({})).rejects.toThrow(/no default StorageClass.*nats.persistence.enabled=false/);
+    await sandbox.apply({
+      apiVersion: 'storage.k8s.io/v1',
+      kind: 'StorageClass',
+      metadata: { name: 'disk', annotations: { 'storageclass.kubernetes.io/is-default-class': 'true' } },
+      provisioner: 'example.com/disk',
+    });
     expect(await release({})).toContain('do not exist: argocd');
     expect((await helmOnCluster(['get', 'values', 'tenure', '--all'])).stdout).not.toContain('generated');
-    const nats = await kubelet.start(kubelet.find('StatefulSet', 'tenure-nats'));
+    nats = await kubelet.start(kubelet.find('StatefulSet', 'tenure-nats'));
     await startServices();
     expect(await status()).toMatchObject({ findings: [], unchecked: [] });
     await expect(connect({ servers: await nats.address(4222) })).rejects.toThrow(/authorization/i);
@@ -115,6 +129,17 @@ it('takes one release from installation, through observe and enforce mode, to re
 
   let incidents: Incident[];
   const config = () => ({ temporal: { addresses: incidentAddresses(sandbox.temporal) }, stuckAfter: '1s' });
+  const shared = {
+    silence: [{ reason: 'DeletionStuck', object: 'accepted' }],
+    severities: [{ reason: 'NamespaceStuck', namespace: 'stuck', severity: 'info' }],
+    finalizers: [
+      {
+        finalizers: ['example.com/hold'],
+        controller: { name: 'the holder' },
+        forcing: { leaves: 'data', effect: 'strands a tape' },
+      },
+    ],
+  };
   const healed = async () => Promise.all(incidents.map(async (incident) => (await incident.look()).healed));
 
   await stepWithNoRefusal('stages the four incidents', async () => {
@@ -158,7 +183,7 @@ it('takes one release from installation, through observe and enforce mode, to re
   });
 
   await stepWithNoRefusal('heals them in enforce mode, each service with its own writes', async () => {
-    await release({ mode: 'enforce', config: config() });
+    await release({ mode: 'enforce', config: { ...config(), ...shared } });
     await startServices();
     await eventually(async () => expect(await healed()).toEqual([true, true, true, true]));
     await eventually(() => sandbox.writes({ resource: 'events', code: 201 }).length >= 4);
@@ -177,6 +202,94 @@ it('takes one release from installation, through observe and enforce mode, to re
     expect(await secretsIn('workflows')).toEqual([]);
   });
 
+  await stepWithNoRefusal('lets on call read and dismiss with only a kubeconfig', async () => {
+    expect((await as('reads', 'status')).stderr).toContain(
+      'NATS of installation tenure-system/tenure has no ready pod',
+    );
+    await kubelet.register(kubelet.find('StatefulSet', 'tenure-nats'));
+    const annotations = { 'temporal.io/force-delete': 'true' };
+    const [left] = await sandbox.apply(temporalNamespace('workflows', 'left', { cluster: 'prod', annotations }));
+    await sandbox.remove(left);
+    await eventually(async () => expect(await reasons()).toContain('ExternalResourceLeft'));
+
+    const dismiss = ['dismiss', 'TemporalNamespace/left', '-n', 'workflows'];
+    const [shown, history, refused, stranger] = await Promise.all([
+      as('reads', 'status'),
+      as('reads', 'history', '-n', 'workflows'),
+      as('reads', ...dismiss),
+      as('stranger', 'history'),
+    ]);
+    expect(shown).toMatchObject({ code: 0, stdout: expect.stringContaining('ExternalResourceLeft') });
+    expect(history.stdout).toMatch(/opened +ExternalResourceLeft/);
+    expect(refused).toMatchObject({ code: 2, stderr: expect.stringContaining('onCall.dismisser.subjects') });
+    expect(stranger).toMatchObject({ code: 2, stderr: expect.stringContaining('onCall.reader.subjects') });
+    expect(await as('dismisses', ...dismiss)).toMatchObject({ code: 0, stderr: '' });
+    expect(await reasons()).not.toContain('ExternalResourceLeft');
+  });
+
+  await step('gives on call no other Secret, no exec, and no login that publishes events', async () => {
+    const rightsOf = async (user: string) =>
+      (await kubectl('auth', 'can-i', '--list', `--as=${user}`, `--namespace=${HOME}`))
+        .split('\n')
+        .filter((line) => /^(?!self)[a-z*]/.test(line))
+        .map((line) => line.replace(/ +(\[\] +)*/g, ' '))
+        .sort();
+    expect(await rightsOf('reads')).toEqual([
+      'clusterroles.rbac.authorization.k8s.io [list]',
+      'configmaps [tenure] [get]',
+      'pods [list]',
+      'pods/portforward [tenure-nats-0] [get create]',
+      'secrets [tenure-reader] [get]',
+    ]);
+    const forbidden = [
+      'tenure.events.namespace.object.x',
+      'tenure.audit.finalizer',
+      '$JS.API.STREAM.PURGE.tenure_audit',
+    ];
+    const subjects = { reader: [...forbidden, 'tenure.state.findings.finalizer.x'], dismisser: forbidden };
+    for (const [user, refused] of Object.entries(subjects)) {
+      const pass = atob(kubelet.find('Secret', `tenure-${user}`).data.password);
+      const client = await connect({ servers: await nats.address(4222), user, pass, inboxPrefix: '_INBOX.tenure-cli' });
+      for (const subject of refused) await expect(client.request(subject)).rejects.toThrow(/Violation for Publish/);
+      await client.close();
+    }
+  });
+
+  await step("applies the installation's settings in `doctor` and `explain`, and says so", async () => {
+    const [accepted] = await sandbox.apply(volume('accepted', { finalizers: ['example.com/hold'] }));
+    await sandbox.remove(accepted);
+    // A tenant can make this, so it must not count as an installation.
+    const { metadata, data } = kubelet.find('ConfigMap', 'tenure');
+    await sandbox.apply({
+      apiVersion: 'v1',
+      kind: 'ConfigMap',
+      metadata: { name: 'tenure', namespace: 'web', labels: metadata.labels },
+      data,
+    });
+    const env = { TENURE_STUCK_AFTER: '0' };
+    const [applied, plain, explained] = await Promise.all([
+      sandbox.cli(['doctor', '-o', 'json'], { env }),
+      sandbox.cli(['doctor', '-o', 'json', '--installation=none'], { env }),
+      sandbox.cli(['explain', 'stuck'], { env: { COLUMNS: '500' } }),
+    ]);
+    const severities = ({ stdout }) =>
+      ['stuck', 'accepted'].map(
+        (name) =>
+          JSON.parse(stdout).findings.find(({ object, reason }) => object.name === name && reason.endsWith('Stuck'))
+            ?.severity,
+      );
+    expect([severities(plain), severities(applied)]).toEqual([
+      ['error', 'warning'],
+      ['info', undefined],
+    ]);
+    expect(JSON.parse(applied.stdout).settingsFrom).toEqual({
+      installation: 'tenure-system/tenure',
+      keys: Object.keys(shared),
+    });
+    expect(explained.stdout).toMatch(/Applied the settings of installation tenure-system\/tenure[^]*strands a tape/);
+    await sandbox.patch(accepted, { metadata: { finalizers: null } });
+  });
+
   await stepWithNoRefusal(
     'runs as one pod with the same rights in sum, can be paused, and heals them again',
     async () => {
@@ -187,7 +300,7 @@ it('takes one release from installation, through observe and enforce mode, to re
       const ofSeveral = await inSum(SERVICES);
       const quick = { argocd: { minEditInterval: '1s' }, tenants: { capsuleGrace: '0s' } };
       const values = { mode: 'enforce', config: { ...config(), ...quick }, singlePod: { enabled: true } };
-      expect(await release(values)).toContain('exec deploy/tenure-all');
+      expect(await release(values)).toContain('tenure status --installation tenure-system/tenure');
       await eventually(async () => expect(await inSum(['all'])).toEqual(ofSeveral));
       const [workload, ...others] = kubelet.objects.filter(({ spec }) => spec?.template);
       expect(others).toEqual([]);
@@ -209,6 +322,8 @@ it('takes one release from installation, through observe and enforce mode, to re
       await kubectl('annotate', 'namespace', HOME, 'tenure.dev/paused-');
       await eventually(async () => expect(await healed()).toEqual([true, true, true, true]));
       await eventually(() => repairs().length >= 4);
+      await kubelet.register(workload);
+      expect((await as('reads', 'status')).stdout).toMatch(/(1\/1[^]*){5}/);
     },
   );
 
@@ -259,6 +374,7 @@ it('takes one release from installation, through observe and enforce mode, to re
         dashboard: { enabled: true },
       });
       expect(kubelet.objects.filter(({ kind }) => kind === 'StatefulSet')).toEqual([]);
+      expect((await as('reads', 'status')).stderr).toContain("does not use the chart's own NATS: pass --nats");
       await sandbox.remove((await sandbox.apply(volume('kept', { finalizers: ['example.com/disk'] })))[0]);
       await startServices();
       const quota = {
@@ -286,6 +402,23 @@ it('takes one release from installation, through observe and enforce mode, to re
       expect((await writesIn('web')).filter((right) => right.includes('temporal'))).toEqual([]);
     },
   );
+
+  await step('leaves a NATS with no volume running through an upgrade, until it is told to replace it', async () => {
+    async function upgrade(values: object) {
+      const notes = await release({ nats: values });
+      const { updateStrategy, template } = kubelet.find('StatefulSet', 'tenure-nats').spec;
+      const { persistentVolumeClaim } = template.spec.volumes.find(({ name }) => name === 'data');
+      return [
+        updateStrategy.rollingUpdate.partition,
+        persistentVolumeClaim?.claimName,
+        notes.includes('Move the history'),
+      ];
+    }
+    expect(await upgrade({ persistence: { enabled: false } })).toEqual([0, undefined, true]);
+    expect(await upgrade({})).toEqual([1, undefined, true]);
+    expect(await upgrade({ alwaysRestart: true })).toEqual([0, 'data-tenure-nats-0', false]);
+    await expect(upgrade({ replicas: 3 })).rejects.toThrow('delete statefulset tenure-nats');
+  });
 
   await stepWithNoRefusal('uninstalls, and leaves no right behind', async () => {
     await Promise.all(pods.map((pod) => pod.stop()));

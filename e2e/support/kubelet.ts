@@ -1,10 +1,24 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { Child, findProgram, freePort, LOOPBACK, probe, Scratch, type ControlPlane } from '@tenure/sandbox';
-import { BUNDLE, cli } from './cli';
+import {
+  apply,
+  Child,
+  findProgram,
+  freePort,
+  LOOPBACK,
+  patch,
+  probe,
+  Scratch,
+  type ControlPlane,
+} from '@tenure/sandbox';
+import { BUNDLE, cli, run } from './cli';
 import { showOnFailure } from './failure-logs';
+import { servePortForwards } from './port-forwards';
 
 const SERVICE_ACCOUNT_MOUNT = new URL('service-account-mount.mjs', import.meta.url).href;
+
+/** NATS listens here on loopback, so its pod declares no such port. */
+const MONITORING_PORT = 8222;
 
 export type Pod = Awaited<ReturnType<Kubelet['start']>>;
 
@@ -16,6 +30,8 @@ export class Kubelet {
   private readonly scratch = new Scratch('pods');
   private readonly children: Child[] = [];
   private readonly ports = new Map<string, Promise<number>>();
+  private forwards: Awaited<ReturnType<typeof servePortForwards>> | undefined;
+  private podsStarted = 0;
 
   /** `objects` are the release's. With a `cluster`, pods get their own ServiceAccount's token. */
   constructor(
@@ -34,30 +50,69 @@ export class Kubelet {
   /** Starts all of a pod's containers. Resolves to the first, which stops the others when it is stopped. */
   async start(workload, ordinal = 0) {
     const name = `${workload.metadata.name}-${ordinal}`;
-    const { containers } = workload.spec.template.spec;
-    const [first, ...sidecars] = await Promise.all(containers.map((each) => this.startContainer(workload, name, each)));
+    const { containers, initContainers = [] } = workload.spec.template.spec;
+    const pod = { workload, name, dir: this.scratch.path(`${name}-${this.podsStarted++}`) };
+    for (const each of initContainers) await (await this.setUp(pod, each)).execute(each.command);
+    const [first, ...sidecars] = await Promise.all(containers.map((each) => this.startContainer(pod, each)));
     void first.exited.then(() => Promise.all(sidecars.map((each) => each.stop())));
     return Object.assign(first, { sidecars });
   }
 
+  /** Shows the API server a pod that was started, as ready on a node that serves port-forwards. */
+  async register({ metadata: { name, namespace }, spec: { template } }) {
+    const { client } = this.cluster;
+    const node = { apiVersion: 'v1', kind: 'Node', metadata: { name: 'processes' } };
+    if (!this.forwards) {
+      this.forwards = await servePortForwards(this.cluster, (pod, port) => this.port(pod, port));
+      const addresses = [{ type: 'InternalIP', address: LOOPBACK }];
+      const status = { addresses, daemonEndpoints: { kubeletEndpoint: { Port: this.forwards.port } } };
+      await apply(client, node);
+      await patch(client, node, { status }, { subresource: 'status' });
+    }
+    const [pod] = await apply(client, {
+      apiVersion: 'v1',
+      kind: 'Pod',
+      metadata: { name: `${name}-0`, namespace, labels: template.metadata.labels },
+      spec: { ...template.spec, nodeName: node.metadata.name },
+    });
+    const containerStatuses = template.spec.containers.map(({ name, image }) => ({ name, image, ready: true }));
+    await patch(client, pod, { status: { phase: 'Running', containerStatuses } }, { subresource: 'status' });
+  }
+
   async stop() {
+    this.forwards?.stop();
     await Promise.all(this.children.map((child) => child.kill()));
     await this.scratch.remove();
   }
 
-  private async startContainer(workload, name: string, container) {
+  /** Makes the container's mounts. A claim's folder outlasts its pod. */
+  private async setUp({ workload, name, dir: podDir }, container) {
     const { spec } = workload.spec.template;
-    const dir = this.scratch.path(`${name}-${container.name}-${this.children.length}`);
+    const dir = join(podDir, container.name);
     mkdirSync(dir, { recursive: true });
-
-    const replacements = await this.addresses(name, spec.containers);
-    for (const { mountPath } of container.volumeMounts) replacements.push([mountPath, join(dir, mountPath)]);
+    const mounts = container.volumeMounts.map((mount) => {
+      const volume = spec.volumes.find((each) => each.name === mount.name);
+      const claim = volume ? volume.persistentVolumeClaim?.claimName : `${mount.name}-${name}`;
+      const folder = claim ? this.scratch.path(`claim-${claim}`) : join(podDir, `volume-${mount.name}`);
+      return { path: mount.mountPath, folder, files: this.filesOf(volume ?? {}) };
+    });
+    const replacements = [...(await this.addresses(name, spec.containers)), ...mounts.map((m) => [m.path, m.folder])];
     const local = (text: string) => replacements.reduce((result, [from, to]) => result.replaceAll(from, to), text);
-    for (const mount of container.volumeMounts) {
-      const files = this.filesOf(spec.volumes.find((volume) => volume.name === mount.name));
-      writeFiles(join(dir, mount.mountPath), files, local);
-    }
+    for (const { folder, files } of mounts) writeFiles(folder, files, local);
 
+    /** Runs a command of an Alpine image, whose programs are BusyBox's. Throws if it fails. */
+    async function execute(command: string[]) {
+      const { code, stdout, stderr } = await run(await findProgram('busybox'), command.map(local));
+      if (code !== 0) throw new Error(stderr);
+      return stdout;
+    }
+    return { dir, local, execute };
+  }
+
+  private async startContainer(pod, container) {
+    const { workload, name } = pod;
+    const { spec } = workload.spec.template;
+    const { dir, local, execute } = await this.setUp(pod, container);
     const env: Record<string, string> = {};
     for (const {
       name: variable,
@@ -70,8 +125,8 @@ export class Kubelet {
     }
     if (spec.automountServiceAccountToken !== false) Object.assign(env, await this.credentials(workload, dir));
 
-    const { path, port: portName } = container.readinessProbe.httpGet;
-    const { containerPort } = container.ports.find((port) => port.name === portName);
+    const { httpGet, exec } = container.readinessProbe;
+    const [{ containerPort }] = container.ports;
     const port = await this.port(name, containerPort);
     const args = container.args.map((arg) => ({ '0.0.0.0': LOOPBACK, [containerPort]: `${port}` })[arg] ?? local(arg));
     const child = new Child({
@@ -79,11 +134,12 @@ export class Kubelet {
       dir,
       env,
       ...(container.name === 'nats'
-        ? { command: await findProgram('nats-server'), args }
+        ? { command: await findProgram('nats-server-2.15'), args }
         : { command: process.execPath, args: ['--import', SERVICE_ACCOUNT_MOUNT, BUNDLE, ...args] }),
       readyWithinMs: Number(process.env.TENURE_TEST_WAIT_MS ?? 60_000),
       ready: async () => {
-        const { status, body } = await probe(`http://${LOOPBACK}:${port}${path}`);
+        if (exec) return execute(exec.command).then(() => true);
+        const { status, body } = await probe(`http://${LOOPBACK}:${port}${httpGet.path}`);
         if (status !== 200) throw new Error(body);
         return true;
       },
@@ -92,6 +148,7 @@ export class Kubelet {
     return Object.assign(await child.start(), {
       /** As `kubectl exec POD -- tenure …`. */
       exec: (...command: string[]) => cli(command, { env }),
+      execute,
       address: async (of: number) => `${LOOPBACK}:${await this.port(name, of)}`,
     });
   }
@@ -103,7 +160,7 @@ export class Kubelet {
 
   /** The pod's own ports, and those of the pods that each Service selects. */
   private async addresses(pod: string, containers) {
-    const ports = containers.flatMap((container) => container.ports);
+    const ports = [...containers.flatMap((container) => container.ports), { containerPort: MONITORING_PORT }];
     const routes = [LOOPBACK, '0.0.0.0'].flatMap((host) =>
       ports.map(({ containerPort }) => [host, pod, containerPort]),
     );

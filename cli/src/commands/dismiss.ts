@@ -7,7 +7,7 @@ Examples:
   tenure dismiss TemporalNamespace/orders -n ci-42
   tenure dismiss --all -n ci-42
 
-It needs only NATS, and deletes nothing. It exits 0 once it has closed a finding, and 2 if there was none to close.`;
+It deletes nothing. It exits 0 once it has closed a finding, and 2 if there was none to close.`;
 
 export function dismissCommand(): Command {
   return withInstallationOptions(new Command('dismiss').summary('close a warning about data that was left behind'))

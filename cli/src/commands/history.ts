@@ -4,7 +4,7 @@ import { outputOption, wholeNumber, withInstallationOptions } from '../options';
 
 const MORE = `
 Examples:
-  tenure history --nats nats://127.0.0.1:4222 --since 1h
+  tenure history --since 1h
   tenure history -n pr-22            all that happened to one namespace, also after it has gone
   tenure history data-1 -o json      the evidence and the exact change for one object
 

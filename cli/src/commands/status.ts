@@ -4,11 +4,12 @@ import { failOnOption, withFormatOptions, withInstallationOptions } from '../opt
 
 const MORE = `
 Examples:
+  tenure status
   tenure status --nats nats://127.0.0.1:4222
   tenure status -n pr-22 --fail-on error
   tenure status -o json | jq '.findings[].reason'
 
-It needs only NATS, and no access to the cluster. It exits 0 once it has read the installation, and 2 if it could not.
+It needs only a kubeconfig, or else --nats. It exits 0 once it has read the installation, and 2 if it could not.
 With --fail-on it exits 1 for such a finding, and also when a service has no ready replica.`;
 
 export function statusCommand(): Command {

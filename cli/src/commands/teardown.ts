@@ -1,5 +1,5 @@
 import { Command } from 'commander';
-import { withClusterOptions, withFormatOptions } from '../options';
+import { settingsOption, withClusterOptions, withFormatOptions } from '../options';
 import type { TeardownOptions } from '../teardown/teardown';
 
 const MORE = `
@@ -25,7 +25,8 @@ export function teardownCommand(): Command {
         .option('--strict', 'refuse a namespace about which anything could not be checked')
         .option('--allow-breakage', 'go on although that breaks or deletes something that others use')
         .option('--allow-unchecked', 'go on although you may not list a kind that guards data or something external')
-        .option('--timeout <duration>', 'how long to wait in all', '10m'),
+        .option('--timeout <duration>', 'how long to wait in all', '10m')
+        .addOption(settingsOption()),
     ),
   )
     .addHelpText('after', MORE)

@@ -1,6 +1,7 @@
 import { orphanedObjects, stuckObjects, terminatingSources, unreadableKinds } from '@tenure/deletion';
 import { next } from '@tenure/findings';
 import { connect } from '../connect';
+import { withInstalledSettings } from '../installation/settings';
 import type { ReportOptions } from '../options';
 import { tell } from '../output/conversation';
 import { show } from '../output/formats';
@@ -17,7 +18,8 @@ export interface DoctorOptions extends ReportOptions, FixOptions {
 export async function doctor(options: DoctorOptions): Promise<void> {
   checkFixOptions(options);
   checkFilters(options);
-  const inspector = new Inspector(connect('doctor', options), options, { namespace: options.namespace });
+  const connection = await withInstalledSettings(connect('doctor', options), options);
+  const inspector = new Inspector(connection, options, { namespace: options.namespace });
   const checks = [
     orphanedObjects(inspector.connection.config),
     stuckObjects(inspector.connection.config),
@@ -29,7 +31,7 @@ export async function doctor(options: DoctorOptions): Promise<void> {
   const fixed = options.fix ? await fix(inspector, checks, first, options) : undefined;
   // With --fix, --reason chooses the repairs, and the report still shows everything.
   const report = new Shown(fixed?.report ?? first, { ...options, reason: options.fix ? undefined : options.reason });
-  const heading = headingOf('doctor', inspector.connection.api.server.origin);
+  const heading = headingOf('doctor', connection.api.server.origin, connection.settingsFrom);
 
   process.exitCode = exitCodeFor(report, options.failOn);
   if (options.output === 'json') return printJson({ ...report.asJson(heading), ...fixed?.outcome });

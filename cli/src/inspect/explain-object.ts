@@ -5,6 +5,7 @@ import { qualifiedPlural, type ObjectId, type Resource } from '@tenure/kube';
 import { stuckObject } from '@tenure/deletion';
 import { formatDuration, printable } from '@tenure/text';
 import { connect, type Connection } from '../connect';
+import { withInstalledSettings } from '../installation/settings';
 import { tell } from '../output/conversation';
 import { show } from '../output/formats';
 import { checkFilters, emptyPage, headingOf, Shown } from '../output/shown';
@@ -31,11 +32,12 @@ async function diagnose(connection: Connection, type: Resource, id: ObjectId, op
 export async function explainObject(target: string, options: ExplainObjectOptions): Promise<void> {
   checkFilters(options);
   const timeoutMs = waitingTimeMs(options);
-  const connection = connect('explain', options);
-  const { api, client } = connection;
+  const own = connect('explain', options);
+  const { api, client } = own;
   const { kind, id } = await resolveTarget(api, target, options.namespace ?? client.credentials.namespace);
   if (qualifiedPlural(kind) === Namespaces.plural) return explain(id.name, options);
 
+  const connection = await withInstalledSettings(own, options);
   const ref = refTo(kind, id);
   let object = known(await lookUp(api.get(kind, id)));
   if (!object && !options.wait) throw new UsageError(`there is no ${describeRef(ref)}`);
@@ -48,7 +50,7 @@ export async function explainObject(target: string, options: ExplainObjectOption
   const state = !object ? 'Gone' : object.metadata.deletionTimestamp ? 'Terminating' : 'Active';
   const found = state === 'Terminating' ? await diagnose(connection, kind, id, options) : undefined;
   const report = new Shown(found ?? { findings: [], unchecked: [] }, options);
-  const heading = headingOf('explain', api.server.origin);
+  const heading = headingOf('explain', api.server.origin, connection.settingsFrom);
   const timedOut = options.wait && object !== undefined;
   process.exitCode = timedOut ? 1 : exitCodeFor(report, options.failOn);
   if (options.output === 'json') return printJson({ object: { ...ref, state }, ...report.asJson(heading) });

@@ -6,6 +6,7 @@ import { probeNamespace } from '@tenure/kube';
 import { orphanedObjects, terminatingSources, type RawNamespace } from '@tenure/deletion';
 import { formatDuration, printable, sentences, someOf } from '@tenure/text';
 import { connect } from '../connect';
+import { withInstalledSettings } from '../installation/settings';
 import type { ReportOptions } from '../options';
 import { tell } from '../output/conversation';
 import { show } from '../output/formats';
@@ -92,7 +93,8 @@ export async function explain(name: string, options: ExplainOptions): Promise<vo
   checkFilters(options);
   const timeoutMs = waitingTimeMs(options);
   const deadline = Date.now() + timeoutMs;
-  const inspector = new Inspector(connect('explain', options), options, { namespace: name, explaining: true });
+  const connection = await withInstalledSettings(connect('explain', options), options);
+  const inspector = new Inspector(connection, options, { namespace: name, explaining: true });
   const checks = [orphanedObjects(inspector.connection.config), terminatingSources];
 
   const preview = new Preview(name, inspector.connection.config);
@@ -110,7 +112,7 @@ export async function explain(name: string, options: ExplainOptions): Promise<vo
 
   const state = stateOf(look.namespace);
   const report = new Shown(look, options);
-  const heading = headingOf('explain', inspector.connection.api.server.origin);
+  const heading = headingOf('explain', connection.api.server.origin, connection.settingsFrom);
   // An owner can check nothing once the namespace has gone, and its end is all that they waited for.
   const ownerSawItGo = look.probe?.state === 'absent' && look.findings.length === 0;
   process.exitCode = timedOut ? 1 : ownerSawItGo ? 0 : exitCodeFor(report, options.failOn);

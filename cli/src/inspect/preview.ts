@@ -12,7 +12,7 @@ import { known } from '@tenure/errors';
 import { Namespaces } from '@tenure/events';
 import { next, type NextStep } from '@tenure/findings';
 import { command } from '@tenure/text';
-import type { ClusterOptions } from '../options';
+import type { ClusterOptions, InstallationChoice } from '../options';
 import { clusterFlags } from '../output/same-cluster';
 import type { Config } from '../registry';
 
@@ -39,11 +39,12 @@ export class Preview {
   };
 
   /** The report's last step, if there is one. */
-  advice(options: ClusterOptions): NextStep[] {
+  advice(options: ClusterOptions & InstallationChoice): NextStep[] {
     const { name, config, forecast } = this;
     if (!forecast || refusalByName(name, config)) return [];
+    const installation = options.installation === undefined ? [] : ['--installation', options.installation];
     const teardown = (...flags: string[]): string =>
-      command('tenure', 'teardown', name, ...flags, ...clusterFlags(options));
+      command('tenure', 'teardown', name, ...flags, ...installation, ...clusterFlags(options));
     return objections(forecast, {}).reasons.length > 0
       ? [next.reads('A teardown would be refused. See why.', teardown('--dry-run'))]
       : [next.destroys('Delete the namespace in a safe order.', teardown())];

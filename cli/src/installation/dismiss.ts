@@ -18,7 +18,7 @@ export async function dismiss(target: string | undefined, options: DismissOption
     (namespace ?? object.namespace) === object.namespace &&
     (all || `${object.kind}/${object.name}`.toLowerCase() === target?.toLowerCase());
 
-  const findings = await visit(options, (session) => FindingStore.dismiss(session, 'finalizer', wanted));
+  const findings = await visit(options, 'dismisser', (session) => FindingStore.dismiss(session, 'finalizer', wanted));
   if (findings.length === 0)
     throw new UsageError('no such ExternalResourceLeft finding is open; "tenure status" lists those that are');
   if (options.output === 'json') return printJson({ dismissed: findings });

@@ -43,7 +43,9 @@ export async function showHistory(name: string | undefined, options: HistoryOpti
   const sinceMs = options.since === undefined ? Infinity : parseDuration(options.since);
   if (sinceMs === undefined) throw new UsageError(`--since must be a duration with a unit, such as 30m or 1h30m`);
   const isTimeline = namespace !== undefined;
-  const { records, entries, unreadable, since, now } = await visit(options, (session) => read(session, isTimeline));
+  const { records, entries, unreadable, since, now } = await visit(options, 'reader', (session) =>
+    read(session, isTimeline),
+  );
 
   const wanted = ({ object, time }: AuditRecord | TimelineEntry, about: (string | undefined)[]): boolean =>
     (name ?? object.name) === object.name &&

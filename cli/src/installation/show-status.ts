@@ -38,7 +38,7 @@ export async function showStatus(options: StatusOptions): Promise<void> {
   if (namespace !== undefined && !isNamespaceName(namespace))
     throw new UsageError(`"${namespace}" is not a namespace name: use lower-case letters, digits and "-"`);
   checkFilters(options);
-  const [whole, identity] = await visit(options, (session) =>
+  const [whole, identity] = await visit(options, 'reader', (session) =>
     Promise.all([readStatus(session, registry), boundCluster(session)]),
   );
   const findings = whole.findings.filter((each) => namespace === undefined || concerns(each, namespace));

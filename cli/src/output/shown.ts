@@ -13,6 +13,7 @@ import {
   type Unchecked,
 } from '@tenure/findings';
 import { counted, sentences, someOf } from '@tenure/text';
+import type { SettingsFrom } from '../connect';
 import type { ClusterOptions, FormatOptions } from '../options';
 import { registry } from '../registry';
 import { entriesOf } from './entries';
@@ -22,14 +23,18 @@ import { sameClusterNote } from './same-cluster';
 /** Up to this many kinds that may not be listed get a line each. */
 const MOST_REFUSALS = 3;
 
-export type Heading = Pick<Page, 'command' | 'cluster' | 'generatedAt'>;
+export type Heading = Pick<Page, 'command' | 'cluster' | 'generatedAt'> & { settingsFrom?: SettingsFrom | undefined };
 type Choices = Partial<Omit<FormatOptions, 'reason'>> & ClusterOptions & { reason?: string[] | undefined };
 
-export const headingOf = (commandName: string, cluster: string): Heading => ({
+export const headingOf = (commandName: string, cluster: string, settingsFrom?: SettingsFrom): Heading => ({
   command: `tenure ${commandName}`,
   cluster,
   generatedAt: new Date().toISOString(),
+  settingsFrom,
 });
+
+export const describeSettings = ({ installation, keys }: SettingsFrom): string =>
+  `Applied the settings of installation ${installation}: ${keys.join(', ')}.`;
 
 export const emptyPage = (heading: Heading): Page => ({
   ...heading,
@@ -107,8 +112,14 @@ export class Shown implements Report {
     this.hidden = findings.length - this.findings.length;
   }
 
-  asJson({ cluster, generatedAt }: Heading): object {
-    return { cluster, generatedAt, findings: this.findings.map(findingAsJson), unchecked: this.unchecked };
+  asJson({ cluster, generatedAt, settingsFrom }: Heading): object {
+    return {
+      cluster,
+      generatedAt,
+      settingsFrom,
+      findings: this.findings.map(findingAsJson),
+      unchecked: this.unchecked,
+    };
   }
 
   asPage(heading: Heading, { opening, allWell = 'No findings.', closing = [] }: Framing = {}): Page {
@@ -124,6 +135,7 @@ export class Shown implements Report {
         opening,
         entries.length > 0 ? tally(entries) : nothing,
         hidden > 0 && `The filter hides ${counted(hidden, 'finding')}.`,
+        heading.settingsFrom && describeSettings(heading.settingsFrom),
       ),
       plans: [],
       entries,

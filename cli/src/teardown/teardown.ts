@@ -5,13 +5,14 @@ import { isNamespaceName } from '@tenure/kube';
 import { counted, parseDuration, printable } from '@tenure/text';
 import { connect, type Connection } from '../connect';
 import { COULD_NOT_RUN } from '../exit';
-import type { ClusterOptions, FormatOptions } from '../options';
+import { withInstalledSettings } from '../installation/settings';
+import type { ClusterOptions, FormatOptions, InstallationChoice } from '../options';
 import { confirm, tell } from '../output/conversation';
 import { show } from '../output/formats';
 import { renderMarkdown } from '../output/markdown';
 import type { Page } from '../output/page';
 import { sameClusterNote } from '../output/same-cluster';
-import { checkFilters, headingOf, Shown, type Heading } from '../output/shown';
+import { checkFilters, describeSettings, headingOf, Shown, type Heading } from '../output/shown';
 import { columns, print, printJson } from '../output/terminal';
 import { renderPlans } from '../output/text';
 import { diagnose } from './diagnosis';
@@ -22,7 +23,7 @@ import { Progress } from './progress';
 import { asJson, errorAnnotation, hasFailed, summary, verdictOf } from './report';
 import { tearDown } from './run';
 
-export interface TeardownOptions extends ClusterOptions, FormatOptions, Allowances {
+export interface TeardownOptions extends ClusterOptions, InstallationChoice, FormatOptions, Allowances {
   dryRun?: boolean;
   yes?: boolean;
   timeout: string;
@@ -44,7 +45,9 @@ async function run(
   say: typeof print,
 ): Promise<[Connection, NamespaceTeardown[]]> {
   const timeoutMs = checkUsage(names, options);
-  const connection = connect('teardown', options);
+  // With other entries in its catalogue, it would not act on the forecast that `explain` shows.
+  const connection = await withInstalledSettings(connect('teardown', options), options);
+  if (connection.settingsFrom) tell(printable(describeSettings(connection.settingsFrom)));
   const progress = new Progress();
   const all = await tearDown(connection, names, {
     ...{ ...options, timeoutMs, say: progress.say },

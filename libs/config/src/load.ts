@@ -41,8 +41,7 @@ function asTyped(document: Document): Document {
   return document;
 }
 
-function readFile(path: string): Tree {
-  const text = readText(path);
+function parseTree(text: string, source: string): Tree {
   try {
     // A key with nothing after it reads as null, and means "not set".
     const contents = parseAllDocuments(text, { merge: true, logLevel: 'silent' }).map((document): unknown => {
@@ -54,7 +53,7 @@ function readFile(path: string): Tree {
     if (!isTree(tree)) throw new Error('it must be a mapping of keys to values, such as "mode: observe"');
     return tree;
   } catch (error) {
-    throw new UsageError(`config ${path}: ${messageOf(error).split('\n')[0]?.replace(/:$/, '') ?? ''}`);
+    throw new UsageError(`${source}: ${messageOf(error).split('\n')[0]?.replace(/:$/, '') ?? ''}`);
   }
 }
 
@@ -120,6 +119,19 @@ function explain(issue: $ZodIssue, configSchema: z.ZodType): string {
   return `${path} ${issue.message}${typeof input === 'string' ? ` (it is ${JSON.stringify(input.slice(0, 80))})` : ''}`;
 }
 
+/** Reads only these top-level keys from the text of a configuration file. The other settings get their defaults. */
+export function readSettings<Config>(
+  configSchema: z.ZodType<Config>,
+  text: string,
+  source: string,
+  keys: readonly string[],
+): Config {
+  const tree = parseTree(text, source);
+  const result = configSchema.safeParse(Object.fromEntries(keys.map((key) => [key, tree[key]])), { reportInput: true });
+  if (result.success) return result.data;
+  throw new UsageError(`${source}: ${explain(result.error.issues[0] as $ZodIssue, configSchema)}`);
+}
+
 export interface ConfigSources {
   file?: string | undefined;
   env?: NodeJS.ProcessEnv;
@@ -135,7 +147,7 @@ export function loadConfig<Config>(
   configSchema: z.ZodType<Config>,
   { env = process.env, file = env.TENURE_CONFIG || undefined, flags = {} }: ConfigSources = {},
 ): Config {
-  const tree = file === undefined ? {} : readFile(file);
+  const tree = file === undefined ? {} : parseTree(readText(file), `config ${file}`);
   const sources = new Map<string, string>();
   for (const path of settingPaths(configSchema)) {
     const [dotted, variable] = [path.join('.'), variableFor(path)];

@@ -5,6 +5,7 @@ export * from './lease';
 export * from './list-watch';
 export * from './namespace-probe';
 export * from './pods';
+export * from './port-forward';
 export * from './reader';
 export { FIELD_MANAGER, type ClientOptions } from './requester';
 export * from './resources';

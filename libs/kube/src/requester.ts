@@ -46,6 +46,10 @@ export class Requester {
     this.slots = pLimit(options.concurrency ?? 32);
   }
 
+  get userAgent(): string {
+    return this.options.userAgent ?? FIELD_MANAGER;
+  }
+
   /** A request for JSON from any path, such as discovery. `verb` labels its metric. */
   async request<T>(verb: string, call: Call, spanName = call.action): Promise<T> {
     return (await this.fetch(verb, call, spanName, async (body) => parse(call, await readText(body)))) as T;
@@ -116,7 +120,7 @@ export class Requester {
   }
 
   protected async send<T>(verb: string, call: Call, consume: Consume<T>): Promise<T> {
-    const { telemetry, userAgent = FIELD_MANAGER, timeoutMs = 15_000 } = this.options;
+    const { telemetry, timeoutMs = 15_000 } = this.options;
     const record = (error?: TenureError): void => {
       telemetry?.metrics.count('tenure_api_requests', { verb, outcome: error?.errorClass ?? 'OK' });
       this.onOutcome?.(error);
@@ -130,7 +134,7 @@ export class Requester {
     if (call.decidedAt !== undefined) this.assertFresh(call.decidedAt);
     const sentAt = performance.now();
     const timed = { ...call, timeoutMs: call.timeoutMs ?? timeoutMs };
-    return exchange(this.credentials, access, timed, userAgent, (body, headers) => {
+    return exchange(this.credentials, access, timed, this.userAgent, (body, headers) => {
       this.clock.observe(headers.date, performance.now() - sentAt);
       record();
       return consume(body);

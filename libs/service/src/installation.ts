@@ -15,7 +15,9 @@ export async function visitInstallation<T>(
   prefix: string,
   read: (session: BusSession) => Promise<T>,
 ): Promise<T> {
-  const session = await BusSession.open(address, prefix, 'tenure-cli');
+  // The chart's on-call logins may subscribe only to this inbox, so they see nothing that is sent to a service.
+  const options = () => ({ ...address.options(), inboxPrefix: '_INBOX.tenure-cli' });
+  const session = await BusSession.open({ ...address, options }, prefix, 'tenure-cli');
   try {
     if (!(await streamInfo(session, 'state'))) {
       throw new UsageError(
