@@ -70,7 +70,11 @@ export class StepRunner {
         .map(({ item }) => item);
       const what = someOf(hanging.map(describeItem), 3);
       if (Date.now() >= deadline)
-        throw new Stop('Stuck', what ? `${what} was not deleted in time.` : 'The time ran out.', { hanging });
+        throw new Stop(
+          'Stuck',
+          what ? `${what} ${hanging.length > 1 ? 'were' : 'was'} not deleted in time.` : 'The time ran out.',
+          { hanging },
+        );
       if (what) say(`waiting for ${what}`);
       await pause(Math.min(pollAfterMs(this.progressAt), deadline - Date.now()));
     }

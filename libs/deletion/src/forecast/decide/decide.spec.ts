@@ -337,6 +337,16 @@ describe('after a stall', () => {
     expect(onStall(items, { controller: { state: 'Unknown' } })).toEqual({ agent: 'long bucket' });
   });
 
+  it('a client is stopped although its owner also owns the server, which stays', () => {
+    const withOwner = (stack) => [
+      ...[stack, item('Broker', 'kafka', { owners: [stack] }), workload('web', { owners: [stack] })],
+      item('Topic', 'orders', { held: 'topic', spec: { on: 'kafka' } }),
+    ];
+    expect(onStall(withOwner(item('Stack', 'stack')))).toEqual({ stack: 'short', web: 'short stack' });
+    expect(forecast(withOwner(item('Stack', 'stack'))).steps[1].action).toBe('orphan');
+    expect(order(withOwner(item('Stack', 'stack', { held: true })))).toEqual(['1 orders', '1 stack orphan']);
+  });
+
   it('nothing is stopped that is ignored, or that runs the command', () => {
     const ignored = workload('kept', { metadata: { annotations: { 'tenure.dev/ignore': 'true' } } });
     const caller = { user: 'system:serviceaccount:shop:hook', groups: [] };
@@ -346,6 +356,15 @@ describe('after a stall', () => {
       }),
     ).toEqual({ web: 'short' });
   });
+});
+
+it('follows a need through the object that the catalogue names, to the Secret that this object names', () => {
+  const [app, secret] = [item('App', 'app', { held: 'deployer' }), item('Secret', 'login')];
+  const topic = item('Topic', 'orders', { held: 'topic', spec: { on: 'kafka' } });
+  const deployers = [deployer(app, [topic, secret], { restores: true })];
+  expect(refusal([app, topic, secret, item('Broker', 'kafka', login)], { deployers })).toMatch(
+    /needs Secret shop\/login/,
+  );
 });
 
 describe('an object that cannot go first', () => {
@@ -569,7 +588,7 @@ describe('what it destroys and leaves', () => {
     const { destroys, leaves, afterwards } = forecast([], { owned, helmObjects: [{ release: 'door', item: role }] });
     expect(messages(destroys)).toEqual([
       expect.stringMatching(/^clusterrole: .*deletes it too\.$/),
-      expect.stringMatching(/^bucket: .*may delete what its controller keeps/),
+      expect.stringMatching(/^bucket: .*may then delete the resources/),
     ]);
     expect([leaves, afterwards.map(nameOf)]).toEqual([[], ['bucket', 'namespace']]);
     expect(refusal([], { owned })).toMatch(/Namespace namespace: .*with every object in it.*--allow-breakage/);

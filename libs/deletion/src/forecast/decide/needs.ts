@@ -81,13 +81,32 @@ export class Needs {
       each,
       ...(relations.facts.sharedSettings.get(each) ?? []),
     ]);
-    const first = naming
+    // A needed object has needs too, as a SecretStore needs the Secret that it names.
+    const settings = direct.flatMap(({ item: each, basis }) =>
+      basis === 'catalogue' && !this.cleansUp(each) ? each : [],
+    );
+    const first = [...naming, ...settings]
       .flatMap(this.mentions)
       .filter((each) => !isOwnFamily(each) && !direct.some((need) => need.item === each));
     // Another object with a clean-up has needs of its own, and goes before those.
     const mentioned = reach(first, (each) => (this.cleansUp(each) ? [] : this.mentions(each)));
     return [...direct, ...on('mention', mentioned)].filter((need) => need.item !== item);
   });
+
+  /**
+   * The owners of both something that a clean-up needs and another workload, which may be a client that the clean-up
+   * waits for. Such an owner must orphan what it owns, or that workload could never be stopped.
+   */
+  ownersOfClients(): Set<Item> {
+    const { goingFirst, ancestors, facts } = this.relations;
+    const needed = new Set([...goingFirst].flatMap((item) => this.of(item).map((need) => need.item)));
+    const ownNeeded = new Set([...needed].flatMap((item) => [...ancestors(item)]));
+    return new Set(
+      facts.items
+        .filter((item) => podSpecOf(item) && ![item, ...ancestors(item)].some((each) => needed.has(each)))
+        .flatMap((item) => [...ancestors(item)].filter((owner) => ownNeeded.has(owner))),
+    );
+  }
 
   /** False for an object whose finalizers only keep it while others use it, as a ProviderConfig's does. */
   private cleansUp(item: Item): boolean {

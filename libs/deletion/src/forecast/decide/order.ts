@@ -48,11 +48,15 @@ function classify(steps: Map<Item, Step>, relations: Relations, needs: Needs): v
         .flatMap((need) => [...relations.ancestors(need.item)].filter((each) => relations.ancestors(item).has(each))),
     ),
   );
+  const ownsClient = needs.ownersOfClients();
   for (const [item, step] of steps) {
     const deployer = deployers.get(item);
     const supplies = suppliers.has(item);
     const mustLeaveOwned =
-      takesRights.has(item) || ownsBoth.has(item) || (supplies && (ownsHeld.has(item) || !relations.held.has(item)));
+      takesRights.has(item) ||
+      ownsBoth.has(item) ||
+      ownsClient.has(item) ||
+      (supplies && (ownsHeld.has(item) || !relations.held.has(item)));
     if (deployer?.deployed?.some(({ kind, name }) => kind === 'Namespace' && name === relations.name))
       step.phase = PHASES.deployerOfNamespace;
     else if (isLeft(item) || (isPod(item.type) && !relations.held.has(item))) step.phase = PHASES.supply;

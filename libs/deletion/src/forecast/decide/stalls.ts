@@ -66,27 +66,43 @@ export function stepsOnStall(steps: Step[], relations: Relations, needs: Needs, 
   const namesHeld = (item: Item): boolean =>
     isCustom(item.type) && relations.owners(item).length === 0 && needs.mentions(item).some((each) => stepOf.has(each));
 
-  return items
-    .filter((item) => startsPods.has(item) || namesHeld(item))
-    .filter(
-      (item) =>
-        !stepOf.has(item) && !relations.held.has(item) && relations.owners(item).every((each) => stepOf.has(each)),
-    )
-    .filter((item) => !spared.has(item) && !isLeft(item) && !isInUse(item) && !cameBack.has(slotOf(item)))
+  const orphaning = new Map<Item, Step>();
+  const ownsClient = needs.ownersOfClients();
+  const mayGo = (item: Item): boolean =>
+    !stepOf.has(item) &&
+    !relations.held.has(item) &&
+    !spared.has(item) &&
+    !isLeft(item) &&
+    !isInUse(item) &&
+    !cameBack.has(slotOf(item)) &&
+    relations.owners(item).every((each) => stepOf.has(each) || orphaning.has(each));
+  const ordering = (item: Item): Pick<Step, 'after' | 'preferablyAfter'> => ({
+    after: relations.owners(item).flatMap((each) => orphaning.get(each) ?? []),
+    preferablyAfter: relations.makers(item).flatMap((each) => stepOf.get(each) ?? []),
+  });
+  // Outer owners come first, because an inner one may go only after them.
+  for (const item of [...ownsClient].sort((a, b) => relations.ancestors(a).size - relations.ancestors(b).size))
+    if (mayGo(item) && !relations.isInManagedTree(item))
+      orphaning.set(item, newStep(item, { action: 'orphan', optional: true, onStall: 'short', ...ordering(item) }));
+
+  const deletions = items
+    .filter((item) => (startsPods.has(item) || namesHeld(item)) && mayGo(item) && !orphaning.has(item))
     .map((item) => {
-      const makers = relations.makers(item).flatMap((each) => stepOf.get(each) ?? []);
+      const { after, preferablyAfter } = ordering(item);
       const needing = needers.get(item) ?? [];
       const looksLikeServer =
         startsPods.has(item) &&
         (isCustom(item.type) || isOneOf(item, 'statefulsets.apps') || isNamedLikeOperator(item));
       // A held owner may be shutting its Pods down in an order of its own.
-      const hasHeldOwner = makers.some(({ finalizers }) => finalizers.length > 0);
+      const hasHeldOwner = preferablyAfter.some(({ finalizers }) => finalizers.length > 0);
       const mayBeNeeded = hasHeldOwner || needing.length > 0 || mayServe.has(item) || looksLikeServer;
+      const users = needing.flatMap(({ need, step }) => (need.basis === 'mention' ? [] : withCleanUps(step)));
       return newStep(item, {
         optional: true,
         onStall: mayBeNeeded ? 'long' : 'short',
-        after: [...new Set(needing.flatMap(({ need, step }) => (need.basis === 'mention' ? [] : withCleanUps(step))))],
-        preferablyAfter: makers,
+        after: [...new Set([...after, ...users])],
+        preferablyAfter,
       });
     });
+  return [...orphaning.values(), ...deletions];
 }
