@@ -81,7 +81,7 @@ function describe({ name, violations, figures, struck, remarks, diary }: Result)
   ];
 }
 
-await findPrograms([...SERVERS, 'nats-server-2.10'], (step) => console.error(`${step}…`));
+await findPrograms([...SERVERS, 'nats-server-2.15'], (step) => console.error(`${step}…`));
 mkdirSync(out, { recursive: true });
 const limit = pLimit(parallel);
 const results = (await Promise.all(names.map((name) => limit(perform, name)))).filter(Boolean);

@@ -22,7 +22,7 @@ export class Bus {
     const ports = clustered ? [await freePort(), await freePort(), await freePort()] : [];
     const routes = ports.map((port) => `nats://${LOOPBACK}:${port}`);
     const auth = ['--auth', this.token];
-    if (!clustered) this.nodes.push(await startNats({ args: auth }));
+    if (!clustered) this.nodes.push(await startNats({ program: 'nats-server-2.15', args: auth }));
     for (const [index, route] of routes.entries()) {
       const cluster = [
         '--name',
@@ -34,7 +34,7 @@ export class Bus {
         '--routes',
         routes.join(),
       ];
-      this.nodes.push(await startNats({ program: 'nats-server-2.10', args: [...auth, ...cluster] }));
+      this.nodes.push(await startNats({ program: 'nats-server-2.15', args: [...auth, ...cluster] }));
     }
     await this.answering();
   }
