@@ -207,6 +207,7 @@ it('takes one release from installation, through observe and enforce mode, to re
       'NATS of installation tenure-system/tenure has no ready pod',
     );
     await kubelet.register(kubelet.find('StatefulSet', 'tenure-nats'));
+    await sandbox.temporal.cli('operator', 'namespace', 'create', '--namespace', 'left');
     const annotations = { 'temporal.io/force-delete': 'true' };
     const [left] = await sandbox.apply(temporalNamespace('workflows', 'left', { cluster: 'prod', annotations }));
     await sandbox.remove(left);
@@ -253,6 +254,24 @@ it('takes one release from installation, through observe and enforce mode, to re
       for (const subject of refused) await expect(client.request(subject)).rejects.toThrow(/Violation for Publish/);
       await client.close();
     }
+  });
+
+  await step('says when there are several installations, or NATS does not know the login', async () => {
+    const labels = { 'app.kubernetes.io/name': 'tenure', 'app.kubernetes.io/component': 'watcher' };
+    const [other] = await sandbox.apply({
+      apiVersion: 'rbac.authorization.k8s.io/v1',
+      kind: 'ClusterRole',
+      metadata: { name: 'blue:my-tenure-watcher', labels },
+    });
+    const secret = kubelet.find('Secret', 'tenure-reader');
+    await sandbox.patch(secret, { stringData: { password: 'newer' } });
+    const [several, named] = await Promise.all([
+      as('reads', 'status'),
+      as('reads', 'status', `--installation=${HOME}`),
+    ]);
+    expect(several.stderr).toContain('--installation with one of blue/my-tenure, tenure-system/tenure');
+    expect(named.stderr).toContain('NATS in pod tenure-system/tenure-nats-0 refused the login "reader"');
+    await sandbox.remove(other);
   });
 
   await step("applies the installation's settings in `doctor` and `explain`, and says so", async () => {

@@ -29,7 +29,10 @@ export async function withInstalledSettings(own: Connection, options: Installati
     const keys = SHARED.filter((key) => theirs[key].length > 0);
     if (keys.length === 0) return own;
     const merged = Object.fromEntries(keys.map((key) => [key, [...own.config[key], ...theirs[key]]]));
-    return new Connection(own.client, { ...own.config, ...merged }, { installation: keyOf(installation.id), keys });
+    return new Connection(own.client, { ...own.config, ...merged } as Config, {
+      installation: keyOf(installation.id),
+      keys,
+    });
   } catch (thrown) {
     if (options.installation !== undefined) throw thrown;
     const error = thrown instanceof UsageError ? undefined : classify(thrown);
