@@ -2,7 +2,6 @@ import { once } from 'node:events';
 import { createServer, type AddressInfo, type Socket } from 'node:net';
 import { classifyKubernetes, classifySocket, TenureError } from '@tenure/errors';
 import { quote } from '@tenure/text';
-import { WebSocket } from 'ws';
 import type { KubeClient } from './client';
 import { PODS } from './pods';
 import { keyOf, pathOf, type ObjectId } from './resources';
@@ -28,6 +27,8 @@ export interface PortForward {
  * the proxy, impersonation and plugin policy of this client.
  */
 export async function forwardPort(client: KubeClient, pod: ObjectId, port: number): Promise<PortForward> {
+  // Every process loads this library, and few forward a port.
+  const { WebSocket } = await import('ws');
   const action = `forward a port of pod ${keyOf(pod)}`;
   const { server } = client.credentials;
   const { agent, headers } = await client.credentials.access();
