@@ -270,7 +270,7 @@ it('reports a stuck preview as configured, and tells what happened to it after i
     await step('status fails for that namespace, and for no other', async () => {
       expect(await status(name, 'warning')).toMatchObject({
         code: 1,
-        stdout: expect.stringContaining('NamespaceStuck'),
+        stdout: expect.stringContaining(`ConfigMap ${name}/held will not finish deleting`),
       });
       await eventually(async () => expect(await status('elsewhere', 'info')).toMatchObject({ code: 0 }));
     });

@@ -115,7 +115,7 @@ it.concurrent(
     expect((await report(sandbox, ['explain', 'guarded'])).findings).toMatchObject([
       {
         severity: 'warning',
-        message: expect.stringMatching(/would hang.*guarded\.example\.com.*namespaces\/finalize/),
+        message: expect.stringMatching(/guarded\.example\.com.*would hang.*namespaces\/finalize/),
       },
     ]);
     await deleteNamespaces(sandbox, 'guarded', 'unreported');
@@ -339,5 +339,5 @@ it.concurrent('prints steps that clear the risks, and passes a namespace that is
 
   await sandbox.patch(list, { stringData: { namespaces: 'default,kube-public' } });
   const [stale] = commandsIn(risks.find(({ object }) => object.name === 'retiring').remedy);
-  expect(await paste(sandbox, stale)).toMatchObject({ code: 1, stderr: expect.stringContaining('Conflict') });
+  expect(await paste(sandbox, stale)).toMatchObject({ code: 1, stderr: expect.stringContaining('rejected') });
 });

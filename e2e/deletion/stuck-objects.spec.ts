@@ -446,7 +446,7 @@ it.concurrent("never offers to delete an ApplicationSet's live Applications, and
   const { causes, message, remedy } = pendingOn('ApplicationSet');
   expect(causes).toBeUndefined();
   expect(message).toContain('lets the garbage collector delete its Applications');
-  expect(remedy).toMatch(/^You can remove the ownerReference/);
+  expect(remedy).toMatch(/You can remove the ownerReference.*tenure release/);
 });
 
 it.concurrent('names an empty pause annotation and a paused parent, and offers no step that destroys', async () => {
@@ -479,11 +479,11 @@ it.concurrent("names an Application's missing project, and what releasing it wou
 });
 
 it.concurrent('shows one cause as one entry with one command, and counts what it shows', async () => {
-  expect(text.match(/^\w+ {2}FinalizerPending {2}ConfigMap team-web/gm)).toHaveLength(1);
+  expect(text.match(/^\w+ {2}ConfigMap team-web.* {2}FinalizerPending$/gm)).toHaveLength(1);
   expect(text).toMatch(
-    /also on: ConfigMap team-web\/b\n(.*\n)*? {2}next: .*tenure release --finalizer example.com\/cleanup --all -A --state Unknown\n/,
+    /also +ConfigMap team-web\/b.*\n(.+\n)*? +tenure release --finalizer example.com\/cleanup --all -A --state Unknown\n/,
   );
-  expect(text).toContain(`\n${text.match(/^(error|warning|info) {2}/gm).length} open findings: `);
+  expect(text).toMatch(new RegExp(`^${text.match(/^(error|warning|info) {2}/gm).length} open findings: `));
 });
 
 it.concurrent('explains one object that is live, missing, or waited for', async () => {

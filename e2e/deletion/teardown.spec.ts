@@ -25,6 +25,7 @@ import {
   report,
   serviceWebhook,
   untilGone,
+  report,
 } from '../support/stuck';
 import { onTerminal } from '../support/terminal';
 
@@ -194,9 +195,16 @@ it.concurrent('refuses a namespace that owns another, which the garbage collecto
   await sandbox.apply(object('v1', 'Namespace', { name: 'pr-child', ownerReferences: [ownerReference(parent)] }));
   expect(await outcomes(['pr-parent', '--yes'])).toMatchObject({
     code: 1,
-    'pr-parent': { outcome: 'Refused', breaks: [expect.stringMatching(/^Namespace pr-child: .*owns it/)] },
+    'pr-parent': {
+      outcome: 'Refused',
+      breaks: [expect.stringMatching(/^Namespace pr-child: .*pr-parent owns this object/)],
+    },
   });
   expect(await isLive(parent)).toBe(true);
+
+  const { findings } = await report(sandbox, ['explain', 'pr-parent']);
+  await followRemedy(sandbox, 'DeletionRisk', findings[0]);
+  expect(await outcomes(['pr-parent', '--dry-run'])).toMatchObject({ code: 0, 'pr-parent': { breaks: [] } });
 });
 
 it.concurrent("warns of the namespace's own finalizer, if its controller is scaled to zero", async () => {
@@ -211,7 +219,7 @@ it.concurrent("warns of the namespace's own finalizer, if its controller is scal
   await sandbox.patch(registrar, { spec: { replicas: 0 } });
   expect(await outcomes(['pr-marked', '--dry-run'], { TENURE_FINALIZERS: JSON.stringify([entry]) })).toMatchObject({
     code: 0,
-    'pr-marked': { warnings: [expect.stringMatching(/registered, whose controller is not working.*scaled to zero/)] },
+    'pr-marked': { warnings: [expect.stringMatching(/controller is not working.*registered.*scaled to zero/)] },
   });
 });
 
@@ -379,7 +387,7 @@ it.concurrent(
       outcome: 'Refused',
       message: expect.stringMatching(/temporalnamespaces.*--allow-unchecked/),
     });
-    expect(await paste(sandbox, /kubectl .*/.exec(refused.remedies[0])[0])).toMatchObject({ code: 0 });
+    expect(await paste(sandbox, refused.remedies[0].command)).toMatchObject({ code: 0 });
     await eventually(async () => {
       const { code, stdout } = await teardown(['pr-12', '--dry-run'], owner);
       expect(stdout).toMatch(/^Plan for pr-12\n( {2}not checked .*\n)+ {2}1\. +TemporalNamespace/);

@@ -278,7 +278,7 @@ it('takes one release from installation, through observe and enforce mode, to re
         expect(about('stuck', 'NamespaceStuck').causes).toContainEqual(
           expect.objectContaining({ object: expect.objectContaining({ name: 'held' }) }),
         );
-        expect(about('kept', 'DeletionStuck').causes[0].message).toContain('nothing shows where the controller ran');
+        expect(about('kept', 'DeletionStuck').causes[0].message).toContain('no trace of it was found');
         expect(findings.map(({ reason }) => reason)).not.toContain('ApplicationRefreshBlocked');
       });
       expect(await secretsIn('workflows')).toEqual(['finalizer: get secrets prod-frontend-certificate']);

@@ -109,7 +109,9 @@ it('refuses a teardown that would delete claims elsewhere, and then deletes only
   for (const each of [shop, billing, kept, lost])
     expect((await sandbox.read(each)).metadata).not.toHaveProperty('deletionTimestamp');
 
-  expect(refused.remedies).toContainEqual(expect.stringContaining(`take finalizer ${FINALIZER} off`));
+  expect(refused.remedies.map(({ text }) => text)).toContainEqual(
+    expect.stringContaining(`remove finalizer ${FINALIZER} from it`),
+  );
   await sandbox.patch(shop, { metadata: { finalizers: null } });
   const allowed = await teardown('--allow-breakage');
   expect(allowed).toMatchObject({

@@ -1,16 +1,7 @@
 import { Connection } from '@temporalio/client';
 import { Namespaces, TENANT_LABEL } from '@tenure/events';
 import { KubeReader } from '@tenure/kube';
-import {
-  commandsIn,
-  eventually,
-  namespace,
-  paste,
-  temporalNamespace,
-  temporalSchedule,
-  tenant,
-  useSandbox,
-} from '../support';
+import { eventually, namespace, paste, temporalNamespace, temporalSchedule, tenant, useSandbox } from '../support';
 import { CLEANUP, configMap, object } from '../support/stuck';
 import { startCapsule } from './support/capsule';
 import {
@@ -113,7 +104,7 @@ it("refuses an owner who has only Capsule's default rights, and leaks nothing on
   expect(await leftOnServer(names)).toEqual(names);
 
   // The printed commands grant the role in one namespace.
-  const [grant] = commandsIn(refused.namespaces[0].remedies[0]);
+  const grant = refused.namespaces[0].remedies[0].command;
   expect(await paste(sandbox, grant)).toMatchObject({ code: 0 });
   await untilOwnerMayDelete('bound', 'temporal.io', 'temporalschedules');
   expect(await teardown(names, asOwner())).toMatchObject({ code: 1, namespaces: [{ outcome: 'Gone' }, refusal] });

@@ -69,7 +69,8 @@ it('observes without a single write, showing the change, until one service is tr
     // Other tests read the status in their own process, which must give what the command prints.
     const printed = JSON.parse((await cli(['status', ...tenure.busArgs, '-o', 'json'])).stdout);
     const read = await tenure.status();
-    expect([Object.keys(printed), printed.findings]).toEqual([Object.keys(read), read.findings]);
+    expect(Object.keys(printed)).toEqual([...Object.keys(read), 'cluster', 'generatedAt']);
+    expect(printed.findings).toEqual(read.findings.map((each) => ({ ...each, id: expect.any(String) })));
     expect(sandbox.writes().slice(earlierWrites)).toEqual([]);
 
     // The volume's message has been acknowledged, so only a resync can find the volume.

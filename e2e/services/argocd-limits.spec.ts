@@ -73,7 +73,7 @@ it.concurrent('edits are only shown in observe mode, the same at every inspectio
   await sandbox.patch(secret, { metadata: { annotations: { 'meta.helm.sh/release-name': 'later' } } });
   await eventually(async () => {
     const later = await findingOn(tenure, secret, 'ManagedNamespaceMissing');
-    expect(later).toMatchObject({ remedy: expect.stringContaining('later'), changes });
+    expect(later).toMatchObject({ message: expect.stringContaining('later'), changes });
   });
   expect(sandbox.requests({ service: true, resource: 'secrets', name: secret.metadata.name })).toEqual([]);
   await tenure.stop();

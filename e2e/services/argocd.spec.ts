@@ -293,9 +293,9 @@ it.concurrent('a list is left alone in a Secret that is ignored', async () => {
   expect(secrets.editsOf(secret)).toEqual([]);
 });
 
-it.concurrent('a list has its owner named in the remedy', async () => {
+it.concurrent('a list has its owner named in the finding', async () => {
   const secret = await secrets.add(['default', gone()], { annotations: { 'meta.helm.sh/release-name': 'platform' } });
-  expect((await findingOn(tenure, secret, 'ManagedNamespaceMissing')).remedy).toMatch(/Helm \(platform\).*revert/);
+  expect((await findingOn(tenure, secret, 'ManagedNamespaceMissing')).message).toMatch(/Helm \(platform\).*revert/);
 });
 
 it.concurrent('an Argo CD namespace that does not exist is no finding', async () => {
@@ -329,7 +329,9 @@ it.concurrent("what stays Terminating or forbidden is removed only on request, a
   await reviewed.lists(forbidden, open);
   expect(Date.parse(await reviewed.annotationOf(forbidden, 'tenure.dev/edited-at')) - startedAt).toBeGreaterThan(3000);
   await reviewed.lists(all, open, ...operators);
-  expect((await findingOn(tenure, all, 'ManagedNamespaceForbidden')).remedy).toContain(`never removes ${operators[0]}`);
+  expect((await findingOn(tenure, all, 'ManagedNamespaceForbidden')).message).toContain(
+    `never removes ${operators[0]}`,
+  );
   expect(await reviewed.listOf(all)).toBe([open, ...operators].join(','));
   expect(reviewed.editsOf(cautious)).toEqual([]);
 

@@ -173,7 +173,7 @@ describe.each([
     await sandbox.remove(object);
     expect(await leftAfter(object)).toHaveLength(1);
     const left = await findingOn(object, 'ExternalResourceLeft');
-    expect(left.remedy).toMatch(/^To keep the data/);
+    expect(left.remedy).toMatch(/^Keep the data, and close this finding/);
     await followRemedy(sandbox, 'ExternalResourceLeft', left, { only: /^tenure/, env: busEnv() });
     await cleared(object);
     expect([deletions(), await exists()]).toEqual([[], true]);

@@ -118,7 +118,16 @@ it('reads a timeline, and the fields that came with it', async () => {
     await ensureTimeline(later, 1);
     for (const { subject, body } of sample.messages) await later.publish(subject, JSON.stringify(body));
     expect(await Timeline.read(later)).toEqual({ records: bodies('.timeline.'), unreadable: 0 });
-    expect(await FindingStore.read(later, 'namespace')).toEqual(bodies('.findings.').map(({ value }) => value));
+    // The sample keeps its findings' Tenants in a map beside them. Reading moves each Tenant to its finding.
+    const [
+      {
+        value: { tenants, ...stored },
+      },
+    ] = bodies('.findings.');
+    expect(tenants).toEqual({ 'NamespaceStuck Namespace pr-22': 'acme' });
+    expect(await FindingStore.read(later, 'namespace')).toEqual([
+      { ...stored, findings: [{ ...stored.findings[0], tenant: 'acme' }] },
+    ]);
     expect(await readAudit(later)).toEqual({ records: bodies('.audit.'), unreadable: 0 });
     expect((await readStatus(later, registry)).replicas).toEqual(bodies('.replicas.').map(({ value }) => value));
   } finally {

@@ -13,7 +13,7 @@ import { counted, formatDuration, someOf } from '@tenure/text';
 import type { ChainLink, Entry } from './page';
 import { byRootCause, type RootCause } from './root-causes';
 
-const MOST_NAMED = { objects: 3, namespaces: 12, causes: 5 };
+const MOST_NAMED = { objects: 3, namespaces: 6, causes: 5 };
 const STUCK = ['NamespaceStuck', 'DeletionStuck'];
 
 /** Such as `14m`: only the largest unit, as kubectl gives an age. */
@@ -48,7 +48,9 @@ function extentOf({ root, alike, differ, holds, holdsObjects, path }: RootCause,
     others.length > 0 &&
       fact(
         'also',
-        `${others.length} more: ${named(others, MOST_NAMED.objects)}${differ ? ' (--verbose shows the steps for each)' : ''}`,
+        verbose || others.length <= MOST_NAMED.objects
+          ? `${named(others, Infinity)}${differ ? ' (--verbose shows the steps for each)' : ''}`
+          : `${others.length} more, such as ${others[0]} (see --verbose)`,
       ),
     holds.size > 1 && fact('holds', `${counted(holds.size, 'namespace')}: ${named([...holds], MOST_NAMED.namespaces)}`),
     objects.length > 0 && fact('holds', named(objects, MOST_NAMED.objects)),

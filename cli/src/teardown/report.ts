@@ -14,7 +14,7 @@ export function verdictOf({ name, outcome, message, state }: NamespaceTeardown):
   const where = { Active: 'It is still live.', Terminating: 'It is Terminating.', Gone: '', Unknown: '' }[state];
   const hangs = state === 'Gone' ? 'is gone, but its clean-up hangs' : 'hangs';
   const verdict = outcome === 'Refused' ? 'is refused' : outcome === 'Stuck' ? hangs : 'is not known to be gone';
-  return sentences(`Namespace ${name} ${outcome === 'Declined' ? 'was kept' : verdict}.`, message, where);
+  return sentences(`Namespace ${name} ${outcome === 'Declined' ? 'was kept' : verdict}.`, where, message);
 }
 
 export const whatIsGone = (teardown: NamespaceTeardown): string | false =>

@@ -11,6 +11,7 @@ import {
 import { kubectl, next, type NextStep } from '@tenure/findings';
 import { pathOf, type ObjectId, type Resource } from '@tenure/kube';
 import { command, shellQuote } from '@tenure/text';
+import type { Item } from '../read/item';
 
 /** Gives a step, from the start of its sentence, which says when the step is right. */
 export type ConditionalStep = (condition: string) => NextStep;
@@ -47,15 +48,23 @@ export function removeSubjects(kind: Kind, binding: Binding, namespaces: string[
   if (guests.some(({ index }) => index === undefined))
     return (condition) =>
       next.reads(
-        `${condition}, remove those subjects from the binding. This prints the command.`,
+        `${condition}, remove those subjects. This prints the command.`,
         command('tenure', 'doctor', '-n', namespaces[0] ?? ''),
       );
   const operations = guests.toReversed().flatMap(({ kind, name, namespace, index = 0 }) => {
     const path = `/subjects/${index}`;
     return [...tests(path, { kind, name, ...(kind === 'ServiceAccount' && { namespace }) }), { op: 'remove', path }];
   });
-  return (condition) =>
-    next.repairs(`${condition}, remove those subjects from the binding.`, jsonPatch(kind, binding, operations));
+  return (condition) => next.repairs(`${condition}, remove those subjects.`, jsonPatch(kind, binding, operations));
+}
+
+/** Removes the object's references to its owners, so that the garbage collector keeps it. */
+export function removeOwners({ type, object: { metadata } }: Item): string {
+  const operations = (metadata.ownerReferences ?? []).map(({ uid }, index) => {
+    const path = `/metadata/ownerReferences/${index}`;
+    return [...tests(path, { uid }), { op: 'remove', path }];
+  });
+  return jsonPatch(type, metadata, operations.reverse().flat());
 }
 
 /** The whole of `conversion` is replaced, because the API server rejects a `webhook` beside the strategy None. */

@@ -53,6 +53,18 @@ describe('a way out', () => {
       `leaves: The controller notices that change only when it next tries the deletion. It tries again within an hour. To make the controller try now, restart it: kubectl rollout restart deployment/op -n ops`,
     ]);
   });
+
+  it('says that only once, and not after the step that destroys', () => {
+    const waysOut = [
+      { outcome: 'destroys', step: 'empty it', wakes: false },
+      { ...keep, wakes: false },
+    ];
+    expect(said(held({ waysOut, retry: { wake: 'restart' } }))).toEqual([
+      'destroys: You can empty it. That destroys data. The controller notices that change only when it next tries the deletion.',
+      `leaves: You can keep it: ${PATCH}`,
+      expect.stringMatching(/^leaves: .*kubectl rollout restart/),
+    ]);
+  });
 });
 
 describe('the next try', () => {

@@ -9,6 +9,7 @@ import { describeWhen, meets } from '../catalogue/fields';
 import type { CatalogueEntry } from '../catalogue/schema';
 
 const RESTARTABLE = ['Deployment', 'StatefulSet', 'DaemonSet'];
+const UNNOTICED = 'The controller notices that change only when it next tries the deletion.';
 
 /** One object that a finalizer holds. */
 export interface HeldObject {
@@ -80,30 +81,28 @@ export function waysOut(held: HeldObject, withCommands = true): NextStep[] {
   const { item, whole, entry, controller, paused } = held;
   const { metadata } = item.object;
   const works = mayWork(controller.state) && !paused;
-  return (entry?.waysOut ?? [])
-    .filter(({ needsController, when }) => (!needsController || works) && (!whole || meets(whole, when)))
-    .flatMap(({ outcome, step, patch, needsController, when, wakes, caveat }) => {
-      const unread = !whole && describeWhen(when);
-      const doubts = [unread, needsController && controller.state === 'Unknown' && 'the controller runs'];
-      const condition = doubts.filter(Boolean).join(' and ');
-      const words = `${condition ? `If ${condition}, you` : 'You'} can ${step}.`;
-      const guarded = { ...patch, metadata: { ...(patch?.metadata as object | undefined), uid: metadata.uid } };
-      const hasCommands = withCommands && outcome !== 'destroys';
-      const line =
-        patch && hasCommands && !unread
-          ? kubectl('patch', item.type, metadata, '--type=merge', '-p', JSON.stringify(guarded))
-          : undefined;
-      const effect = EFFECT_OF[outcome];
-      return [
-        next[effect](sentences(words, outcome === 'destroys' && 'That destroys data.', caveat), line),
-        ...(wakes
-          ? []
-          : nextTry(
-              held,
-              effect,
-              'The controller notices that change only when it next tries the deletion.',
-              hasCommands,
-            )),
-      ];
-    });
+  const ways = (entry?.waysOut ?? []).filter(
+    ({ needsController, when }) => (!needsController || works) && (!whole || meets(whole, when)),
+  );
+  // How to wake the controller is said once, after a step that can have a command if there is one.
+  const unnoticed = ways.filter(({ wakes }) => !wakes);
+  const woken = unnoticed.find(({ outcome }) => outcome !== 'destroys') ?? unnoticed[0];
+  return ways.flatMap((way) => {
+    const { outcome, step, patch, needsController, when, wakes, caveat } = way;
+    const unread = !whole && describeWhen(when);
+    const doubts = [unread, needsController && controller.state === 'Unknown' && 'the controller runs'];
+    const condition = doubts.filter(Boolean).join(' and ');
+    const words = `${condition ? `If ${condition}, you` : 'You'} can ${step}.`;
+    const guarded = { ...patch, metadata: { ...(patch?.metadata as object | undefined), uid: metadata.uid } };
+    const hasCommands = withCommands && outcome !== 'destroys';
+    const line =
+      patch && hasCommands && !unread
+        ? kubectl('patch', item.type, metadata, '--type=merge', '-p', JSON.stringify(guarded))
+        : undefined;
+    const effect = EFFECT_OF[outcome];
+    const text = sentences(words, outcome === 'destroys' && 'That destroys data.', caveat);
+    return way === woken
+      ? [next[effect](text, line), ...nextTry(held, effect, UNNOTICED, hasCommands)]
+      : next[effect](sentences(text, !wakes && UNNOTICED), line);
+  });
 }

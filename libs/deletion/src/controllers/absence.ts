@@ -147,9 +147,10 @@ export function judgeAbsence(facts: SearchFacts, clues: Clues): Absence {
     const words = `${trace.words}. No other workload could be the controller`;
     return { state: 'Gone', words, ...(ends.length > 0 && { endedBy: Math.max(...ends) }) };
   }
-  const nothing = 'nothing shows where the controller ran. It may run outside the cluster';
   return {
     state: 'Unknown',
-    words: `no workload was found that is certainly this finalizer's controller, and ${reason ?? nothing}`,
+    words: reason
+      ? `no workload was found that is certainly this finalizer's controller, and ${reason}`
+      : 'no trace of it was found. It may run outside the cluster',
   };
 }

@@ -5,6 +5,7 @@ import { groupOf, keyOf } from '@tenure/kube';
 import { command, sentences, someOf } from '@tenure/text';
 import { willBePruned } from '../../argocd/pruning';
 import { ownerWarning, removal } from '../../argocd/remedies';
+import { removeOwners } from '../../causes/removals';
 import { waysOut } from '../../causes/ways-out';
 import { describeItem, isOneOf, refOf } from '../../read/item';
 import type { Deployer, NamespaceFacts } from '../facts';
@@ -62,10 +63,7 @@ function ownedBreaks({ owned, namespace }: NamespaceFacts): Risk[] {
       object: refOf(item),
       message: `Namespace ${namespace.metadata.name} owns this object, so the garbage collector would delete it too, with every object ${isOneOf(item, Namespaces.plural) ? 'in it' : 'of its kind'}.`,
       steps: [
-        next.repairs(
-          'To keep this object, remove its ownerReference.',
-          kubectl('edit', item.type, item.object.metadata),
-        ),
+        next.repairs('To keep this object, remove its ownerReference.', removeOwners(item)),
         next.destroys('If it should be deleted too, delete it first.'),
       ],
     }));

@@ -4,6 +4,7 @@ import { kubectl, next, objectId, refTo, uniqueBy, type NextStep } from '@tenure
 import { command, sentences, someOf } from '@tenure/text';
 import { deletingCase, mayGuard, namesAt } from '../../catalogue/deleting';
 import { describeReferences, RETAINED_VOLUMES, type Referrer } from '../../causes/referrers';
+import { removeOwners } from '../../causes/removals';
 import { groupBy } from '../../read/group-by';
 import { describeItem, finalizersOf, isOneOf, refOf, type Item } from '../../read/item';
 import { BLIND_SPOTS } from '../blind-spots';
@@ -136,12 +137,7 @@ function ofOwned({ owned, namespace }: NamespaceFacts): Consequence[] {
         holds.some(({ entry }) => mayGuard(entry)) &&
           'Its controller may then delete the resources that it manages for the object.',
       ),
-      steps: [
-        next.leaves(
-          'To keep this object, remove its ownerReference.',
-          kubectl('edit', item.type, item.object.metadata),
-        ),
-      ],
+      steps: [next.leaves('To keep this object, remove its ownerReference.', removeOwners(item))],
       certain: true,
       harmless: true,
     }));

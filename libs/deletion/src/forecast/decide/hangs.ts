@@ -57,7 +57,7 @@ function judge(hold: ControlledHold, relations: Relations, needs: Needs): Risk &
     needed.length > 0 &&
       `Deleting ${name} may hang, because this object's clean-up needs ${someOf(needed)}, which would go at the same time.`,
   );
-  const elsewhere = stuckElsewhere.length > 0 && `Finalizer ${finalizer} already holds ${someOf(stuckElsewhere, 5)}.`;
+  const elsewhere = stuckElsewhere.length > 0 && `The same finalizer already holds ${someOf(stuckElsewhere, 5)}.`;
   // Tenure's finalizer service finishes a Temporal deletion that the operator leaves.
   const whenIdle = finalizer === TEMPORAL_FINALIZER ? 'may' : 'always';
   const when = idle ? whenIdle : elsewhere ? 'may' : unordered ? 'withoutOrder' : undefined;
@@ -68,8 +68,8 @@ function judge(hold: ControlledHold, relations: Relations, needs: Needs): Risk &
   );
   const capsule = capsuleWords(facts, hold);
   const evidence = present([
-    signs && fact('why', signs),
     fact('finalizer', `It has finalizer ${finalizer}.`),
+    signs && fact('why', signs),
     (state === 'Running' ? detail : fact)('controller', controller.evidence),
     capsule && fact('capsule', capsule),
   ]);
@@ -80,7 +80,7 @@ function judge(hold: ControlledHold, relations: Relations, needs: Needs): Risk &
     ...(when
       ? { when }
       : { harmless: true, title: `${describeItem(item)} has a finalizer that the deletion will wait for` }),
-    message: sentences(...evidence.map(({ text }) => text)),
+    message: sentences(...evidence.map(({ text, verbose }) => !verbose && text)),
     evidence,
     steps: present([
       relations.goingFirst.has(item)
@@ -121,7 +121,7 @@ export function hangsOf(relations: Relations, needs: Needs): { hangs: Hang[]; no
   const all: (Risk & Partial<Hang>)[] = [
     ...facts.faults.map(({ cause: { object, title, message, evidence, steps, causes }, certain }) => ({
       ...{ object, title, steps, causes },
-      message: `Deleting ${name} would hang on this. ${message}`,
+      message: `Deleting ${name} would hang. ${message}`,
       evidence: [fact('risk', `Deleting ${name} would hang on this.`), ...evidence],
       when: certain ? ('always' as const) : ('may' as const),
     })),
