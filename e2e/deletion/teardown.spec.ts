@@ -25,7 +25,6 @@ import {
   report,
   serviceWebhook,
   untilGone,
-  report,
 } from '../support/stuck';
 import { onTerminal } from '../support/terminal';
 
