@@ -95,7 +95,7 @@ it.concurrent.each([
   expect((await paste(sandbox, commandsIn(causes[0].remedy)[0])).stderr).toMatch(answer);
   expect(await report(sandbox, ['explain', next])).toMatchObject({
     code: 1,
-    findings: [{ reason: 'DeletionRisk', message: expect.stringContaining(`may hang, as ${first} did`) }],
+    findings: [{ reason: 'DeletionRisk', message: expect.stringContaining(`covers namespace ${first}, stuck`) }],
   });
   expect(sandbox.writes({ service: 'explain' })).toEqual([]);
 

@@ -407,7 +407,7 @@ it.concurrent('says that a running controller can never finish in a Terminating 
 it.concurrent('says that a controller went with its namespace, though another namespace has one like it', async () => {
   expect(causesOf(doctor, 'events')[0].remedy).toMatch(/^Nothing will remove the finalizer/);
   expect(causesOf(doctor, 'events')).toMatchObject([
-    { controller: { state: 'Gone' }, message: expect.stringContaining('went with it') },
+    { controller: { state: 'Gone' }, message: expect.stringContaining('its Pods were deleted too') },
   ]);
 });
 

@@ -114,7 +114,7 @@ it.concurrent(
     for (const line of [
       /1\. +TemporalSchedule pr-1\/nightly[^]*2\. +TemporalNamespace pr-1\/orders[^]*3\. +Namespace pr-1/,
       /destroys +TemporalNamespace pr-1\/orders: .*Temporal namespace orders/,
-      /warning +Secret argocd\/pruned: Argo CD's list of namespaces includes pr-1/,
+      /warning +Secret argocd\/pruned: Argo CD's list includes namespace pr-1/,
     ])
       expect(trial.stdout).toMatch(line);
     expect(await Promise.all([stack, user, topic, nightly, namespace('pr-1')].map(isLive))).not.toContain(false);
@@ -248,7 +248,7 @@ it.concurrent('refuses before it deletes anything, and one refusal does not stop
     default: /belongs to Kubernetes/,
     'kube-public': /belongs to Kubernetes/,
     configured: /Tenure's own/,
-    installed: /Tenure's own: it holds Deployment installed\/watcher/,
+    installed: /Tenure's own namespace: it holds Deployment installed\/watcher/,
     ignored: /Namespace ignored: It is annotated/,
     'has-ignored': /ConfigMap has-ignored\/kept: It is annotated/,
     hooks: /Webhook nowhere\.example\.com calls Service hooks\/hook.*--allow-breakage/,
@@ -506,7 +506,7 @@ it.concurrent('explain lists each finalizer of a live namespace, and warns of th
   const calm = await risks('calm');
   expect(calm).toMatchObject({
     code: 0,
-    calm: says('info', /operators\/temporal-operator, is running.*Capsule will strip it/),
+    calm: says('info', /operators\/temporal-operator, is running.*Capsule will remove the finalizer/),
     globex: says('info', /no spec\.preventDeletion.*deletes namespace calm/),
   });
   await followRemedy(sandbox, 'DeletionRisk', calm.calm);

@@ -110,7 +110,7 @@ it('refuses a teardown that would delete claims elsewhere, and then deletes only
     expect((await sandbox.read(each)).metadata).not.toHaveProperty('deletionTimestamp');
 
   expect(refused.remedies.map(({ text }) => text)).toContainEqual(
-    expect.stringContaining(`remove finalizer ${FINALIZER} from it`),
+    expect.stringContaining(`remove finalizer ${FINALIZER} from Application`),
   );
   await sandbox.patch(shop, { metadata: { finalizers: null } });
   const allowed = await teardown('--allow-breakage');

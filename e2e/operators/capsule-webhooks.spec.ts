@@ -191,7 +191,10 @@ it('names a Capsule that is down, by URL and by Service, before and after a dele
   expect((await paste(sandbox, commandsIn(byUrl[0].remedy)[0])).stderr).toContain(
     `failed calling webhook "${WEBHOOK}"`,
   );
-  expect(await risk()).toMatchObject({ severity: 'warning', message: expect.stringMatching(/may hang, as .*plain/) });
+  expect(await risk()).toMatchObject({
+    severity: 'warning',
+    message: expect.stringMatching(/may hang, because the same webhook covers .*plain/),
+  });
 
   // The chart's default is a Service, which has no endpoint while Capsule is down.
   const service = { namespace: CAPSULE_NAMESPACE, name: 'capsule-webhook-service' };

@@ -329,7 +329,7 @@ it('reports a malformed message, which blocks nothing, until the watcher has rep
     readRemedy(
       'MessageMalformed',
       tenure.logs().find(({ reason }) => reason === 'MessageMalformed'),
-      /by itself/,
+      /automatically replaces/,
     );
   });
 });

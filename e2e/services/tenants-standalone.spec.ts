@@ -581,7 +581,7 @@ describe('when Capsule may be installed', () => {
         renewTime: new Date().toISOString().replace('Z', '000Z'),
       },
     });
-    const resumes = await actsAsCompanion('is fresh');
+    const resumes = await actsAsCompanion('was renewed recently');
     await sandbox.patch(lease, {
       spec: { leaseDurationSeconds: 1, renewTime: new Date().toISOString().replace('Z', '000Z') },
     });

@@ -46,7 +46,7 @@ export function malformedFinding({ kind, key, what, why }: Malformed): Finding {
         evidence: [fact('why', `The message is not as expected: ${why}`)],
         steps: [
           next.repairs(
-            'The watcher replaces the message by itself. If the fault comes back, finish the upgrade in progress, or find what else publishes under bus.prefix.',
+            "Tenure's watcher automatically replaces the unreadable NATS message. If the fault comes back, finish any upgrade of Tenure, or find what else publishes under bus.prefix.",
           ),
         ],
       });

@@ -53,7 +53,7 @@ export async function findHome(target: Target, read: Read, addresses: Addresses)
     const parent = await follow(read, kind, id);
     if (parent && object.deletedAt && Date.parse(parent.createdAt) > Date.parse(object.deletedAt)) {
       const message = `${kind.kind} ${keyOf(id)} was made after this deletion began, so what it holds may be someone else's`;
-      throw new Obstacle('Terminal', 'NewerParent', message, 'Check whose it is.');
+      throw new Obstacle('Terminal', 'NewerParent', message, 'Check who owns the data.');
     }
     return parent;
   };
@@ -69,12 +69,12 @@ export async function findHome(target: Target, read: Read, addresses: Addresses)
   const home = await clusterAt(used, namespace);
   if (isSameServer(used, meant, addresses)) return home;
   if ('missing' in home)
-    return { missing: `${home.missing} (the operator looks beside the schedule, not at ${keyOf(meant)})` };
+    return { missing: `${home.missing} (the operator looks in the schedule's own namespace, not at ${keyOf(meant)})` };
   if (await follow(read, TemporalClusters, meant)) {
     const message =
       `TemporalNamespace ${keyOf(namespace)} is on TemporalCluster ${keyOf(meant)}, but the operator sends this ` +
-      `schedule to ${keyOf(used)}, so either may hold another's schedule of this name`;
-    throw new Obstacle('Terminal', 'AmbiguousCluster', message, 'Check which of the two holds it.');
+      `schedule to ${keyOf(used)}, so a schedule of this name on either cluster may be someone else's`;
+    throw new Obstacle('Terminal', 'AmbiguousCluster', message, 'Check which of the two clusters holds this schedule.');
   }
   return home;
 }

@@ -16,7 +16,7 @@ export async function refuseDuringUninstall(read: Read): Promise<void> {
   const definitions = await Promise.all(TEMPORAL_CRDS.map((name) => readOrBlock(read, Definitions, { name })));
   const deleting = definitions.find((each) => each?.deletedAt);
   if (!deleting) return;
-  const message = `the CRD ${deleting.name} is being deleted, so nobody may have asked for this data to go`;
+  const message = `the CRD ${deleting.name} is being deleted, which deletes all its objects, so this data may still be wanted`;
   throw new Obstacle(
     'Denied',
     'DefinitionDeleting',
@@ -30,7 +30,7 @@ export async function refuseInIgnoredNamespace({ object }: Target, read: Read): 
   if (!namespace?.ignored) return;
   const message = `Namespace ${namespace.name} is annotated ${IGNORE_ANNOTATION}`;
   const advice = next.destroys(
-    'Remove the annotation, and Tenure deletes the data of everything that is being deleted in that namespace.',
+    'If you remove the annotation, Tenure deletes the data of everything that is being deleted in that namespace.',
     kubectl('annotate', Namespaces, namespace, `${IGNORE_ANNOTATION}-`),
   );
   throw new Obstacle('Denied', NAMESPACE_IGNORED, message, advice);

@@ -30,7 +30,7 @@ async function confirmDecision(
   const startedAt = performance.now();
   await Promise.all([refuseDuringUninstall(live), refuseInIgnoredNamespace(target, live)]);
   const twin = await reader.liveTwin(cluster);
-  if (twin) throw conflict(`${target.kind.kind} ${keyOf(twin)} stands for the same thing`);
+  if (twin) throw conflict(`${target.kind.kind} ${keyOf(twin)} uses the same Temporal data`);
   const home = await reader.home(live);
   const now = 'cluster' in home ? home.cluster : undefined;
   if (now?.uid !== cluster.uid || now.ready !== cluster.ready || now.readinessChangedAt !== cluster.readinessChangedAt)

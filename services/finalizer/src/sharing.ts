@@ -24,7 +24,7 @@ function shared(target: Target, twin: TemporalResource): Finding {
     namespaces: [twin.namespace ?? ''],
     title: `${nameOf(target)} shares its Temporal data with another object`,
     evidence: [
-      fact('twin', `${target.kind.kind} ${keyOf(twin)} also stands for ${resourceOf(target)}.`),
+      fact('twin', `${target.kind.kind} ${keyOf(twin)} also uses ${resourceOf(target)}.`),
       fact('effect', 'When this object is deleted, a running temporal-operator destroys the data of both.'),
     ],
     steps: [
@@ -49,7 +49,7 @@ function missing(target: Target, noticedAt: number): Finding {
     ],
     steps: [
       next.repairs(
-        'Have the operator create it again, empty.',
+        'Have the operator create it again on the server, without its old data.',
         kubectl('annotate', target.kind, target.object, nudge, '--overwrite'),
       ),
     ],

@@ -58,7 +58,7 @@ export class TargetReader {
     if (twin) return twin;
     for (const other of others) {
       if (!(await among([other])) || !(await this.keepsData(other))) continue;
-      const message = `${target.kind.kind} ${keyOf(other)} stands for it too, and does not allow its deletion`;
+      const message = `${target.kind.kind} ${keyOf(other)} uses the same data, and does not allow its deletion`;
       const advice = 'Tenure deletes the data once that object has gone.';
       throw new Obstacle('Denied', 'ProtectedByTwin', message, advice);
     }

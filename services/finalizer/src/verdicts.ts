@@ -97,7 +97,10 @@ export function deletionBlocked(target: Target, { message, advice, reason }: Obs
     ],
     steps: [
       typeof advice === 'string' ? next.repairs(advice) : advice,
-      next.leaves('Or let the object go, with no deletion by Tenure. Its data may then stay on the server.', letGo),
+      next.leaves(
+        'Or have Tenure remove the finalizer without deleting the data, which may then stay on the server.',
+        letGo,
+      ),
     ],
   });
 }
@@ -107,7 +110,7 @@ export function leftBehind(target: Target, why: string): LeftBehind {
   const through = `${isSchedule(target) ? 'TemporalNamespace' : 'TemporalCluster'} ${keyOf(parentOf(target.object))}`;
   return {
     object: refOf(target),
-    message: `Tenure did not delete ${resourceOf(target)} from the server of ${through}, because ${why}. The server was not asked whether it still has it.`,
+    message: `Tenure did not delete ${resourceOf(target)} from the server of ${through}, because ${why}. The server was not asked whether it still has that data.`,
     remedy: deleteCommand(target),
   };
 }
@@ -147,7 +150,10 @@ function release(target: Target, rest: Omit<Repair, 'change' | 'evidence'>, evid
 
 /** It needs its `first` step before it may be applied. Without one, it only names the repair. */
 export function releaseAfterDeletion(target: Target, evidence?: object): Repair {
-  const pending = deletionPending(target, `The finalizer can go once ${resourceOf(target)} is deleted on the server.`);
+  const pending = deletionPending(
+    target,
+    `The finalizer can be removed once ${resourceOf(target)} is deleted on the server.`,
+  );
   return release(
     target,
     { id: 'delete and release', finding: pending, done: 'deleted on the Temporal server and released' },
@@ -157,7 +163,7 @@ export function releaseAfterDeletion(target: Target, evidence?: object): Repair 
 
 /** With `record`, the release says what may stay. A service has no need of that: it asks once the object has gone. */
 function releaseAndLeave(target: Target, why: string, done: string, record: boolean): Repair {
-  const pending = deletionPending(target, `The finalizer can go with no deletion on the server, because ${why}.`);
+  const pending = deletionPending(target, `The finalizer can be removed without deleting any data, because ${why}.`);
   return release(target, {
     id: 'release',
     finding: pending,
@@ -173,7 +179,7 @@ export const releaseHomeless = (target: Target, missing: string, record: boolean
   releaseAndLeave(target, `${missing} is gone`, 'released with no server to ask', record);
 
 export function releaseShared(target: Target, twin: TemporalResource): Repair {
-  const outlook = `The finalizer can go with no deletion on the server, because ${target.kind.kind} ${keyOf(twin)} still stands for ${resourceOf(target)}.`;
+  const outlook = `The finalizer can be removed without deleting any data, because another object, ${target.kind.kind} ${keyOf(twin)}, still uses ${resourceOf(target)}.`;
   const rest = {
     id: 'release',
     finding: deletionPending(target, outlook),

@@ -54,7 +54,8 @@ export class CreationOrders {
     const probe: Probe = (at) => Promise.all([existed(Namespaces, namespace, at), existed(Volumes, volume, at)]);
     try {
       this.isStoreShared ||= await sharesStore(api, namespace, volume);
-      if (!this.isStoreShared) return unproven('this cluster stores the two apart, so it cannot say which came first');
+      if (!this.isStoreShared)
+        return unproven('this cluster stores namespaces and volumes separately, so it cannot say which came first');
       const versions = [namespace, volume].map(({ resourceVersion }) => Number(resourceVersion));
       const isNewer = await namespaceCameFirst(probe, versions);
       if (isNewer === undefined) return unproven('the cluster does not show which came first', false);

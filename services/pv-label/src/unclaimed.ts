@@ -28,7 +28,7 @@ export async function unclaimed({ volume, namespace, tenant }: Ownership, contex
   if ((await context.confirm(Claims, claim)).state !== 'absent') return {};
 
   const sign = restored
-    ? 'Velero restored the volume, for a claim with a selector.'
+    ? 'Velero restored the volume and gives its claim a label selector, so Capsule may have refused the claim.'
     : "The volume has labels that the claim's selector may be meant to match.";
   const waiting = finding('VolumeUnclaimed', refTo(Volumes, volume), {
     namespaces: [namespace.name],

@@ -57,12 +57,12 @@ function tenantConflict(volume: Volume, namespace: Namespace, tenant: string): F
     evidence: [
       fact(
         'why',
-        `The volume is labelled for Tenant ${volume.tenantLabel ?? ''}, but its claim is in ${namespace.name}, which belongs to Tenant ${tenant}.`,
+        `The volume is labelled for Tenant ${volume.tenantLabel ?? ''}, but its claim is in namespace ${namespace.name}, which belongs to Tenant ${tenant}.`,
       ),
     ],
     steps: [
       next.destroys(
-        `Relabelling hands its data to ${tenant}. Only if that is right, relabel the volume.`,
+        `Relabelling hands the volume's data to Tenant ${tenant}. Only if that is right, relabel the volume.`,
         labelCommand(volume, namespace, tenant),
       ),
     ],
@@ -85,7 +85,7 @@ export function unproven({ volume, namespace, tenant }: Decision, why: string): 
       ),
       fact(
         'effect',
-        'Tenure labels it only once the claim holds it. Capsule refuses a claim that names a volume with no label.',
+        'Tenure labels the volume only once the claim is bound to it. Capsule refuses a claim that names a volume with no label.',
       ),
     ],
     steps: [

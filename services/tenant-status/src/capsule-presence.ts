@@ -41,7 +41,11 @@ function capsuleSignAmong(
   if (configuration) return { evidence: `Capsule's webhook configuration ${configuration.name} exists`, remedy };
   const lease = leases.find(({ name, heldUntil }) => name === CAPSULE_LEASE && heldUntil > now);
   return (
-    lease && { evidence: `Capsule's Lease ${keyOf(lease)} is fresh`, remedy, requeueAfterMs: lease.heldUntil - now }
+    lease && {
+      evidence: `Capsule's Lease ${keyOf(lease)} was renewed recently`,
+      remedy,
+      requeueAfterMs: lease.heldUntil - now,
+    }
   );
 }
 

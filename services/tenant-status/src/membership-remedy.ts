@@ -46,13 +46,13 @@ export function membershipSteps(
         'Relink the namespace.',
       ]
     : [
-        'The namespace names no Tenant that exists and will stay. Create one and look again, or go on to leave the namespace in no Tenant.',
+        'The namespace names no Tenant that exists and will stay. Create the Tenant and check again, or follow the next steps to leave the namespace in no Tenant.',
         'Unlink the namespace.',
       ];
   const refusal = {
     none: false,
     unknown:
-      "If Capsule's webhooks refuse the change, a cluster-admin must first exempt it from them. From Capsule 0.13 on, the steps are shown to anyone who may list CapsuleConfigurations.",
+      "If Capsule's webhooks refuse the change, a cluster-admin must first exempt the change from those webhooks. From Capsule 0.13 on, the steps are shown to anyone who may list CapsuleConfigurations.",
   } as const;
   const relink = next.repairs(step, relinkCommand(namespace, tenant));
   if (typeof exemption === 'string') return [next.repairs(sentences(warning, refusal[exemption])), relink];

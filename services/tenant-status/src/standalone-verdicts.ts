@@ -111,7 +111,7 @@ export function syncFailures(tenant: Tenant, { refusals }: WantedStatus): Findin
     finding('QuotaSyncFailed', refTo(Tenants, tenant), {
       namespaces: [...refusals.keys()],
       title: `Tenure cannot write the quotas of Tenant ${tenant.name}`,
-      evidence: [fact('why', `Its quotas are not in sync in ${someOf([...refusals.keys()])}: ${cause}`)],
+      evidence: [fact('why', `Its quotas are not in sync in namespace ${someOf([...refusals.keys()])}: ${cause}`)],
       steps,
       causes: [...refusals].slice(0, MOST_CAUSES).map(([name, message]) =>
         causeOf('QuotaSyncFailed', refTo(Namespaces, { name }), {

@@ -117,7 +117,7 @@ export class Guards {
           ),
         ],
         steps: [
-          next.reads('Check that so many deletions were meant.'),
+          next.reads('Check that all these deletions were intended.'),
           next.destroys('If they were, wait, or raise limits.externalDeletions.count.'),
         ],
       });

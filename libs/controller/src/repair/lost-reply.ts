@@ -57,7 +57,7 @@ export function judgeWrite(write: DoubtfulWrite, read: Lookup<KubeObject>): Tenu
   const { change, patch = {}, before, sentAt, error } = write;
   const doubt = (why: string): TenureError => new OutcomeUnknown(error, why);
   const notYet = (): TenureError =>
-    mayBeUnderWay(error) ? doubt('the object does not show it, but the request may still be under way') : error;
+    mayBeUnderWay(error) ? doubt('the object does not show the change, but the request may still be under way') : error;
   if (read.state === 'unknown') return doubt('the object could not be read afterwards');
   const live = read.state === 'found' ? read.value : undefined;
   if (change.verb === 'create') return !live ? notYet() : isTenures(live, sentAt) ? undefined : error;
@@ -70,8 +70,8 @@ export function judgeWrite(write: DoubtfulWrite, read: Lookup<KubeObject>): Tenu
   if (live.metadata.resourceVersion === resourceVersion) return notYet();
   // The version has changed, so the request's guard will refuse it if it is still under way.
   if (change.verb === 'delete') return live.metadata.deletionTimestamp ? undefined : error;
-  if (!showsPatch(live, patch, before)) return doubt('the object has changed, and does not show it');
+  if (!showsPatch(live, patch, before)) return doubt('the object has changed, and does not show this change');
   return onlyRemovesFinalizers(patch) || isTenures(live, sentAt)
     ? undefined
-    : doubt('the object shows it, but names another writer');
+    : doubt('the object shows the change, but names another writer');
 }

@@ -65,7 +65,10 @@ export interface LeftBehind {
 
 /** The command of a `LeftBehind` destroys data, so it is never shown without this condition. */
 export const stepToDelete = (remedy: string): NextStep =>
-  next.destroys('If the data is unwanted and nothing else uses its name, run this against its server.', remedy);
+  next.destroys(
+    'If the data is unwanted and nothing else uses its name, delete it by running this against its server.',
+    remedy,
+  );
 
 export const adviceToDelete = (remedy: string): string => asParagraph([stepToDelete(remedy)]);
 

@@ -35,7 +35,7 @@ function affected(type: Resource, { metadata, spec }: Instance, dying: string[])
       ],
       steps: [
         next.reads(
-          'See what holds each namespace, and wait for it to go.',
+          'See what holds each namespace, and wait until the namespace is deleted.',
           command('tenure', 'explain', first, '--wait'),
         ),
         next.repairs(`Upgrade argocd-operator to a release that has ${FIX}, which skips such a namespace.`),

@@ -49,7 +49,7 @@ async function exemption(
   if (!settings || index < 0)
     return [
       next.repairs(
-        'A cluster administrator must exempt the namespace from that webhook, in the CapsuleConfiguration. For someone who may list those, this prints the steps.',
+        'A cluster administrator must exempt the namespace from that webhook, in the CapsuleConfiguration. This command prints the steps, if you may list CapsuleConfigurations.',
         command('tenure', 'explain', namespace.name),
       ),
     ];
@@ -69,11 +69,11 @@ async function exemption(
     ]);
   return [
     next.repairs(
-      `${namespace.deletedAt ? 'As' : 'Only if the namespace is to go, and as'} a cluster administrator, exempt this one namespace from that webhook.`,
+      `${namespace.deletedAt ? 'As' : 'Only if you want the namespace deleted: as'} a cluster administrator, exempt this one namespace from that webhook.`,
       change(now, [...others, own]),
     ),
     next.repairs(
-      `${namespace.deletedAt ? 'Wait' : 'Delete the namespace, and wait'} for it to go.`,
+      `${namespace.deletedAt ? 'Wait until the namespace' : 'Delete the namespace, and wait until it'} is gone.`,
       command('tenure', 'explain', namespace.name, '--wait'),
     ),
     next.repairs('Then remove the exemption.', change([...others, own], others)),
@@ -133,7 +133,7 @@ export async function capsuleRefusal(evidence: Evidence, raw: KubeObject): Promi
     : await withoutTenant(evidence, capsule, namespace, tenant ?? '');
   return cause('AdmissionBlocking', configurationRef(capsule), {
     source: fault ? `namespace ${namespace.name}` : `Tenant ${tenant}`,
-    title: `Capsule cannot tell the Tenant of namespace ${namespace.name}, and blocks its deletion`,
+    title: `Capsule cannot identify the Tenant of namespace ${namespace.name}, and blocks its deletion`,
     state: 'refuses the deletion',
     evidence: [fact('why', subject), fact('effect', effect)],
     steps: [next.repairs('If Capsule is down, bring it back first.'), ...steps],

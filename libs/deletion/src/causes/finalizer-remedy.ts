@@ -54,7 +54,7 @@ function controlPlaneSteps(pending: Pending, entry: CatalogueEntry): Sparse<Next
       describe,
     ),
     ...waysOut(pending),
-    harmless && next.leaves('Only if the finalizer never goes, remove it.', release(pending)),
+    harmless && next.leaves('Only if Kubernetes never removes the finalizer, remove it yourself.', release(pending)),
   ];
 }
 
@@ -95,7 +95,7 @@ function workloadSteps(pending: Pending, workload: Workload): Sparse<NextStep> {
     default:
       if (cannotFinish)
         return [
-          next.reads("Check in the controller's log that this is still its error.", logs),
+          next.reads("Check in the controller's log that it still fails with this error.", logs),
           ...waysOut(pending),
           forcing(pending)(
             'Or delete by hand whatever the controller created for this object, and then remove the finalizer.',

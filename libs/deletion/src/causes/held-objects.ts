@@ -227,19 +227,19 @@ function remainingCause(item: Item): Explained {
     refOf(item),
     isDeleting(item)
       ? {
-          title: `${describeItem(item)} is being deleted too, and must go first`,
+          title: `${describeItem(item)} is being deleted too, and must finish first`,
           state: 'deleting',
           steps: [next.reads('See what holds it.', command('tenure', 'explain', object.metadata.name))],
         }
       : {
-          title: `${describeItem(item)} must go first, and is not being deleted`,
+          title: `${describeItem(item)} must be deleted first, and is not being deleted`,
           state: 'not being deleted',
           steps: [
             next.reads('Look at it first.', kubectl('describe', type, object.metadata)),
             next.repairs(
               'If it must stay, change it so that it no longer depends on the object that is being deleted.',
             ),
-            next.destroys('If it is meant to go as well, delete it.'),
+            next.destroys('If it is no longer needed, delete it.'),
           ],
         },
   );

@@ -109,7 +109,7 @@ export class Diagnosis {
     const { labels } = namespace.metadata;
     const stalled = stalledCause(
       namespace,
-      'The namespace has no conditions, so the controller has not looked at it yet. That normally takes 5 s.',
+      'The namespace has no conditions, so the namespace controller has not looked at it yet. That normally takes 5 s.',
     );
     const writers = namespaceWebhooks(evidence.context, namespace);
     if (!writers.some(({ covers }) => covers.includes('status')) || (await hasLapsed(evidence))) return [stalled];
@@ -142,7 +142,7 @@ export class Diagnosis {
     const { evidence, namespace, reported, items } = this;
     const stalled = stalledCause(
       namespace,
-      `Tenure found nothing that holds the namespace, yet the controller has not finished. ${RETRIES}`,
+      `Tenure found nothing that holds the namespace, yet Kubernetes has not finished deleting it. ${RETRIES}`,
     );
     if (await hasLapsed(evidence)) return [stalled];
     const refusal = await capsuleRefusal(evidence, namespace);

@@ -43,7 +43,7 @@ export async function suspectCause(
   const { name, service, failsClosed, conditional } = webhook;
   const health = service ? await serviceHealth(evidence, service) : 'unknown';
   const out = service && failsClosed && isDead(health);
-  const doubt = `Tenure cannot tell by reading whether it ${failsClosed ? 'is down or refuses' : 'refuses'}.`;
+  const doubt = `Without calling the webhook, Tenure cannot tell whether it ${failsClosed ? 'is down or refuses' : 'refuses'}.`;
   const look = covers.includes('status')
     ? next.reads("See the webhook's answer. This dry run changes nothing.", askWebhook(namespace))
     : next.reads(

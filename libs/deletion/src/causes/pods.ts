@@ -38,7 +38,8 @@ export async function podCause(
 ): Promise<Explained> {
   const { metadata, placement: { node, claims = [] } = {} } = pod.object;
   const finalizers = finalizersOf(pod);
-  const mounts = claims.length > 0 && fact('claims', `Claim ${someOf(claims)} cannot go before this Pod does.`);
+  const mounts =
+    claims.length > 0 && fact('claims', `Claim ${someOf(claims)} cannot be deleted until this Pod is gone.`);
   const namespace = evidence.context.get(Namespaces, { name: metadata.namespace ?? '' });
   const first =
     namespace.state === 'found' &&
@@ -55,7 +56,7 @@ export async function podCause(
       evidence: [fact('until', `The grace period ends at ${metadata.deletionTimestamp ?? ''}.`), mounts],
       steps: [
         next.reads(
-          'Wait for the Pod to go.',
+          'Wait for the Pod to stop.',
           first ? command('tenure', 'explain', metadata.namespace ?? '', '--wait') : tenure('explain', pod, '--wait'),
         ),
       ],
@@ -63,7 +64,7 @@ export async function podCause(
   }
   if (node === undefined || !metadata.deletionGracePeriodSeconds) {
     return say({
-      title: `${name} is not running${node ? ` on Node ${node}` : ''}, but cannot go`,
+      title: `${name} ${node ? `on Node ${node} ` : ''}is not running, but will not finish deleting`,
       state: 'stopped',
       evidence: [
         finalizers.length > 0 && fact('limit', 'Forcing the deletion of a Pod does nothing while it has a finalizer.'),
@@ -118,7 +119,7 @@ export function claimCause({ type, object }: Item, users: Item[], causes: Cause[
   const graceEndsAt = causes.length === users.length ? graceEndOf(causes) : undefined;
   return cause('VolumeInUse', refTo(type, object.metadata), {
     ...(graceEndsAt && { graceEndsAt }),
-    title: `${describeItem({ type, object })} cannot go while a Pod uses it`,
+    title: `${describeItem({ type, object })} cannot be deleted while a Pod uses it`,
     state: 'in use',
     evidence: [fact('users', `The claim is used by Pod ${someOf(names)}.`)],
     steps: [

@@ -39,7 +39,7 @@ export function removeWebhooks(
   });
   const patch = jsonPatch(kind, configuration, operations.reverse().flat());
   return (condition) =>
-    next.destroys(`${condition}, remove the webhooks that call it. That ends the checks that they made.`, patch);
+    next.destroys(`${condition}, remove the webhooks that call the Service. Their checks then no longer apply.`, patch);
 }
 
 export function removeSubjects(kind: Kind, binding: Binding, namespaces: string[]): ConditionalStep {

@@ -27,7 +27,10 @@ async function stuckFinding(held: HeldObjects, item: Item): Promise<Finding> {
         : detail('since', `The object has been deleting since ${metadata.deletionTimestamp ?? ''}.`),
     ],
     steps: causes[0]?.steps ?? [
-      next.reads('Nothing holds the object any more. Wait for it to go.', tenure('explain', item, '--wait')),
+      next.reads(
+        'Nothing holds the object any more. Wait for its deletion to finish.',
+        tenure('explain', item, '--wait'),
+      ),
     ],
     causes,
   });

@@ -125,7 +125,7 @@ function doubt(facts: SearchFacts, clues: Clues, traces: Trace[]): string | unde
     return `ServiceAccount ${keyOf(usable.subject)} has rights on this kind, but no workload uses it. The controller was removed, or runs outside the cluster`;
   const unseen = accountsThatMayWrite(facts).find(({ subject }) => facts.unsearched?.includes(subject.namespace ?? ''));
   if (unseen)
-    return `ServiceAccount ${keyOf(unseen.subject)} may write the kind, and some kinds of workload could not be listed in its namespace`;
+    return `ServiceAccount ${keyOf(unseen.subject)} may write objects of this kind, and some kinds of workload could not be listed in its namespace`;
   if (wroteAt && !beside && !ended.some(({ lastSeenAt = 0 }) => lastSeenAt + LAST_WRITE_MS >= Date.parse(wroteAt)))
     return 'something wrote the status after the deletion began, and nothing shows that the writer has stopped since';
   return undefined;

@@ -63,7 +63,7 @@ const bindingTraces = (facts: SearchFacts, clues: Clues): Trace[] =>
     .filter((account) => !facts.accounts.has(keyOf(account)))
     .map((account) => ({
       namespace: account.namespace ?? '',
-      words: `a binding still gives ${qualifiedPlural(facts.type)} to ServiceAccount ${keyOf(account)}, which is gone`,
+      words: `its ServiceAccount ${keyOf(account)} no longer exists, though a binding still gives that account rights on ${qualifiedPlural(facts.type)}`,
     }));
 
 function releaseTraces({ definition, namespaces }: SearchFacts, clues: Clues): Trace[] {
@@ -90,7 +90,10 @@ function catalogueTraces(
   const wasInstalled = wordsOf(manager).some((word) => wordsOf(...workloads).includes(word));
   return (runs === 'beside' ? [namespace ?? ''] : usual).flatMap((home) => {
     if (namespaces.get(home) === 'terminating')
-      return { namespace: home, words: `${name} runs in namespace ${home}, which is being deleted, and went with it` };
+      return {
+        namespace: home,
+        words: `${name} runs in namespace ${home}, which is being deleted, so its Pods were deleted too`,
+      };
     if (!definition?.deleting || !ownsKind || !wasInstalled || namespaces.has(home)) return [];
     return { namespace: home, words: `${name} runs in namespace ${home}, which is gone, and the CRD is being deleted` };
   });

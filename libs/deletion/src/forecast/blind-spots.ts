@@ -19,15 +19,16 @@ export const BLIND_SPOTS = {
     stake: 'If they do, their objects are no longer managed, and cannot finish deleting.',
   },
   volumes: {
-    check: 'Which volumes depend on it.',
-    stake: 'A retained volume stays with its data and its cost, and a storage driver in it stops serving others.',
+    check: 'Which volumes depend on this namespace.',
+    stake:
+      'A retained volume stays with its data and its cost, and a storage driver in this namespace stops serving other namespaces.',
   },
   makers: {
     check: 'Whether a GitOps tool puts back what is deleted.',
-    stake: 'If one does, it may create the cloud resource again before the namespace goes.',
+    stake: 'If one does, it may create the cloud resource again before the namespace is deleted.',
   },
   owned: {
-    check: 'Whether it owns another namespace, or other cluster-scoped objects.',
+    check: 'Whether this namespace owns another namespace, or other cluster-scoped objects.',
     stake: 'Kubernetes deletes those with it.',
   },
   helm: {

@@ -75,15 +75,15 @@ export function findingsOf(forecast: Forecast, namespace: string): Finding[] {
   const isInside = ({ object }: Risk): boolean => object.namespace === namespace;
   const risks = [
     ...listed(forecast.breaks, 'effect', (name) => `${deleting} would break what relies on ${name}`),
-    ...listed(forecast.refusals, 'why', (name) => `A teardown of ${namespace} is refused because of ${name}`),
+    ...listed(forecast.refusals, 'why', (name) => `A teardown of namespace ${namespace} is refused because of ${name}`),
     ...listed(forecast.hangs, 'why', (name) => `${deleting} may hang on ${name}`),
     ...listed(forecast.notes, 'note', (name) => `${deleting} involves ${name}`),
     ...listed(
       forecast.leaves,
       'leaves',
-      (name, risk) => `${deleting} leaves behind ${isInside(risk) ? `what ${name} stands for` : name}`,
+      (name, risk) => `${deleting} leaves behind ${isInside(risk) ? `what ${name} represents` : name}`,
     ),
-    ...listed(forecast.destroys, 'destroys', (name) => `${deleting} destroys what ${name} stands for`),
+    ...listed(forecast.destroys, 'destroys', (name) => `${deleting} destroys what ${name} represents`),
     ...listed(forecast.cautions, 'note', (name) => `${deleting} involves ${name}`),
     ...listed(forecast.unverified, 'why', (name) => `Your rights do not show whether ${name} is safe to delete`),
   ].sort((a, b) => Number(a.harmless ?? false) - Number(b.harmless ?? false));

@@ -71,7 +71,11 @@ export class TemporalConnection {
     if (!answer) return undefined;
     const { id, name } = answer.namespaceInfo ?? {};
     if (!id || name !== namespace)
-      throw obstacleOf(this.frontend, `describe Temporal namespace ${namespace}`, 'the answer is about another');
+      throw obstacleOf(
+        this.frontend,
+        `describe Temporal namespace ${namespace}`,
+        'the answer is about another namespace',
+      );
     return id;
   }
 

@@ -30,7 +30,12 @@ function serviceAddress(cluster: TemporalCluster): string {
       : [`${name}-frontend`, frontendPort ?? FRONTEND_PORT];
   if (!isNamespaceName(service) || !Number.isInteger(port) || port < 1 || port > 65_535) {
     const message = `TemporalCluster ${keyOf(cluster)} has no valid address: no Service can be ${service}, on port ${port}`;
-    throw new Obstacle('Terminal', 'InvalidAddress', message, 'Correct it, or give its address in temporal.addresses.');
+    throw new Obstacle(
+      'Terminal',
+      'InvalidAddress',
+      message,
+      'Correct the TemporalCluster, or give its address in temporal.addresses.',
+    );
   }
   return `${service}.${namespace}.svc:${port}`;
 }

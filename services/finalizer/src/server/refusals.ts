@@ -30,7 +30,7 @@ export const OUTAGE_REASONS: string[] = ['Timeout', ...OUTAGES.map(([, reason]) 
 /** A server that does not know deletion by id sees a request that names no namespace. */
 export function refusedById(error: unknown): unknown {
   if (!(error instanceof Obstacle) || !error.is('InvalidArgument', 'ServerError')) return error;
-  const advice = `Temporal servers before 1.23 cannot delete by id. There, make the cluster Ready, so that the operator deletes it. ${error.advice}`;
+  const advice = `Temporal servers before 1.23 cannot delete by id. On such a server, make the TemporalCluster Ready, so that the operator deletes the data. ${error.advice}`;
   return new Obstacle(error.errorClass, error.reason, error.message, advice, { code: error.code, cause: error });
 }
 
@@ -39,7 +39,7 @@ export function obstacleOf(frontend: Frontend, action: string, thrown: unknown):
   if (isBug(thrown)) throw thrown;
   const { errorClass, reason, message, code } = classifyGrpc(action, thrown);
   const sidecar = frontend.mesh
-    ? `It is in the ${frontend.mesh} mesh, which may refuse Tenure's pod unless that has a sidecar. `
+    ? `The frontend is in the ${frontend.mesh} mesh, which may refuse Tenure's pod unless the pod has a sidecar. `
     : '';
   const outage = (name: ErrorReason, words: string, advice = RESTORE): Outage =>
     new Outage('Transient', name, `${describeFrontend(frontend)} ${words}`, sidecar + advice, { code, cause: thrown });
@@ -55,7 +55,7 @@ export function obstacleOf(frontend: Frontend, action: string, thrown: unknown):
       errorClass,
       reason,
       words,
-      'Have the server allow it. Tenure asks again every minute.',
+      'Allow this request on the Temporal server. Tenure asks again every minute.',
       details,
     );
   if (errorClass === 'Terminal')

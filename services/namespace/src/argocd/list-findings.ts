@@ -82,7 +82,7 @@ export function troubleFinding(
       kept.length > 0 &&
         fact(
           'limit',
-          `Tenure never removes ${someOf(kept)}: argocd-operator puts back what is labelled ${MANAGED_BY_LABEL}.`,
+          `Tenure never removes ${someOf(kept)} from the list: argocd-operator puts back any namespace that is labelled ${MANAGED_BY_LABEL}.`,
         ),
     ],
     steps: [

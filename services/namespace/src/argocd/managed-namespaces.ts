@@ -164,7 +164,7 @@ export class ManagedNamespaces implements Reconciler<RefreshState> {
 function uncheckedCluster(secret: ClusterSecret): Verdict {
   if (secret.namespaces.length === 0) return {};
   const why = secret.server
-    ? `it means another cluster, ${secret.server}, and argocd.useClusterCredentials is off`
+    ? `it points to another cluster, ${secret.server}, and argocd.useClusterCredentials is off`
     : 'its server is missing, or is not an address';
   const invalid = invalidFinding(secret);
   return { findings: invalid ? [invalid] : [], unchecked: [notChecked(secret, 'the namespaces', why)] };

@@ -58,7 +58,7 @@ export function suspendedFinding(facts: ListFacts): Finding {
     ],
     steps: [
       (anyLost || unreadable) &&
-        next.repairs('Add back to the list any forgotten namespace that Argo CD should manage.'),
+        next.repairs('If Argo CD should manage a namespace that Tenure will not restore, add it back to the list.'),
       names.length > 0 &&
         next.repairs(
           optedIn(secret)
@@ -67,7 +67,7 @@ export function suspendedFinding(facts: ListFacts): Finding {
         ),
       names.length > 0 &&
         secret.forgotten !== undefined &&
-        next.leaves('Dismiss only the forgotten names.', annotationRemoval(secret, forgotten)),
+        next.leaves('Dismiss only the names that Tenure will not restore.', annotationRemoval(secret, forgotten)),
       next.leaves(
         'Clear the record. Tenure will then restore none of those namespaces.',
         annotationRemoval(secret, records),

@@ -24,7 +24,7 @@ function describeReach({ deployed, otherCluster }: Deployer, name: string, isCat
   if (outside.length === 0) return undefined;
   const worstFirst = outside.toSorted((a, b) => Number(b.kind === 'Namespace') - Number(a.kind === 'Namespace'));
   const where = otherCluster ? 'in another cluster, or through another login' : 'outside the namespace';
-  const whole = worstFirst[0]?.kind === 'Namespace' && 'A Namespace goes with everything in it.';
+  const whole = worstFirst[0]?.kind === 'Namespace' && 'Deleting a Namespace deletes everything in it.';
   return sentences(
     `Deleting it ${isCatalogued ? 'also deletes' : 'may also delete'} what it deployed ${where}: ${someOf(worstFirst.map(describeRef))}.`,
     whole,
@@ -49,7 +49,7 @@ function deployerBreaks({ deployers, holds, namespace }: NamespaceFacts): Risk[]
     const keeping = { ...hold.entry, waysOut: hold.entry.waysOut.filter(({ outcome }) => outcome === 'keeps') };
     const ways = waysOut({ item, whole: item.object, entry: keeping, controller: hold.controller, paused: false });
     const byHand = next.leaves(
-      `To keep those objects, remove finalizer ${hold.finalizer} from it before it is deleted.`,
+      `To keep those objects, remove finalizer ${hold.finalizer} from ${describeItem(item)} before you delete it.`,
     );
     return { ...risk, steps: [look, ...(ways.length > 0 ? ways : [byHand])] };
   });
@@ -75,7 +75,7 @@ function operatorBreaks({ operators, namespace }: NamespaceFacts): Risk[] {
     message: `This workload is the controller, or a part of the controller, of objects in other namespaces, such as ${describeRef(user)}.`,
     steps: [
       next.reads(
-        `Keep ${namespace.metadata.name} while that operator is needed. See the objects of that kind.`,
+        `Keep namespace ${namespace.metadata.name} while that operator is needed. See the objects of that kind.`,
         command(
           'kubectl',
           'get',
@@ -100,7 +100,7 @@ export function argoRisks(
       title: `Argo CD's Secret ${keyOf(secret)} lists namespace ${name}`,
       harmless: pruned || impact.severity === 'info',
       message: sentences(
-        `Argo CD's list of namespaces includes ${name}, which would no longer exist.`,
+        `Argo CD's list includes namespace ${name}, which would no longer exist.`,
         impact.consequence,
         pruned ? 'Tenure, in enforce mode, then prunes the list.' : 'Nothing will take the name out of the list.',
         ownerWarning(secret)?.text,

@@ -28,7 +28,7 @@ function ofHolds(item: Item, holds: Hold[]): Consequences {
     const known = deletingCase(entry, item.object);
     const names = someOf(namesAt(known?.identity ?? entry?.forcing.identity ?? [], item.object));
     const keeper = entry?.controller.name ?? `the controller of ${finalizer}`;
-    const words = known ? capitalized(known.effect) : `May delete what ${keeper} keeps for it`;
+    const words = known ? capitalized(known.effect) : `May delete what ${keeper} manages for this object`;
     const outcome = known?.outcome ?? (mayGuard(entry) ? 'destroys' : 'nothing');
     return { outcome, certain: known !== undefined, message: `${words}${names && `: ${names}`}.` };
   });
@@ -58,7 +58,11 @@ export function referrerRisk(referrer: Referrer, object: Identity, name: string)
     harmless: referrer.severity === 'info',
     message: sentences(...evidence.map(({ text }) => text)),
     evidence,
-    steps: [referrer.removal(object, [name])(`Keep ${name} while this is needed. Only if ${name} is going for good`)],
+    steps: [
+      referrer.removal(object, [name])(
+        `Keep namespace ${name} while this object is needed. Only if the namespace will not come back`,
+      ),
+    ],
   };
 }
 
@@ -107,10 +111,10 @@ function helmStep(release: string, outside: Item[], name: string, isOrdered: boo
       helm('uninstall'),
     );
   const why = precious
-    ? `Uninstalling the release would also delete ${precious}, which may hold data or other objects.`
-    : 'Uninstalling the release would delete its objects in the wrong order.';
+    ? `that would also delete ${precious}, which may hold data or other objects`
+    : 'that would delete its objects in the wrong order';
   return next.reads(
-    `${why} Save the list of its objects now. After the teardown, delete those that nobody needs.`,
+    `Do not uninstall Helm release ${release}: ${why}. Save the list of the release's objects now. Once the namespace is gone, delete those that nobody needs.`,
     helm('get', 'manifest'),
   );
 }

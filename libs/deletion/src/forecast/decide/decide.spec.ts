@@ -450,7 +450,7 @@ describe('what it breaks', () => {
       'outside',
       [{ ...inside, namespace: 'prod' }, live],
       {},
-      /Namespace prod, Secret prod\/login\. A Namespace goes with/,
+      /Namespace prod, Secret prod\/login\. Deleting a Namespace deletes everything/,
     ],
     ['the same name in another cluster', [inside], { otherCluster: true }, /another cluster/],
     ['what cannot be read', undefined, {}, /could not be read/],
@@ -536,7 +536,7 @@ describe('what it destroys and leaves', () => {
     expect(messages(leaves)).toEqual(['kept: Keeps the bucket: bucket archive.']);
     expect(messages(destroys)).toEqual([
       'gone: Deletes the bucket: bucket uploads.',
-      'unknown: May delete what the controller of example.com/cleanup keeps for it.',
+      'unknown: May delete what the controller of example.com/cleanup manages for this object.',
     ]);
     expect(destroys.map(({ certain }) => certain)).toEqual([true, false]);
   });
@@ -576,7 +576,7 @@ describe('what it destroys and leaves', () => {
     ['Bucket', { held: true }],
   ])('does not advise an uninstall that would delete a %s elsewhere', (kind, rest) => {
     expect(helmRemedy(elsewhere(kind, rest))).toMatch(
-      /^Uninstalling the release would also delete .*helm get manifest/,
+      /^Do not uninstall Helm release .*would also delete .*helm get manifest/,
     );
   });
 

@@ -31,7 +31,9 @@ function cautionsOf(relations: Relations, stays: Map<Item, Stay>, going: Set<Ite
     });
   const kept = [...going].flatMap((item) => {
     const keeper = relations.deployersOf(item).length === 0 && keeperOf(item);
-    return keeper ? { item, message: `${keeper} manages it, and may make it again. Remove it there first.` } : [];
+    return keeper
+      ? { item, message: `${keeper} manages this object, and may create it again. Remove it there first.` }
+      : [];
   });
   return uniqueBy([...left, ...kept], ({ message }) => message).map(({ item, message }) => ({
     object: refOf(item),

@@ -12,16 +12,16 @@ import type { Relations } from './relations';
 
 const inOrder = (name: string): NextStep =>
   next.reads(
-    'See how a teardown would delete it first, while the namespace is live.',
+    'See how a teardown would delete this object before the namespace.',
     command('tenure', 'teardown', name, '--dry-run'),
   );
 
 function capsuleWords({ namespace, tenancy }: NamespaceFacts, { item }: ControlledHold): string | false {
   if (!isInTenant(namespace))
-    return tenancy.hasTenants && 'The namespace is in no Tenant, so Capsule will not strip it.';
+    return tenancy.hasTenants && 'The namespace is in no Tenant, so Capsule will not remove the finalizer.';
   return isPod(item.type)
-    ? 'Capsule strips no finalizer from a Pod.'
-    : 'Capsule will strip it once the Pods have gone. Whatever its controller has not cleaned up by then is left behind.';
+    ? 'Capsule removes no finalizer from a Pod.'
+    : "Capsule will remove the finalizer once the Pods have gone. Whatever the finalizer's controller has not cleaned up by then is left behind.";
 }
 
 /** What the controller needs beside the object. A name alone counts only for a credential or settings. */
@@ -50,19 +50,20 @@ function judge(hold: ControlledHold, relations: Relations, needs: Needs): Risk &
       : state !== 'Gone' && entry?.controller.runs === 'beside';
   const needed = neededBeside(hold, needs);
   const unordered = sentences(
-    inside && `Deleting ${name} may hang, because a finalizer's controller runs inside it, and Pods go first.`,
+    inside &&
+      `Deleting namespace ${name} may hang, because a finalizer's controller runs inside it, and Pods are deleted first.`,
     !inside &&
       rightsOnlyInside &&
-      `Deleting ${name} may hang, because a finalizer's controller has its rights from a RoleBinding inside it.`,
+      `Deleting namespace ${name} may hang, because a finalizer's controller has its rights from a RoleBinding inside it.`,
     needed.length > 0 &&
-      `Deleting ${name} may hang, because this object's clean-up needs ${someOf(needed)}, which would go at the same time.`,
+      `Deleting namespace ${name} may hang, because this object's clean-up needs ${someOf(needed)}, which would be deleted at the same time.`,
   );
   const elsewhere = stuckElsewhere.length > 0 && `The same finalizer already holds ${someOf(stuckElsewhere, 5)}.`;
   // Tenure's finalizer service finishes a Temporal deletion that the operator leaves.
   const whenIdle = finalizer === TEMPORAL_FINALIZER ? 'may' : 'always';
   const when = idle ? whenIdle : elsewhere ? 'may' : unordered ? 'withoutOrder' : undefined;
   const signs = sentences(
-    idle && `Deleting ${name} may hang, because a finalizer's controller is not working.`,
+    idle && `Deleting namespace ${name} may hang, because a finalizer's controller is not working.`,
     unordered,
     elsewhere,
   );
@@ -106,7 +107,7 @@ function unprotectedTenant({ tenancy: { tenant }, namespace, items }: NamespaceF
       title: `Tenant ${tenant.name} is not protected from deletion`,
       steps: [
         next.repairs(
-          'Never delete the CRD while Tenants exist. Have Capsule refuse the deletion of this Tenant.',
+          'Never delete the Tenant CRD while Tenants exist. Have Capsule refuse the deletion of this Tenant.',
           kubectl('patch', Tenants, tenant, '--type=merge', '-p', patch),
         ),
       ],
@@ -121,8 +122,8 @@ export function hangsOf(relations: Relations, needs: Needs): { hangs: Hang[]; no
   const all: (Risk & Partial<Hang>)[] = [
     ...facts.faults.map(({ cause: { object, title, message, evidence, steps, causes }, certain }) => ({
       ...{ object, title, steps, causes },
-      message: `Deleting ${name} would hang. ${message}`,
-      evidence: [fact('risk', `Deleting ${name} would hang on this.`), ...evidence],
+      message: `Deleting namespace ${name} would hang. ${message}`,
+      evidence: [fact('risk', `Deleting namespace ${name} would hang on this.`), ...evidence],
       when: certain ? ('always' as const) : ('may' as const),
     })),
     ...facts.suspects
@@ -135,7 +136,7 @@ export function hangsOf(relations: Relations, needs: Needs): { hangs: Hang[]; no
     ...[...relations.earlyClaims].map(([claim, { secrets, drivers }]) => ({
       object: refOf(claim),
       when: 'withoutOrder' as const,
-      message: `Deleting ${name} may leave its disk behind, because deleting the disk needs ${someOf([...drivers, ...secrets].map(describeItem)) || 'a Secret'}, which would be deleted at the same time.`,
+      message: `Deleting namespace ${name} may leave this claim's disk behind, because deleting the disk needs ${someOf([...drivers, ...secrets].map(describeItem)) || 'a Secret'}, which would be deleted at the same time.`,
       steps: [inOrder(name)],
     })),
   ];

@@ -36,7 +36,7 @@ function protectedByChoice(facts: NamespaceFacts, steps: Step[], { bus }: Pick<D
       : isOneOf(item, 'leases.coordination.k8s.io') && item.object.metadata.name === `${bus.prefix}-watcher`;
   const own = facts.items.filter(isTenure);
   const itself = itselfOf(facts);
-  const message = `It is Tenure's own: it holds ${someOf(own.map(describeItem), 3)}.`;
+  const message = `This is Tenure's own namespace: it holds ${someOf(own.map(describeItem), 3)}.`;
   return [
     ...(own.length > 0 ? [{ object: refOf(itself), message, steps: lookThen(itself, 'Uninstall Tenure first.') }] : []),
     ...[itself, ...steps.map(({ item }) => item)]
@@ -60,7 +60,10 @@ function locks(relations: Relations): Risk[] {
       object: refOf(item),
       message: `Crossplane refuses its deletion, because ${lock ? describeItem(lock.item) : 'a Usage that was not found in the namespace'} protects it.`,
       steps: [
-        next.reads('Find the Usage, and ask its owner whether it may go.', command('kubectl', 'get', 'usages', '-A')),
+        next.reads(
+          'Find the Usage, and ask its owner whether the Usage may be deleted.',
+          command('kubectl', 'get', 'usages', '-A'),
+        ),
       ],
     };
   });
@@ -173,9 +176,9 @@ function unseenGuards({ unlisted, unseenContinuations, namespace, caller }: Name
       harmless: true,
       message: sentences(
         inside.length > 0 &&
-          `You may not list its ${someOf(inside, Infinity)}. Objects of those kinds guard data or something outside the cluster, which could be left behind.`,
+          `You may not list the namespace's ${someOf(inside, Infinity)}. Objects of those kinds guard data or something outside the cluster, which could be left behind.`,
         outside.length > 0 &&
-          `You may not list ${someOf(outside, Infinity)}, in which a clean-up goes on, so its end cannot be seen.`,
+          `You may not list ${someOf(outside, Infinity)}. Part of the clean-up happens in those objects, so Tenure cannot see when it ends.`,
       ),
       title: `You may not list every kind that can leak when namespace ${name} is deleted`,
       steps: [next.repairs('A cluster administrator can grant those rights.', commands.filter(Boolean).join('; '))],
@@ -193,7 +196,7 @@ function unseenMakers(relations: Relations, needs: Needs): Risk[] {
     return {
       object: refOf(item),
       harmless: true,
-      message: `${keeper} manages it, and you may not read whether that would make it again after its data has gone.`,
+      message: `${keeper} manages this object, and may create it again after its data is deleted. You lack the rights to check that.`,
       steps: lookThen(item, `Remove it from ${keeper} first.`),
     };
   });

@@ -31,7 +31,7 @@ export function takersOfRights(relations: Relations): Set<Item> {
 /** Why leaving a held object to the namespace's deletion would hang or leak, if it would. It continues a sentence. */
 export function dangerOfStaying(item: Item, relations: Relations, needs: Needs): string | undefined {
   const need = needs.of(item).find(isVital);
-  if (need) return `its clean-up needs ${describeItem(need.item)}, which would go at the same time`;
+  if (need) return `its clean-up needs ${describeItem(need.item)}, which would be deleted at the same time`;
   return isInTenant(relations.facts.namespace) && relations.guards(item)
     ? 'Capsule would remove its finalizer before the clean-up is over'
     : undefined;
@@ -42,7 +42,7 @@ export function whatStays(relations: Relations, needs: Needs, cameBack: Readonly
   const stays = new Map<Item, Stay>();
   const remade = (item: Item, why: string): Stay => ({
     why,
-    remedy: `Remove ${describeItem(item)} where it is defined, and wait for it to go.`,
+    remedy: `Remove ${describeItem(item)} where it is defined, and wait until it is deleted.`,
   });
   for (const [item, maker] of remadeBy)
     stays.set(item, remade(item, `${maker} would make ${describeItem(item)} again`));

@@ -19,7 +19,7 @@ export function storageBreaks(facts: NamespaceFacts): Risk[] {
     );
   const steps = [
     next.reads(
-      `Keep ${name} while those volumes are needed. See the volumes.`,
+      `Keep namespace ${name} while those volumes are needed. See the volumes.`,
       command('kubectl', 'get', 'persistentvolumes'),
     ),
   ];
@@ -31,6 +31,6 @@ export function storageBreaks(facts: NamespaceFacts): Risk[] {
     })),
   );
   const relying = ofOthers.filter(({ reliesOn }) => reliesOn.includes(name));
-  const message = `Volumes of other namespaces need a Secret or a server in it: claim ${claims(relying)}.`;
+  const message = `Volumes of other namespaces need a Secret or a server in this namespace: claim ${claims(relying)}.`;
   return [...drivers, ...(relying.length > 0 ? [{ object: refTo(Namespaces, { name }), message, steps }] : [])];
 }

@@ -48,7 +48,7 @@ export function temporalBreaks({ temporal, items, namespace }: NamespaceFacts, a
         message: `Other namespaces use it: ${kind.kind} ${someOf(users.map(keyOf))}. The operator could no longer manage them.`,
         steps: [
           next.reads(
-            `Keep ${name} while those objects are needed. Deleting one of them can destroy its data on the Temporal server. List them.`,
+            `Keep namespace ${name} while those objects are needed. Deleting one of them can destroy its data on the Temporal server. List them.`,
             command('kubectl', 'get', qualifiedPlural(kind), '-A'),
           ),
         ],
@@ -67,7 +67,7 @@ export function temporalBreaks({ temporal, items, namespace }: NamespaceFacts, a
         title: `Deleting ${describeRef(refTo(kind, object))} would destroy data that another namespace uses`,
         steps: [
           next.reads(
-            `Keep ${name} while that data is needed, or first stop this object from deleting it. This shows how.`,
+            `Keep namespace ${name} while that data is needed, or first stop this object from deleting the data. This command shows how.`,
             command('tenure', 'doctor', '-n', name),
           ),
         ],

@@ -69,7 +69,7 @@ async function idleFinalizers(gatherer: Gatherer, itself: Item): Promise<Explain
       steps: [
         next.repairs('Get the controller working.'),
         next.leaves(
-          'If the controller will not come back, delete the namespace with kubectl. This then shows how to release it.',
+          'If the controller will not come back, delete the namespace with kubectl. This command then shows how to remove the finalizer.',
           command('tenure', 'explain', gatherer.name),
         ),
       ],
@@ -141,8 +141,8 @@ export async function gatherSuspects(
     const hasHeldOthers = behind.length > 0;
     if (!hasHeldOthers && (each.webhook.service || !each.webhook.failsClosed)) return [];
     const symptom = hasHeldOthers
-      ? `Deleting ${live.metadata.name} may hang, as ${someOf(behind)} did, with no condition written.`
-      : `Nothing shows that deleting ${live.metadata.name} would hang.`;
+      ? `Deleting namespace ${live.metadata.name} may hang, because the same webhook covers namespace ${someOf(behind)}, stuck in Terminating with no status conditions.`
+      : `Nothing shows that webhook ${each.webhook.name} is down.`;
     return [{ cause: await suspectCause(evidence, each, live, symptom), hasHeldOthers }];
   });
   return (await Promise.all(suspects)).flat();
