@@ -40,7 +40,7 @@ export async function explainObject(target: string, options: ExplainObjectOption
   let object = known(await lookUp(api.get(kind, id)));
   if (!object && !options.wait) throw new UsageError(`there is no ${describeRef(ref)}`);
   if (object && options.wait) {
-    tell(printable(`Waiting for ${describeRef(ref)} to go`));
+    tell(printable(`Waiting for ${describeRef(ref)} to be deleted`));
     const end = await waitUntilGone(() => lookUp(api.get(kind, id)), object.metadata.uid, Date.now() + timeoutMs);
     if (end.state === 'unknown') throw end.error;
     object = end.state === 'present' ? end.object : undefined;
