@@ -114,7 +114,7 @@ it.concurrent(
     for (const line of [
       /1\. +TemporalSchedule pr-1\/nightly[^]*2\. +TemporalNamespace pr-1\/orders[^]*3\. +Namespace pr-1/,
       /destroys +TemporalNamespace pr-1\/orders: .*Temporal namespace orders/,
-      /warning +Secret argocd\/pruned: Argo CD's list of namespaces includes pr-1/,
+      /warning +Secret argocd\/pruned: Argo CD's list includes namespace pr-1/,
     ])
       expect(trial.stdout).toMatch(line);
     expect(await Promise.all([stack, user, topic, nightly, namespace('pr-1')].map(isLive))).not.toContain(false);
@@ -194,9 +194,16 @@ it.concurrent('refuses a namespace that owns another, which the garbage collecto
   await sandbox.apply(object('v1', 'Namespace', { name: 'pr-child', ownerReferences: [ownerReference(parent)] }));
   expect(await outcomes(['pr-parent', '--yes'])).toMatchObject({
     code: 1,
-    'pr-parent': { outcome: 'Refused', breaks: [expect.stringMatching(/^Namespace pr-child: .*owns it/)] },
+    'pr-parent': {
+      outcome: 'Refused',
+      breaks: [expect.stringMatching(/^Namespace pr-child: .*pr-parent owns this object/)],
+    },
   });
   expect(await isLive(parent)).toBe(true);
+
+  const { findings } = await report(sandbox, ['explain', 'pr-parent']);
+  await followRemedy(sandbox, 'DeletionRisk', findings[0]);
+  expect(await outcomes(['pr-parent', '--dry-run'])).toMatchObject({ code: 0, 'pr-parent': { breaks: [] } });
 });
 
 it.concurrent("warns of the namespace's own finalizer, if its controller is scaled to zero", async () => {
@@ -211,7 +218,7 @@ it.concurrent("warns of the namespace's own finalizer, if its controller is scal
   await sandbox.patch(registrar, { spec: { replicas: 0 } });
   expect(await outcomes(['pr-marked', '--dry-run'], { TENURE_FINALIZERS: JSON.stringify([entry]) })).toMatchObject({
     code: 0,
-    'pr-marked': { warnings: [expect.stringMatching(/registered, whose controller is not working.*scaled to zero/)] },
+    'pr-marked': { warnings: [expect.stringMatching(/controller is not working.*registered.*scaled to zero/)] },
   });
 });
 
@@ -241,7 +248,7 @@ it.concurrent('refuses before it deletes anything, and one refusal does not stop
     default: /belongs to Kubernetes/,
     'kube-public': /belongs to Kubernetes/,
     configured: /Tenure's own/,
-    installed: /Tenure's own: it holds Deployment installed\/watcher/,
+    installed: /Tenure's own namespace: it holds Deployment installed\/watcher/,
     ignored: /Namespace ignored: It is annotated/,
     'has-ignored': /ConfigMap has-ignored\/kept: It is annotated/,
     hooks: /Webhook nowhere\.example\.com calls Service hooks\/hook.*--allow-breakage/,
@@ -379,7 +386,7 @@ it.concurrent(
       outcome: 'Refused',
       message: expect.stringMatching(/temporalnamespaces.*--allow-unchecked/),
     });
-    expect(await paste(sandbox, /kubectl .*/.exec(refused.remedies[0])[0])).toMatchObject({ code: 0 });
+    expect(await paste(sandbox, refused.remedies[0].command)).toMatchObject({ code: 0 });
     await eventually(async () => {
       const { code, stdout } = await teardown(['pr-12', '--dry-run'], owner);
       expect(stdout).toMatch(/^Plan for pr-12\n( {2}not checked .*\n)+ {2}1\. +TemporalNamespace/);
@@ -499,7 +506,7 @@ it.concurrent('explain lists each finalizer of a live namespace, and warns of th
   const calm = await risks('calm');
   expect(calm).toMatchObject({
     code: 0,
-    calm: says('info', /operators\/temporal-operator, is running.*Capsule will strip it/),
+    calm: says('info', /operators\/temporal-operator, is running.*Capsule will remove the finalizer/),
     globex: says('info', /no spec\.preventDeletion.*deletes namespace calm/),
   });
   await followRemedy(sandbox, 'DeletionRisk', calm.calm);
