@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import {
   describeRef,
   fact,
@@ -8,10 +9,12 @@ import {
   type Cause,
   type Finding,
   type LabelledFact,
+  type NextStep,
 } from '@tenure/findings';
 import { counted, formatDuration, someOf } from '@tenure/text';
 import type { ChainLink, Entry } from './page';
 import { byRootCause, type RootCause } from './root-causes';
+import { differencesOf } from './similar';
 
 const MOST_NAMED = { objects: 3, namespaces: 6, causes: 5 };
 const STUCK = ['NamespaceStuck', 'DeletionStuck'];
@@ -40,7 +43,7 @@ function chainOf(path: Cause[]): ChainLink[] {
 
 function extentOf({ root, alike, differ, holds, holdsObjects, path }: RootCause, verbose: boolean): LabelledFact[] {
   const named = (names: string[], most: number): string => someOf(names, verbose ? Infinity : most);
-  const others = [...alike.values()].map(describeRef);
+  const others = [...alike.values()].map(({ object }) => describeRef(object));
   // The chain names the first, and an object that is stuck on its own finalizer holds nothing else.
   const shown = new Set([...path.map(({ object }) => describeRef(object)), describeRef(root.object), ...others]);
   const objects = [...holdsObjects].filter((each) => !shown.has(each));
@@ -55,6 +58,14 @@ function extentOf({ root, alike, differ, holds, holdsObjects, path }: RootCause,
     holds.size > 1 && fact('holds', `${counted(holds.size, 'namespace')}: ${named([...holds], MOST_NAMED.namespaces)}`),
     objects.length > 0 && fact('holds', named(objects, MOST_NAMED.objects)),
   ]);
+}
+
+/** Steps for all of the objects are shown only if they are right for each: one namespace's command misses the others. */
+function stepsOf({ root, alike }: RootCause): NextStep[] {
+  const forAll = (each: Cause | Finding): NextStep[] | undefined =>
+    'groupSteps' in each ? each.groupSteps : undefined;
+  const agree = alike.size > 0 && [...alike.values()].every((each) => isDeepStrictEqual(forAll(each), forAll(root)));
+  return (agree ? forAll(root) : undefined) ?? root.steps ?? [];
 }
 
 function entryOf(group: RootCause, above: Cause[], verbose: boolean, now: number): Entry {
@@ -83,9 +94,10 @@ function entryOf(group: RootCause, above: Cause[], verbose: boolean, now: number
     chain: chainOf([...above, ...path]),
     evidence: [
       ...uniqueBy(evidence, ({ text }) => text).filter((each) => verbose || !each.verbose),
+      ...differencesOf(root, [...alike.values()]),
       ...extentOf(group, verbose),
     ],
-    steps: (alike.size > 0 && 'groupSteps' in root ? root.groupSteps : undefined) ?? root.steps ?? [],
+    steps: stepsOf(group),
     alike: alike.size,
   };
 }

@@ -2,11 +2,11 @@
 import type { LabelledFact, NextStep } from '@tenure/findings';
 import { printable, someOf } from '@tenure/text';
 import { markdownTable } from 'markdown-table';
-import type { Entry, Page, PlanLine, PlanView } from './page';
+import type { Entry, Page, PlanView } from './page';
 import { limited, PLAN_LISTS, STEP_LABELS } from './sections';
 
 /** What Markdown, or a site that renders it, would turn into markup, a link, a mention, a reference or an emoji. */
-const ACTIVE = /[\\`*_[\]<>|~&@#$!]|:\/\/|\bwww\.|:[\w+-]+:|mailto:/i;
+const ACTIVE = /[\\`*_[\]<>|~&@#$!]|:\/\/|\bwww\.|:[\w+-]+:|mailto:|\bGH-\d/i;
 
 const fenceFor = (text: string, least: number): string =>
   '`'.repeat((text.match(/`+/g) ?? []).reduce((longest, run) => Math.max(longest, run.length + 1), least));
@@ -49,22 +49,14 @@ function entryBlocks({ severity, title, age, reason, tenants, chain, evidence, s
 
 function planBlocks(plan: PlanView): string[][] {
   const { namespace, notChecked, stages, onStall, result } = plan;
-  const inWords = ({ object, text }: PlanLine): string => `${object} ${text}`.trim();
-  const order = stages.map(
-    (stage, at) => `${at + 1}. ${plain(limited(stage.map(inWords), (text) => text).join('; '))}`,
-  );
-  const lists = PLAN_LISTS.flatMap(({ key, label }) =>
-    limited(
-      plan[key].map(({ object, text }) => `${object}: ${text}`),
-      (text) => text,
-    ).map((text) => item({ label, text })),
-  );
+  const order = stages.map((stage, at) => `${at + 1}. ${plain(limited(stage, ' ').join('; '))}`);
+  const lists = PLAN_LISTS.flatMap(({ key, label }) => limited(plan[key], ': ').map((text) => item({ label, text })));
   return [
     [`#### Namespace ${plain(namespace)}`],
     result ? [`**${result.failed ? 'Failed' : 'Result'}:** ${plain(result.text)}`] : [],
     result ? [...(result.evidence ?? []).map(item), ...stepItems(result.steps)] : [],
     notChecked.map((text) => item({ label: 'not checked', text })),
-    limited(order, (text) => `${order.length}. ${text}`),
+    order,
     [
       ...(onStall.length > 0 ? [item({ label: 'if stalled', text: `Also deletes ${someOf(onStall)}.` })] : []),
       ...lists,

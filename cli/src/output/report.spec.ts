@@ -1,11 +1,13 @@
+import { jest } from '@jest/globals';
 import { unlisted } from '@tenure/controller';
 import { TenureError } from '@tenure/errors';
 import { causeOf, fact, detail, findingsFor, next } from '@tenure/findings';
 import stringWidth from 'string-width';
 import { renderMarkdown } from './markdown';
-import { findingAsJson, Shown } from './shown';
+import { checkFilters, emptyPage, findingAsJson, Shown } from './shown';
 import { renderTable } from './table';
-import { renderText } from './text';
+import { printJson } from './terminal';
+import { renderPlans, renderText } from './text';
 
 const finding = findingsFor({ DanglingReference: 'warning', NamespaceStuck: 'error' });
 const HEADING = { command: 'tenure doctor', cluster: 'https://cluster.test', generatedAt: '2026-01-01T00:14:30Z' };
@@ -19,7 +21,10 @@ const dangling = (at) =>
     { title: 'It points into dead', steps: [next.repairs('Patch it.', `kubectl patch ${at}`)], namespaces: ['dead'] },
   );
 
-function stuck(namespace, { said = 'The bucket still has objects in it.', finalizer = 's3.example.com/bucket' } = {}) {
+function stuck(
+  namespace,
+  { said = 'The bucket still has objects in it.', finalizer = 's3.example.com/bucket', forAll = undefined } = {},
+) {
   const bucket = causeOf(
     'FinalizerPending',
     { kind: 'Bucket', namespace, name: 'uploads' },
@@ -27,6 +32,7 @@ function stuck(namespace, { said = 'The bucket still has objects in it.', finali
       ...{ title: `Bucket ${namespace}/uploads will not finish deleting`, state: `held by ${finalizer}` },
       ...{ source: finalizer, began: '2026-01-01T00:00:00Z' },
       controller: { state: 'Running', workload: { kind: 'Deployment', namespace: 'ack', name: 's3' } },
+      groupSteps: forAll && [forAll],
       evidence: [fact('why', said), detail('found', 'Its Lease names it.')],
       steps: [
         next.leaves('Or force it.', `tenure release buckets/uploads -n ${namespace} --finalizer ${finalizer}`),
@@ -64,6 +70,19 @@ describe('on a terminal', () => {
     expect(lines.filter((line) => stringWidth(line) > width)).toEqual([]);
     expect(lines.join(' ').replace(/ +/g, ' ')).toContain(words.join(' '));
   });
+
+  it('wraps a language that is written without spaces', () => {
+    const said = '削除できません。'.repeat(30);
+    const lines = renderText(pageOf([stuck('media', { said })]), 60).slice(0, -1);
+    expect(lines.filter((line) => stringWidth(line) > 60)).toEqual([]);
+    expect(lines.map((line) => line.trim()).join('')).toContain(said);
+  });
+
+  it('wraps no command of a CI runner to the start of a line', () => {
+    const text = renderText(pageOf([stuck('media', { said: `It says ${'::error::x '.repeat(20)}` })]), 60).join('\n');
+    expect(text).toMatch(/^ +\\x3a:error::x/m);
+    expect(text).not.toMatch(/^\s*::/m);
+  });
 });
 
 describe('like causes', () => {
@@ -80,6 +99,68 @@ describe('like causes', () => {
       { alike: 0, tenants: ['of-c'] },
     ]);
   });
+
+  const differences = (...errors) =>
+    pageOf(errors.map((said, at) => stuck(`team-${'abcdef'[at]}`, { said }))).entries[0].evidence.flatMap(
+      ({ label, text }) => (label === 'differs' ? text : []),
+    );
+
+  it('name an object whose error differs by more than a name or a number', () => {
+    expect(differences('team-a is full: 4f1', 'team-b is full: 9c2', 'Access denied', 'Access denied')).toEqual([
+      'Bucket team-c/uploads: Access denied',
+    ]);
+    expect(differences('one', 'two', 'three', 'four', 'five', 'six').slice(3)).toEqual([
+      '--verbose shows 2 more differences.',
+    ]);
+  });
+
+  const forAll = next.leaves('Force them all.', 'tenure release --all -A');
+  const lastCommand = (findings, choices) => pageOf(findings, choices).entries[0].steps.at(-1).command;
+  const ownCommand = expect.stringContaining('buckets/uploads -n a');
+
+  it('share a command only if it has the same scope and effect for each', () => {
+    const withOther = (other) => lastCommand([stuck('a', { forAll }), stuck('b', { forAll: { ...forAll, ...other } })]);
+    expect(withOther({})).toBe(forAll.command);
+    expect(withOther({ command: 'tenure release --all -n b' })).toEqual(ownCommand);
+    expect(withOther({ effect: 'destroys' })).toEqual(ownCommand);
+  });
+
+  it('share no command that would reach an object that the filter hides', () => {
+    const findings = ['a', 'b', 'c'].map((name) => stuck(name, { forAll }));
+    const choices = { tenant: ['of-a', 'of-b'] };
+    expect(lastCommand(findings, choices)).toEqual(ownCommand);
+    expect(JSON.stringify(new Shown({ findings, unchecked: [] }, choices).asJson(HEADING))).not.toContain('--all');
+    expect(lastCommand([...findings.slice(0, 2), dangling(0)], choices)).toBe(forAll.command);
+  });
+});
+
+it('refuses an empty Tenant, which an unset variable gives', () =>
+  expect(() => checkFilters({ tenant: ['acme', ''] })).toThrow('--tenant has an empty name'));
+
+it.each([
+  ['text', (plan) => renderPlans([plan], Infinity).join('\n')],
+  ['markdown', (plan) => renderMarkdown({ ...emptyPage(HEADING), plans: [plan] })],
+])('shows every stage and every kind of a long plan in %s', (_, render) => {
+  const widgets = many(25, (at) => ({ object: `Widget a/w${at}`, text: 'May delete something.' }));
+  const text = render({
+    ...{ namespace: 'a', notChecked: [], onStall: [], leaves: [], breaks: [], warnings: [] },
+    stages: [
+      widgets,
+      ...many(20, (at) => [{ object: `Job a/j${at}`, text: '' }]),
+      [{ object: 'Namespace a', text: '' }],
+    ],
+    destroys: [...widgets, { object: 'Bucket a/data', text: 'Deletes the bucket.' }],
+  });
+  expect(text).toMatch(/22\. +Namespace a\n/);
+  expect(text).toMatch(/Bucket a\/data: Deletes the bucket\.\n.*… and 6 more/);
+});
+
+it('prints no half of a character in JSON', () => {
+  const write = jest.spyOn(process.stdout, 'write').mockReturnValue(true);
+  printJson({ text: '😀😀'.slice(0, 3) });
+  const [[printed]] = write.mock.calls;
+  write.mockRestore();
+  expect(JSON.parse(printed)).toEqual({ text: '😀\ufffd' });
 });
 
 it('filters by Tenant and by any reason in a chain, and never calls what it hides well', () => {
@@ -102,7 +183,7 @@ it('sums up the kinds that may not be listed, and no other gap', () => {
 });
 
 describe('text from the cluster', () => {
-  const hostile = '\x1b[2J\n::error::x [a](https://evil.test) <img src=x> @everyone ``` | #1';
+  const hostile = '\x1b[2J\n::error::x [a](https://evil.test) <img src=x> @everyone ``` | #1 GH-2';
   const page = pageOf([stuck(hostile, { said: hostile, finalizer: hostile })]);
 
   it.each([
@@ -119,7 +200,7 @@ describe('text from the cluster', () => {
       .replace(/^ *(`{4})\w*\n[^]*?\n *\1$/gm, '')
       .replace(/(`+)(?!`).*?[^`]\1(?!`)/g, '');
     expect(prose).toContain('**why:**');
-    expect(prose).not.toMatch(/evil|<img|@everyone|`|#1/);
+    expect(prose).not.toMatch(/evil|<img|@everyone|`|#1|GH-2/);
   });
 });
 

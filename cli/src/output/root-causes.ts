@@ -1,12 +1,4 @@
-import {
-  describeRef,
-  findingId,
-  SEVERITIES,
-  type Cause,
-  type Finding,
-  type ObjectRef,
-  type Severity,
-} from '@tenure/findings';
+import { describeRef, findingId, SEVERITIES, type Cause, type Finding, type Severity } from '@tenure/findings';
 import { originOf, similarFindings } from './similar';
 
 /** One problem to fix, and everything that it causes. */
@@ -14,7 +6,7 @@ export interface RootCause {
   severity: Severity;
   root: Cause | Finding;
   /** Other objects with the same problem. */
-  alike: Map<string, ObjectRef>;
+  alike: Map<string, Cause | Finding>;
   /** Whether those have a message or a step of their own, which is not shown. */
   differ: boolean;
   /** The stuck namespaces. */
@@ -66,7 +58,7 @@ export function byRootCause(findings: Finding[], verbose = false): RootCause[] {
     };
     if (rank(severity) < rank(group.severity)) group.severity = severity;
     if (tenant !== undefined) group.tenants.add(tenant);
-    if (findingId(root) !== findingId(group.root)) group.alike.set(findingId(root), root.object);
+    if (findingId(root) !== findingId(group.root)) group.alike.set(findingId(root), root);
     group.differ ||=
       root.message !== group.root.message || (root.remedy !== group.root.remedy && !('groupRemedy' in root));
     groups.set(key, group);

@@ -1,5 +1,7 @@
 // The labels and limits that the renderers share.
-import type { NextStep } from '@tenure/findings';
+import { present, type NextStep } from '@tenure/findings';
+import type { PlanLine } from './page';
+import { groupsOf } from './similar';
 
 const MOST_LINES = 20;
 
@@ -17,8 +19,17 @@ export const PLAN_LISTS = [
   { key: 'warnings', label: 'warning' },
 ] as const;
 
-/** The first lines of a long list, and then one, made by `line`, that counts the rest. */
-export function limited<T>(lines: T[], line: (text: string) => T): T[] {
-  const more = lines.length - MOST_LINES;
-  return more > 0 ? [...lines.slice(0, MOST_LINES), line(`… and ${more} more, which -o json lists`)] : lines;
+/**
+ * A list of a plan, with `separator` between each object and its text. A long list keeps the first objects of each
+ * kind, so that many of one kind do not hide another, and ends with a line that counts the rest.
+ */
+export function limited(lines: PlanLine[], separator: string): string[] {
+  const kinds = groupsOf(lines, ({ object }) => object.split(' ')[0]);
+  const byTurn = kinds.flatMap((own) => own.map((line, turn) => ({ line, turn }))).sort((a, b) => a.turn - b.turn);
+  const kept = new Set(byTurn.slice(0, Math.max(MOST_LINES, kinds.length)).map(({ line }) => line));
+  const more = lines.length - kept.size;
+  return [
+    ...lines.filter((line) => kept.has(line)).map(({ object, text }) => present([object, text]).join(separator)),
+    ...(more > 0 ? [`… and ${more} more, which -o json lists`] : []),
+  ];
 }

@@ -40,14 +40,28 @@ export const emptyPage = (heading: Heading): Page => ({
   closing: [],
 });
 
-/** Throws for a reason that does not exist, which would otherwise look like a cluster with nothing wrong. */
-export function checkFilters({ reason }: Choices): void {
+/** Throws for an empty Tenant or an unknown reason, which would otherwise look like a cluster with nothing wrong. */
+export function checkFilters({ tenant, reason }: Choices): void {
+  if (tenant?.includes('')) throw new UsageError('--tenant has an empty name');
   const unknown = reason?.find((each) => !registry.reasons.includes(each));
   if (unknown !== undefined)
     throw new UsageError(`there is no reason "${unknown}"; ${didYouMean(unknown, registry.reasons)}`);
 }
 
-const reasonsIn = ({ reason, causes = [] }: Cause): string[] => [reason, ...causes.flatMap(reasonsIn)];
+const andCauses = (each: Cause): Cause[] => [each, ...(each.causes ?? []).flatMap(andCauses)];
+
+/** Takes out the steps for a group of causes if they are among `remedies`. */
+function withoutGroupSteps<T extends Cause>(each: T, remedies: Set<string>): T {
+  const copy = {
+    ...each,
+    ...(each.causes && { causes: each.causes.map((cause) => withoutGroupSteps(cause, remedies)) }),
+  };
+  if (remedies.has(copy.groupRemedy ?? '')) {
+    delete copy.groupSteps;
+    delete copy.groupRemedy;
+  }
+  return copy;
+}
 
 const withAccount = <T extends Cause>(each: T): T => ({
   ...each,
@@ -99,12 +113,15 @@ export class Shown implements Report {
     private readonly choices: Choices,
   ) {
     const { tenant, reason } = choices;
-    this.findings = findings
-      .filter((each) => tenant?.includes(each.tenant ?? '') ?? true)
-      .filter((each) => reason?.some((wanted) => reasonsIn(each).includes(wanted)) ?? true)
-      .map(withAccount);
+    const matches = (each: Finding): boolean =>
+      (tenant?.includes(each.tenant ?? '') ?? true) &&
+      (reason === undefined || andCauses(each).some((cause) => reason.includes(cause.reason)));
+    const hidden = findings.filter((each) => !matches(each));
+    // A command for a whole group would also change the objects that the filter hides, such as another Tenant's.
+    const tooWide = new Set(hidden.flatMap(andCauses).flatMap(({ groupRemedy }) => groupRemedy ?? []));
+    this.findings = findings.filter(matches).map((each) => withAccount(withoutGroupSteps(each, tooWide)));
     this.unchecked = unchecked;
-    this.hidden = findings.length - this.findings.length;
+    this.hidden = hidden.length;
   }
 
   asJson({ cluster, generatedAt }: Heading): object {

@@ -1,7 +1,12 @@
-import type { Cause, Finding } from '@tenure/findings';
+import { describeRef, fact, uniqueBy, type Cause, type Finding, type LabelledFact } from '@tenure/findings';
+import { counted } from '@tenure/text';
 
 /** Up to this many similar findings are each shown in full. A forecast's findings differ more than the others do. */
 const MOST_SIMILAR = { risks: 10, others: 2 };
+
+/** The labels of the facts that say what is wrong, and what is at stake. */
+const TELLING = ['why', 'effect', 'destroys'];
+const MOST_DIFFERENCES = 3;
 
 /** Causes with the same key have one origin and one next step. */
 export const originOf = ({ reason, source, controller }: Cause): string | undefined =>
@@ -29,4 +34,33 @@ export function similarFindings(findings: Finding[], verbose: boolean): [Finding
       ? group.map((each): [Finding] => [each])
       : [group],
   );
+}
+
+const wordsOf = (text: string): string[] => text.match(/[\p{L}\p{N}]+/gu) ?? [];
+
+/** An object's telling facts. A `gist` leaves out the object's own names, and words with a digit, such as a request ID. */
+function tellingFacts(each: Cause | Finding): (LabelledFact & { gist: string })[] {
+  const { object, evidence = [] } = each;
+  const names = [object.name, object.namespace, ...(('namespaces' in each && each.namespaces) || [])];
+  const own = new Set(wordsOf(names.join(' ')));
+  return evidence
+    .filter(({ label, verbose }) => TELLING.includes(label) && !verbose)
+    .map(({ label, text }) => ({
+      label,
+      text: `${describeRef(object)}: ${text}`,
+      gist: wordsOf(text)
+        .filter((word) => !own.has(word) && !/\d/.test(word))
+        .join(' '),
+    }));
+}
+
+/** What the other objects of an entry say and the first does not, such as another error, or a more powerful role. */
+export function differencesOf(first: Cause | Finding, others: (Cause | Finding)[]): LabelledFact[] {
+  const said = new Set(tellingFacts(first).map(({ gist }) => gist));
+  const differences = uniqueBy(others.flatMap(tellingFacts), ({ gist }) => gist).filter(({ gist }) => !said.has(gist));
+  const more = differences.length - MOST_DIFFERENCES;
+  return [
+    ...differences.slice(0, MOST_DIFFERENCES).map(({ text }) => fact('differs', text)),
+    ...(more > 0 ? [fact('differs', `--verbose shows ${counted(more, 'more difference')}.`)] : []),
+  ];
 }

@@ -13,8 +13,12 @@ export function print(...lines: string[]): void {
   process.stdout.write(lines.map((line) => `${line}\n`).join(''));
 }
 
+/** Text that was cut may end in half a character, for which jq rejects the whole document. */
+const wellFormed = (_key: string, value: unknown): unknown =>
+  typeof value === 'string' ? value.replace(/\p{Cs}/gu, '\ufffd') : value;
+
 export function printJson(value: unknown): void {
-  print(printableJson(JSON.stringify(value, undefined, 2)));
+  print(printableJson(JSON.stringify(value, wellFormed, 2)));
 }
 
 /** The width to which prose is wrapped. Text for a pipe or a file is not wrapped, unless COLUMNS is set. */

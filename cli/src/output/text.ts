@@ -3,7 +3,7 @@ import type { NextStep, Severity } from '@tenure/findings';
 import { printable, someOf } from '@tenure/text';
 import stringWidth from 'string-width';
 import wrapAnsi from 'wrap-ansi';
-import type { ChainLink, Entry, Page, PlanLine, PlanView } from './page';
+import type { ChainLink, Entry, Page, PlanView } from './page';
 import { limited, PLAN_LISTS, STEP_LABELS } from './sections';
 import { padded, style, table } from './terminal';
 
@@ -21,10 +21,21 @@ const STEP_STYLE: Record<NextStep['effect'], (text: string) => string> = {
 /** A wider terminal would put a reason too far from its title. */
 const WIDEST_HEADLINE = 100;
 
+/** Scripts that are written without spaces, in which a line may end after any character. */
+const UNSPACED = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}]/u;
+
+function wrapped(text: string, width: number): string[] {
+  const broken = text.replace(/[^ ]+/g, (word) => (UNSPACED.test(word) ? wrapAnsi(word, width, { hard: true }) : word));
+  // A word that wrapping moves to the start of a line could be a command to a CI runner.
+  return wrapAnsi(broken, width)
+    .split('\n')
+    .map((line) => line.replace(/^\s*::/, printable));
+}
+
 /** `text` after `lead`, with its further lines indented as far. Both must be printable already. */
 function hanging(lead: string, text: string, width: number): string[] {
   const indent = stringWidth(lead);
-  const lines = width === Infinity ? [text] : wrapAnsi(text, Math.max(20, width - indent)).split('\n');
+  const lines = width === Infinity ? [text] : wrapped(text, Math.max(20, width - indent));
   // A word that is longer than the line makes the library begin with an empty one.
   return lines
     .filter((line, at) => line !== '' || at > 0)
@@ -85,16 +96,12 @@ const entryLines = (entry: Entry, width: number): string[] => [
   ...labelledRows([...entry.evidence, ...entry.steps.map(stepRow)], width),
 ];
 
-const inWords = ({ object, text }: PlanLine): string => (object ? `${object}: ${text}` : text);
-
 function planLines(plan: PlanView, width: number): string[] {
-  const stages = plan.stages.flatMap((stage, at) =>
-    stage.map(({ object, text }) => ({ label: `${at + 1}.`, text: `${object} ${text}`.trim() })),
-  );
+  const stages = plan.stages.flatMap((stage, at) => limited(stage, ' ').map((text) => ({ label: `${at + 1}.`, text })));
   const stall =
     plan.onStall.length > 0 ? [{ label: 'if stalled', text: `Also deletes ${someOf(plan.onStall, 5)}.` }] : [];
   const lists = PLAN_LISTS.flatMap(({ key, label }) =>
-    limited(plan[key].map(inWords), (text) => text).map((text) => ({
+    limited(plan[key], ': ').map((text) => ({
       label,
       text,
       colour: key === 'warnings' ? style.dim : style.yellow,
@@ -106,10 +113,7 @@ function planLines(plan: PlanView, width: number): string[] {
       plan.notChecked.map((text) => ({ label: 'not checked', text, colour: style.yellow })),
       width,
     ),
-    ...labelledRows(
-      limited(stages, (text) => ({ label: '', text })),
-      width,
-    ),
+    ...labelledRows(stages, width),
     ...labelledRows([...stall, ...lists, ...(plan.advice ?? []).map(stepRow)], width),
   ];
 }

@@ -1,6 +1,6 @@
 // A teardown as the renderers show it.
 import { describeItem, warningsOf, type Forecast, type Risk, type Step } from '@tenure/deletion';
-import { describeRef, fact, uniqueBy } from '@tenure/findings';
+import { describeRef, fact, safestFirst, uniqueBy } from '@tenure/findings';
 import { someOf } from '@tenure/text';
 import { heldBy } from '../inspect/locked-out';
 import type { PlanLine, PlanView } from '../output/page';
@@ -74,10 +74,12 @@ export function planViewOf(teardown: NamespaceTeardown): PlanView {
     leaves: lines(plan?.leaves),
     breaks: lines(plan?.breaks),
     warnings: lines(plan && warningsOf(plan)),
-    advice: uniqueBy(
-      faults.flatMap(({ steps }) => steps),
-      ({ text, command }) => command ?? text,
-    ).slice(0, MOST_ADVICE),
+    advice: safestFirst(
+      uniqueBy(
+        faults.flatMap(({ steps }) => steps),
+        ({ text, command }) => command ?? text,
+      ).slice(0, MOST_ADVICE),
+    ),
     ...(result && { result }),
   };
 }

@@ -13,6 +13,12 @@ it('derives the message and the remedy, with the safest step first', () =>
     steps: [{ effect: 'reads' }, { effect: 'destroys' }],
   }));
 
+it.each(['', 'a', 'a b '.repeat(24) + 'a'])('never cuts a character in two (%#)', (start) => {
+  const { title, message } = accountOf({ title: `Role ${start}${'😀'.repeat(5000)} is stuck`, steps: [] });
+  expect(title.length).toBeLessThanOrEqual(100);
+  expect(title + message).not.toMatch(/\p{Cs}/u);
+});
+
 it('shortens the names in a title, and keeps what is wrong', () => {
   const title = fitTitle(`Bucket ${'n'.repeat(63)}/${'b'.repeat(253)} will not\nfinish deleting`);
   expect(title).toMatch(/^Bucket n+…b+ will not finish deleting$/);

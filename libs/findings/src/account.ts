@@ -77,7 +77,10 @@ export const asParagraph = (steps: NextStep[]): string =>
     ),
   );
 
-const clip = (text: string): string => (text.length > TEXT_LIMIT ? `${text.slice(0, TEXT_LIMIT)}…` : text);
+/** A cut may split a character that takes two code units, such as an emoji. This drops the half that is left. */
+const cut = (text: string, start: number, end?: number): string => text.slice(start, end).replace(/\p{Cs}/gu, '');
+
+const clip = (text: string): string => (text.length > TEXT_LIMIT ? `${cut(text, 0, TEXT_LIMIT)}…` : text);
 
 /** Shortens the longest word first, which is usually a name, so that the title still says what is wrong. */
 export function fitTitle(title: string): string {
@@ -85,9 +88,9 @@ export function fitTitle(title: string): string {
   for (let over = words.join(' ').length - TITLE_LIMIT; over > 0; over = words.join(' ').length - TITLE_LIMIT) {
     const longest = words.reduce((a, b) => (b.length > a.length ? b : a));
     const kept = Math.max(longest.length - over, 20);
-    if (longest.length <= kept) return `${words.join(' ').slice(0, TITLE_LIMIT - 1)}…`;
+    if (longest.length <= kept) return `${cut(words.join(' '), 0, TITLE_LIMIT - 1)}…`;
     words[words.indexOf(longest)] =
-      `${longest.slice(0, Math.ceil(kept / 2) - 1)}…${longest.slice(-Math.floor(kept / 2))}`;
+      `${cut(longest, 0, Math.ceil(kept / 2) - 1)}…${cut(longest, -Math.floor(kept / 2))}`;
   }
   return words.join(' ');
 }
