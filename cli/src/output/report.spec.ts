@@ -114,6 +114,17 @@ describe('like causes', () => {
     ]);
   });
 
+  it('name a binding that gives another role, also if it is named after that role', () => {
+    const bindings = ['view', 'view', 'admin'].map((name, at) => ({
+      ...dangling(at),
+      object: { kind: 'RoleBinding', namespace: ['a', 'b', 'c'][at], name },
+      evidence: [fact('effect', `It gives a newcomer role ${name}.`)],
+    }));
+    expect(pageOf(bindings).entries[0].evidence.filter(({ label }) => label === 'differs')).toEqual([
+      fact('differs', 'RoleBinding c/admin: It gives a newcomer role admin.'),
+    ]);
+  });
+
   const forAll = next.leaves('Force them all.', 'tenure release --all -A');
   const lastCommand = (findings, choices) => pageOf(findings, choices).entries[0].steps.at(-1).command;
   const ownCommand = expect.stringContaining('buckets/uploads -n a');

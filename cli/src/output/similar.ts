@@ -1,4 +1,4 @@
-import { describeRef, fact, uniqueBy, type Cause, type Finding, type LabelledFact } from '@tenure/findings';
+import { describeRef, fact, type Cause, type Finding, type LabelledFact } from '@tenure/findings';
 import { counted } from '@tenure/text';
 
 /** Up to this many similar findings are each shown in full. A forecast's findings differ more than the others do. */
@@ -38,29 +38,35 @@ export function similarFindings(findings: Finding[], verbose: boolean): [Finding
 
 const wordsOf = (text: string): string[] => text.match(/[\p{L}\p{N}]+/gu) ?? [];
 
-/** An object's telling facts. A `gist` leaves out the object's own names, and words with a digit, such as a request ID. */
-function tellingFacts(each: Cause | Finding): (LabelledFact & { gist: string })[] {
-  const { object, evidence = [] } = each;
-  const names = [object.name, object.namespace, ...(('namespaces' in each && each.namespaces) || [])];
+/** A fact without its object's namespaces, and without words that have a digit, such as a request ID. */
+function gistOf({ label, text }: LabelledFact, each: Cause | Finding): string {
+  const { name, namespace } = each.object;
+  // An error often repeats the object's name. Elsewhere that word may matter, as when a binding is named after its role.
+  const names = [label === 'why' ? name : '', namespace, ...(('namespaces' in each && each.namespaces) || [])];
   const own = new Set(wordsOf(names.join(' ')));
-  return evidence
-    .filter(({ label, verbose }) => TELLING.includes(label) && !verbose)
-    .map(({ label, text }) => ({
-      label,
-      text: `${describeRef(object)}: ${text}`,
-      gist: wordsOf(text)
-        .filter((word) => !own.has(word) && !/\d/.test(word))
-        .join(' '),
-    }));
+  return wordsOf(text)
+    .filter((word) => !own.has(word) && !/\d/.test(word))
+    .join(' ');
 }
+
+const tellingFacts = (each: Cause | Finding): { about: string; text: string; gist: string }[] =>
+  (each.evidence ?? [])
+    .filter(({ label, verbose }) => TELLING.includes(label) && !verbose)
+    .map((own) => ({ about: describeRef(each.object), text: own.text, gist: gistOf(own, each) }));
 
 /** What the other objects of an entry say and the first does not, such as another error, or a more powerful role. */
 export function differencesOf(first: Cause | Finding, others: (Cause | Finding)[]): LabelledFact[] {
-  const said = new Set(tellingFacts(first).map(({ gist }) => gist));
-  const differences = uniqueBy(others.flatMap(tellingFacts), ({ gist }) => gist).filter(({ gist }) => !said.has(gist));
+  const said = new Set<string>();
+  const isNew = ({ text, gist }: { text: string; gist: string }): boolean => {
+    const known = said.has(text) || said.has(gist);
+    said.add(text).add(gist);
+    return !known;
+  };
+  tellingFacts(first).forEach(isNew);
+  const differences = others.flatMap(tellingFacts).filter(isNew);
   const more = differences.length - MOST_DIFFERENCES;
   return [
-    ...differences.slice(0, MOST_DIFFERENCES).map(({ text }) => fact('differs', text)),
+    ...differences.slice(0, MOST_DIFFERENCES).map(({ about, text }) => fact('differs', `${about}: ${text}`)),
     ...(more > 0 ? [fact('differs', `--verbose shows ${counted(more, 'more difference')}.`)] : []),
   ];
 }
