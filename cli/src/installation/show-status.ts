@@ -41,8 +41,7 @@ export async function showStatus(options: StatusOptions): Promise<void> {
   const [whole, identity] = await visit(options, (session) =>
     Promise.all([readStatus(session, registry), boundCluster(session)]),
   );
-  const findings = whole.findings.filter((each) => namespace === undefined || concerns(each, namespace));
-  const report = new Shown({ ...whole, findings }, options);
+  const report = new Shown(whole, options, (each) => namespace === undefined || concerns(each, namespace));
   // The installation stores no address, so its cluster is named as it identifies that.
   const heading = headingOf('status', identity?.uid ?? identity?.authority ?? 'unknown');
   if (failOn && fails({ ...whole, findings: report.findings }, failOn)) process.exitCode = 1;

@@ -143,6 +143,13 @@ describe('like causes', () => {
     expect(JSON.stringify(new Shown({ findings, unchecked: [] }, choices).asJson(HEADING))).not.toContain('--all');
     expect(lastCommand([...findings.slice(0, 2), dangling(0)], choices)).toBe(forAll.command);
   });
+
+  it('share no command that would reach outside the namespace that was asked for', () => {
+    const findings = ['a', 'b'].map((name) => stuck(name, { forAll }));
+    const shown = new Shown({ findings, unchecked: [] }, {}, (each) => each === findings[0]);
+    expect([shown.findings.length, shown.filterNote]).toEqual([1, false]);
+    expect(JSON.stringify(shown.asJson(HEADING))).not.toContain('--all');
+  });
 });
 
 it('refuses an empty Tenant, which an unset variable gives', () =>

@@ -106,14 +106,18 @@ interface Framing {
 export class Shown implements Report {
   readonly findings: Finding[];
   readonly unchecked: Unchecked[];
-  private readonly hidden: number;
+  /** Says how many findings the filters hide, if they hide any. */
+  readonly filterNote: string | false;
 
+  /** `inScope` is a command's own choice of findings, such as those of one namespace. */
   constructor(
     { findings, unchecked }: Report,
     private readonly choices: Choices,
+    inScope: (finding: Finding) => boolean = () => true,
   ) {
     const { tenant, reason } = choices;
     const matches = (each: Finding): boolean =>
+      inScope(each) &&
       (tenant?.includes(each.tenant ?? '') ?? true) &&
       (reason === undefined || andCauses(each).some((cause) => reason.includes(cause.reason)));
     const hidden = findings.filter((each) => !matches(each));
@@ -121,7 +125,8 @@ export class Shown implements Report {
     const tooWide = new Set(hidden.flatMap(andCauses).flatMap(({ groupRemedy }) => groupRemedy ?? []));
     this.findings = findings.filter(matches).map((each) => withAccount(withoutGroupSteps(each, tooWide)));
     this.unchecked = unchecked;
-    this.hidden = hidden.length;
+    const filtered = hidden.filter(inScope).length;
+    this.filterNote = filtered > 0 && `The filter hides ${counted(filtered, 'finding')}.`;
   }
 
   asJson({ cluster, generatedAt }: Heading): object {
@@ -129,19 +134,18 @@ export class Shown implements Report {
   }
 
   asPage(heading: Heading, { opening, allWell = 'No findings.', closing = [] }: Framing = {}): Page {
-    const { hidden, unchecked, choices } = this;
+    const { filterNote, unchecked, choices } = this;
     const { verbose = false, reason } = choices;
     const entries = entriesOf(this.findings, { verbose, reasons: reason, now: Date.parse(heading.generatedAt) });
-    const nothing =
-      hidden > 0 ? 'No findings match.' : unchecked.length > 0 ? 'No findings in what was checked.' : allWell;
+    const nothing = filterNote
+      ? 'No findings match.'
+      : unchecked.length > 0
+        ? 'No findings in what was checked.'
+        : allWell;
     const hasCommands = entries.some(({ steps }) => steps.some(({ command }) => command));
     return {
       ...heading,
-      verdict: sentences(
-        opening,
-        entries.length > 0 ? tally(entries) : nothing,
-        hidden > 0 && `The filter hides ${counted(hidden, 'finding')}.`,
-      ),
+      verdict: sentences(opening, entries.length > 0 ? tally(entries) : nothing, filterNote),
       plans: [],
       entries,
       unchecked: inBrief(unchecked, verbose),

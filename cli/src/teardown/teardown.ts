@@ -1,6 +1,7 @@
 import { appendFileSync } from 'node:fs';
 import type { Allowances } from '@tenure/deletion';
 import { messageOf, UsageError } from '@tenure/errors';
+import { next } from '@tenure/findings';
 import { isNamespaceName } from '@tenure/kube';
 import { counted, parseDuration, printable } from '@tenure/text';
 import { connect, type Connection } from '../connect';
@@ -64,7 +65,8 @@ async function run(
 }
 
 function pageOf(all: NamespaceTeardown[], heading: Heading, options: TeardownOptions): Page {
-  const page = new Shown({ findings: all.flatMap(({ findings }) => findings), unchecked: [] }, options).asPage(heading);
+  const shown = new Shown({ findings: all.flatMap(({ findings }) => findings), unchecked: [] }, options);
+  const page = shown.asPage(heading);
   const failed = all.filter(hasFailed).length;
   const [first] = all;
   const done = options.dryRun ? 'can be torn down' : 'are gone';
@@ -73,7 +75,10 @@ function pageOf(all: NamespaceTeardown[], heading: Heading, options: TeardownOpt
     ...page,
     verdict: first && all.length === 1 ? verdictOf(first) : several,
     plans: all.map(planViewOf),
-    closing: all.some(({ remedies }) => remedies.length > 0) ? sameClusterNote(options) : page.closing,
+    closing: [
+      ...(all.some(({ remedies }) => remedies.length > 0) ? sameClusterNote(options) : page.closing),
+      ...(shown.filterNote ? [next.reads(shown.filterNote)] : []),
+    ],
   };
 }
 

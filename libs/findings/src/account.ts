@@ -1,5 +1,5 @@
 // What a finding or a cause says. Rules supply these facts, and only a renderer lays them out.
-import { sentences } from '@tenure/text';
+import { cut, sentences } from '@tenure/text';
 import * as z from 'zod';
 
 export const TITLE_LIMIT = 100;
@@ -76,9 +76,6 @@ export const asParagraph = (steps: NextStep[]): string =>
       command === undefined ? text : `${text.replace(/[.:]$/, '')}: ${command}${at < steps.length - 1 ? '.' : ''}`,
     ),
   );
-
-/** A cut may split a character that takes two code units, such as an emoji. This drops the half that is left. */
-const cut = (text: string, start: number, end?: number): string => text.slice(start, end).replace(/\p{Cs}/gu, '');
 
 const clip = (text: string): string => (text.length > TEXT_LIMIT ? `${cut(text, 0, TEXT_LIMIT)}…` : text);
 

@@ -1,4 +1,5 @@
 import { ADDRESSES, CREDENTIAL_PATTERNS, type CredentialPattern } from './credential-patterns';
+import { cut } from './words';
 
 const LONGEST_QUOTE = 600;
 /** Only this much of a text is searched, so that a huge message cannot keep the process busy. */
@@ -43,7 +44,7 @@ const withoutUrlPaths = (text: string): string =>
 export function quote(words = '', most = LONGEST_QUOTE): string {
   const searched = wholeWords(words, Math.max(most, LONGEST_SEARCHED));
   const text = withoutUrlPaths(withoutCredentials(searched)).trim();
-  return text.length > most || searched !== words ? `${text.slice(0, most)}…` : text;
+  return text.length > most || searched !== words ? `${cut(text, 0, most)}…` : text;
 }
 
 /** For the name or address of a resource, which must stay whole however random it looks, but for a login in it. */

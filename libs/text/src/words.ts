@@ -19,3 +19,7 @@ export const counted = (count: number, noun: string): string => `${count} ${noun
 
 /** Joins the parts that are there. */
 export const sentences = (...parts: (string | false | undefined)[]): string => parts.filter(Boolean).join(' ');
+
+/** A cut may split a character that takes two code units, such as an emoji. This drops the half that is left. */
+export const cut = (text: string, start: number, end?: number): string =>
+  text.slice(start, end).replace(/\p{Cs}/gu, '');
