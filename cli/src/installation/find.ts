@@ -1,3 +1,4 @@
+import { FIRST_ANSWER_MS } from '@tenure/controller';
 import { known, lookUp, UsageError } from '@tenure/errors';
 import { isNamespaceName, keyOf, resource, type KubeReader, type ObjectId } from '@tenure/kube';
 
@@ -25,7 +26,9 @@ function parseId(text: string): ObjectId {
  */
 async function search(api: KubeReader): Promise<ObjectId[]> {
   const labelSelector = 'app.kubernetes.io/name=tenure,app.kubernetes.io/component=watcher';
-  const roles = await lookUp(api.list(CLUSTER_ROLES, { labelSelector, metadataOnly: true }));
+  const roles = await lookUp(
+    api.list(CLUSTER_ROLES, { labelSelector, metadataOnly: true, timeoutMs: FIRST_ANSWER_MS }),
+  );
   if (roles.state === 'unknown' && roles.error.is('Forbidden')) return [USUAL];
   return (known(roles) ?? []).flatMap(({ metadata }) => {
     const [, namespace, name] = /^(.+):(.+)-watcher$/.exec(metadata.name) ?? [];

@@ -74,12 +74,13 @@ const forcing = mapping({
   identity: identity.default([]),
   /** The first case that holds counts. If none does, the effect above counts. */
   cases: list(forcingCase).default([]),
-}).refine(({ leaves, effect }) => leaves === 'unknown' || effect !== undefined, {
-  path: ['effect'],
-  error: 'is required, unless leaves is unknown',
 })
-// The same rule, for the chart's values schema.
-.meta({ if: { properties: { leaves: { const: 'unknown' } } }, else: { required: ['effect'] } });
+  .refine(({ leaves, effect }) => leaves === 'unknown' || effect !== undefined, {
+    path: ['effect'],
+    error: 'is required, unless leaves is unknown',
+  })
+  // The same rule, for the chart's values schema.
+  .meta({ if: { properties: { leaves: { const: 'unknown' } } }, else: { required: ['effect'] } });
 
 /** What a normal deletion does, when the controller finishes it. */
 const deleting = mapping({
