@@ -156,16 +156,12 @@ export class Shown implements Report {
     const hasCommands = entries.some(({ steps }) => steps.some(({ command }) => command));
     return {
       ...heading,
-<<<<<<< HEAD
       verdict: sentences(
         opening,
         entries.length > 0 ? tally(entries) : nothing,
-        hidden > 0 && `The filter hides ${counted(hidden, 'finding')}.`,
+        filterNote,
         heading.settingsFrom && describeSettings(heading.settingsFrom),
       ),
-=======
-      verdict: sentences(opening, entries.length > 0 ? tally(entries) : nothing, filterNote),
->>>>>>> main
       plans: [],
       entries,
       unchecked: inBrief(unchecked, verbose),
