@@ -43,16 +43,12 @@ const kubeconfigOnly = {
   },
 };
 
-/** `plugins` run before the built-in ones. Resolves to esbuild's account of what each output file holds. */
-export async function bundleCommand(outdir, plugins = []) {
-  await rm(outdir, { recursive: true, force: true });
-  const { metafile } = await build({
+/** What the chunks in dist/ and the executable's one script have in common. `plugins` run before the built-in ones. */
+export function commandOptions(plugins = []) {
+  return {
     ...FOR_NODE,
     metafile: true,
     entryPoints: { tenure: 'cli/src/main.ts' },
-    outdir,
-    chunkNames: 'chunks/[name]-[hash]',
-    splitting: true,
     // OpenTelemetry's ES modules, unlike its CommonJS ones, let what is not used be left out.
     conditions: ['module'],
     mainFields: ['module', 'main'],
@@ -73,6 +69,17 @@ export async function bundleCommand(outdir, plugins = []) {
       'class-transformer',
     ],
     plugins: [...plugins, decorators, kubeconfigOnly],
+  };
+}
+
+/** Resolves to esbuild's account of what each output file holds. */
+export async function bundleCommand(outdir, plugins = []) {
+  await rm(outdir, { recursive: true, force: true });
+  const { metafile } = await build({
+    ...commandOptions(plugins),
+    outdir,
+    chunkNames: 'chunks/[name]-[hash]',
+    splitting: true,
   });
   await chmod(join(outdir, 'tenure.mjs'), 0o755);
   return metafile;

@@ -50,7 +50,11 @@ process.on('uncaughtException', fail);
 // client-node's dependencies use APIs that Node 24 warns about, and a user can do nothing about that.
 process.noDeprecation = true;
 
-await program.parseAsync().then(
+// Every command ends by calling `exit()`. If one were left waiting for nothing, Node would exit 0 as if it had succeeded.
+process.once('beforeExit', () => fail(new Error('the command stopped before it had finished')));
+
+// The executable's script is CommonJS, which has no top-level `await`.
+void program.parseAsync().then(
   () => exit(),
   (error: unknown) => (error instanceof CommanderError ? exit(error.exitCode === 0 ? 0 : COULD_NOT_RUN) : fail(error)),
 );

@@ -1,6 +1,7 @@
 import { execFile } from 'node:child_process';
 import { relative } from 'node:path';
-import { poll, type Incident } from '@tenure/sandbox';
+import { isSea } from 'node:sea';
+import { launcherOf, poll, type Incident } from '@tenure/sandbox';
 import { command as shellCommand, shellQuote } from '@tenure/text';
 import { interrupted } from '../exit';
 import { print, style } from '../output/terminal';
@@ -71,7 +72,8 @@ async function showTrace({ spans }: Stage, traceId: string): Promise<void> {
 /** Runs one of Tenure's commands. Resolves to a section that shows its output, and to whether it exited 0. */
 function runCommand({ command, variables }: Stage, title: string, ...args: string[]) {
   return new Promise<{ lines: string[]; passed: boolean }>((resolve) => {
-    execFile(process.execPath, [command, ...args], { env: variables }, (error, stdout, stderr) => {
+    const [program, ...first] = launcherOf(command);
+    execFile(program, [...first, ...args], { env: variables }, (error, stdout, stderr) => {
       const output = (stdout || stderr).trimEnd().split('\n');
       const heading = `${style.bold(title)} $ tenure ${args.join(' ')}`;
       resolve({ lines: ['', heading, ...output.map((line) => `   ${line}`.trimEnd())], passed: !error });
@@ -79,9 +81,15 @@ function runCommand({ command, variables }: Stage, title: string, ...args: strin
   });
 }
 
-function showHowToExplore({ command, variables, jaeger }: Stage): void {
+/** What the user types to run this copy of Tenure. */
+function asTyped(command: string): string {
+  if (isSea()) return shellCommand(process.argv0);
   const here = process.env.INIT_CWD ?? process.cwd();
-  const tenure = command.includes('node_modules') ? 'tenure' : shellCommand('node', relative(here, command));
+  return command.includes('node_modules') ? 'tenure' : shellCommand('node', relative(here, command));
+}
+
+function showHowToExplore({ command, variables, jaeger }: Stage): void {
+  const tenure = asTyped(command);
   print(
     '',
     'The sandbox is still up. In another terminal, in this folder:',

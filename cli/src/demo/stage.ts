@@ -1,4 +1,5 @@
 import { realpathSync } from 'node:fs';
+import { isSea } from 'node:sea';
 import {
   freePort,
   incidentAddresses,
@@ -43,7 +44,7 @@ export async function setStage(
   ]);
 
   progress('Starting five services, and staging the incidents');
-  const command = realpathSync(process.argv[1] ?? '');
+  const command = isSea() ? process.execPath : realpathSync(process.argv[1] ?? '');
   // Nothing listens on the stuck namespace's Temporal address.
   const addresses = { ...incidentAddresses(temporal), [STUCK_CLUSTER]: `${LOOPBACK}:${await freePort()}` };
   // No Capsule runs here, so Tenure need not wait for it.

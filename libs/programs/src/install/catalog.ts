@@ -82,6 +82,8 @@ export const PROGRAMS = {
     conda('docker-compose', 'docker-compose', '5.5.1'),
     github('docker/compose', '5.5.1', COMPOSE, `${COMPOSE}.sha256`),
   ],
+  k9s: [conda('k9s', 'k9s', '0.50.18')],
+  actionlint: [conda('actionlint', 'actionlint', '1.7.12')],
   argocd: [
     conda('argocd', 'argocd-cli', '3.4.3'),
     github('argoproj/argo-cd', '3.4.3', `argocd-linux-${ARCH}`, 'cli_checksums.txt'),

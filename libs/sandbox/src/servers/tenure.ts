@@ -6,7 +6,7 @@ export const SERVICES = ['watcher', 'namespace', 'finalizer', 'tenant-status', '
 export type ServiceName = (typeof SERVICES)[number];
 
 export interface TenureOptions {
-  /** The path of the built `tenure.mjs`. */
+  /** The path of the built `tenure.mjs`, or of the self-contained executable. */
   command: string;
   kubeconfig: string;
   /** A NATS URL. Without one, all five services in one process start a private server. */
@@ -32,6 +32,10 @@ export interface LogLine extends Record<string, unknown> {
   trace_id?: string;
 }
 
+/** The program and first arguments that start Tenure. The executable has Node inside, and takes no `nodeArgs`. */
+export const launcherOf = (command: string, nodeArgs: string[] = []): [string, ...string[]] =>
+  command.endsWith('.mjs') ? [process.execPath, ...nodeArgs, resolve(command)] : [resolve(command)];
+
 /** One `tenure run`. */
 export class TenureProcess extends Child {
   readonly url: string;
@@ -54,12 +58,13 @@ export class TenureProcess extends Child {
   ) {
     const name = `${services.length === 1 ? services.join() : 'tenure'}-${port}`;
     const url = `http://${LOOPBACK}:${port}`;
+    const [program, ...first] = launcherOf(command, nodeArgs);
     super({
       name,
-      command: process.execPath,
+      command: program,
       args: [
-        ...nodeArgs,
-        ...[resolve(command), 'run', ...services, '--port', String(port), '--mode', mode, '--kubeconfig', kubeconfig],
+        ...first,
+        ...['run', ...services, '--port', String(port), '--mode', mode, '--kubeconfig', kubeconfig],
         ...[
           '--config',
           scratch.write(`config-${randomUUID()}.yaml`, config),
