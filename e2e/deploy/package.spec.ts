@@ -135,7 +135,9 @@ describe('the tarball', () => {
     // Packing builds, so it gets a copy: other tests are running this checkout's dist/.
     const cwd = scratch.path('checkout');
     mkdirSync(cwd);
-    for (const entry of readdirSync(ROOT).filter((name) => !['.git', '.nx', 'dist', 'node_modules', 'release'].includes(name)))
+    for (const entry of readdirSync(ROOT).filter(
+      (name) => !['.git', '.nx', 'dist', 'node_modules', 'release'].includes(name),
+    ))
       cpSync(join(ROOT, entry), join(cwd, entry), { recursive: true });
     symlinkSync(`${ROOT}node_modules`, join(cwd, 'node_modules'));
     const env = { HOME: scratch.dir, npm_config_offline: 'true', npm_config_update_notifier: 'false' };

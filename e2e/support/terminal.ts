@@ -4,9 +4,9 @@ import { command } from '@tenure/text';
 import { BUNDLE } from './cli';
 import { eventually } from './waiting';
 
-/** Runs `tenure` on a pseudo-terminal, through util-linux's `script`. */
-export function onTerminal(args: string[], env: NodeJS.ProcessEnv) {
-  const child = spawn('script', ['-qec', command(process.execPath, BUNDLE, ...args), '/dev/null'], {
+/** Runs a shell's command line on a pseudo-terminal, through util-linux's `script`. */
+export function terminal(line: string, env: NodeJS.ProcessEnv) {
+  const child = spawn('script', ['-qec', line, '/dev/null'], {
     env: { PATH: process.env.PATH, HOME: '/dev/null', TERM: 'xterm', ...env },
     timeout: 100_000,
   });
@@ -15,6 +15,9 @@ export function onTerminal(args: string[], env: NodeJS.ProcessEnv) {
   const ended = once(child, 'close').then(([code]) => ({ code, output }));
   return {
     ended,
+    output: () => output,
+    type: (keys: string) => void child.stdin.write(keys),
+    stop: () => (child.kill(), ended),
     /** Waits for the question, lets `meanwhile` happen, and then answers. */
     async answer(text: string, meanwhile?: () => Promise<unknown>) {
       await eventually(() => expect(output).toContain('[y/N]'));
@@ -24,3 +27,7 @@ export function onTerminal(args: string[], env: NodeJS.ProcessEnv) {
     },
   };
 }
+
+/** Runs `tenure` on a pseudo-terminal. */
+export const onTerminal = (args: string[], env: NodeJS.ProcessEnv) =>
+  terminal(command(process.execPath, BUNDLE, ...args), env);

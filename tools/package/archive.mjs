@@ -13,7 +13,9 @@ export const archiveName = (version, { os, arch }) => `tenure-${version}-${os}-$
 export function thisPlatform() {
   const here = { os: process.platform, arch: process.arch === 'x64' ? 'amd64' : process.arch };
   if (PLATFORMS.some(({ os, arch }) => os === here.os && arch === here.arch)) return here;
-  throw new Error(`the executable is built for Linux and macOS on amd64 and arm64, and this is ${here.os}-${here.arch}`);
+  throw new Error(
+    `the executable is built for Linux and macOS on amd64 and arm64, and this is ${here.os}-${here.arch}`,
+  );
 }
 
 /** The entries have no owner and a fixed time, so the same files give the same checksum. krew refuses links. */

@@ -1,16 +1,29 @@
 // Makes a Node single executable application: a copy of the Node that runs this, with the command's script inside.
-import { execFileSync } from 'node:child_process';
+import { spawnSync } from 'node:child_process';
 import { chmodSync, copyFileSync, readFileSync, writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { build } from 'esbuild';
-import { inject } from 'postject';
 import { commandOptions } from '../build.mjs';
 
 /** Node looks for a script inside itself only once this marker in its binary has been switched on. */
 const FUSE = 'NODE_SEA_FUSE_fce680ab2cc467b6e072b8b5df1996b2';
 
+/**
+ * ES modules expect strict mode, and a URL of their own. Some packages try to load an optional package, and Node's own
+ * `require` would answer with a warning on stderr. This one says that the package is missing, and never loads a file.
+ */
+const PRELUDE = `'use strict';
+const __scriptUrl = require('node:url').pathToFileURL(process.execPath).href;
+require = (id) => {
+  const builtin = process.getBuiltinModule(id);
+  if (builtin) return builtin;
+  throw Object.assign(new Error("Cannot find module '" + id + "'"), { code: 'MODULE_NOT_FOUND' });
+};`;
+
 /** A distribution's Node loads libraries such as OpenSSL and ICU from files that a user's machine would lack. */
-export function requireSelfContainedNode(variables = process.config.variables) {
+export function requireSelfContainedNode() {
+  const { variables } = process.config;
   const shared = Object.keys(variables)
     .filter((name) => /^node_shared(_|$)/.test(name) && String(variables[name]) === 'true')
     .map((name) => name.replace(/^node_shared_?/, '') || 'libnode');
@@ -29,8 +42,7 @@ async function bundleScript(dir) {
     outdir: dir,
     outExtension: {},
     format: 'cjs',
-    // ES modules expect strict mode, and a URL of their own.
-    banner: { js: `"use strict"; const __scriptUrl = require('node:url').pathToFileURL(process.execPath).href;` },
+    banner: { js: PRELUDE },
     define: { 'import.meta.url': '__scriptUrl' },
     // An import of an optional package that was left out becomes a `require`, which here loads no file.
     supported: { 'dynamic-import': false },
@@ -45,7 +57,11 @@ async function bundleScript(dir) {
 
 /** Builds in `dir`. Resolves to the executable's path, and to the source files and legal comments of its script. */
 export async function buildExecutable(dir, version) {
-  const run = (command, args, env) => execFileSync(command, args, { cwd: dir, env, encoding: 'utf8', stdio: 'pipe' });
+  const run = (command, args, env) => {
+    const { error, status, signal, stdout, stderr } = spawnSync(command, args, { cwd: dir, env, encoding: 'utf8' });
+    if (status === 0) return stdout;
+    throw error ?? new Error(`${[command, ...args].join(' ')} ended with ${signal ?? status}:\n${stdout}${stderr}`);
+  };
   const script = await bundleScript(dir);
   // `main` is stored in the executable, so it is relative. V8's code cache is left out, because Node prints a warning
   // whenever it rejects the cache, as it does if NODE_OPTIONS sets a heap size.
@@ -58,8 +74,10 @@ export async function buildExecutable(dir, version) {
   chmodSync(executable, 0o755);
   // macOS kills a program whose signature no longer matches. An ad hoc signature needs no certificate.
   if (process.platform === 'darwin') run('codesign', ['--remove-signature', executable]);
-  const blob = readFileSync(join(dir, config.output));
-  await inject(executable, 'NODE_SEA_BLOB', blob, { sentinelFuse: FUSE, machoSegmentName: 'NODE_SEA' });
+  // postject runs as a program, because as a library it prints harmless warnings that cannot be turned off.
+  const postject = createRequire(import.meta.url).resolve('postject/dist/cli.js');
+  const markers = ['--sentinel-fuse', FUSE, '--macho-segment-name', 'NODE_SEA'];
+  run(process.execPath, [postject, executable, 'NODE_SEA_BLOB', config.output, ...markers]);
   if (process.platform === 'darwin') run('codesign', ['--sign', '-', executable]);
 
   const answer = run(executable, ['--version'], {}).trim();

@@ -37,7 +37,10 @@ function krewManifest(version, archives, url) {
 
 /** `url` is where the archives will be served. Without it, krew needs `--archive`. Returns the paths that it wrote. */
 export function writeIndex(dir, version, url) {
-  const checksum = (name) => createHash('sha256').update(readFileSync(join(dir, name))).digest('hex');
+  const checksum = (name) =>
+    createHash('sha256')
+      .update(readFileSync(join(dir, name)))
+      .digest('hex');
   const archives = PLATFORMS.map((platform) => ({ platform, name: archiveName(version, platform) }))
     .filter(({ name }) => existsSync(join(dir, name)))
     .map((archive) => ({ ...archive, sha256: checksum(archive.name) }));

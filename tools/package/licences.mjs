@@ -1,5 +1,5 @@
 // The licences and notices that must go with the executable, for Node and for each package inside it.
-import { existsSync, readdirSync, readFileSync, realpathSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 
 const LICENCE = /^(licen[cs]e|copying)/i;
@@ -7,8 +7,8 @@ const NOTICE = /notice/i;
 const read = (...path) => readFileSync(join(...path), 'utf8');
 
 /** Node's LICENSE also covers V8, OpenSSL, ICU and the other libraries that are linked into it. */
-export function nodeLicence(node = process.execPath) {
-  const prefix = dirname(dirname(realpathSync(node)));
+export function nodeLicence() {
+  const prefix = dirname(dirname(process.execPath));
   const places = ['LICENSE', 'share/doc/node/LICENSE', 'share/doc/nodejs/LICENSE'].map((file) => join(prefix, file));
   const text = places
     .filter(existsSync)
