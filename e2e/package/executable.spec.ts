@@ -90,6 +90,7 @@ describe('with no Node on PATH, on a cluster', () => {
       const bus = { NATS_URL: sandbox.nats.url, TENURE_BUS_PREFIX: running.prefix };
       await eventually(async () => expect((await tenure(['history'], bus)).stdout).toContain(name));
       expect(await tenure(['status'], bus)).toMatchObject({ stdout: expect.stringContaining('pv-label'), stderr: '' });
+      expect((await tenure(['dismiss', '--all'], bus)).stderr).toContain('no such ExternalResourceLeft finding');
       // A warning from Node would be a line that is not JSON.
       expect(running.processes[0].log.lines().filter((line) => !line.startsWith('{'))).toEqual([]);
     });

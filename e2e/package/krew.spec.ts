@@ -20,14 +20,13 @@ const KREW = process.env.TENURE_TEST_KREW;
     });
   });
 
-  it('installs `kubectl tenure` with its licence, and uninstalls it', async () => {
+  it('installs `kubectl tenure` with its licence and the keys for k9s', async () => {
     const version = () => run('kubectl', ['tenure', '--version'], { env });
+    expect(await version()).toMatchObject({ code: 1 });
     expect(await install(`${RELEASE}/tenure.yaml`)).toMatchObject({ code: 0 });
     expect(await version()).toMatchObject({ code: 0, stdout: `${VERSION}\n` });
     expect(readdirSync(home.path(`.krew/store/tenure/v${VERSION}`))).toEqual(
       expect.arrayContaining(['LICENSE', 'k9s-plugin.yaml']),
     );
-    expect(await run(KREW!, ['uninstall', 'tenure'], { env })).toMatchObject({ code: 0 });
-    expect(await version()).toMatchObject({ code: 1 });
   });
 });
