@@ -112,11 +112,9 @@ describe('with no Node on PATH, on a cluster', () => {
   });
 
   it('loads no package from the folder that it is in', async () => {
-    // NestJS and the `debug` package try to load these, and carry on without them.
-    for (const name of ['supports-color', '@nestjs/microservices', '@nestjs/websockets']) {
-      mkdirSync(home.path(`node_modules/${name}`), { recursive: true });
-      home.write(`node_modules/${name}/index.js`, 'process.exit(99);');
-    }
+    // node-fetch tries to load this package, and carries on without it.
+    mkdirSync(home.path('node_modules/encoding'), { recursive: true });
+    home.write('node_modules/encoding/index.js', 'process.exit(99);');
     expect(await tenure(['explain', 'default'])).toMatchObject({ code: 0, stderr: '' });
   });
 });
