@@ -1,7 +1,12 @@
-import type { Cause, Finding } from '@tenure/findings';
+import { describeRef, fact, type Cause, type Finding, type LabelledFact } from '@tenure/findings';
+import { counted } from '@tenure/text';
 
 /** Up to this many similar findings are each shown in full. A forecast's findings differ more than the others do. */
 const MOST_SIMILAR = { risks: 10, others: 2 };
+
+/** The labels of the facts that say what is wrong, and what is at stake. */
+const TELLING = ['why', 'effect', 'destroys'];
+const MOST_DIFFERENCES = 3;
 
 /** Causes with the same key have one origin and one next step. */
 export const originOf = ({ reason, source, controller }: Cause): string | undefined =>
@@ -29,4 +34,39 @@ export function similarFindings(findings: Finding[], verbose: boolean): [Finding
       ? group.map((each): [Finding] => [each])
       : [group],
   );
+}
+
+const wordsOf = (text: string): string[] => text.match(/[\p{L}\p{N}]+/gu) ?? [];
+
+/** A fact without its object's namespaces, and without words that have a digit, such as a request ID. */
+function gistOf({ label, text }: LabelledFact, each: Cause | Finding): string {
+  const { name, namespace } = each.object;
+  // An error often repeats the object's name. Elsewhere that word may matter, as when a binding is named after its role.
+  const names = [label === 'why' ? name : '', namespace, ...(('namespaces' in each && each.namespaces) || [])];
+  const own = new Set(wordsOf(names.join(' ')));
+  return wordsOf(text)
+    .filter((word) => !own.has(word) && !/\d/.test(word))
+    .join(' ');
+}
+
+const tellingFacts = (each: Cause | Finding): { about: string; text: string; gist: string }[] =>
+  (each.evidence ?? [])
+    .filter(({ label, verbose }) => TELLING.includes(label) && !verbose)
+    .map((own) => ({ about: describeRef(each.object), text: own.text, gist: gistOf(own, each) }));
+
+/** What the other objects of an entry say and the first does not, such as another error, or a more powerful role. */
+export function differencesOf(first: Cause | Finding, others: (Cause | Finding)[]): LabelledFact[] {
+  const said = new Set<string>();
+  const isNew = ({ text, gist }: { text: string; gist: string }): boolean => {
+    const known = said.has(text) || said.has(gist);
+    said.add(text).add(gist);
+    return !known;
+  };
+  tellingFacts(first).forEach(isNew);
+  const differences = others.flatMap(tellingFacts).filter(isNew);
+  const more = differences.length - MOST_DIFFERENCES;
+  return [
+    ...differences.slice(0, MOST_DIFFERENCES).map(({ about, text }) => fact('differs', `${about}: ${text}`)),
+    ...(more > 0 ? [fact('differs', `--verbose shows ${counted(more, 'more difference')}.`)] : []),
+  ];
 }
