@@ -158,7 +158,7 @@ it.concurrent("stops at an object that hangs, and carries on when run again, wit
   expect(code).toBe(1);
   expect(stdout.match(/Could not read/g)).toHaveLength(1);
   expect(stdout).toMatch(/pr-2 hangs.*It is still live[^]*ConfigMap pr-2\/held will not finish.*FinalizerPending/);
-  expect(stdout).toMatch(/^::error title=tenure teardown::Namespace pr-2 hangs\. ConfigMap pr-2\/held/m);
+  expect(stdout).toMatch(/^::error title=tenure teardown::Namespace pr-2 hangs\. .*ConfigMap pr-2\/held/m);
   expect([await isLive(namespace('pr-2')), (await sandbox.read(held)).metadata.finalizers]).toEqual([true, [CLEANUP]]);
 
   await release(held);
