@@ -47,8 +47,8 @@ function describe(target: Target, presence: Presence): LeftBehind {
   const what = resourceOf(target);
   const message =
     presence.state === 'unknown'
-      ? `The object allowed deletion and has gone, but ${what} may be left. The server has not confirmed its deletion: ${presence.why}.`
-      : `The object allowed deletion and has gone, but the server still has ${what}.`;
+      ? `The object had allowDeletion set and is gone, but ${what} may be left. The server has not confirmed its deletion: ${presence.why}.`
+      : `The object had allowDeletion set and is gone, but the server still has ${what}.`;
   return { object: refOf(target), message, remedy: deleteCommand(target, presence.address) };
 }
 

@@ -64,7 +64,12 @@ export class DanglingReferences implements Reconciler {
       severity: object.ignored ? 'info' : referrer.severity,
       title: `${describeRef(refTo(kind, object))} refers to namespace ${someOf(namespaces, 2)}, which is gone`,
       evidence: describeReferences(dangling),
-      steps: [referrer.removal(object, namespaces)(`If ${someOf(namespaces)} will not come back`)],
+      steps: [
+        referrer.removal(
+          object,
+          namespaces,
+        )(`If ${namespaces.length > 1 ? 'namespaces' : 'namespace'} ${someOf(namespaces)} will not come back`),
+      ],
       namespaces,
     });
     return { findings: [found] };

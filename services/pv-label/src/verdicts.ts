@@ -85,7 +85,7 @@ export function unproven({ volume, namespace, tenant }: Decision, why: string): 
       ),
       fact(
         'effect',
-        'Tenure labels the volume only once the claim is bound to it. Capsule refuses a claim that names a volume with no label.',
+        'Tenure labels the volume only once the claim is bound to it. Capsule refuses a claim that names a volume with no label, so such a claim never binds.',
       ),
     ],
     steps: [

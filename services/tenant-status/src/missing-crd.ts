@@ -33,7 +33,7 @@ export async function withoutTenantCrd(seen: Namespace, context: Context): Promi
     ],
     steps: [
       next.repairs(
-        'To keep the namespace, remove its owner before you install Capsule again, and relink it afterwards.',
+        'To keep the namespace, remove its ownerReference before you install Capsule again. Afterwards, point a new one to its Tenant.',
         kubectl('patch', Namespaces, seen, '--type=json', '-p', patch),
       ),
     ],

@@ -74,7 +74,7 @@ export class Guards {
         fact(
           'writer',
           lastToWrite
-            ? `The last other field manager to write the object is "${lastToWrite}".`
+            ? `Apart from Tenure, the last field manager to write the object is "${lastToWrite}".`
             : 'The object names no other field manager.',
         ),
       ],
@@ -118,7 +118,7 @@ export class Guards {
         ],
         steps: [
           next.reads('Check that all these deletions were intended.'),
-          next.destroys('If they were, wait, or raise limits.externalDeletions.count.'),
+          next.destroys('If the deletions were intended, wait, or raise limits.externalDeletions.count.'),
         ],
       });
       throw new Withheld('RepairBudgetExhausted', held, (others[0]?.at ?? Date.now()) + per - Date.now());

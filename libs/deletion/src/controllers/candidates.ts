@@ -79,7 +79,7 @@ function lesserSign(facts: SearchFacts, clues: Clues, workload: Workload): strin
   if (clues.addedFinalizer(workload)) return 'it has the name of the field manager that added the finalizer';
   if (lease) return `it holds Lease ${lease.namespace}/${lease.name}`;
   if (reaches.includes('write') && (clues.ownsKind || clues.resemble(name, account)))
-    return `a role of its ServiceAccount names ${plural}, and may write them`;
+    return `a role lets its ServiceAccount write ${plural}`;
   if (reaches.includes('read') && clues.ownsKind && clues.resemble(name, account))
     return `a role of its ServiceAccount names ${plural}, and its name fits`;
   if (reaches.includes('broad') && clues.resembleProject(name))
@@ -103,7 +103,7 @@ export function candidatesOf(facts: SearchFacts, clues: Clues): Candidate[] {
     ({ reach, subject }) => reach === 'status' && (clues.ownsKind || clues.resemble(subject.name, subject.namespace)),
   );
   if (onStatus.length > 0) {
-    const why = `a role of its ServiceAccount names ${qualifiedPlural(type)}, and may write them and their status`;
+    const why = `a role lets its ServiceAccount write ${qualifiedPlural(type)} and their status`;
     const holders = workloads.filter((workload) => onStatus.some((grant) => isGrantedTo(grant, workload)));
     return narrowed(holders.map((workload) => ({ workload, why, firm: true })));
   }
