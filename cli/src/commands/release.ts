@@ -1,5 +1,5 @@
 import { Command } from 'commander';
-import { withClusterOptions } from '../options';
+import { settingsOption, withClusterOptions } from '../options';
 import type { ReleaseOptions } from '../release/release';
 
 const MORE = `
@@ -34,6 +34,7 @@ export function releaseCommand(): Command {
       .option('--dry-run', 'show the preview, and change nothing')
       .option('-y, --yes', 'do not ask; needed when there is no terminal'),
   )
+    .addOption(settingsOption())
     .addHelpText('after', MORE)
     .action(async (names: string[], options: ReleaseOptions) =>
       (await import('../release/release')).release(names, options),

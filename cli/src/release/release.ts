@@ -5,15 +5,17 @@ import { Catalogue, costOf, findController, managerOf } from '@tenure/deletion';
 import { printable, someOf } from '@tenure/text';
 import { connect } from '../connect';
 import { COULD_NOT_RUN } from '../exit';
-import type { ClusterOptions } from '../options';
-import { confirm } from '../output/conversation';
+import { withInstalledSettings } from '../installation/settings';
+import type { ClusterOptions, InstallationChoice } from '../options';
+import { confirm, tell } from '../output/conversation';
+import { describeSettings } from '../output/shown';
 import { print } from '../output/terminal';
 import { releaseMany, type Bulk } from './release-many';
 import { Removal } from './removal';
 import { heldBy, named } from './selection';
 import { tenantWarning } from './tenant-namespaces';
 
-export interface ReleaseOptions extends ClusterOptions {
+export interface ReleaseOptions extends ClusterOptions, InstallationChoice {
   namespace?: string;
   allNamespaces?: boolean;
   all?: boolean;
@@ -71,7 +73,9 @@ export async function release(names: string[], options: ReleaseOptions): Promise
   checkUsage(names, options);
   const { finalizer } = options;
   const states = statesIn(options.state);
-  const connection = connect('release', options);
+  // With other entries in its catalogue, it could state a lower cost than the report that suggested it.
+  const connection = await withInstalledSettings(connect('release', options), options);
+  if (connection.settingsFrom) tell(printable(describeSettings(connection.settingsFrom)));
   const { api, client, config } = connection;
   const catalogue = new Catalogue(config.finalizers);
   const namespace = options.allNamespaces ? undefined : (options.namespace ?? client.credentials.namespace);
