@@ -78,9 +78,13 @@ async function visit<T>(
 
   const forward = await forwardPort(client, metadata, NATS_PORT);
   const address = { label: `pod ${keyOf(metadata)}`, options: () => ({ servers: forward.address, user: login, pass }) };
+  const advice =
+    options.prefix === undefined
+      ? `no service has connected to it yet, so see ${command('kubectl', 'get', 'pods', '-n', id.namespace ?? '')}`
+      : 'check --prefix';
   let loggedIn = false as boolean;
   try {
-    return await visitInstallation(address, prefix, (session) => ((loggedIn = true), read(session)));
+    return await visitInstallation(address, prefix, (session) => ((loggedIn = true), read(session)), advice);
   } catch (error) {
     if (loggedIn || !classify(error).is('BusRefused')) throw forward.failure ?? error;
     throw new UsageError(

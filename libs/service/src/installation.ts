@@ -14,6 +14,7 @@ export async function visitInstallation<T>(
   address: BusAddress,
   prefix: string,
   read: (session: BusSession) => Promise<T>,
+  adviceIfEmpty = 'check --nats and --prefix',
 ): Promise<T> {
   // The chart's on-call logins may subscribe only to this inbox, so they see nothing that is sent to a service.
   const options = () => ({ ...address.options(), inboxPrefix: '_INBOX.tenure-cli' });
@@ -21,7 +22,7 @@ export async function visitInstallation<T>(
   try {
     if (!(await streamInfo(session, 'state'))) {
       throw new UsageError(
-        `NATS at ${address.label} has no Tenure installation with prefix "${prefix}": check --nats and --prefix`,
+        `NATS at ${address.label} has no Tenure installation with prefix "${prefix}": ${adviceIfEmpty}`,
       );
     }
     return await read(session);
