@@ -33,6 +33,11 @@ describe('values', () => {
     [{ config: { watch: { namespaces: 'a,b' } } }, /namespaces.*array/s],
     [{ config: { silence: [{ reason: 'NamespaceStuk' }] } }, /silence.0.reason.*NamespaceStuck/s],
     [{ config: { finalizers: [{ ...ENTRY, forcing: { leaves: 'data' } }] } }, /finalizers.0.forcing.*effect/s],
+    [{ config: { silence: [{ reason: 'NamespaceStuck', namespace: false }] } }, /silence.0.namespace.*string/s],
+    [
+      { config: { finalizers: [{ ...ENTRY, waysOut: [{ outcome: 'keeps', step: 'keep it', patch: '{spec: {}}' }] }] } },
+      /finalizers\[0\].waysOut\[0\].patch must be a JSON object/,
+    ],
     [{ config: { stuckAfter: '19d25h' } }, /config.stuckAfter must be at most 20d/],
     [{ config: { watch: { relistInterval: '999ms' } } }, /relistInterval must be at least 1s/],
     [{ nats: { passwordSecret: 'mine' }, onCall: { reader: { passwordSecret: 'mine' } } }, /a different Secret/],

@@ -26,7 +26,12 @@ const HOME = 'tenure-system';
 const OURS = /^system:serviceaccount:tenure-system:/;
 const onCall = {
   reader: { subjects: [{ kind: 'User', name: 'reads' }] },
-  dismisser: { subjects: [{ kind: 'User', name: 'dismisses' }] },
+  dismisser: {
+    subjects: [
+      { kind: 'User', name: 'dismisses' },
+      { kind: 'ServiceAccount', name: 'bot' },
+    ],
+  },
 };
 const sandbox = useSandbox({
   crds: false,
@@ -100,6 +105,9 @@ it('takes one release from installation, through observe and enforce mode, to re
   await stepWithNoRefusal('installs with default values on a bare cluster, and finds nothing', async () => {
     await sandbox.apply(namespace(HOME, { labels: { 'pod-security.kubernetes.io/enforce': 'restricted' } }));
     await expect(release({})).rejects.toThrow(/no default StorageClass.*nats.persistence.enabled=false/);
+    await release({ nats: { persistence: { enabled: false } } });
+    expect(await release({ nats: { alwaysRestart: true } })).toMatch(/no default StorageClass.*storageClassName/);
+    await helmOnCluster(['uninstall', 'tenure']);
     await sandbox.apply({
       apiVersion: 'storage.k8s.io/v1',
       kind: 'StorageClass',
@@ -137,6 +145,7 @@ it('takes one release from installation, through observe and enforce mode, to re
         finalizers: ['example.com/hold'],
         controller: { name: 'the holder' },
         forcing: { leaves: 'data', effect: 'strands a tape' },
+        deleting: [{ outcome: 'destroys', effect: 'erases the tape' }],
       },
     ],
   };
@@ -256,6 +265,13 @@ it('takes one release from installation, through observe and enforce mode, to re
     }
   });
 
+  await step('says when no service has connected to NATS yet', async () => {
+    const data = { ...kubelet.find('ConfigMap', 'tenure').data, 'tenure.yaml': 'bus: { prefix: unused }' };
+    await sandbox.apply({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'new', namespace: HOME }, data });
+    const { stderr } = await sandbox.cli(['status', `--installation=${HOME}/new`]);
+    expect(stderr).toMatch(/no service has connected.*get pods -n tenure-system/);
+  });
+
   await step('says when there are several installations, or NATS does not know the login', async () => {
     const labels = { 'app.kubernetes.io/name': 'tenure', 'app.kubernetes.io/component': 'watcher' };
     const [other] = await sandbox.apply({
@@ -307,6 +323,18 @@ it('takes one release from installation, through observe and enforce mode, to re
     });
     expect(explained.stdout).toMatch(/Applied the settings of installation tenure-system\/tenure[^]*strands a tape/);
     await sandbox.patch(accepted, { metadata: { finalizers: null } });
+  });
+
+  await step("applies the installation's `finalizers` in `teardown` and `release`, and says so", async () => {
+    const metadata = { name: 'tape', namespace: 'archive', finalizers: ['example.com/hold'] };
+    await sandbox.apply(namespace('archive'), { apiVersion: 'v1', kind: 'ConfigMap', metadata });
+    const [planned, previewed] = await Promise.all([
+      sandbox.cli(['teardown', 'archive', '--dry-run']),
+      sandbox.cli(['release', 'pvc/held', '-n', 'stuck', '--finalizer=example.com/hold', '--dry-run']),
+    ]);
+    const stderr = expect.stringContaining('Applied the settings of installation tenure-system/tenure');
+    expect(planned).toMatchObject({ code: 0, stderr, stdout: expect.stringContaining('Erases the tape') });
+    expect(previewed).toMatchObject({ code: 0, stderr, stdout: expect.stringContaining('strands a tape') });
   });
 
   await stepWithNoRefusal(

@@ -11,10 +11,11 @@ function configSchema() {
   const { properties } = z.toJSONSchema(registry.schema, {
     io: 'input',
     target: 'draft-7',
-    override({ jsonSchema: node }) {
+    override({ jsonSchema: node, path }) {
       delete node.default;
-      // The loader reads a number or a flag in the file as the text that was typed.
-      if (node.type === 'string' && !node.pattern && !node.enum)
+      // Entries test fields against numbers and flags, which the loader reads as text. Elsewhere, text must be quoted,
+      // because Helm turns the name `no` into `false`, and `0123` into `83`.
+      if (path.includes('finalizers') && node.type === 'string' && !node.pattern && !node.enum)
         Object.assign(node, { type: ['string', 'number', 'boolean'] });
     },
   });

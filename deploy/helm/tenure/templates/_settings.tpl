@@ -55,6 +55,17 @@
 {{- end -}}
 {{- end -}}
 
+{{/* Fails for a patch that is not JSON, which a JSON schema cannot tell. */}}
+{{- define "tenure.checkPatches" -}}
+{{- range $i, $entry := .Values.config.finalizers -}}
+  {{- range $j, $wayOut := $entry.waysOut -}}
+    {{- with (fromJson ($wayOut.patch | default "{}")).Error -}}
+      {{- fail (printf "config.finalizers[%d].waysOut[%d].patch must be a JSON object: %v" $i $j .) -}}
+    {{- end -}}
+  {{- end -}}
+{{- end -}}
+{{- end -}}
+
 {{/*
 Takes (list $ COMPONENT). The generated password in that component's Secret. It is noted in the values, so that every
 template of one rendering sees the same one.

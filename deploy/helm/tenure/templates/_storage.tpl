@@ -5,8 +5,9 @@
 
 {{/*
 Where the bundled NATS keeps its data, and whether an upgrade may replace its pods. It gives:
-  volume: `claim` for a claim that the chart makes, `templates` for the StatefulSet's claim templates, or `none`
-  held:   whether running pods stay as they are, because replacing them could empty the history
+  volume:  `claim` for a claim that the chart makes, `templates` for the StatefulSet's claim templates, or `none`
+  held:    whether running pods stay as they are, because replacing them could empty the history
+  noClass: whether it would have a volume if the cluster had a default StorageClass
 
 A StatefulSet cannot gain or lose claim templates, but it can gain a claim. So one node gets a claim by default, which
 is right both for a new install and for an upgrade that cannot see the cluster.
@@ -38,6 +39,7 @@ is right both for a new install and for an upgrade that cannot see the cluster.
 {{- end -}}
 {{- $held = and $held (ne $wanted "true") (not $nats.alwaysRestart) -}}
 
+{{- $noClass := false -}}
 {{- $volume := ternary "claim" "templates" $oneNode -}}
 {{- if eq $wanted "false" -}}
   {{- $volume = "none" -}}
@@ -52,12 +54,13 @@ is right both for a new install and for an upgrade that cannot see the cluster.
     {{- fail "This cluster has no default StorageClass, so NATS cannot get a volume for Tenure's history. Name a class in nats.persistence.storageClassName, or set nats.persistence.enabled=false to lose the history whenever the NATS pod is replaced." -}}
   {{- end -}}
   {{- $volume = "none" -}}
+  {{- $noClass = true -}}
 {{- end -}}
 
 {{- if and $running (ne $hasTemplates (eq $volume "templates")) -}}
   {{- fail (printf "Kubernetes cannot make this change to the volumes of NATS in place. Run `kubectl -n %s delete statefulset %s`, and upgrade again. To keep the history, first read \"Move the history\" in docs/deploy.md." .Release.Namespace $name) -}}
 {{- end -}}
-{{- toYaml (dict "volume" $volume "held" $held) -}}
+{{- toYaml (dict "volume" $volume "held" $held "noClass" $noClass) -}}
 {{- end -}}
 
 {{- define "tenure.canGetVolume" -}}

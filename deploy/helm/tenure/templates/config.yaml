@@ -1,4 +1,5 @@
 {{- include "tenure.checkDurations" . }}
+{{- include "tenure.checkPatches" . }}
 {{- $config := include "tenure.config" . }}
 {{- if gt (len $config) 262144 }}{{ fail "config is over Tenure's limit of 256 KiB" }}{{ end }}
 apiVersion: v1

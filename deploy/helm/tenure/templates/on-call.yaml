@@ -2,6 +2,10 @@
 {{- $onCall := .Values.onCall | default dict }}
 {{- $logins := include "tenure.logins" . | fromYaml }}
 {{- $subjects := dict "reader" ($onCall.reader).subjects "dismisser" ($onCall.dismisser).subjects }}
+{{- /* A RoleBinding may leave out a ServiceAccount's namespace, but a ClusterRoleBinding may not. */}}
+{{- range concat ($subjects.reader | default list) ($subjects.dismisser | default list) }}
+{{- if eq .kind "ServiceAccount" }}{{ $_ := set . "namespace" (.namespace | default $.Release.Namespace) }}{{ end }}
+{{- end }}
 {{- /* Whoever may dismiss may also read. */}}
 {{- $_ := set $subjects "reader" (concat ($subjects.reader | default list) ($subjects.dismisser | default list) | uniq) }}
 {{- range $login := list "reader" "dismisser" }}
