@@ -8,7 +8,7 @@ import { fileURLToPath } from 'node:url';
 
 export const root = fileURLToPath(new URL('..', import.meta.url));
 
-const say = (line) => console.error(`${line}…`);
+export const say = (line) => console.error(`${line}…`);
 
 export function fail(message) {
   console.error(message);
@@ -61,6 +61,34 @@ export async function setUp(extraPrograms = []) {
   await run(process.execPath, ['tools/build.mjs']);
   const { findPrograms, SERVERS } = await loadInstaller();
   await findPrograms([...SERVERS, ...extraPrograms], say).catch((error) => fail(error.message));
+}
+
+/**
+ * Installs Debian's packages on this machine, for programs that need too many libraries to be unpacked into the cache.
+ * Resolves to false, and does nothing, unless this is root, with apt-get, and TENURE_INSTALL_FROM allows debian.
+ */
+export async function installPackages(packages) {
+  const { allowedRoutes, onPath } = await loadInstaller();
+  if (process.getuid?.() !== 0 || !onPath('apt-get', process.env) || !allowedRoutes(process.env).includes('debian'))
+    return false;
+  say(`Installing ${packages.join(', ')} from Debian`);
+  // One unreachable source fails the update, though another may have the package.
+  const install = 'apt-get update -qq; apt-get install -qq --yes --no-install-recommends "$@" >/dev/null';
+  const env = { ...process.env, DEBIAN_FRONTEND: 'noninteractive' };
+  await run('/bin/sh', ['-c', install, 'sh', ...packages], { env });
+  return true;
+}
+
+/** `packages` maps each program that must be on PATH to the Debian package that has it. */
+export async function requirePrograms(packages) {
+  const { onPath } = await loadInstaller();
+  const missing = Object.keys(packages).filter((program) => !onPath(program, process.env));
+  const needed = [...new Set(missing.map((program) => packages[program]))];
+  if (missing.length > 0 && !(await installPackages(needed)))
+    fail(
+      `Not on PATH: ${missing.join(', ')}. Install the packages ${needed.join(', ')}.\n` +
+        'This command installs them itself only as root, with apt-get, and if TENURE_INSTALL_FROM allows debian.',
+    );
 }
 
 /** Like `run`, in a new network namespace that has only loopback. Nothing can be installed from in there. */

@@ -1,4 +1,7 @@
 export * from '@tenure/programs';
+export * from './node/images';
+export * from './node/node';
+export { STORAGE_CLASS } from './node/provisioner';
 export * from './servers/argocd';
 export * from './servers/control-plane';
 export * from './servers/jaeger';

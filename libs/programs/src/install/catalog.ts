@@ -39,6 +39,10 @@ function kubernetes(program: string, condaPackage: string): Source[] {
   return [conda(program, condaPackage, KUBERNETES), release(program, KUBERNETES, base, program, `${program}.sha256`)];
 }
 
+const cniPlugin = (plugin: string): Source[] => [
+  { ...debian(plugin, 'containernetworking-plugins'), path: `usr/lib/cni/${plugin}` },
+];
+
 function prometheus(program: string): Source {
   const folder = `prometheus-2.42.0.linux-${ARCH}`;
   return github('prometheus/prometheus', '2.42.0', `${folder}.tar.gz`, 'sha256sums.txt', `${folder}/${program}`);
@@ -59,6 +63,9 @@ export const PROGRAMS = {
   ],
   'kube-apiserver': kubernetes('kube-apiserver', 'kubernetes-server'),
   'kube-controller-manager': kubernetes('kube-controller-manager', 'kubernetes-server'),
+  'kube-scheduler': kubernetes('kube-scheduler', 'kubernetes-server'),
+  'kube-proxy': kubernetes('kube-proxy', 'kubernetes-server'),
+  kubelet: kubernetes('kubelet', 'kubernetes-server'),
   kubectl: kubernetes('kubectl', 'kubernetes-client'),
   'nats-server': [{ ...debian('nats-server'), path: 'usr/sbin/nats-server' }, NATS_RELEASE],
   // Replicated streams need 2.10, and Debian 12 has 2.9. Debian 13's package runs on 12 too.
@@ -89,9 +96,30 @@ export const PROGRAMS = {
   // Debian 13 moved busybox into /usr.
   busybox: [{ ...debian('busybox', 'busybox-static'), path: 'bin/busybox' }, debian('busybox', 'busybox-static')],
   'redis-server': [conda('redis-server', 'redis-server', '8.8.0')],
+  containerd: [debian('containerd')],
+  'containerd-shim-runc-v2': [debian('containerd-shim-runc-v2', 'containerd')],
+  ctr: [debian('ctr', 'containerd')],
+  runc: [{ ...debian('runc'), path: 'usr/sbin/runc' }],
+  'cni-ptp': cniPlugin('ptp'),
+  'cni-host-local': cniPlugin('host-local'),
+  'cni-loopback': cniPlugin('loopback'),
+  coredns: [conda('coredns', 'coredns', '1.8.4')],
 } satisfies Record<string, Source[]>;
 
 export type ProgramName = keyof typeof PROGRAMS;
 
 /** The servers that the demo runs. */
 export const SERVERS = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'nats-server', 'temporal'] as const;
+
+/** The programs that run inside a node's namespaces. */
+export const NODE_PROGRAMS = [
+  'kubelet',
+  'kube-proxy',
+  'containerd',
+  'containerd-shim-runc-v2',
+  'ctr',
+  'runc',
+  'cni-ptp',
+  'cni-host-local',
+  'cni-loopback',
+] as const;

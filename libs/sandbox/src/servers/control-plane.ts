@@ -22,6 +22,7 @@ import {
   CONTROLLER_MANAGER,
   controllerManagerFlags,
   etcdFlags,
+  type PodNetwork,
 } from './kubernetes-flags';
 
 const NAMESPACES = resource('v1', 'Namespace', 'namespaces', 'cluster');
@@ -40,6 +41,8 @@ export interface ControlPlaneOptions {
   env?: NodeJS.ProcessEnv;
   /** What the API server serves with, in PEM. Default: an RSA pair that it makes itself. */
   certificate?: { cert: string; key: string };
+  /** Set by `startNode`. The API server then listens where Pods can reach it, and every controller runs. */
+  network?: PodNetwork;
   progress?: Progress;
 }
 
@@ -61,7 +64,7 @@ export interface AuditEvent {
 
 type Programs = Record<'etcd' | 'kube-apiserver' | 'kube-controller-manager', string>;
 
-/** etcd, kube-apiserver and kube-controller-manager on loopback. There is no kubelet, so Pods stay Pending. */
+/** etcd, kube-apiserver and kube-controller-manager on loopback. Pods stay Pending, unless `startNode` made it. */
 export class ControlPlane {
   readonly url: string;
   readonly etcdUrl: string;
@@ -85,7 +88,7 @@ export class ControlPlane {
     private readonly options: ControlPlaneOptions,
   ) {
     const { scratch } = this;
-    const { audit, apiServerArgs = [], controllerManagerArgs = [], env, certificate } = options;
+    const { audit, apiServerArgs = [], controllerManagerArgs = [], env, certificate, network } = options;
     const etcdUrl = (this.etcdUrl = `http://${LOOPBACK}:${etcdPort}`);
     const tokens = { [ADMIN]: this.token, [CONTROLLER_MANAGER]: randomUUID() };
     // Memory is traded for the processor time that Go's collector would take.
@@ -95,7 +98,7 @@ export class ControlPlane {
       scratch.write('apiserver.crt', certificate.cert);
       scratch.write('apiserver.key', certificate.key);
     }
-    this.url = `https://${LOOPBACK}:${port}`;
+    this.url = `https://${network?.host ?? LOOPBACK}:${port}`;
     this.kubeconfig = this.writeKubeconfig({ token: this.token });
     this.etcd = server(
       'etcd',
@@ -105,7 +108,7 @@ export class ControlPlane {
     this.apiServer = server(
       'kube-apiserver',
       [
-        ...apiServerFlags(scratch, port, etcdUrl, tokens),
+        ...apiServerFlags(scratch, port, etcdUrl, tokens, network),
         ...(audit ? auditFlags(scratch, this.audit.path, audit === 'bodies') : []),
         ...apiServerArgs,
       ],
@@ -114,7 +117,7 @@ export class ControlPlane {
     this.controllerManager = server(
       'kube-controller-manager',
       [
-        ...controllerManagerFlags(scratch, this.writeKubeconfig({ token: tokens[CONTROLLER_MANAGER] })),
+        ...controllerManagerFlags(scratch, this.writeKubeconfig({ token: tokens[CONTROLLER_MANAGER] }), network),
         ...controllerManagerArgs,
       ],
       () => this.client.get(SERVICE_ACCOUNTS, { namespace: 'default', name: 'default' }),

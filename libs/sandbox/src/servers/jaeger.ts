@@ -28,12 +28,13 @@ export interface Jaeger {
   close(): Promise<void>;
 }
 
-export async function startJaeger(progress?: Progress): Promise<Jaeger> {
+/** `spansHost` is the address on which Jaeger takes spans. */
+export async function startJaeger(progress?: Progress, spansHost = LOOPBACK): Promise<Jaeger> {
   const command = await findProgram('jaeger-all-in-one', progress);
-  const address = async (): Promise<string> => `${LOOPBACK}:${await freePort()}`;
+  const address = async (host = LOOPBACK): Promise<string> => `${host}:${await freePort()}`;
   return retryIfPortTaken(() =>
     inScratch('jaeger', async (scratch) => {
-      const [query, zipkin, collector] = [await address(), await address(), await address()];
+      const [query, zipkin, collector] = [await address(), await address(spansHost), await address()];
       const url = `http://${query}`;
       const child = await new Child({
         name: 'jaeger',

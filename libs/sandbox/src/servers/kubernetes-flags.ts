@@ -15,6 +15,21 @@ const CONTROLLERS = [
   'clusterrole-aggregation',
 ];
 
+const WITHOUT_PODS = [
+  '--endpoint-reconciler-type=none',
+  // The API server dials a webhook's Service by its cluster IP, so even those are on loopback.
+  '--service-cluster-ip-range=127.77.0.0/16',
+  // This plugin would refuse a Pod until its namespace has a default ServiceAccount.
+  '--disable-admission-plugins=ServiceAccount',
+];
+
+/** The addresses of a cluster whose Pods run. */
+export interface PodNetwork {
+  /** This side of the link to the node. Pods can reach a server that listens here. */
+  host: string;
+  serviceRange: string;
+}
+
 export function etcdFlags(scratch: Scratch, url: string, peerUrl: string): string[] {
   return [
     `--data-dir=${scratch.path('etcd')}`,
@@ -33,27 +48,26 @@ export function apiServerFlags(
   port: number,
   etcdUrl: string,
   tokens: Record<string, string>,
+  network?: PodNetwork,
 ): string[] {
   const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
   const signingKey = scratch.write('signing.key', privateKey.export({ type: 'sec1', format: 'pem' }).toString());
   const users = Object.entries(tokens).map(([user, token]) => `${token},${user},${user},system:masters\n`);
   return [
     `--etcd-servers=${etcdUrl}`,
-    `--bind-address=${LOOPBACK}`,
-    `--advertise-address=${LOOPBACK}`,
+    `--bind-address=${network?.host ?? LOOPBACK}`,
+    `--advertise-address=${network?.host ?? LOOPBACK}`,
     `--secure-port=${port}`,
     `--cert-dir=${scratch.dir}`,
     `--token-auth-file=${scratch.write('tokens.csv', users.join(''))}`,
     '--authorization-mode=RBAC',
-    '--endpoint-reconciler-type=none',
     '--service-account-issuer=https://kubernetes.default.svc',
     `--service-account-key-file=${signingKey}`,
     `--service-account-signing-key-file=${signingKey}`,
-    // The API server dials a webhook's Service by its cluster IP, so even those are on loopback.
-    '--service-cluster-ip-range=127.77.0.0/16',
-    // This plugin would refuse a Pod until its namespace has a default ServiceAccount, and no Pod runs here.
-    '--disable-admission-plugins=ServiceAccount',
     '--profiling=false',
+    ...(network
+      ? [`--service-cluster-ip-range=${network.serviceRange}`, '--kubelet-preferred-address-types=InternalIP']
+      : WITHOUT_PODS),
   ];
 }
 
@@ -78,10 +92,11 @@ export function auditFlags(scratch: Scratch, logPath: string, bodies: boolean): 
   ];
 }
 
-export function controllerManagerFlags(scratch: Scratch, kubeconfig: string): string[] {
+export function controllerManagerFlags(scratch: Scratch, kubeconfig: string, network?: PodNetwork): string[] {
   return [
     `--kubeconfig=${kubeconfig}`,
-    `--controllers=${CONTROLLERS.map((name) => `${name}-controller`).join(',')}`,
+    // Pods need the workload controllers, so a cluster that runs them keeps the default set.
+    ...(network ? [] : [`--controllers=${CONTROLLERS.map((name) => `${name}-controller`).join(',')}`]),
     '--leader-elect=false',
     '--secure-port=0',
     '--kube-api-qps=1000',

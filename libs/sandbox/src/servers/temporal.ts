@@ -12,6 +12,8 @@ import {
 } from '@tenure/programs';
 
 export interface TemporalOptions {
+  /** The address to listen on. Default: loopback. */
+  host?: string;
   args?: string[];
   env?: NodeJS.ProcessEnv;
   progress?: Progress;
@@ -26,13 +28,13 @@ export class Temporal extends Child {
     private readonly command: string,
     private readonly scratch: Scratch,
     readonly port: number,
-    { args = [], env }: TemporalOptions,
+    { host = LOOPBACK, args = [], env }: TemporalOptions,
   ) {
     super({
       name: 'temporal',
       command,
       args: [
-        ...['server', 'start-dev', '--headless', `--ip=${LOOPBACK}`, `--port=${port}`],
+        ...['server', 'start-dev', '--headless', `--ip=${host}`, `--port=${port}`],
         ...[`--db-filename=${scratch.path('temporal.db')}`, '--sqlite-pragma=synchronous=OFF'],
         '--dynamic-config-value=frontend.enableServerVersionCheck=false',
         ...args,
@@ -41,7 +43,7 @@ export class Temporal extends Child {
       env: { TEMPORAL_VERSION_CHECK_DISABLED: '1', ...env },
       ready: /Server: +\S+:\d+/,
     });
-    this.address = `${LOOPBACK}:${port}`;
+    this.address = `${host}:${port}`;
   }
 
   /** Runs the `temporal` command against this server, and resolves to its output. */
