@@ -21,10 +21,10 @@ export interface SandboxOptions extends real.ControlPlaneOptions {
 type InstallOptions = Partial<real.TenureOptions>;
 
 /** The tests are short of processor time. A Go server uses less of it with one thread, and with more memory. */
-const GO_ENV = { GOMAXPROCS: '1', GOGC: '400' };
+export const GO_ENV = { GOMAXPROCS: '1', GOGC: '400' };
 
 /** With these, the API server neither queues requests nor turns any away. A test of throttling uses a proxy. */
-const UNTHROTTLED = [
+export const UNTHROTTLED = [
   '--enable-priority-and-fairness=false',
   '--max-requests-inflight=0',
   '--max-mutating-requests-inflight=0',

@@ -10,6 +10,8 @@ import type { PodNetwork } from '../servers/kubernetes-flags';
 export const FIRST_ID = 2_000_000_000;
 const IDS = 65_536;
 const SYSTEM_PATH = '/usr/sbin:/usr/bin:/sbin:/bin';
+/** With these, `nsenter` gives up the real root's ids and groups. */
+const AS_ITS_ROOT = ['--user', '--net', '--setuid=0', '--setgid=0'];
 
 export interface NodeNetwork extends PodNetwork {
   /** The node's side of the link. */
@@ -28,7 +30,7 @@ const ip = async (command: string): Promise<string> =>
   (await promisify(execFile)('ip', command.split(' '), { env: { PATH: SYSTEM_PATH } })).stdout;
 
 /** The first process of the machine. When it ends, the kernel ends all the others. Its `wait` reaps their orphans. */
-const init = (name: string, { host, node }: NodeNetwork): string => `
+const bootScript = (name: string, { host, node }: NodeNetwork): string => `
 set -e
 hostname ${name}
 for folder in /run /var/lib /var/log; do mount -t tmpfs tmpfs $folder; done
@@ -62,7 +64,7 @@ export class Machine {
   /** The machine's root owns this folder. */
   readonly scratch = new Scratch('node');
   private readonly children: Child[] = [];
-  private namespaces: string[] | undefined;
+  private init: Child | undefined;
 
   constructor(readonly name: string) {
     chownSync(this.scratch.dir, FIRST_ID, FIRST_ID);
@@ -72,14 +74,11 @@ export class Machine {
     await assertIsolated();
     const pid = await this.makeUserNamespace();
     const network = await this.link(pid);
-    const user = [`--target=${pid}`, '--user', '--net', '--setuid=0', '--setgid=0'];
-    const others = ['--mount', '--uts', '--ipc', '--pid', '--fork', '--kill-child', '--mount-proc'];
-    const args = [...user, 'unshare', ...others, '/bin/sh', '-c', init(this.name, network)];
-    const parent = await this.spawn({ name: 'init', command: 'nsenter', args, ready: /^booted$/ });
-    this.namespaces = [
-      ...[`--target=${String(parent.pid)}`, ...user.slice(1), '--mount', '--uts', '--ipc'],
-      `--pid=/proc/${String(parent.pid)}/ns/pid_for_children`,
-    ];
+    // `unshare` first makes every mount private, so none that is made inside can appear on the real machine.
+    const others = ['--mount', '--propagation=private', '--uts', '--ipc', '--pid', '--mount-proc'];
+    const unshare = ['unshare', ...others, '--fork', '--kill-child', '/bin/sh', '-c', bootScript(this.name, network)];
+    const args = [`--target=${pid}`, ...AS_ITS_ROOT, ...unshare];
+    this.init = await this.spawn({ name: 'init', command: 'nsenter', args, ready: /^booted$/ });
     return network;
   }
 
@@ -115,8 +114,11 @@ export class Machine {
   }
 
   private inside(command: string[]): string[] {
-    if (!this.namespaces) throw new Error('the machine has not booted');
-    return [...this.namespaces, ...command];
+    // Once the process has ended, its id may be given to another, whose namespaces must not be entered.
+    if (!this.init?.running) throw new Error('the machine is not running');
+    const pid = String(this.init.pid);
+    const others = ['--mount', '--uts', '--ipc', `--pid=/proc/${pid}/ns/pid_for_children`];
+    return [`--target=${pid}`, ...AS_ITS_ROOT, ...others, ...command];
   }
 
   private share(name: string, mode: number, write: (path: string) => void): string {
