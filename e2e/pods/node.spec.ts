@@ -18,7 +18,9 @@ function processes() {
         if (!readFileSync(`/proc/${pid}/mountinfo`, 'utf8').includes(dir)) return [];
         const status = readFileSync(`/proc/${pid}/status`, 'utf8');
         const field = (name: string) => new RegExp(`^${name}:(.*)`, 'm').exec(status)[1].match(/\S+/g) ?? [];
-        const shared = ['user', 'net', 'mnt', 'pid'].filter((kind) => namespaceOf(pid, kind) === namespaceOf('self', kind));
+        const shared = ['user', 'net', 'mnt', 'pid'].filter(
+          (kind) => namespaceOf(pid, kind) === namespaceOf('self', kind),
+        );
         return [{ name: field('Name')[0], ids: ['Uid', 'Gid', 'Groups'].flatMap(field).map(Number), shared }];
       } catch {
         // The process has ended.

@@ -5,8 +5,8 @@ import { ROOT, run } from './cli';
 export const CHART = `${ROOT}deploy/helm/tenure`;
 
 /** Runs helm with these values, and gives what it prints. Throws its error. */
-export async function helm(args: string[], values?: object, env: NodeJS.ProcessEnv = {}) {
-  const options = { stdin: values && JSON.stringify(values), env: { HOME: '/nonexistent', ...env } };
+export async function helm(args: string[], values?: object, env: NodeJS.ProcessEnv = {}, timeout?: number) {
+  const options = { stdin: values && JSON.stringify(values), env: { HOME: '/nonexistent', ...env }, timeout };
   const { code, stdout, stderr } = await run(
     await findProgram('helm'),
     values ? [...args, '--values', '-'] : args,

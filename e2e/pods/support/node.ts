@@ -1,6 +1,7 @@
 import { resource } from '@tenure/kube';
 import {
   GO_ENV,
+  namespace,
   Sandbox,
   showOnFailure,
   startNode,
@@ -16,7 +17,13 @@ const PODS = resource('v1', 'Pod', 'pods', 'namespaced');
 export interface Pod {
   apiVersion: string;
   kind: string;
-  metadata: { name: string; namespace: string; uid: string; labels: Record<string, string>; deletionTimestamp?: string };
+  metadata: {
+    name: string;
+    namespace: string;
+    uid: string;
+    labels: Record<string, string>;
+    deletionTimestamp?: string;
+  };
   status: {
     podIP: string;
     containerStatuses: { containerID: string; image: string; ready: boolean; restartCount: number }[];
@@ -38,6 +45,7 @@ export class NodeSandbox extends Sandbox {
   async startTemporal() {
     this.temporal = await startTemporal({ host: this.node.network.host, env: GO_ENV });
     this.defer(() => this.temporal.close());
+    await this.apply(namespace('workflows'));
     await this.node.expose({ namespace: 'workflows', name: 'prod-frontend' }, 7233, this.temporal.port);
   }
 

@@ -80,6 +80,12 @@ export class ClusterNode {
     }
   }
 
+  /** The id of each container that has a process, in the form that a Pod's status gives. */
+  async runningContainers(): Promise<string[]> {
+    const ids = await this.machine.run('ctr', '--namespace=k8s.io', 'tasks', 'list', '--quiet');
+    return (ids.match(/\S+/g) ?? []).map((id) => `containerd://${id}`);
+  }
+
   /** Kills every server and Pod, and removes their files. */
   async stop(): Promise<void> {
     await this.provisioner?.stop();
@@ -118,7 +124,9 @@ export class ClusterNode {
     const { machine, network, cluster } = this;
     const kubeconfig = machine.write('kubeconfig', {
       ...(JSON.parse(readFileSync(cluster.kubeconfig, 'utf8')) as object),
-      clusters: [{ name: 'sandbox', cluster: { server: cluster.url, 'certificate-authority-data': btoa(cluster.tls.ca) } }],
+      clusters: [
+        { name: 'sandbox', cluster: { server: cluster.url, 'certificate-authority-data': btoa(cluster.tls.ca) } },
+      ],
     });
     const takesPods = async (): Promise<boolean> => {
       const node = await read<NodeState>(cluster.client, NODE);

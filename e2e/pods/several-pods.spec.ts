@@ -1,0 +1,166 @@
+import { resource } from '@tenure/kube';
+import {
+  eventually,
+  namespace,
+  probe,
+  stageIncidents,
+  startJaeger,
+  step,
+  tenant,
+  TENANT_LABEL,
+  tenantStatus,
+  volume,
+  type Incident,
+  type Jaeger,
+} from '../support';
+import { Churn, PROMPT } from './support/churn';
+import { appliedReasons, strikeAndHeal } from './support/incidents';
+import { useNode, type Pod } from './support/node';
+import { CURRENT, HOME, imagesFor, Release } from './support/release';
+
+const VOLUMES = resource('v1', 'PersistentVolume', 'persistentvolumes', 'cluster');
+const LEASE = {
+  apiVersion: 'coordination.k8s.io/v1',
+  kind: 'Lease',
+  metadata: { namespace: HOME, name: 'tenure-watcher' },
+};
+
+const sandbox = useNode(() => imagesFor(CURRENT));
+const release = new Release(sandbox);
+let jaeger: Jaeger;
+let incidents: Incident[];
+
+beforeAll(
+  sandbox.explained(async () => {
+    await sandbox.apply(namespace('argocd'), namespace('tracing'));
+    await sandbox.startTemporal();
+    jaeger = await startJaeger(undefined, sandbox.node.network.host);
+    sandbox.defer(() => jaeger.close());
+    await sandbox.node.expose({ namespace: 'tracing', name: 'jaeger' }, 9411, Number(new URL(jaeger.zipkinUrl).port));
+    const env = [
+      { name: 'OTEL_EXPORTER_ZIPKIN_ENDPOINT', value: 'http://jaeger.tracing:9411/api/v2/spans' },
+      { name: 'OTEL_BSP_SCHEDULE_DELAY', value: '500' },
+    ];
+    // At this rate a hundred volumes are a backlog.
+    const slow = [{ name: 'TENURE_LIMITS_REQUESTS_PER_SECOND', value: '10' }];
+    const services = { 'pv-label': { replicas: 3, env: slow } };
+    [incidents] = await Promise.all([
+      stageIncidents(sandbox.client, sandbox.temporal),
+      release.deploy(CURRENT, { mode: 'enforce', config: PROMPT, defaults: { env }, services }),
+    ]);
+  }),
+  300_000,
+);
+
+it(
+  'starts with no restart, and heals the four incidents, reaching Temporal by its Service name',
+  sandbox.explained(async () => {
+    expect(await release.containers()).toMatchObject(Array(9).fill({ ready: true, restartCount: 0 }));
+    await strikeAndHeal(incidents);
+    const reasons = incidents.map(({ reason }) => reason).sort();
+    await eventually(async () => expect(appliedReasons(await release.exec('watcher', 'history'))).toEqual(reasons));
+    expect(release.refusals()).toEqual([]);
+  }),
+);
+
+it(
+  "records one repair as one trace, across the watcher's pod and the service's",
+  sandbox.explained(async () => {
+    const { records } = await release.exec('watcher', 'history', 'orders');
+    const { traceId } = records.find(({ outcome }) => outcome === 'applied');
+    await eventually(async () => {
+      const [{ spans, processes }] = JSON.parse((await probe(`${jaeger.url}/api/traces/${traceId}`)).body).data;
+      const lineage = (span) => {
+        const parent = spans.find(({ spanID }) => spanID === span.references[0]?.spanID);
+        return [...(parent ? lineage(parent) : []), `${processes[span.processID].serviceName}: ${span.operationName}`];
+      };
+      const path = lineage(spans.find(({ operationName }) => operationName === 'delete Temporal namespace'));
+      expect(path[0]).toMatch(/^tenure-watcher: TemporalNamespace /);
+      expect(path).toContain('tenure-finalizer: repair DeletionPending');
+      expect(spans.filter(({ references }) => references.length === 0)).toHaveLength(1);
+    });
+  }),
+);
+
+/** Volumes that are made faster than pv-label may label them. */
+async function backlog(name: string, size: number) {
+  const [owner] = await sandbox.apply(tenant(name, { status: tenantStatus([name]) }));
+  await sandbox.apply(namespace(name, { tenant: owner }));
+  const names = Array.from({ length: size }, (_, index) => `${name}-${index}`);
+  const labels = { backlog: name };
+  await Promise.all(
+    names.map((each) => sandbox.apply(volume(each, { labels, claim: { namespace: name, name: each } }))),
+  );
+  const labelSelector = `backlog=${name},${TENANT_LABEL}!=${name}`;
+  return async () => (await sandbox.client.list(VOLUMES, { labelSelector })).length;
+}
+
+/** The Pod that made each successful patch of a backlog's volumes, by the token that it used. */
+const labellers = (name: string) =>
+  sandbox.cluster
+    .auditLog()
+    .filter(
+      ({ verb, objectRef, responseStatus }) =>
+        verb === 'patch' &&
+        responseStatus?.code === 200 &&
+        objectRef?.resource === 'persistentvolumes' &&
+        objectRef.name.startsWith(`${name}-`),
+    )
+    .flatMap(({ user }) => user.extra?.['authentication.kubernetes.io/pod-name'] ?? []);
+
+it(
+  'shares a backlog among three replicas of pv-label, which label each volume once',
+  sandbox.explained(async () => {
+    const left = await backlog('shared', 150);
+    await eventually(async () => expect(await left()).toBe(0), { interval: 500 });
+    await eventually(() => expect(labellers('shared')).toHaveLength(150));
+    const shares = (await release.pods('pv-label')).map(
+      ({ metadata }) => labellers('shared').filter((pod) => pod === metadata.name).length,
+    );
+    console.log(shares);
+    expect(shares).toHaveLength(3);
+    expect(Math.min(...shares)).toBeGreaterThanOrEqual(15);
+  }),
+);
+
+/** Kills the Pod's container, and waits until the kubelet has started another. */
+async function crash(pod: Pod) {
+  const restarts = ({ status }: Pod) => status.containerStatuses[0].restartCount;
+  await sandbox.node.crash(pod);
+  await eventually(async () => restarts(await sandbox.read<Pod>(pod)) > restarts(pod));
+}
+
+it(
+  'loses no repair when each of its pods is killed in turn',
+  sandbox.explained(async () => {
+    const churn = new Churn(sandbox);
+    await churn.around(async () => {
+      await step('a replica of pv-label goes for good, in the middle of a backlog', async () => {
+        const left = await backlog('orphaned', 150);
+        const name = await eventually(() => labellers('orphaned').at(0) ?? false);
+        const pod = (await release.pods('pv-label')).find(({ metadata }) => metadata.name === name);
+        await sandbox.node.crash(pod);
+        await sandbox.remove(pod, { gracePeriodSeconds: 0 });
+        expect(await left()).toBeGreaterThan(0);
+        backlogs.push(left);
+      });
+      for (const service of ['namespace', 'finalizer', 'tenant-status'])
+        await step(`${service} crashes`, async () => crash((await release.pods(service))[0]));
+      await step('the active watcher crashes', async () => {
+        const { spec } = await sandbox.read<{ spec: { holderIdentity: string } }>(LEASE);
+        await crash(
+          (await release.pods('watcher')).find(({ metadata }) => spec.holderIdentity.includes(metadata.name)),
+        );
+        await churn.nextRound();
+      });
+      await step('NATS crashes', async () => {
+        await crash((await release.pods('nats'))[0]);
+        await churn.nextRound();
+      });
+    });
+    await eventually(async () => expect(await backlogs[0]()).toBe(0));
+    await release.untilReady();
+  }),
+  240_000,
+);
+const backlogs = [];

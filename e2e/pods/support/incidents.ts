@@ -1,0 +1,11 @@
+import { eventually, type Incident } from '../../support';
+
+/** Causes the incidents, and waits until the cluster and Temporal show that each has healed. */
+export async function strikeAndHeal(incidents: Incident[]) {
+  for (const incident of incidents) await incident.strike();
+  for (const incident of incidents)
+    await eventually(async () => expect(await incident.look()).toMatchObject({ healed: true }));
+}
+
+export const appliedReasons = ({ records }) =>
+  [...new Set(records.filter(({ outcome }) => outcome === 'applied').map(({ reason }) => reason))].sort();
