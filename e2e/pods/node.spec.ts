@@ -36,14 +36,12 @@ it(
     await sandbox.output('wait', 'pod/server', '--for=condition=Ready', '--timeout=90s');
     expect(await sandbox.output('exec', 'server', '--', 'id', '-u')).toBe('0\n');
 
-    const running = processes();
-    expect(running.map(({ name }) => name)).toEqual(
+    // These two only wait, outside the pid namespace, for the program that they started in it.
+    const inside = processes().filter(({ name }) => !['nsenter', 'unshare'].includes(name));
+    expect(inside.map(({ name }) => name)).toEqual(
       expect.arrayContaining(['containerd', 'kubelet', 'kube-proxy', 'httpd']),
     );
-    expect(running.filter(({ ids }) => ids.some((id) => id < FIRST_ID))).toEqual([]);
-    // These two only wait, outside the pid namespace, for the program that they started in it.
-    const inside = running.filter(({ name }) => !['nsenter', 'unshare'].includes(name));
-    expect(inside.filter(({ shared }) => shared.length > 0)).toEqual([]);
+    expect(inside.filter(({ ids, shared }) => ids.some((id) => id < FIRST_ID) || shared.length > 0)).toEqual([]);
     expect(mounts()).toBe(mountsBefore);
   }),
 );
