@@ -32,8 +32,8 @@ if (!succeeds('git', 'cat-file', '-e', `${RELEASED}^{commit}`))
   );
 
 const { NODE_PROGRAMS } = await loadInstaller();
-const others = ['kube-scheduler', 'coredns', 'busybox', 'nats-server-2.10', 'kubectl', 'helm', 'jaeger-all-in-one'];
-await setUp([...NODE_PROGRAMS, ...others]);
+const others = ['kube-scheduler', 'coredns', 'busybox', 'kubectl', 'helm', 'jaeger-all-in-one'];
+await setUp([...NODE_PROGRAMS, ...others, 'nats-server-2.10', 'nats-server-2.15']);
 
 let store;
 async function writeImage(tag, source, archive) {

@@ -16,7 +16,7 @@ import {
 import { Churn, PROMPT } from './support/churn';
 import { appliedReasons, strikeAndHeal } from './support/incidents';
 import { useNode, type Pod } from './support/node';
-import { CURRENT, HOME, imagesFor, Release } from './support/release';
+import { CURRENT, HOME, imagesFor, ON_CALL, Release } from './support/release';
 
 const VOLUMES = resource('v1', 'PersistentVolume', 'persistentvolumes', 'cluster');
 const LEASE = {
@@ -46,7 +46,7 @@ beforeAll(
     const services = { 'pv-label': { replicas: 3, env: slow } };
     [incidents] = await Promise.all([
       stageIncidents(sandbox.client, sandbox.temporal),
-      release.deploy(CURRENT, { mode: 'enforce', config: PROMPT, defaults: { env }, services }),
+      release.deploy(CURRENT, { mode: 'enforce', config: PROMPT, defaults: { env }, services, ...ON_CALL }),
     ]);
   }),
   300_000,
@@ -80,6 +80,28 @@ it(
       expect(spans.filter(({ references }) => references.length === 0)).toHaveLength(1);
     });
   }),
+);
+
+it(
+  'shows status and history through a port-forward, to an account that has only the on-call Role',
+  sandbox.explained(async () => {
+    expect(appliedReasons(await release.onCall('history'))).toEqual(incidents.map(({ reason }) => reason).sort());
+    await eventually(async () => expect(await release.onCall('status')).toMatchObject({ findings: [], unchecked: [] }));
+    const user = 'system:serviceaccount:default:on-call';
+    expect(sandbox.requests({ user, subresource: 'portforward', code: 101 })).not.toEqual([]);
+
+    const env = { KUBECONFIG: await release.onCallKubeconfig() };
+    for (const args of [
+      ['exec', 'tenure-nats-0', '--', 'true'],
+      ['get', 'secret', 'tenure-nats'],
+    ])
+      expect((await sandbox.kubectl([`--namespace=${HOME}`, ...args], { env })).stderr).toMatch(/forbidden/i);
+  }),
+);
+
+it(
+  "keeps a tenant's Pod from NATS' monitoring port, though no NetworkPolicy is enforced",
+  sandbox.explained(async () => expect(await release.monitoringSeenByTenant()).toMatch(/Connection refused/)),
 );
 
 /** Volumes that are made faster than pv-label may label them. */
@@ -134,15 +156,15 @@ it(
   'loses no repair when each of its pods is killed in turn',
   sandbox.explained(async () => {
     const churn = new Churn(sandbox);
+    let left: () => Promise<number>;
     await churn.around(async () => {
       await step('a replica of pv-label goes for good, in the middle of a backlog', async () => {
-        const left = await backlog('orphaned', 150);
+        left = await backlog('orphaned', 150);
         const name = await eventually(() => labellers('orphaned').at(0) ?? false);
         const pod = (await release.pods('pv-label')).find(({ metadata }) => metadata.name === name);
         await sandbox.node.crash(pod);
         await sandbox.remove(pod, { gracePeriodSeconds: 0 });
         expect(await left()).toBeGreaterThan(0);
-        backlogs.push(left);
       });
       for (const service of ['namespace', 'finalizer', 'tenant-status'])
         await step(`${service} crashes`, async () => crash((await release.pods(service))[0]));
@@ -158,9 +180,23 @@ it(
         await churn.nextRound();
       });
     });
-    await eventually(async () => expect(await backlogs[0]()).toBe(0));
+    await eventually(async () => expect(await left()).toBe(0));
     await release.untilReady();
   }),
   240_000,
 );
-const backlogs = [];
+
+it(
+  'keeps its history when the pod of NATS is deleted',
+  sandbox.explained(async () => {
+    const history = async () => (await release.onCall('history', '--limit=10000')).records;
+    const [before, [pod]] = [await history(), await release.pods('nats')];
+    expect(before).not.toEqual([]);
+    await sandbox.remove(pod);
+    await eventually(async () => (await release.pods('nats'))[0].metadata.uid !== pod.metadata.uid);
+    expect((await eventually(history, { interval: 1000 })).slice(0, before.length)).toEqual(before);
+
+    const left = await backlog('afterwards', 1);
+    await eventually(async () => expect(await left()).toBe(0));
+  }),
+);

@@ -1,7 +1,7 @@
 import { eventually, namespace, stageIncidents } from '../support';
 import { appliedReasons, strikeAndHeal } from './support/incidents';
 import { useNode } from './support/node';
-import { CURRENT, imagesFor, Release } from './support/release';
+import { CURRENT, imagesFor, ON_CALL, Release } from './support/release';
 
 const sandbox = useNode(() => imagesFor(CURRENT));
 const release = new Release(sandbox);
@@ -13,15 +13,32 @@ it(
     await sandbox.startTemporal();
     const [incidents] = await Promise.all([
       stageIncidents(sandbox.client, sandbox.temporal),
-      release.deploy(CURRENT, { mode: 'enforce', singlePod: { enabled: true } }),
+      release.deploy(CURRENT, { mode: 'enforce', singlePod: { enabled: true }, ...ON_CALL }),
     ]);
     expect(await release.pods()).toHaveLength(1);
     expect(await release.containers()).toMatchObject(Array(2).fill({ ready: true, restartCount: 0 }));
 
     await strikeAndHeal(incidents);
     const reasons = incidents.map(({ reason }) => reason).sort();
-    await eventually(async () => expect(appliedReasons(await release.exec('all', 'history'))).toEqual(reasons));
+    await eventually(async () => expect(appliedReasons(await release.onCall('history'))).toEqual(reasons));
     expect(release.refusals()).toEqual([]);
   }),
   300_000,
+);
+
+it(
+  "keeps a tenant's Pod from NATS' monitoring port",
+  sandbox.explained(async () => expect(await release.monitoringSeenByTenant('all')).toMatch(/Connection refused/)),
+);
+
+it(
+  'keeps its history when the pod is deleted',
+  sandbox.explained(async () => {
+    const history = async () => (await release.onCall('history')).records;
+    const [before, [pod]] = [await history(), await release.pods()];
+    expect(before).not.toEqual([]);
+    await sandbox.remove(pod);
+    await eventually(async () => (await sandbox.read(pod)) === undefined);
+    expect(await eventually(history, { interval: 1000 })).toEqual(before);
+  }),
 );

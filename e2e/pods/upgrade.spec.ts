@@ -1,8 +1,10 @@
-import { eventually, namespace } from '../support';
+import { readFileSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { claim, eventually, findPrograms, namespace, ROOT, run } from '../support';
 import { Churn, PROMPT } from './support/churn';
 import { appliedReasons } from './support/incidents';
 import { useNode } from './support/node';
-import { CURRENT, imageOf, imagesFor, Release, RELEASED } from './support/release';
+import { CURRENT, HOME, imageOf, imagesFor, ON_CALL, Release, RELEASED } from './support/release';
 
 const sandbox = useNode(() => imagesFor(RELEASED, CURRENT));
 const release = new Release(sandbox);
@@ -24,7 +26,7 @@ it(
       await eventually(async () => expect(appliedReasons((before = await history()))).toHaveLength(4), {
         interval: 2000,
       });
-      await release.deploy(CURRENT, {}, '--reset-then-reuse-values');
+      expect(await release.deploy(CURRENT, ON_CALL, '--reset-then-reuse-values')).toContain('Move the history');
       await eventually(async () => expect(await images()).toEqual(Array(6).fill(imageOf(CURRENT))));
       await churn.nextRound();
     });
@@ -34,4 +36,32 @@ it(
     await eventually(async () => expect(await release.exec('watcher', 'status')).toMatchObject({ findings: [] }));
   }),
   420_000,
+);
+
+it(
+  "moves the history to a volume by the manual's steps, which also close NATS' monitoring port",
+  sandbox.explained(async () => {
+    const before = (await history()).records;
+    expect(before).not.toEqual([]);
+    expect(await release.monitoringSeenByTenant()).toContain('tenure_audit');
+
+    const [, steps] = /### Move the history\n[^]*?```sh\n([^]*?)```/.exec(
+      readFileSync(`${ROOT}docs/deploy.md`, 'utf8'),
+    );
+    const { dir } = sandbox.cluster.scratch;
+    const tools = Object.values(await findPrograms(['helm', 'kubectl'])).map((path) => dirname(path));
+    const env = { KUBECONFIG: sandbox.kubeconfig, HOME: dir, PATH: [...tools, process.env.PATH].join(':') };
+    const script = `ln -s "$0deploy" .\n${steps}`;
+    expect(await run('sh', ['-ec', script, ROOT], { cwd: dir, env })).toMatchObject({ code: 0 });
+
+    const { records } = await eventually(() => release.onCall('history', '--limit=10000'), { interval: 1000 });
+    expect(records).toEqual(before);
+    expect(await sandbox.read(claim(HOME, 'data-tenure-nats-0'))).toMatchObject({ status: { phase: 'Bound' } });
+    expect(await release.monitoringSeenByTenant()).toMatch(/Connection refused/);
+    await eventually(
+      async () => expect(await release.onCall('status')).toMatchObject({ findings: [], unchecked: [] }),
+      { interval: 1000 },
+    );
+  }),
+  240_000,
 );

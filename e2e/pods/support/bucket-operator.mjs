@@ -40,6 +40,6 @@ process.on('SIGTERM', () => process.exit());
 for (;;) {
   await kubernetes(buckets)
     .then(({ items }) => Promise.all(items.map(reconcile)))
-    .catch((error) => console.error(error.message));
+    .catch((error) => console.error(error.message, error.cause?.message ?? ''));
   await sleep(500);
 }

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { eventually, findProgram, namespace, type NodeOptions } from '../../support';
+import { BUSYBOX_IMAGE, eventually, findProgram, namespace, uniqueName, type NodeOptions } from '../../support';
 import { CHART, helm } from '../../support/helm';
 import type { NodeSandbox } from './node';
 
@@ -10,31 +10,36 @@ export interface Version {
   chart: string;
   archive: string;
   tag: string;
+  /** The program that stands in for the chart's image of NATS. */
+  nats: 'nats-server-2.10' | 'nats-server-2.15';
 }
 
 const { TENURE_TEST_IMAGE, TENURE_TEST_RELEASE } = process.env;
 if (!TENURE_TEST_IMAGE || !TENURE_TEST_RELEASE) throw new Error('run these tests with `npm run test:pods`');
 
-export const CURRENT: Version = { chart: CHART, archive: TENURE_TEST_IMAGE, tag: 'current' };
+export const CURRENT: Version = { chart: CHART, archive: TENURE_TEST_IMAGE, tag: 'current', nats: 'nats-server-2.15' };
 export const RELEASED: Version = {
   chart: join(TENURE_TEST_RELEASE, 'source/deploy/helm/tenure'),
   archive: join(TENURE_TEST_RELEASE, 'image.tar'),
   tag: 'released',
+  nats: 'nats-server-2.10',
+};
+
+/** Values that give the ServiceAccount default/on-call the chart's Role for reading, and nothing else. */
+export const ON_CALL = {
+  onCall: { reader: { subjects: [{ kind: 'ServiceAccount', namespace: 'default', name: 'on-call' }] } },
 };
 
 export const imageOf = ({ tag }: Version) => `localhost/tenure:${tag}`;
 
 /** The images that these versions run. NATS' is a stand-in, under the name that each chart gives by default. */
 export async function imagesFor(...versions: Version[]): Promise<NodeOptions> {
-  const names = new Set<string>();
-  for (const { chart } of versions) {
+  const images = versions.map(async ({ chart, archive, nats }) => {
     const { stdout } = await helm(['show', 'values', chart, '--jsonpath={.nats.image}']);
-    names.add(`docker.io/library/${stdout.trim()}`);
-  }
-  const programs = { 'nats-server': await findProgram('nats-server-2.10') };
-  return {
-    images: [{ names: [...names], programs, entrypoint: ['nats-server'] }, ...versions.map(({ archive }) => archive)],
-  };
+    const programs = { 'nats-server': await findProgram(nats) };
+    return [archive, { name: `docker.io/library/${stdout.trim()}`, programs, entrypoint: ['nats-server'] }];
+  });
+  return { images: (await Promise.all(images)).flat() };
 }
 
 /** The Helm release `tenure`, in a namespace that admits only restricted Pods. */
@@ -69,6 +74,29 @@ export class Release {
     const { stdout, stderr } = await this.sandbox.kubectl([...target, '--', 'tenure', ...args, '--output=json']);
     if (!stdout) throw new Error(`tenure ${args.join(' ')} printed nothing: ${stderr}`);
     return JSON.parse(stdout);
+  }
+
+  /** The kubeconfig of the account that `ON_CALL` names. */
+  async onCallKubeconfig() {
+    await this.sandbox.apply({ apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name: 'on-call' } });
+    return this.sandbox.cluster.kubeconfigFor({ namespace: 'default', serviceAccount: 'on-call' });
+  }
+
+  /** Runs `tenure` outside the cluster, with only that kubeconfig, and gives its JSON. */
+  async onCall(...args: string[]) {
+    const env = { KUBECONFIG: await this.onCallKubeconfig() };
+    const { stdout, stderr } = await this.sandbox.cli([...args, '--output=json'], { env });
+    if (!stdout) throw new Error(`tenure ${args.join(' ')} printed nothing: ${stderr}`);
+    return JSON.parse(stdout);
+  }
+
+  /** What a Pod in another namespace gets when it asks NATS' monitoring port for its streams. */
+  async monitoringSeenByTenant(component = 'nats') {
+    const [[{ status }], name] = [await this.pods(component), uniqueName('tenant')];
+    const wget = `wget -q -T 10 -O - 'http://${status.podIP}:8222/jsz?streams=true'; true`;
+    await this.sandbox.output('run', name, `--image=${BUSYBOX_IMAGE}`, '--restart=Never', '--', 'sh', '-c', wget);
+    await this.sandbox.output('wait', `pod/${name}`, '--for=jsonpath={.status.phase}=Succeeded', '--timeout=90s');
+    return this.sandbox.output('logs', name);
   }
 
   /** The requests of its Pods that the API server refused. */

@@ -7,8 +7,8 @@ import { findProgram, Scratch } from '@tenure/programs';
 
 /** An image of BusyBox and some of this machine's programs. It stands in for one that would have to be pulled. */
 export interface SmallImage {
-  /** Each with its registry and tag, as in `docker.io/library/nats:2`. */
-  names: string[];
+  /** With its registry and tag, as in `docker.io/library/nats:2`. */
+  name: string;
   /** Maps each name on the image's PATH to a program here. Its shared libraries are copied too. */
   programs?: Record<string, string>;
   entrypoint?: string[];
@@ -31,14 +31,14 @@ async function addProgram(root: string, path: string, program: string): Promise<
 }
 
 /** Writes the image to `archive`, in the format of `docker save`. */
-export async function writeImage({ names, programs = {}, entrypoint }: SmallImage, archive: string): Promise<void> {
+export async function writeImage({ name, programs = {}, entrypoint }: SmallImage, archive: string): Promise<void> {
   const scratch = new Scratch('image');
   try {
     const [root, busybox] = [scratch.path('root'), await findProgram('busybox')];
     await addProgram(root, 'bin/busybox', busybox);
     for (const applet of (await output(busybox, '--list')).trim().split('\n'))
       if (applet !== 'busybox') await symlink('busybox', join(root, 'bin', applet));
-    for (const [name, program] of Object.entries(programs)) await addProgram(root, `usr/local/bin/${name}`, program);
+    for (const [file, program] of Object.entries(programs)) await addProgram(root, `usr/local/bin/${file}`, program);
     await output('tar', '--create', '--mode=a+rX', `--file=${scratch.path('layer.tar')}`, `--directory=${root}`, '.');
 
     const digest = createHash('sha256').update(await readFile(scratch.path('layer.tar')));
@@ -48,7 +48,7 @@ export async function writeImage({ names, programs = {}, entrypoint }: SmallImag
       config: { Env: ['PATH=/usr/local/bin:/bin'], Entrypoint: entrypoint },
       rootfs: { type: 'layers', diff_ids: [`sha256:${digest.digest('hex')}`] },
     });
-    scratch.write('manifest.json', [{ Config: 'config.json', RepoTags: names, Layers: ['layer.tar'] }]);
+    scratch.write('manifest.json', [{ Config: 'config.json', RepoTags: [name], Layers: ['layer.tar'] }]);
     const files = ['manifest.json', 'config.json', 'layer.tar'];
     await output('tar', '--create', `--file=${archive}`, `--directory=${scratch.dir}`, ...files);
   } finally {

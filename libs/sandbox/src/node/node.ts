@@ -116,8 +116,8 @@ export class ClusterNode {
       throw new UsageError(message, { cause });
     });
     this.servers.push(await machine.start('containerd', containerdFlags(machine, this.network), /successfully booted/));
-    await this.addImage({ names: [PAUSE_IMAGE], entrypoint: ['sleep', 'inf'] });
-    for (const image of [{ names: [BUSYBOX_IMAGE] }, ...images]) await this.addImage(image);
+    await this.addImage({ name: PAUSE_IMAGE, entrypoint: ['sleep', 'inf'] });
+    for (const image of [{ name: BUSYBOX_IMAGE }, ...images]) await this.addImage(image);
   }
 
   private async join(): Promise<void> {

@@ -95,8 +95,10 @@ export function auditFlags(scratch: Scratch, logPath: string, bodies: boolean): 
 export function controllerManagerFlags(scratch: Scratch, kubeconfig: string, network?: PodNetwork): string[] {
   return [
     `--kubeconfig=${kubeconfig}`,
-    // Pods need the workload controllers, so a cluster that runs them keeps the default set.
-    ...(network ? [] : [`--controllers=${CONTROLLERS.map((name) => `${name}-controller`).join(',')}`]),
+    // A cluster that runs Pods keeps the default controllers, and gives each Pod the API server's certificate.
+    network
+      ? `--root-ca-file=${scratch.path('apiserver.crt')}`
+      : `--controllers=${CONTROLLERS.map((name) => `${name}-controller`).join(',')}`,
     '--leader-elect=false',
     '--secure-port=0',
     '--kube-api-qps=1000',

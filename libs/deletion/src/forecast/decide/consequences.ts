@@ -4,6 +4,7 @@ import { kubectl, next, objectId, refTo, uniqueBy, type NextStep } from '@tenure
 import { command, sentences, someOf } from '@tenure/text';
 import { deletingCase, mayGuard, namesAt } from '../../catalogue/deleting';
 import { describeReferences, RETAINED_VOLUMES, type Referrer } from '../../causes/referrers';
+import { removeOwners } from '../../causes/removals';
 import { groupBy } from '../../read/group-by';
 import { describeItem, finalizersOf, isOneOf, refOf, type Item } from '../../read/item';
 import { BLIND_SPOTS } from '../blind-spots';
@@ -27,7 +28,7 @@ function ofHolds(item: Item, holds: Hold[]): Consequences {
     const known = deletingCase(entry, item.object);
     const names = someOf(namesAt(known?.identity ?? entry?.forcing.identity ?? [], item.object));
     const keeper = entry?.controller.name ?? `the controller of ${finalizer}`;
-    const words = known ? capitalized(known.effect) : `May delete what ${keeper} keeps for it`;
+    const words = known ? capitalized(known.effect) : `May delete what ${keeper} manages for this object`;
     const outcome = known?.outcome ?? (mayGuard(entry) ? 'destroys' : 'nothing');
     return { outcome, certain: known !== undefined, message: `${words}${names && `: ${names}`}.` };
   });
@@ -57,7 +58,11 @@ export function referrerRisk(referrer: Referrer, object: Identity, name: string)
     harmless: referrer.severity === 'info',
     message: sentences(...evidence.map(({ text }) => text)),
     evidence,
-    steps: [referrer.removal(object, [name])(`Keep ${name} while this is needed. Only if ${name} is going for good`)],
+    steps: [
+      referrer.removal(object, [name])(
+        `Keep namespace ${name} while this object is needed. Only if the namespace will not come back`,
+      ),
+    ],
   };
 }
 
@@ -106,10 +111,10 @@ function helmStep(release: string, outside: Item[], name: string, isOrdered: boo
       helm('uninstall'),
     );
   const why = precious
-    ? `Uninstalling the release would also delete ${precious}, which may hold data or other objects.`
-    : 'Uninstalling the release would delete its objects in the wrong order.';
+    ? `that would also delete ${precious}, which may hold data or other objects`
+    : 'that would delete its objects in the wrong order';
   return next.reads(
-    `${why} Save the list of its objects now. After the teardown, delete those that nobody needs.`,
+    `Do not uninstall Helm release ${release}: ${why}. Save the list of the release's objects now. Once the namespace is gone, delete those that nobody needs.`,
     helm('get', 'manifest'),
   );
 }
@@ -136,12 +141,7 @@ function ofOwned({ owned, namespace }: NamespaceFacts): Consequence[] {
         holds.some(({ entry }) => mayGuard(entry)) &&
           'Its controller may then delete the resources that it manages for the object.',
       ),
-      steps: [
-        next.leaves(
-          'To keep this object, remove its ownerReference.',
-          kubectl('edit', item.type, item.object.metadata),
-        ),
-      ],
+      steps: [next.leaves('To keep this object, remove its ownerReference.', removeOwners(item))],
       certain: true,
       harmless: true,
     }));
