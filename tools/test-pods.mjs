@@ -61,6 +61,6 @@ if (!image) {
 const node = ['--experimental-vm-modules', '--disable-warning=ExperimentalWarning'];
 const jest = ['node_modules/jest/bin/jest.js', '--testPathIgnorePatterns=/node_modules/', '--roots=e2e/pods'];
 const env = { ...process.env, TENURE_TEST_IMAGE: image, TENURE_TEST_RELEASE: released };
-await runIsolated(process.execPath, [...node, ...jest, '--maxWorkers=2', '--verbose', ...process.argv.slice(2)], {
+await runIsolated(process.execPath, [...node, ...jest, '--maxWorkers=3', '--verbose', ...process.argv.slice(2)], {
   env,
 });

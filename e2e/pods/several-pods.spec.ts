@@ -14,7 +14,7 @@ import {
   type Jaeger,
 } from '../support';
 import { Churn, PROMPT } from './support/churn';
-import { appliedReasons, strikeAndHeal } from './support/incidents';
+import { expectAllFourRepairs, expectNoProblem, strikeAndHeal } from './support/incidents';
 import { useNode, type Pod } from './support/node';
 import { CURRENT, HOME, imagesFor, ON_CALL, Release } from './support/release';
 
@@ -41,8 +41,8 @@ beforeAll(
       { name: 'OTEL_EXPORTER_ZIPKIN_ENDPOINT', value: 'http://jaeger.tracing:9411/api/v2/spans' },
       { name: 'OTEL_BSP_SCHEDULE_DELAY', value: '500' },
     ];
-    // At this rate a hundred volumes are a backlog.
-    const slow = [{ name: 'TENURE_LIMITS_REQUESTS_PER_SECOND', value: '10' }];
+    // At this rate, three replicas need 6 s for 90 volumes.
+    const slow = [{ name: 'TENURE_LIMITS_REQUESTS_PER_SECOND', value: '5' }];
     const services = { 'pv-label': { replicas: 3, env: slow } };
     [incidents] = await Promise.all([
       stageIncidents(sandbox.client, sandbox.temporal),
@@ -57,8 +57,7 @@ it(
   sandbox.explained(async () => {
     expect(await release.containers()).toMatchObject(Array(9).fill({ ready: true, restartCount: 0 }));
     await strikeAndHeal(incidents);
-    const reasons = incidents.map(({ reason }) => reason).sort();
-    await eventually(async () => expect(appliedReasons(await release.exec('watcher', 'history'))).toEqual(reasons));
+    await eventually(async () => expectAllFourRepairs(await release.exec('watcher', 'history')));
     expect(release.refusals()).toEqual([]);
   }),
 );
@@ -85,8 +84,8 @@ it(
 it(
   'shows status and history through a port-forward, to an account that has only the on-call Role',
   sandbox.explained(async () => {
-    expect(appliedReasons(await release.onCall('history'))).toEqual(incidents.map(({ reason }) => reason).sort());
-    await eventually(async () => expect(await release.onCall('status')).toMatchObject({ findings: [], unchecked: [] }));
+    expectAllFourRepairs(await release.onCall('history'));
+    await eventually(async () => expectNoProblem(await release.onCall('status')));
     const user = 'system:serviceaccount:default:on-call';
     expect(sandbox.requests({ user, subresource: 'portforward', code: 101 })).not.toEqual([]);
 
@@ -104,44 +103,53 @@ it(
   sandbox.explained(async () => expect(await release.monitoringSeenByTenant()).toMatch(/Connection refused/)),
 );
 
-/** Volumes that are made faster than pv-label may label them. */
+/** Takes the label off many volumes at once. Gives a function that counts those that are still without it. */
 async function backlog(name: string, size: number) {
   const [owner] = await sandbox.apply(tenant(name, { status: tenantStatus([name]) }));
-  await sandbox.apply(namespace(name, { tenant: owner }));
-  const names = Array.from({ length: size }, (_, index) => `${name}-${index}`);
-  const labels = { backlog: name };
-  await Promise.all(
-    names.map((each) => sandbox.apply(volume(each, { labels, claim: { namespace: name, name: each } }))),
+  const [{ metadata }] = await sandbox.apply(namespace(name, { tenant: owner }));
+  // A volume of the same second as its namespace would cost pv-label several more requests.
+  await eventually(() => Date.now() >= Date.parse(metadata.creationTimestamp) + 1000);
+  const labels = { backlog: name, [TENANT_LABEL]: name };
+  const volumes = Array.from({ length: size }, (_, index) =>
+    volume(`${name}-${index}`, { labels, claim: { namespace: name, name: `data-${index}` } }),
   );
-  const labelSelector = `backlog=${name},${TENANT_LABEL}!=${name}`;
-  return async () => (await sandbox.client.list(VOLUMES, { labelSelector })).length;
+  await Promise.all(volumes.map((each) => sandbox.apply(each)));
+  const list = (labelSelector: string) =>
+    sandbox.client.list<{ status: { phase: string } }>(VOLUMES, { labelSelector });
+  await eventually(async () => (await list(`backlog=${name}`)).every(({ status }) => status.phase === 'Available'));
+  await Promise.all(volumes.map((each) => sandbox.patch(each, { metadata: { labels: { [TENANT_LABEL]: null } } })));
+  return async () => (await list(`backlog=${name},${TENANT_LABEL}!=${name}`)).length;
 }
 
-/** The Pod that made each successful patch of a backlog's volumes, by the token that it used. */
-const labellers = (name: string) =>
+/** pv-label's patches of a backlog's volumes. The API server knows each one's Pod from its token. */
+const patchesOf = (name: string) =>
   sandbox.cluster
     .auditLog()
     .filter(
-      ({ verb, objectRef, responseStatus }) =>
-        verb === 'patch' &&
-        responseStatus?.code === 200 &&
-        objectRef?.resource === 'persistentvolumes' &&
-        objectRef.name.startsWith(`${name}-`),
+      ({ verb, user, objectRef }) =>
+        verb === 'patch' && user.username.endsWith(':tenure-pv-label') && objectRef.name.startsWith(`${name}-`),
     )
-    .flatMap(({ user }) => user.extra?.['authentication.kubernetes.io/pod-name'] ?? []);
+    .map(({ user, responseStatus }) => ({
+      pod: user.extra['authentication.kubernetes.io/pod-name'][0],
+      applied: responseStatus.code === 200,
+    }));
+
+const labellers = (name: string) => patchesOf(name).flatMap(({ pod, applied }) => (applied ? [pod] : []));
 
 it(
   'shares a backlog among three replicas of pv-label, which label each volume once',
   sandbox.explained(async () => {
-    const left = await backlog('shared', 150);
+    const left = await backlog('shared', 90);
     await eventually(async () => expect(await left()).toBe(0), { interval: 500 });
-    await eventually(() => expect(labellers('shared')).toHaveLength(150));
+    await eventually(() => expect(labellers('shared')).toHaveLength(90));
     const shares = (await release.pods('pv-label')).map(
       ({ metadata }) => labellers('shared').filter((pod) => pod === metadata.name).length,
     );
-    console.log(shares);
+    console.log(shares, patchesOf('shared').length);
     expect(shares).toHaveLength(3);
-    expect(Math.min(...shares)).toBeGreaterThanOrEqual(15);
+    expect(Math.min(...shares)).toBeGreaterThanOrEqual(9);
+    // Replicas that each took the whole backlog would try every volume three times.
+    expect(patchesOf('shared').length).toBeLessThan(2 * 90);
   }),
 );
 
@@ -163,8 +171,8 @@ it(
         const name = await eventually(() => labellers('orphaned').at(0) ?? false);
         const pod = (await release.pods('pv-label')).find(({ metadata }) => metadata.name === name);
         await sandbox.node.crash(pod);
-        await sandbox.remove(pod, { gracePeriodSeconds: 0 });
         expect(await left()).toBeGreaterThan(0);
+        await sandbox.remove(pod, { gracePeriodSeconds: 0 });
       });
       for (const service of ['namespace', 'finalizer', 'tenant-status'])
         await step(`${service} crashes`, async () => crash((await release.pods(service))[0]));

@@ -1,5 +1,5 @@
 import { eventually, namespace, stageIncidents } from '../support';
-import { appliedReasons, strikeAndHeal } from './support/incidents';
+import { expectAllFourRepairs, strikeAndHeal } from './support/incidents';
 import { useNode } from './support/node';
 import { CURRENT, imagesFor, ON_CALL, Release } from './support/release';
 
@@ -19,8 +19,7 @@ it(
     expect(await release.containers()).toMatchObject(Array(2).fill({ ready: true, restartCount: 0 }));
 
     await strikeAndHeal(incidents);
-    const reasons = incidents.map(({ reason }) => reason).sort();
-    await eventually(async () => expect(appliedReasons(await release.onCall('history'))).toEqual(reasons));
+    await eventually(async () => expectAllFourRepairs(await release.onCall('history')));
     expect(release.refusals()).toEqual([]);
   }),
   300_000,

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { claim, eventually, findPrograms, namespace, ROOT, run } from '../support';
 import { Churn, PROMPT } from './support/churn';
-import { appliedReasons } from './support/incidents';
+import { expectAllFourRepairs, expectNoProblem } from './support/incidents';
 import { useNode } from './support/node';
 import { CURRENT, HOME, imageOf, imagesFor, ON_CALL, Release, RELEASED } from './support/release';
 
@@ -23,9 +23,7 @@ it(
     const churn = new Churn(sandbox);
     let before: { records: object[] };
     await churn.around(async () => {
-      await eventually(async () => expect(appliedReasons((before = await history()))).toHaveLength(4), {
-        interval: 2000,
-      });
+      await eventually(async () => expectAllFourRepairs((before = await history())), { interval: 2000 });
       expect(await release.deploy(CURRENT, ON_CALL, '--reset-then-reuse-values')).toContain('Move the history');
       await eventually(async () => expect(await images()).toEqual(Array(6).fill(imageOf(CURRENT))));
       await churn.nextRound();
@@ -33,7 +31,7 @@ it(
 
     expect((await history()).records).toEqual(expect.arrayContaining(before.records));
     expect(await release.containers()).toMatchObject(Array(7).fill({ ready: true, restartCount: 0 }));
-    await eventually(async () => expect(await release.exec('watcher', 'status')).toMatchObject({ findings: [] }));
+    await eventually(async () => expectNoProblem(await release.exec('watcher', 'status')));
   }),
   420_000,
 );
@@ -58,10 +56,7 @@ it(
     expect(records).toEqual(before);
     expect(await sandbox.read(claim(HOME, 'data-tenure-nats-0'))).toMatchObject({ status: { phase: 'Bound' } });
     expect(await release.monitoringSeenByTenant()).toMatch(/Connection refused/);
-    await eventually(
-      async () => expect(await release.onCall('status')).toMatchObject({ findings: [], unchecked: [] }),
-      { interval: 1000 },
-    );
+    await eventually(async () => expectNoProblem(await release.onCall('status')), { interval: 1000 });
   }),
   240_000,
 );

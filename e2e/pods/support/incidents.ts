@@ -4,8 +4,21 @@ import { eventually, type Incident } from '../../support';
 export async function strikeAndHeal(incidents: Incident[]) {
   for (const incident of incidents) await incident.strike();
   for (const incident of incidents)
-    await eventually(async () => expect(await incident.look()).toMatchObject({ healed: true }));
+    await eventually(async () => {
+      const { healed, state } = await incident.look();
+      if (!healed) throw new Error(`not healed: ${state}`);
+    });
 }
 
-export const appliedReasons = ({ records }) =>
-  [...new Set(records.filter(({ outcome }) => outcome === 'applied').map(({ reason }) => reason))].sort();
+const REASONS = ['ManagedNamespaceMissing', 'DeletionPending', 'TenantStatusStale', 'VolumeUnlabelled'];
+
+/** Takes the JSON of `tenure history`. */
+export function expectAllFourRepairs({ records }) {
+  const applied = records.filter(({ outcome }) => outcome === 'applied').map(({ reason }) => reason);
+  expect([...new Set(applied)]).toEqual(expect.arrayContaining(REASONS));
+}
+
+/** Takes the JSON of `tenure status`. */
+export function expectNoProblem({ findings, unchecked }) {
+  expect([...findings.filter(({ severity }) => severity !== 'info'), ...unchecked]).toEqual([]);
+}

@@ -43,7 +43,7 @@ export class NodeSandbox extends Sandbox {
 
   /** Starts Temporal outside the node, behind the Service that temporal-operator would make for workflows/prod. */
   async startTemporal() {
-    this.temporal = await startTemporal({ host: this.node.network.host, env: GO_ENV });
+    this.temporal = await startTemporal({ listenEverywhere: true, env: GO_ENV });
     this.defer(() => this.temporal.close());
     await this.apply(namespace('workflows'));
     await this.node.expose({ namespace: 'workflows', name: 'prod-frontend' }, 7233, this.temporal.port);

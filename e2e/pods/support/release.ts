@@ -93,7 +93,7 @@ export class Release {
   /** What a Pod in another namespace gets when it asks NATS' monitoring port for its streams. */
   async monitoringSeenByTenant(component = 'nats') {
     const [[{ status }], name] = [await this.pods(component), uniqueName('tenant')];
-    const wget = `wget -q -T 10 -O - 'http://${status.podIP}:8222/jsz?streams=true'; true`;
+    const wget = `timeout 10 wget -q -O - 'http://${status.podIP}:8222/jsz?streams=true'; true`;
     await this.sandbox.output('run', name, `--image=${BUSYBOX_IMAGE}`, '--restart=Never', '--', 'sh', '-c', wget);
     await this.sandbox.output('wait', `pod/${name}`, '--for=jsonpath={.status.phase}=Succeeded', '--timeout=90s');
     return this.sandbox.output('logs', name);

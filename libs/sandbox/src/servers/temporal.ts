@@ -12,8 +12,8 @@ import {
 } from '@tenure/programs';
 
 export interface TemporalOptions {
-  /** The address to listen on. Default: loopback. */
-  host?: string;
+  /** Only for a network namespace of its own. Temporal calls itself on loopback, so one other address will not do. */
+  listenEverywhere?: boolean;
   args?: string[];
   env?: NodeJS.ProcessEnv;
   progress?: Progress;
@@ -28,13 +28,13 @@ export class Temporal extends Child {
     private readonly command: string,
     private readonly scratch: Scratch,
     readonly port: number,
-    { host = LOOPBACK, args = [], env }: TemporalOptions,
+    { listenEverywhere, args = [], env }: TemporalOptions,
   ) {
     super({
       name: 'temporal',
       command,
       args: [
-        ...['server', 'start-dev', '--headless', `--ip=${host}`, `--port=${port}`],
+        ...['server', 'start-dev', '--headless', `--ip=${listenEverywhere ? '0.0.0.0' : LOOPBACK}`, `--port=${port}`],
         ...[`--db-filename=${scratch.path('temporal.db')}`, '--sqlite-pragma=synchronous=OFF'],
         '--dynamic-config-value=frontend.enableServerVersionCheck=false',
         ...args,
@@ -43,7 +43,7 @@ export class Temporal extends Child {
       env: { TEMPORAL_VERSION_CHECK_DISABLED: '1', ...env },
       ready: /Server: +\S+:\d+/,
     });
-    this.address = `${host}:${port}`;
+    this.address = `${LOOPBACK}:${port}`;
   }
 
   /** Runs the `temporal` command against this server, and resolves to its output. */
