@@ -14,7 +14,7 @@ import {
   type Jaeger,
 } from '../support';
 import { Churn, PROMPT } from './support/churn';
-import { expectAllFourRepairs, expectNoProblem, strikeAndHeal } from './support/incidents';
+import { expectAllFourRepairs, strikeAndHeal } from './support/incidents';
 import { useNode, type Pod } from './support/node';
 import { CURRENT, HOME, imagesFor, ON_CALL, Release } from './support/release';
 
@@ -85,7 +85,9 @@ it(
   'shows status and history through a port-forward, to an account that has only the on-call Role',
   sandbox.explained(async () => {
     expectAllFourRepairs(await release.onCall('history'));
-    await eventually(async () => expectNoProblem(await release.onCall('status')));
+    // No Capsule runs here, so this finding stays open.
+    const lagging = expect.objectContaining({ reason: 'TenantStatusLagging', tenant: 'globex' });
+    await eventually(async () => expect((await release.onCall('status')).findings).toContainEqual(lagging));
     const user = 'system:serviceaccount:default:on-call';
     expect(sandbox.requests({ user, subresource: 'portforward', code: 101 })).not.toEqual([]);
 
@@ -145,7 +147,6 @@ it(
     const shares = (await release.pods('pv-label')).map(
       ({ metadata }) => labellers('shared').filter((pod) => pod === metadata.name).length,
     );
-    console.log(shares, patchesOf('shared').length);
     expect(shares).toHaveLength(3);
     expect(Math.min(...shares)).toBeGreaterThanOrEqual(9);
     // Replicas that each took the whole backlog would try every volume three times.

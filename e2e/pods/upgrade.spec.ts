@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { claim, eventually, findPrograms, namespace, ROOT, run } from '../support';
 import { Churn, PROMPT } from './support/churn';
-import { expectAllFourRepairs, expectNoProblem } from './support/incidents';
+import { expectAllFourRepairs } from './support/incidents';
 import { useNode } from './support/node';
 import { CURRENT, HOME, imageOf, imagesFor, ON_CALL, Release, RELEASED } from './support/release';
 
@@ -10,6 +10,7 @@ const sandbox = useNode(() => imagesFor(RELEASED, CURRENT));
 const release = new Release(sandbox);
 
 const history = () => release.exec('watcher', 'history', '--limit=10000');
+const expectNoProblem = ({ findings }) => expect(findings.filter(({ severity }) => severity !== 'info')).toEqual([]);
 const images = async () =>
   (await release.containers()).map(({ image }) => image).filter((image) => image.includes('tenure'));
 

@@ -17,8 +17,3 @@ export function expectAllFourRepairs({ records }) {
   const applied = records.filter(({ outcome }) => outcome === 'applied').map(({ reason }) => reason);
   expect([...new Set(applied)]).toEqual(expect.arrayContaining(REASONS));
 }
-
-/** Takes the JSON of `tenure status`. */
-export function expectNoProblem({ findings, unchecked }) {
-  expect([...findings.filter(({ severity }) => severity !== 'info'), ...unchecked]).toEqual([]);
-}
