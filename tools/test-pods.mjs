@@ -12,23 +12,17 @@ const succeeds = (program, ...args) => spawnSync(program, args, { cwd: root }).s
 
 if (process.platform !== 'linux' || process.getuid() !== 0)
   fail('These tests need Linux, and root to build the image and to give the node a range of unprivileged ids.');
-await installDependencies();
-await requirePrograms({
-  git: 'git',
-  unshare: 'util-linux',
-  nsenter: 'util-linux',
-  ip: 'iproute2',
-  nft: 'nftables',
-});
-if (!succeeds('unshare', '--user', '--map-root-user', '--net', '--mount', '--pid', '--fork', '--mount-proc', 'true'))
-  fail(
-    'These tests need user, network, mount and pid namespaces, and this machine refuses to make them.\n' +
-      'A container usually does. Run them in a virtual machine, with the sysctl user.max_user_namespaces above 0.',
-  );
 if (!succeeds('git', 'cat-file', '-e', `${RELEASED}^{commit}`))
   fail(
     `The upgrade test needs commit ${RELEASED.slice(0, 7)}, and this copy of the repository does not have it.\n` +
       'In a shallow clone, run `git fetch --unshallow`.',
+  );
+await installDependencies();
+await requirePrograms({ unshare: 'util-linux', nsenter: 'util-linux', ip: 'iproute2', nft: 'nftables' });
+if (!succeeds('unshare', '--user', '--map-root-user', '--net', '--mount', '--pid', '--fork', '--mount-proc', 'true'))
+  fail(
+    'These tests need user, network, mount and pid namespaces, and this machine refuses to make them.\n' +
+      'A container usually does. Run them in a virtual machine, with the sysctl user.max_user_namespaces above 0.',
   );
 
 const { NODE_PROGRAMS } = await loadInstaller();

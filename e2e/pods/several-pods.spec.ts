@@ -14,7 +14,8 @@ import {
   type Jaeger,
 } from '../support';
 import { Churn, PROMPT } from './support/churn';
-import { expectAllFourRepairs, strikeAndHeal } from './support/incidents';
+import { expectAllFourRepairs, expectKept } from './support/history';
+import { strikeAndHeal } from './support/incidents';
 import { useNode, type Pod } from './support/node';
 import { CURRENT, HOME, imagesFor, ON_CALL, Release } from './support/release';
 
@@ -55,7 +56,7 @@ beforeAll(
 it(
   'starts with no restart, and heals the four incidents, reaching Temporal by its Service name',
   sandbox.explained(async () => {
-    expect(await release.containers()).toMatchObject(Array(9).fill({ ready: true, restartCount: 0 }));
+    await release.expectNoRestart(9);
     await strikeAndHeal(incidents);
     await eventually(async () => expectAllFourRepairs(await release.exec('watcher', 'history')));
     expect(release.refusals()).toEqual([]);
@@ -66,7 +67,7 @@ it(
   "records one repair as one trace, across the watcher's pod and the service's",
   sandbox.explained(async () => {
     const { records } = await release.exec('watcher', 'history', 'orders');
-    const { traceId } = records.find(({ outcome }) => outcome === 'applied');
+    const { traceId } = records.find(({ outcome, reason }) => outcome === 'applied' && reason === 'DeletionPending');
     await eventually(async () => {
       const [{ spans, processes }] = JSON.parse((await probe(`${jaeger.url}/api/traces/${traceId}`)).body).data;
       const lineage = (span) => {
@@ -198,12 +199,11 @@ it(
 it(
   'keeps its history when the pod of NATS is deleted',
   sandbox.explained(async () => {
-    const history = async () => (await release.onCall('history', '--limit=10000')).records;
+    const history = () => release.onCall('history', '--limit=10000');
     const [before, [pod]] = [await history(), await release.pods('nats')];
-    expect(before).not.toEqual([]);
     await sandbox.remove(pod);
     await eventually(async () => (await release.pods('nats'))[0].metadata.uid !== pod.metadata.uid);
-    expect((await eventually(history, { interval: 1000 })).slice(0, before.length)).toEqual(before);
+    expectKept(before, await eventually(history, { interval: 1000 }));
 
     const left = await backlog('afterwards', 1);
     await eventually(async () => expect(await left()).toBe(0));

@@ -1,5 +1,6 @@
 import { eventually, namespace, stageIncidents } from '../support';
-import { expectAllFourRepairs, strikeAndHeal } from './support/incidents';
+import { expectAllFourRepairs, expectKept } from './support/history';
+import { strikeAndHeal } from './support/incidents';
 import { useNode } from './support/node';
 import { CURRENT, imagesFor, ON_CALL, Release } from './support/release';
 
@@ -16,7 +17,7 @@ it(
       release.deploy(CURRENT, { mode: 'enforce', singlePod: { enabled: true }, ...ON_CALL }),
     ]);
     expect(await release.pods()).toHaveLength(1);
-    expect(await release.containers()).toMatchObject(Array(2).fill({ ready: true, restartCount: 0 }));
+    await release.expectNoRestart(2);
 
     await strikeAndHeal(incidents);
     await eventually(async () => expectAllFourRepairs(await release.onCall('history')));
@@ -33,11 +34,10 @@ it(
 it(
   'keeps its history when the pod is deleted',
   sandbox.explained(async () => {
-    const history = async () => (await release.onCall('history')).records;
+    const history = () => release.onCall('history');
     const [before, [pod]] = [await history(), await release.pods()];
-    expect(before).not.toEqual([]);
     await sandbox.remove(pod);
     await eventually(async () => (await sandbox.read(pod)) === undefined);
-    expect(await eventually(history, { interval: 1000 })).toEqual(before);
+    expectKept(before, await eventually(history, { interval: 1000 }));
   }),
 );

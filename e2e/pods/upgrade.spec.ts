@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { claim, eventually, findPrograms, namespace, ROOT, run } from '../support';
 import { Churn, PROMPT } from './support/churn';
-import { expectAllFourRepairs } from './support/incidents';
+import { expectAllFourRepairs, expectKept, type History } from './support/history';
 import { useNode } from './support/node';
 import { CURRENT, HOME, imageOf, imagesFor, ON_CALL, Release, RELEASED } from './support/release';
 
@@ -22,7 +22,7 @@ it(
     expect(await images()).toEqual(Array(6).fill(imageOf(RELEASED)));
 
     const churn = new Churn(sandbox);
-    let before: { records: object[] };
+    let before: History;
     await churn.around(async () => {
       await eventually(async () => expectAllFourRepairs((before = await history())), { interval: 2000 });
       expect(await release.deploy(CURRENT, ON_CALL, '--reset-then-reuse-values')).toContain('Move the history');
@@ -30,8 +30,8 @@ it(
       await churn.nextRound();
     });
 
-    expect((await history()).records).toEqual(expect.arrayContaining(before.records));
-    expect(await release.containers()).toMatchObject(Array(7).fill({ ready: true, restartCount: 0 }));
+    expectKept(before, await history());
+    await release.expectNoRestart(7);
     await eventually(async () => expectNoProblem(await release.exec('watcher', 'status')));
   }),
   420_000,
@@ -40,8 +40,7 @@ it(
 it(
   "moves the history to a volume by the manual's steps, which also close NATS' monitoring port",
   sandbox.explained(async () => {
-    const before = (await history()).records;
-    expect(before).not.toEqual([]);
+    const before = await history();
     expect(await release.monitoringSeenByTenant()).toContain('tenure_audit');
 
     const [, steps] = /### Move the history\n[^]*?```sh\n([^]*?)```/.exec(
@@ -53,8 +52,7 @@ it(
     const script = `ln -s "$0deploy" .\n${steps}`;
     expect(await run('sh', ['-ec', script, ROOT], { cwd: dir, env })).toMatchObject({ code: 0 });
 
-    const { records } = await eventually(() => release.onCall('history', '--limit=10000'), { interval: 1000 });
-    expect(records).toEqual(before);
+    expectKept(before, await eventually(() => release.onCall('history', '--limit=10000'), { interval: 1000 }));
     expect(await sandbox.read(claim(HOME, 'data-tenure-nats-0'))).toMatchObject({ status: { phase: 'Bound' } });
     expect(await release.monitoringSeenByTenant()).toMatch(/Connection refused/);
     await eventually(async () => expectNoProblem(await release.onCall('status')), { interval: 1000 });

@@ -9,11 +9,3 @@ export async function strikeAndHeal(incidents: Incident[]) {
       if (!healed) throw new Error(`not healed: ${state}`);
     });
 }
-
-const REASONS = ['ManagedNamespaceMissing', 'DeletionPending', 'TenantStatusStale', 'VolumeUnlabelled'];
-
-/** Takes the JSON of `tenure history`. */
-export function expectAllFourRepairs({ records }) {
-  const applied = records.filter(({ outcome }) => outcome === 'applied').map(({ reason }) => reason);
-  expect([...new Set(applied)]).toEqual(expect.arrayContaining(REASONS));
-}

@@ -71,7 +71,7 @@ export class NodeSandbox extends Sandbox {
       const logs = (await this.client.list<Pod>(PODS)).map(({ metadata: { namespace, name } }) => [
         ...['logs', `--namespace=${namespace}`, name, '--all-containers', lines],
       ]);
-      let state = '';
+      let state = this.node.provisioner.failure ?? '';
       for (const args of [['get', 'pods,pvc', '-A'], ['events', '-A', '--types=Warning'], ...logs]) {
         const { stdout, stderr } = await this.kubectl(args);
         state += `\n--- kubectl ${args.join(' ')}\n${stdout}${stderr}`;

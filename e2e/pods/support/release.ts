@@ -68,6 +68,12 @@ export class Release {
     return eventually(async () => expect((await this.containers()).filter(({ ready }) => !ready)).toEqual([]));
   }
 
+  /** That many containers are ready, and none has ever been restarted. */
+  async expectNoRestart(count: number) {
+    await this.untilReady();
+    expect((await this.containers()).map(({ restartCount }) => restartCount)).toEqual(Array(count).fill(0));
+  }
+
   /** Runs `tenure` in the Pod of a Deployment, and gives its JSON. */
   async exec(component: string, ...args: string[]) {
     const target = ['exec', `--namespace=${HOME}`, `deploy/tenure-${component}`];

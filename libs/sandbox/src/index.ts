@@ -2,7 +2,6 @@ export * from '@tenure/programs';
 export * from './node/images';
 export { FIRST_ID } from './node/machine';
 export * from './node/node';
-export { STORAGE_CLASS } from './node/provisioner';
 export * from './servers/argocd';
 export * from './servers/control-plane';
 export * from './servers/jaeger';

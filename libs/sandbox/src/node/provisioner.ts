@@ -9,7 +9,7 @@ const CLAIMS = resource('v1', 'PersistentVolumeClaim', 'persistentvolumeclaims',
 const VOLUMES = resource('v1', 'PersistentVolume', 'persistentvolumes', 'cluster');
 
 /** The cluster's default StorageClass. */
-export const STORAGE_CLASS: Manifest = {
+const STORAGE_CLASS: Manifest = {
   apiVersion: 'storage.k8s.io/v1',
   kind: 'StorageClass',
   metadata: { name: 'local', annotations: { 'storageclass.kubernetes.io/is-default-class': 'true' } },
