@@ -69,7 +69,10 @@ describe('a clean cluster', () => {
     const many = await requestsOf(['doctor']);
     expect(many).toHaveLength(few.length);
     // If another test has made the namespace `argocd`, its cluster Secrets are a list of their own.
-    const listed = many.filter((request) => request.namespace !== 'argocd').flatMap(({ resource }) => resource ?? []);
+    // So is the search for an installation of the chart.
+    const listed = many
+      .filter(({ namespace, uri }) => namespace !== 'argocd' && !uri.includes('watcher'))
+      .flatMap(({ resource }) => resource ?? []);
     expect(listed).toEqual(expect.arrayContaining(['namespaces', 'secrets', 'rolebindings', 'temporalschedules']));
     expect(listed).toEqual([...new Set(listed)]);
   });

@@ -45,14 +45,28 @@ export const emptyPage = (heading: Heading): Page => ({
   closing: [],
 });
 
-/** Throws for a reason that does not exist, which would otherwise look like a cluster with nothing wrong. */
-export function checkFilters({ reason }: Choices): void {
+/** Throws for an empty Tenant or an unknown reason, which would otherwise look like a cluster with nothing wrong. */
+export function checkFilters({ tenant, reason }: Choices): void {
+  if (tenant?.includes('')) throw new UsageError('--tenant has an empty name');
   const unknown = reason?.find((each) => !registry.reasons.includes(each));
   if (unknown !== undefined)
     throw new UsageError(`there is no reason "${unknown}"; ${didYouMean(unknown, registry.reasons)}`);
 }
 
-const reasonsIn = ({ reason, causes = [] }: Cause): string[] => [reason, ...causes.flatMap(reasonsIn)];
+const andCauses = (each: Cause): Cause[] => [each, ...(each.causes ?? []).flatMap(andCauses)];
+
+/** Takes out the steps for a group of causes if they are among `remedies`. */
+function withoutGroupSteps<T extends Cause>(each: T, remedies: Set<string>): T {
+  const copy = {
+    ...each,
+    ...(each.causes && { causes: each.causes.map((cause) => withoutGroupSteps(cause, remedies)) }),
+  };
+  if (remedies.has(copy.groupRemedy ?? '')) {
+    delete copy.groupSteps;
+    delete copy.groupRemedy;
+  }
+  return copy;
+}
 
 const withAccount = <T extends Cause>(each: T): T => ({
   ...each,
@@ -97,19 +111,27 @@ interface Framing {
 export class Shown implements Report {
   readonly findings: Finding[];
   readonly unchecked: Unchecked[];
-  private readonly hidden: number;
+  /** Says how many findings the filters hide, if they hide any. */
+  readonly filterNote: string | false;
 
+  /** `inScope` is a command's own choice of findings, such as those of one namespace. */
   constructor(
     { findings, unchecked }: Report,
     private readonly choices: Choices,
+    inScope: (finding: Finding) => boolean = () => true,
   ) {
     const { tenant, reason } = choices;
-    this.findings = findings
-      .filter((each) => tenant?.includes(each.tenant ?? '') ?? true)
-      .filter((each) => reason?.some((wanted) => reasonsIn(each).includes(wanted)) ?? true)
-      .map(withAccount);
+    const matches = (each: Finding): boolean =>
+      inScope(each) &&
+      (tenant?.includes(each.tenant ?? '') ?? true) &&
+      (reason === undefined || andCauses(each).some((cause) => reason.includes(cause.reason)));
+    const hidden = findings.filter((each) => !matches(each));
+    // A command for a whole group would also change the objects that the filter hides, such as another Tenant's.
+    const tooWide = new Set(hidden.flatMap(andCauses).flatMap(({ groupRemedy }) => groupRemedy ?? []));
+    this.findings = findings.filter(matches).map((each) => withAccount(withoutGroupSteps(each, tooWide)));
     this.unchecked = unchecked;
-    this.hidden = findings.length - this.findings.length;
+    const filtered = hidden.filter(inScope).length;
+    this.filterNote = filtered > 0 && `The filter hides ${counted(filtered, 'finding')}.`;
   }
 
   asJson({ cluster, generatedAt, settingsFrom }: Heading): object {
@@ -123,20 +145,27 @@ export class Shown implements Report {
   }
 
   asPage(heading: Heading, { opening, allWell = 'No findings.', closing = [] }: Framing = {}): Page {
-    const { hidden, unchecked, choices } = this;
+    const { filterNote, unchecked, choices } = this;
     const { verbose = false, reason } = choices;
     const entries = entriesOf(this.findings, { verbose, reasons: reason, now: Date.parse(heading.generatedAt) });
-    const nothing =
-      hidden > 0 ? 'No findings match.' : unchecked.length > 0 ? 'No findings in what was checked.' : allWell;
+    const nothing = filterNote
+      ? 'No findings match.'
+      : unchecked.length > 0
+        ? 'No findings in what was checked.'
+        : allWell;
     const hasCommands = entries.some(({ steps }) => steps.some(({ command }) => command));
     return {
       ...heading,
+<<<<<<< HEAD
       verdict: sentences(
         opening,
         entries.length > 0 ? tally(entries) : nothing,
         hidden > 0 && `The filter hides ${counted(hidden, 'finding')}.`,
         heading.settingsFrom && describeSettings(heading.settingsFrom),
       ),
+=======
+      verdict: sentences(opening, entries.length > 0 ? tally(entries) : nothing, filterNote),
+>>>>>>> main
       plans: [],
       entries,
       unchecked: inBrief(unchecked, verbose),

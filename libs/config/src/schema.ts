@@ -22,10 +22,9 @@ const sharedSettings = (services: string[], reasons: string[]) => ({
   }),
   watch: section({ namespaces: namespaceNames.default([]), relistInterval: duration(1000).prefault('10m') }),
   silence: z
-    .array(
-      z.strictObject({ reason: oneOf(reasons), object: text().optional(), namespace: text().optional() }),
-      { error: 'must be a list of entries, each with a reason' },
-    )
+    .array(z.strictObject({ reason: oneOf(reasons), object: text().optional(), namespace: text().optional() }), {
+      error: 'must be a list of entries, each with a reason',
+    })
     .default([]),
   severities: z
     .array(
