@@ -47,11 +47,12 @@ wait`;
 async function assertIsolated(): Promise<void> {
   if (process.platform !== 'linux' || process.getuid?.() !== 0)
     throw new UsageError('a node needs Linux, and root to give it a range of unprivileged ids');
-  const links = JSON.parse(await ip('-json link show up')) as { ifname: string }[];
-  const other = links.find(({ ifname }) => !/^(lo|node\d+)$/.test(ifname));
+  // `ip` prints an empty entry for a link that is down, such as one that another machine is just making.
+  const links = JSON.parse(await ip('-json link show up')) as { ifname?: string }[];
+  const other = links.flatMap(({ ifname }) => ifname ?? []).find((name) => !/^(lo|node\d+)$/.test(name));
   if (other)
     throw new UsageError(
-      `a node starts only in a network namespace that leads nowhere else, and this one has the interface ${other.ifname}; use npm run test:pods`,
+      `a node starts only in a network namespace that leads nowhere else, and this one has the interface ${other}; use npm run test:pods`,
     );
 }
 
