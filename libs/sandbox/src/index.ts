@@ -1,4 +1,7 @@
 export * from '@tenure/programs';
+export * from './node/images';
+export { FIRST_ID } from './node/machine';
+export * from './node/node';
 export * from './servers/argocd';
 export * from './servers/control-plane';
 export * from './servers/jaeger';

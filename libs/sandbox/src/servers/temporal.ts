@@ -12,6 +12,8 @@ import {
 } from '@tenure/programs';
 
 export interface TemporalOptions {
+  /** Only for a network namespace of its own. Temporal calls itself on loopback, so one other address will not do. */
+  listenEverywhere?: boolean;
   args?: string[];
   env?: NodeJS.ProcessEnv;
   progress?: Progress;
@@ -26,13 +28,13 @@ export class Temporal extends Child {
     private readonly command: string,
     private readonly scratch: Scratch,
     readonly port: number,
-    { args = [], env }: TemporalOptions,
+    { listenEverywhere, args = [], env }: TemporalOptions,
   ) {
     super({
       name: 'temporal',
       command,
       args: [
-        ...['server', 'start-dev', '--headless', `--ip=${LOOPBACK}`, `--port=${port}`],
+        ...['server', 'start-dev', '--headless', `--ip=${listenEverywhere ? '0.0.0.0' : LOOPBACK}`, `--port=${port}`],
         ...[`--db-filename=${scratch.path('temporal.db')}`, '--sqlite-pragma=synchronous=OFF'],
         '--dynamic-config-value=frontend.enableServerVersionCheck=false',
         ...args,
