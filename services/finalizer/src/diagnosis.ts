@@ -1,6 +1,5 @@
 import type { Verdict } from '@tenure/controller';
 import { classify } from '@tenure/errors';
-import { asParagraph } from '@tenure/findings';
 import { keyOf } from '@tenure/kube';
 import { Obstacle } from './obstacle';
 import type { Target } from './target';
@@ -18,9 +17,6 @@ export function diagnose(target: Target, thrown: unknown, inCluster: boolean): V
   const isOurOwn = error.reason === 'Unreadable' || (error.reason === 'Unresolvable' && !inCluster);
   if (error instanceof Obstacle && !isOurOwn) return { findings: [deletionBlocked(target, error)], requeueAfterMs };
   const what = `whether the server of ${target.kind.kind} ${keyOf(target.object)} answers`;
-  const why =
-    error instanceof Obstacle
-      ? `${error.message}. ${typeof error.advice === 'string' ? error.advice : asParagraph([error.advice])}`
-      : error.message;
+  const why = error instanceof Obstacle ? `${error.message}. ${error.adviceText}` : error.message;
   return { unchecked: [{ what, why }], requeueAfterMs };
 }

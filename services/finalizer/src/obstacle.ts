@@ -1,5 +1,5 @@
 import { TenureError, type ErrorClass, type ErrorDetails, type ErrorReason } from '@tenure/errors';
-import type { NextStep } from '@tenure/findings';
+import { asParagraph, type NextStep } from '@tenure/findings';
 
 /**
  * Why a deletion cannot go ahead. Its message goes into a condition, so it is the same for as long as the cause is: it
@@ -15,6 +15,10 @@ export class Obstacle extends TenureError {
     details?: ErrorDetails,
   ) {
     super(errorClass, reason, message, details);
+  }
+
+  get adviceText(): string {
+    return typeof this.advice === 'string' ? this.advice : asParagraph([this.advice]);
   }
 }
 

@@ -30,7 +30,7 @@ export const OUTAGE_REASONS: string[] = ['Timeout', ...OUTAGES.map(([, reason]) 
 /** A server that does not know deletion by id sees a request that names no namespace. */
 export function refusedById(error: unknown): unknown {
   if (!(error instanceof Obstacle) || !error.is('InvalidArgument', 'ServerError')) return error;
-  const advice = `Temporal servers before 1.23 cannot delete by id. On such a server, make the TemporalCluster Ready, so that the operator deletes the data. ${error.advice}`;
+  const advice = `Temporal servers before 1.23 cannot delete by id. On such a server, make the TemporalCluster Ready, so that the operator deletes the data. ${error.adviceText}`;
   return new Obstacle(error.errorClass, error.reason, error.message, advice, { code: error.code, cause: error });
 }
 
