@@ -202,8 +202,10 @@ const need = mapping({
   ...reference,
   /** It is needed only by an object that meets these tests. */
   when: when.default([]),
-  /** False if, without it, the controller skips the clean-up and lets the object go. It then only decides the order. */
+  /** False if, without it, the controller skips the clean-up and lets the object go. */
   hangs: flag.default(true),
+  /** True for a server that holds the object's data. Skipping the clean-up then leaves nothing behind. */
+  holdsData: flag.default(false),
 });
 
 /** What is known of one finalizer on some kinds. In a pattern, only `*` is special. */

@@ -38,6 +38,8 @@ const catalogue = new Catalogue([
   entry('tidy', { forcing: { leaves: 'cluster', effect: 'leaves a copy' } }),
   entry('tree', { waitsFor: [{ owned: true }] }),
   entry('topic', { needs: [{ resource: 'brokers.example.com', name: 'spec.on' }] }),
+  entry('lease', { needs: [{ resource: 'logins.example.com', name: 'spec.on', hangs: false }] }),
+  entry('table', { needs: [{ resource: 'servers.example.com', name: 'spec.on', hangs: false, holdsData: true }] }),
   entry('snapshot', {
     waitsFor: [
       { resource: 'persistentvolumeclaims', field: 'spec.from', when: [{ field: 'status.phase', is: ['Pending'] }] },
@@ -365,6 +367,28 @@ it('follows a need through the object that the catalogue names, to the Secret th
   expect(refusal([app, topic, secret, item('Broker', 'kafka', login)], { deployers })).toMatch(
     /needs Secret shop\/login/,
   );
+});
+
+describe('a deployer that takes what a clean-up would be skipped without', () => {
+  const app = item('App', 'app', { held: 'deployer' });
+  const [server, auth, secret] = [item('Server', 'it'), item('Login', 'it'), item('Secret', 'login')];
+  const user = (held, rest = {}) => item('Thing', 'thing', { held, spec: { on: 'it', ...rest } });
+  const mustWaitFor = (thing, ...taken) =>
+    forecast([app, thing, ...taken], { deployers: [deployer(app, taken)] })
+      .steps.find((step) => step.item === app)
+      .after.map(nameOf);
+
+  it('may go after a stall only if that is the server with the data, and nothing else is needed', () => {
+    expect(mustWaitFor(user('table'), server)).toEqual([]);
+    expect(mustWaitFor(user('lease'), auth)).toEqual(['thing']);
+    expect(mustWaitFor(user('table', login.spec), server, secret)).toEqual(['thing']);
+  });
+
+  it('is refused if it restores the object too, unless the data is deleted with the server', () => {
+    const together = (...both) => refusal([app, ...both], { deployers: [deployer(app, both, { restores: true })] });
+    expect(together(user('lease'), auth)).toMatch(/needs Login shop\/it/);
+    expect(together(user('table'), server)).toBe('');
+  });
 });
 
 describe('an object that cannot go first', () => {

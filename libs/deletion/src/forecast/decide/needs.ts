@@ -65,9 +65,7 @@ export class Needs {
       ...on('controller', this.withParts(relations.earlyClaims.get(item)?.drivers ?? [])),
       ...holds.flatMap((hold) => [
         ...(hold.entry?.needs ?? []).flatMap((need) =>
-          relations
-            .named([need], item)
-            .flatMap((each) => on(need.hangs ? 'catalogue' : isCustom(each.type) ? 'server' : 'skips', [each])),
+          on(need.hangs ? 'catalogue' : need.holdsData ? 'server' : 'skips', relations.named([need], item)),
         ),
         ...on('skips', hold.finalizer === TEMPORAL_FINALIZER ? relations.named(TEMPORAL_PARENTS, item) : []),
         ...on('controller', this.controllerParts(hold)),

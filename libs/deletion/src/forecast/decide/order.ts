@@ -4,7 +4,7 @@ import { isOneOf, isPod, type Item } from '../../read/item';
 import type { Step } from '../types';
 import { podSpecOf } from '../workloads';
 import { inOrder, reach, withoutCycles, type Edge } from './graph';
-import type { Need, Needs } from './needs';
+import { isVital, type Need, type Needs } from './needs';
 import { isLeft, memoized, type Relations } from './relations';
 import { takersOfRights } from './staying';
 
@@ -91,7 +91,10 @@ function rulesFor(steps: Map<Item, Step>, ends: (item: Item) => Step[], relation
       relations.makers(item).flatMap((maker) => before(maker, item, !relations.isInManagedTree(maker))),
     ),
     forEach((item) => needed(item, 'mention')),
-    forEach((item) => needs.of(item).flatMap((need) => takers(need.item).flatMap((taker) => before(item, taker)))),
+    // Deleting a server takes the data along. So after a stall, whatever takes the server may go, and stop its clients.
+    forEach((item) =>
+      needs.of(item).flatMap((need) => takers(need.item).flatMap((taker) => before(item, taker, !isVital(need)))),
+    ),
     // A deployer would take an owner along without orphaning what that owns.
     forEach((item) =>
       steps.get(item)?.action === 'orphan'
