@@ -7,18 +7,7 @@ const programs = args.flatMap((arg) => /^--with=(.+)/.exec(arg)?.[1].split(',') 
 const forJest = args.filter((arg) => !/^--(with=|isolated$)/.test(arg));
 
 // What the tests run besides the servers. Installing it here keeps downloads out of the tests' deadlines.
-await setUp([
-  'nats-server-2.10',
-  'nats-server-2.15',
-  'busybox',
-  'kubectl',
-  'helm',
-  'prometheus',
-  'promtool',
-  'docker-compose',
-  'jaeger-all-in-one',
-  ...programs,
-]);
+await setUp(['nats-server-2.10', 'nats-server-2.15', 'busybox', 'kubectl', 'helm', 'jaeger-all-in-one', ...programs]);
 const node = ['--experimental-vm-modules', '--disable-warning=ExperimentalWarning'];
 const start = args.includes('--isolated') ? runIsolated : run;
 await start(process.execPath, [...node, 'node_modules/jest/bin/jest.js', ...forJest]);

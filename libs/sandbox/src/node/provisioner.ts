@@ -5,8 +5,9 @@ import { apply, remove, type Manifest } from '../staging/objects';
 import type { Machine } from './machine';
 
 const NAME = 'sandbox.tenure.dev/local';
-const CLAIMS = resource('v1', 'PersistentVolumeClaim', 'persistentvolumeclaims', 'namespaced');
-const VOLUMES = resource('v1', 'PersistentVolume', 'persistentvolumes', 'cluster');
+// These calls are marked as pure so that the bundle, which uses no node, can leave this file out.
+const CLAIMS = /* @__PURE__ */ resource('v1', 'PersistentVolumeClaim', 'persistentvolumeclaims', 'namespaced');
+const VOLUMES = /* @__PURE__ */ resource('v1', 'PersistentVolume', 'persistentvolumes', 'cluster');
 
 /** The cluster's default StorageClass. */
 const STORAGE_CLASS: Manifest = {
