@@ -14,6 +14,7 @@ export { terminatingSources } from './argocd/source-namespaces';
 
 export { Catalogue, CLAIM_PROTECTION, VOLUME_PROTECTION } from './catalogue/catalogue';
 export { costOf, effectsOf, leftBehind, mayDestroy } from './catalogue/cost';
+export { isFollowed, mayLeak } from './catalogue/leaks';
 export { managerOf } from './catalogue/managers';
 export type { CatalogueEntry } from './catalogue/schema';
 

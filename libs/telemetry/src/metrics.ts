@@ -16,6 +16,7 @@ const GAUGES = {
   tenure_paused: "Whether the annotation on Tenure's namespace has paused this replica's repairs.",
   tenure_findings_open:
     'Open findings, by reason, severity and tenant. Every replica of a service reports the same figure.',
+  tenure_leaks_open: 'Open entries of the ledger, by tenant and state. Every replica reports the same figure.',
   tenure_consumer_lag: 'Events not yet delivered to this service, by kind.',
   tenure_watch_scopes: 'Watched scopes, by kind and state. Only the active watcher reports it.',
   tenure_watcher_active: 'Whether this watcher is the active one.',

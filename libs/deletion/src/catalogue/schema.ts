@@ -58,6 +58,7 @@ const forcingCase = mapping({
   controller: choice(['running', 'stopped']).optional(),
   leaves,
   destroys: flag.default(false),
+  alsoLeaves: flag.default(false),
   effect: text(),
   /** Without it, that is `forcing.identity`. */
   identity: identity.optional(),
@@ -68,6 +69,8 @@ const forcing = mapping({
   leaves,
   /** Whether forcing causes something to be deleted or stopped, as opposed to leaving it behind. */
   destroys: flag.default(false),
+  /** True if forcing destroys one thing, and may leave another behind. The ledger then follows this finalizer too. */
+  alsoLeaves: flag.default(false),
   /** Continues "Removing the finalizer by hand …", with no full stop. It may be left out only if `leaves` is `unknown`. */
   effect: text().optional(),
   /** What is left or destroyed. */
@@ -223,6 +226,13 @@ export const catalogueEntry = mapping({
   forcing,
   /** The first case whose `when` holds counts. If none does, what a deletion destroys is unknown. */
   deleting: list(deleting).default([]),
+  /**
+   * The fields that, together with `forcing.identity`, name one thing wherever its object is, such as its account and
+   * region. Without this, objects stand for the same thing only if they are also in the same namespace.
+   */
+  uniqueWithin: list(field).optional(),
+  /** True if the controller writes the object's status whenever it has begun to delete what the object stands for. */
+  reportsDeletion: flag.default(false),
   deploys: deploys.optional(),
   /**
    * Fields that refer, by `apiVersion`, `kind` and `name`, to objects in which the clean-up goes on after this one has

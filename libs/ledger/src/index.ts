@@ -1,0 +1,5 @@
+export * from './config-maps';
+export * from './entry';
+export * from './finding';
+export * from './page';
+export * from './shelf';
