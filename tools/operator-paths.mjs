@@ -13,6 +13,11 @@ export const TEMPORAL_OPERATOR = {
   TENURE_TEST_TEMPORAL_OPERATOR_CHART: 'the folder of its Helm chart, at the same version',
 };
 
+export const PROVIDER_KUBERNETES = {
+  TENURE_TEST_PROVIDER_KUBERNETES: "Crossplane's provider-kubernetes, built at 1.2.1",
+  TENURE_TEST_PROVIDER_KUBERNETES_CRDS: 'the folder of its CRDs, at the same version',
+};
+
 /** The environment, with each of these variables made an absolute path. Exits if one names nothing. */
 export function withPaths(needs) {
   const env = { ...process.env };

@@ -3,7 +3,7 @@ import { render } from '../../support/helm';
 import type { Sandbox } from '../../support/sandbox';
 import { eventually, uniqueName } from '../../support/waiting';
 
-const HOME = 'tenure-system';
+export const HOME = 'tenure-system';
 const ACCESS = /^(ServiceAccount|(Cluster)?Role(Binding)?)$/;
 
 interface Options extends Pick<TenureOptions, 'mode' | 'env'> {
