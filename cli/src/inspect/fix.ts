@@ -1,4 +1,11 @@
-import { adviceToDelete, changeDigest, describeChange, targetOf, type Check, type Repair } from '@tenure/controller';
+import {
+  describeLeftBehind,
+  changeDigest,
+  describeChange,
+  targetOf,
+  type Check,
+  type Repair,
+} from '@tenure/controller';
 import { UsageError } from '@tenure/errors';
 import { describeRef, findingId, mergeReports, uniqueBy, type Finding, type Report } from '@tenure/findings';
 import { counted, printable } from '@tenure/text';
@@ -41,7 +48,7 @@ function renderRepair(repair: Repair): string[] {
     `because of ${finding.reason}: ${finding.message}`,
     // A summary names only the first few.
     namespaces.length > 10 && `all namespaces: ${namespaces.join(', ')}`,
-    leftBehind && `leaves behind: ${leftBehind.message} ${adviceToDelete(leftBehind.remedy)}`,
+    leftBehind && `leaves behind: ${describeLeftBehind(leftBehind)}`,
     !process.stderr.isTTY && exact.join(' '),
   ];
   return [inWords(repair), ...details.flatMap((line) => (line ? `  ${printable(line)}` : [])), ''];

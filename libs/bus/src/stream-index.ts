@@ -89,11 +89,13 @@ export class StreamIndex {
     }
   }
 
-  async deleteOldTombstones(): Promise<void> {
+  async deleteOldTombstones(kinds: Kind[]): Promise<void> {
+    const ages = new Map(kinds.map(({ token, tombstoneMs }) => [token, tombstoneMs]));
+    const ageOf = (subject: string): number => ages.get(this.session.subjects.kindToken(subject)) ?? TOMBSTONE_AGE_MS;
     for (const [subject, entry] of this.entries) {
       if (
         entry.deletedAt === undefined ||
-        entry.deletedAt > this.session.now() - TOMBSTONE_AGE_MS ||
+        entry.deletedAt > this.session.now() - ageOf(subject) ||
         this.options.signal.aborted
       )
         continue;

@@ -30,6 +30,8 @@ const encode = (value: unknown, expiresAt?: number): string => JSON.stringify({ 
  * stay for ever unless purged.
  */
 export class Table<T> implements Counters<T> {
+  /** Called after any row has changed, whoever changed it. */
+  onChange: (() => void) | undefined;
   private readonly rows = new Map<string, Row<T>>();
   private readonly root: string;
 
@@ -125,8 +127,9 @@ export class Table<T> implements Counters<T> {
   }
 
   private keep(key: string, sequence: number, value: T | undefined, expiresAt = Infinity): void {
-    if (sequence > this.version(key))
-      this.rows.set(key, { sequence, value, expiresAt: value === undefined ? this.session.now() : expiresAt });
+    if (sequence <= this.version(key)) return;
+    this.rows.set(key, { sequence, value, expiresAt: value === undefined ? this.session.now() : expiresAt });
+    this.onChange?.();
   }
 
   /** A removed row is kept for a while, so that every replica sees the removal. */

@@ -13,3 +13,4 @@ export type { Scan } from './scan';
 export * from './shared-lists';
 export * from './survey/listing';
 export * from './survey/survey';
+export type { Task, TaskParts } from './task';

@@ -9,6 +9,7 @@ import { Registry } from '@tenure/manifest';
 import { Job, Service } from '@tenure/service';
 import { Telemetry, type Reading } from '@tenure/telemetry';
 import { Controller } from './controller';
+import { newRequest } from './queue';
 import { SERVICE_POLICY } from './read-policy';
 import type { Environment } from './reconcile';
 import { kindsOf, type Reconciler } from './reconciler';
@@ -22,16 +23,19 @@ import { runScan, type Scan } from './scan';
 import { SharedLists } from './shared-lists';
 import { SharedReads } from './shared-reads';
 import { Source } from './source';
+import type { Task, TaskParts } from './task';
 import { tenantOf } from './tenant-of';
 
 export const RECONCILERS = Symbol('reconcilers');
 const SCANS = Symbol('scans');
+const TASKS = Symbol('tasks');
 
-/** The metadata of a service's module: `@Module(reconciling([Rules], [TheirDependencies], [Scans]))`. */
+/** The metadata of a service's module: `@Module(reconciling([Rules], [TheirDependencies], [Scans], [Tasks]))`. */
 export function reconciling(
   reconcilers: Type<Reconciler>[],
   providers: Provider[] = [],
   scans: Type<Scan>[] = [],
+  tasks: Type<Task>[] = [],
 ): ModuleMetadata {
   return {
     providers: [
@@ -40,6 +44,8 @@ export function reconciling(
       { provide: RECONCILERS, useFactory: (...instances: Reconciler[]) => instances, inject: reconcilers },
       ...scans,
       { provide: SCANS, useFactory: (...instances: Scan[]) => instances, inject: scans },
+      ...tasks,
+      { provide: TASKS, useFactory: (...instances: Task[]) => instances, inject: tasks },
       Pause,
       { provide: Job, useClass: Manager },
     ],
@@ -55,6 +61,7 @@ export class Manager implements Job {
     @Inject(CONFIG) private readonly config: Config,
     @Inject(RECONCILERS) private readonly reconcilers: Reconciler[],
     @Inject(SCANS) private readonly scans: Scan[],
+    @Inject(TASKS) private readonly tasks: Task[],
     private readonly registry: Registry,
     private readonly client: KubeClient,
     private readonly telemetry: Telemetry,
@@ -75,6 +82,7 @@ export class Manager implements Job {
         `a reconciler watches ${undeclared.kind}, but its service's manifest does not list that kind`,
       );
     const environment = await this.environment(session, cache);
+    for (const task of this.tasks) await task.open?.(session);
     const { concurrency } = this.config.limits;
     const onProgress = (): void => source.consumers.forEach(({ room }) => room.notify());
     const controllers = this.reconcilers.map(
@@ -110,6 +118,10 @@ export class Manager implements Job {
       }
       for (const findings of [malformed, paused]) session.spawn(() => findings.run(signal));
       for (const scan of this.scans) session.spawn(() => runScan(scan, environment));
+      const recheck: TaskParts['recheck'] = (name, key, tombstone) =>
+        controllers.find(({ reconciler }) => reconciler.name === name)?.enqueue(newRequest(key, { tombstone }));
+      for (const task of this.tasks)
+        session.spawn(() => task.run({ session, cache, store: environment.store, recheck }));
       telemetry.metrics.gauge('tenure_consumer_lag', () => Promise.all([...source.consumers].map(lagOf)), signal);
       service.catchingUp(undefined);
       while (!signal.aborted) await pause(2 ** 30, signal);

@@ -9,7 +9,7 @@ import type { LeftBehind, Repair } from './repair/repair';
 import type { SharedLists } from './shared-lists';
 
 /**
- * The rules for one kind of object. A reconciler only reads: `reconcile` calls it, and makes the repairs that it asks for.
+ * The rules for one kind of object. A reconciler only reads the cluster: `reconcile` calls it, and makes the repairs that it asks for.
  * `State` is whatever the inspections of one reconcile need to share.
  */
 export interface Reconciler<State = unknown> {

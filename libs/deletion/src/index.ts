@@ -33,7 +33,8 @@ export { unreadableKinds } from './causes/unreadable-kinds';
 export { waysOut } from './causes/ways-out';
 export { intercepts, WEBHOOK_KINDS } from './causes/webhooks';
 
-export { findController, type FoundController } from './controllers/search';
+export { controllerOf, findController, type FoundController } from './controllers/search';
+export { isStillRunning } from './controllers/workloads';
 
 export * from './forecast';
 

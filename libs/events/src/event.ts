@@ -8,6 +8,8 @@ import type { Identity, Kind } from './kind';
 const NAME_LIMIT = 512;
 
 export const scopeSchema = z.object({
+  /** For a derived kind, the plural and group of the kind that this scope is about. */
+  resource: z.string().optional(),
   /** Not set when the scope is the whole cluster. */
   namespace: z.string().optional(),
   /** `absent` is a CRD or an optional namespace that does not exist; `unavailable` is one that cannot be read. */

@@ -29,6 +29,10 @@ export interface Kind<T extends Identity = Identity> extends Resource {
   token: string;
   /** Defined by a CRD, so it may come and go. */
   custom?: boolean;
+  /** The API server has no such kind. The watcher derives it from others, and a command has no objects of it. */
+  derived?: boolean;
+  /** How long the stream keeps the event about a deleted object, if the usual five minutes are too short. */
+  tombstoneMs?: number;
   labelSelector?: string;
   fieldSelector?: string;
   /** For kinds whose objects are large. */

@@ -148,7 +148,7 @@ export class FindingStore {
   private async tenantsOf(findings: Finding[], previous: KeyRecord | undefined): Promise<Record<string, string>> {
     const tenants: Record<string, string> = {};
     for (const each of findings) {
-      const tenant = (await this.tenantOf?.(each)) ?? previous?.tenants?.[findingId(each)];
+      const tenant = each.tenant ?? (await this.tenantOf?.(each)) ?? previous?.tenants?.[findingId(each)];
       if (tenant !== undefined) tenants[findingId(each)] = tenant;
     }
     return tenants;

@@ -5,7 +5,7 @@ import { Pipeline } from './pipeline';
 import { keyOf, type KubeObject, type Resource } from './resources';
 
 /** Short, because a connection that went silent is only noticed when its watch fails to end. */
-const WATCH_SECONDS = { least: 25, spread: 10 };
+const WATCH_SECONDS = { least: 25, spread: 0.4 };
 const RESUME_ATTEMPTS = 4;
 
 export interface Sink {
@@ -19,6 +19,8 @@ export interface Sink {
 export interface ListWatchOptions extends ListOptions {
   signal: AbortSignal;
   relistMs: number;
+  /** Makes each watch last at least this long, for a caller that has very many. */
+  watchSeconds?: number | undefined;
   /** Notify this to end the watch, so that the caller lists again. */
   relist?: Notifier;
 }
@@ -68,7 +70,8 @@ export async function listAndWatch(
   };
   try {
     for (let setbacks = 0; !signal.aborted;) {
-      const seconds = WATCH_SECONDS.least + Math.floor(Math.random() * WATCH_SECONDS.spread);
+      const least = Math.max(WATCH_SECONDS.least, options.watchSeconds ?? 0);
+      const seconds = Math.floor(least * (1 + Math.random() * WATCH_SECONDS.spread));
       const [startedAt, startedFrom] = [performance.now(), resourceVersion];
       let error: TenureError | undefined;
       try {

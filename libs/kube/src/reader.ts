@@ -9,6 +9,9 @@ import { classify } from '@tenure/errors';
 import type { GetOptions, KubeClient, ListOptions, Page } from './client';
 import { apiPath, groupOf, resource, type KubeObject, type ObjectId, type Resource } from './resources';
 
+/** No namespace can have this name, so a review of it shows the cluster-wide rights alone. */
+export const NOWHERE = 'tenure.nowhere';
+
 /** The calls that change nothing, all cancelled by one signal. An inspection gets this, so it cannot write. */
 export class KubeReader {
   constructor(

@@ -1,6 +1,8 @@
 import { duration, matching, section } from '@tenure/config';
 import {
   Definitions,
+  Holds,
+  Namespaces,
   TEMPORAL_FINALIZER,
   TemporalClusters,
   TemporalNamespaces,
@@ -42,7 +44,7 @@ const WHY_PENDING = [
   'FinalizerMismatch',
 ];
 
-/** Finishes the Temporal deletions that temporal-operator will not, and reports what becomes of their data. */
+/** Finishes the Temporal deletions that temporal-operator will not, and keeps the ledger of what deletions leaked. */
 export const manifest = defineManifest({
   name: 'finalizer',
   reconciles: true,
@@ -68,7 +70,7 @@ export const manifest = defineManifest({
     ExternalResourceShared: 'warning',
     ExternalResourceMissing: 'error',
   },
-  kinds: () => [TemporalClusters, TemporalNamespaces, TemporalSchedules, Definitions],
+  kinds: () => [TemporalClusters, TemporalNamespaces, TemporalSchedules, Definitions, Holds, Namespaces],
   links: [
     ({ source, object }, find) =>
       source === finalizerSource(TEMPORAL_FINALIZER)

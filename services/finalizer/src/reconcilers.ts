@@ -13,6 +13,7 @@ import {
 import { keyOf } from '@tenure/kube';
 import { Deletions } from './deletions';
 import { LeftData } from './left-data';
+import { LEFT_NAMESPACE_RULE, LEFT_SCHEDULE_RULE } from './left-data-rules';
 import type { Config } from './manifest';
 import { TEMPORAL_CRDS } from './protections';
 import { Sharing } from './sharing';
@@ -68,15 +69,14 @@ export class ScheduleDeletions extends Deletions {
 
 @Injectable()
 export class LeftNamespaceData extends LeftData {
-  // A reconciler's name is part of its stored keys, so it must not change.
-  readonly name = 'leftover-namespace';
+  readonly name = LEFT_NAMESPACE_RULE;
   readonly kind = TemporalNamespaces;
   readonly triggers = [];
 }
 
 @Injectable()
 export class LeftScheduleData extends LeftData {
-  readonly name = 'leftover-schedule';
+  readonly name = LEFT_SCHEDULE_RULE;
   readonly kind = TemporalSchedules;
   readonly triggers = [on(TemporalNamespaces, (namespace, cache) => cache.find(schedulesByParent, keyOf(namespace)))];
 }

@@ -1,13 +1,14 @@
 import { childController, Notifier, pause } from '@tenure/async';
 import { StreamIndex, type BusSession } from '@tenure/bus';
-import type { Config } from '@tenure/config';
-import { classify, isBug } from '@tenure/errors';
-import type { Kind } from '@tenure/events';
+import type { DeletionConfig } from '@tenure/deletion/settings';
+import { classify, isBug, type TenureError } from '@tenure/errors';
+import { Definitions, Holds, type Kind } from '@tenure/events';
 import { FindingSet, type FindingStore } from '@tenure/findings';
-import { KubeReader, qualifiedPlural, type KubeClient, type Leadership } from '@tenure/kube';
+import { KubeReader, qualifiedPlural, type KubeClient, type Leadership, type Resource, type Sink } from '@tenure/kube';
 import { filledBy, type WatchedKind } from '@tenure/manifest';
 import type { Service } from '@tenure/service';
 import type { Reading, Telemetry } from '@tenure/telemetry';
+import { HoldWatch } from './holds/hold-watch';
 import { Preconditions } from './preconditions';
 import { Publisher } from './publisher';
 import { coverageOf, scopeFindings } from './scope-findings';
@@ -18,7 +19,7 @@ const CORRECTION_DELAY_MS = 5000;
 
 export interface WatchParts {
   service: Service;
-  config: Config;
+  config: DeletionConfig;
   plan: WatchedKind[];
   client: KubeClient;
   telemetry: Telemetry;
@@ -40,7 +41,7 @@ export class ClusterWatch {
     private readonly parts: WatchParts,
     private readonly leadership: Leadership,
   ) {
-    this.plan = parts.plan;
+    this.plan = parts.plan.filter(({ kind }) => !kind.derived);
     this.life = childController(leadership.signal);
     const { signal } = this.life;
     this.preconditions = new Preconditions({
@@ -53,7 +54,7 @@ export class ClusterWatch {
   }
 
   async run(): Promise<void> {
-    const { session, telemetry, store } = this.parts;
+    const { session, telemetry, store, client, config } = this.parts;
     const { signal } = this.life;
     const onIntrusion = (subject: string): void => {
       this.intruded.add(subject);
@@ -61,8 +62,14 @@ export class ClusterWatch {
     };
     const index = await StreamIndex.open(session, { signal, onIntrusion });
     const publisher = new Publisher(session, index, this.leadership, telemetry);
+    const holds = new HoldWatch({
+      ...{ client, config, publisher, signal },
+      seesDefinitions: () => this.scopes.get(Definitions)?.[0]?.state === 'synced',
+      onChange: () => this.changed.notify(),
+      onError: (error, type) => this.noteError(error, type),
+    });
     for (const watched of this.plan.filter(({ kind }) => !kind.subset)) {
-      const scopes = this.scopesOf(watched, publisher);
+      const scopes = this.scopesOf(watched, publisher, holds);
       for (const kind of filledBy(watched.kind, this.plan)) this.scopes.set(kind, scopes);
     }
     const all = [...new Set([...this.scopes.values()].flat())];
@@ -80,9 +87,10 @@ export class ClusterWatch {
     const tasks = [
       ...this.preconditions.run(),
       ...all.map((scope) => scope.run()),
+      ...holds.run(),
       findings.run(signal),
-      this.publishCoverage(publisher, findings),
-      this.correctIntrusions(publisher),
+      this.publishCoverage(publisher, findings, holds),
+      this.correctIntrusions(publisher, holds),
       this.deleteOldTombstones(index),
     ];
     const fail = (error: unknown): void => {
@@ -91,9 +99,14 @@ export class ClusterWatch {
     await Promise.all(tasks.map((task) => task.catch(fail)));
   }
 
-  private scopesOf(watched: WatchedKind, publisher: Publisher): ScopeWatch[] {
-    const { client, config, telemetry } = this.parts;
+  private scopesOf(watched: WatchedKind, publisher: Publisher, holds: HoldWatch): ScopeWatch[] {
+    const { client, config } = this.parts;
     const { kind } = watched;
+    const tellingHolds = (sink: Sink): Sink => ({
+      ...sink,
+      listed: () => Promise.resolve(sink.listed()).then(() => holds.definitionsChanged.notify()),
+      changed: (event) => Promise.resolve(sink.changed(event)).then(() => holds.definitionsChanged.notify()),
+    });
     return watched.namespaces.map(
       (namespace) =>
         new ScopeWatch(kind, namespace, {
@@ -101,20 +114,26 @@ export class ClusterWatch {
           preconditions: this.preconditions.before(watched, namespace),
           relistMs: config.watch.relistInterval,
           signal: this.life.signal,
-          sink: () => this.preconditions.listeningTo(kind, publisher.sink(filledBy(kind, this.plan), namespace)),
+          sink: () => {
+            const sink = this.preconditions.listeningTo(kind, publisher.sink(filledBy(kind, this.plan), namespace));
+            return kind === Definitions ? tellingHolds(sink) : sink;
+          },
           onChange: () => {
             this.changed.notify();
             this.preconditions.recheckWaiting(kind);
           },
-          onError: (error) => {
-            telemetry.metrics.count('tenure_errors', { class: error.errorClass, reason: error.reason });
-            if (isBug(error)) telemetry.bug(error, { kind: kind.kind, namespace });
-          },
+          onError: (error) => this.noteError(error, kind, namespace),
         }),
     );
   }
 
-  private async publishCoverage(publisher: Publisher, findings: FindingSet): Promise<void> {
+  private noteError(error: TenureError, { kind }: Resource, namespace?: string): void {
+    const { telemetry } = this.parts;
+    telemetry.metrics.count('tenure_errors', { class: error.errorClass, reason: error.reason });
+    if (isBug(error)) telemetry.bug(error, { kind, namespace });
+  }
+
+  private async publishCoverage(publisher: Publisher, findings: FindingSet, holds: HoldWatch): Promise<void> {
     const { signal } = this.life;
     for (const { kind, namespaces } of this.plan) await publisher.forgetOutside(kind, namespaces);
     do {
@@ -124,12 +143,13 @@ export class ClusterWatch {
         if (coverage) await publisher.coverage(kind, coverage);
         else if (!kind.subset) starting.push(qualifiedPlural(kind));
       }
+      if (holds.isStarting) starting.push('the kinds whose finalizers can leak');
       findings.notifier.notify();
       this.parts.service.catchingUp(starting.length > 0 ? `listing ${starting.join(', ')}` : undefined);
     } while (await this.changed.wait(Infinity, signal));
   }
 
-  private async correctIntrusions(publisher: Publisher): Promise<void> {
+  private async correctIntrusions(publisher: Publisher, holds: HoldWatch): Promise<void> {
     const { signal } = this.life;
     const { session, telemetry } = this.parts;
     while (await this.intrusion.wait(Infinity, signal)) {
@@ -141,6 +161,7 @@ export class ClusterWatch {
           { count: subjects.length, subject: subjects[0] },
           'correcting messages from another publisher',
         );
+      if (subjects.some((subject) => session.subjects.kindToken(subject) === Holds.token)) holds.relist();
       for (const { kind, namespaces } of this.plan) {
         const touched = new Set(
           subjects
@@ -158,6 +179,7 @@ export class ClusterWatch {
 
   private async deleteOldTombstones(index: StreamIndex): Promise<void> {
     const { signal } = this.life;
-    while ((await pause(30_000, signal), !signal.aborted)) await index.deleteOldTombstones();
+    const kinds = this.parts.plan.map(({ kind }) => kind);
+    while ((await pause(30_000, signal), !signal.aborted)) await index.deleteOldTombstones(kinds);
   }
 }

@@ -1,7 +1,8 @@
+import type { V1SubjectRulesReviewStatus } from '@kubernetes/client-node';
 import { backoffMs } from '@tenure/async';
 import { lookUp } from '@tenure/errors';
 import { Namespaces, type Kind } from '@tenure/events';
-import { permits, qualifiedPlural, type KubeReader } from '@tenure/kube';
+import { NOWHERE, permits, qualifiedPlural, type KubeReader, type Resource } from '@tenure/kube';
 import type { PreconditionCheck, Unavailability } from './precondition';
 
 const POLL_MS = 3000;
@@ -86,4 +87,35 @@ export function namespaceReadable(api: KubeReader, name: string, kinds: Kind[]):
     },
     retryMs: (attempt) => backoffMs(attempt, undefined, { baseMs: 1000, maxMs: LONGEST_RETRY_MS }),
   };
+}
+
+/** Checks the right to watch a kind. Hundreds of kinds share one rules review, and none causes a 403. */
+export class WatchRights {
+  private readonly reviews = new Map<string, { at: number; review: Promise<V1SubjectRulesReviewStatus> }>();
+
+  constructor(private readonly api: KubeReader) {}
+
+  check(kind: Resource, namespace: string | undefined): PreconditionCheck {
+    const why = 'Tenure may not list and watch that kind';
+    return {
+      // After a review that failed or is incomplete, the list will say what is wrong.
+      check: () =>
+        this.review(namespace ?? NOWHERE).then(
+          (review) =>
+            review.incomplete || ['list', 'watch'].every((verb) => permits(review, verb, kind))
+              ? undefined
+              : { state: 'unavailable', why },
+          () => undefined,
+        ),
+      retryMs: (attempt) => Math.min(POLL_MS * attempt, LONGEST_RETRY_MS),
+    };
+  }
+
+  private review(namespace: string): Promise<V1SubjectRulesReviewStatus> {
+    const held = this.reviews.get(namespace);
+    if (held && performance.now() - held.at < POLL_MS - 500) return held.review;
+    const review = this.api.rulesReview(namespace);
+    this.reviews.set(namespace, { at: performance.now(), review });
+    return review;
+  }
 }

@@ -1,6 +1,15 @@
 import { cancelled } from '@tenure/async';
 import type { BusSession, StreamIndex } from '@tenure/bus';
-import { contentDigest, eventFor, isOfKind, type Event, type Kind, type Origin, type Scope } from '@tenure/events';
+import {
+  contentDigest,
+  eventFor,
+  isOfKind,
+  type Event,
+  type Kind,
+  type ObjectEvent,
+  type Origin,
+  type Scope,
+} from '@tenure/events';
 import { idOf, keyOf, type KubeObject, type Leadership, type Sink, type WatchEvent } from '@tenure/kube';
 import { traceparentOf, type Telemetry } from '@tenure/telemetry';
 
@@ -30,7 +39,7 @@ export class Publisher {
           const isInScope = (subject: string): boolean =>
             namespace === undefined || namespace === this.namespaceOf(kind, subject);
           const vanished = this.index.living(kind).filter((subject) => !listed.has(subject) && isInScope(subject));
-          await this.each(vanished, (subject) => this.bury(kind, subject));
+          await this.each(vanished, (subject) => this.burySubject(kind, subject));
         }
         listed.clear();
       },
@@ -44,11 +53,29 @@ export class Publisher {
   async forgetOutside(kind: Kind, namespaces: (string | undefined)[]): Promise<void> {
     if (namespaces.includes(undefined)) return;
     const outside = this.index.living(kind).filter((subject) => !namespaces.includes(this.namespaceOf(kind, subject)));
-    await this.each(outside, (subject) => this.forget(kind, subject, 'list'));
+    await this.each(outside, (subject) => this.forgetSubject(kind, subject, 'list'));
   }
 
   coverage(kind: Kind, scopes: Scope[]): Promise<void> {
     return this.publish(this.session.subjects.coverage(kind), { type: 'coverage', kind, scopes }, 'list', 'listed');
+  }
+
+  /** The keys of the objects that the stream has. */
+  living(kind: Kind): string[] {
+    return this.index.living(kind).map((subject) => this.session.subjects.key(kind, subject));
+  }
+
+  /** Publishes an event of a derived kind, unless the stream already has it. `what` names the change in its span. */
+  put(event: ObjectEvent, origin: Origin, what: string): Promise<void> {
+    return this.publish(this.session.subjects.object(event.kind, event.key), event, origin, what);
+  }
+
+  forget(kind: Kind, key: string, origin: Origin): Promise<void> {
+    return this.forgetSubject(kind, this.session.subjects.object(kind, key), origin);
+  }
+
+  bury(kind: Kind, key: string): Promise<void> {
+    return this.burySubject(kind, this.session.subjects.object(kind, key));
   }
 
   namespaceOf(kind: Kind, subject: string): string | undefined {
@@ -56,7 +83,7 @@ export class Publisher {
   }
 
   /** Waits for every publish that has begun, even after one fails, so that none overlaps with the next list. */
-  private async each<T>(items: T[], action: (item: T) => Promise<void>): Promise<void> {
+  async each<T>(items: T[], action: (item: T) => Promise<void>): Promise<void> {
     for (let at = 0; at < items.length; at += PUBLISHES_AT_ONCE) {
       const results = await Promise.allSettled(items.slice(at, at + PUBLISHES_AT_ONCE).map(action));
       for (const result of results) if (result.status === 'rejected') throw result.reason;
@@ -67,7 +94,7 @@ export class Publisher {
     const { subjects } = this.session;
     if (!isOfKind(kind, object)) {
       const subject = subjects.object(kind, keyOf(object.metadata));
-      if (this.index.entry(subject)) await this.forget(kind, subject, 'watch');
+      if (this.index.entry(subject)) await this.forgetSubject(kind, subject, 'watch');
     } else if (type === 'DELETED') {
       const event = eventFor(kind, object, 'deleted');
       await this.publish(subjects.object(kind, event.key), event, 'watch', 'deleted');
@@ -80,7 +107,7 @@ export class Publisher {
     const entry = this.index.entry(subject);
     const known = entry !== undefined && entry.deletedAt === undefined;
     if (known && entry.uid && entry.uid !== raw.metadata.uid && event.type === 'updated')
-      await this.bury(kind, subject);
+      await this.burySubject(kind, subject);
     const what = raw.metadata.deletionTimestamp
       ? 'terminating'
       : origin === 'list'
@@ -93,15 +120,15 @@ export class Publisher {
   }
 
   /** This tombstone carries no object, because the object is not known to be gone. */
-  private forget(kind: Kind, subject: string, origin: Origin): Promise<void> {
+  private forgetSubject(kind: Kind, subject: string, origin: Origin): Promise<void> {
     const key = this.session.subjects.key(kind, subject);
     return this.publish(subject, { type: 'deleted', kind, key, object: undefined }, origin, 'unwatched');
   }
 
   /** Publishes a tombstone for an object that a list no longer has, or that has been replaced. */
-  private async bury(kind: Kind, subject: string): Promise<void> {
+  private async burySubject(kind: Kind, subject: string): Promise<void> {
     // A list may lack an object only because that has left the subset.
-    if (kind.subset) return this.forget(kind, subject, 'list');
+    if (kind.subset) return this.forgetSubject(kind, subject, 'list');
     // Another publisher's message has no digest here. It is no evidence that the object existed, so the tombstone omits
     // it.
     const object = this.index.entry(subject)?.digest ? await this.index.lastObject(kind, subject) : undefined;

@@ -2,11 +2,14 @@ import { backoffMs, childController, Notifier, pause } from '@tenure/async';
 import { classify, isBug, type TenureError } from '@tenure/errors';
 import type { Kind } from '@tenure/events';
 import { remedyFor } from '@tenure/findings';
-import { listAndWatch, type KubeClient, type Sink } from '@tenure/kube';
+import { listAndWatch, type KubeClient, type Resource, type Sink } from '@tenure/kube';
 import type { Precondition, Unavailability } from './precondition';
 
 /** A scope that was in sync is reported as unavailable only after a temporary fault has lasted this long. */
 const GRACE_MS = 30_000;
+
+export type Watchable = Resource &
+  Pick<Kind, 'labelSelector' | 'fieldSelector' | 'pageSize'> & { watchSeconds?: number };
 
 export interface ScopeParts {
   client: KubeClient;
@@ -32,7 +35,7 @@ export class ScopeWatch {
   private failing: { since: number; attempts: number } | undefined;
 
   constructor(
-    readonly kind: Kind,
+    readonly kind: Watchable,
     readonly namespace: string | undefined,
     private readonly parts: ScopeParts,
   ) {
@@ -83,6 +86,7 @@ export class ScopeWatch {
         labelSelector: kind.labelSelector,
         fieldSelector: kind.fieldSelector,
         pageSize: kind.pageSize,
+        watchSeconds: kind.watchSeconds,
         relistMs,
         relist: this.relist,
         signal: round.signal,

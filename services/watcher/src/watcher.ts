@@ -1,6 +1,7 @@
 import { Inject, Injectable } from '@nestjs/common';
 import type { BusSession } from '@tenure/bus';
-import { CONFIG, type Config } from '@tenure/config';
+import { CONFIG } from '@tenure/config';
+import type { DeletionConfig } from '@tenure/deletion/settings';
 import { isBug, type TenureError } from '@tenure/errors';
 import { FindingStore } from '@tenure/findings';
 import { Election, KubeClient, type Leadership } from '@tenure/kube';
@@ -17,7 +18,7 @@ export class Watcher implements Job {
     private readonly registry: Registry,
     private readonly client: KubeClient,
     private readonly telemetry: Telemetry,
-    @Inject(CONFIG) private readonly config: Config,
+    @Inject(CONFIG) private readonly config: DeletionConfig,
     @Inject(CONNECTION) private readonly connection: Connection,
   ) {}
 

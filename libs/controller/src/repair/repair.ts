@@ -59,8 +59,10 @@ export const LEFT_BEHIND = 'ExternalResourceLeft';
 export interface LeftBehind {
   object: ObjectRef;
   message: string;
-  /** The command that would delete it. */
-  remedy: string;
+  /** The namespace that the object served, if it was in none. */
+  namespace?: string | undefined;
+  /** The command that would delete it, if Tenure knows one. */
+  remedy?: string | undefined;
 }
 
 /** The command of a `LeftBehind` destroys data, so it is never shown without this condition. */
@@ -71,6 +73,9 @@ export const stepToDelete = (remedy: string): NextStep =>
   );
 
 export const adviceToDelete = (remedy: string): string => asParagraph([stepToDelete(remedy)]);
+
+export const describeLeftBehind = ({ message, remedy }: LeftBehind): string =>
+  remedy === undefined ? message : `${message} ${adviceToDelete(remedy)}`;
 
 export interface Repair {
   /** Tells this repair from others on the same object. Stored counts are keyed by it, so unlike `done` it never changes. */

@@ -10,7 +10,7 @@ import { Withheld, type Guards } from './guards';
 import { OutcomeUnknown } from './lost-reply';
 import type { Pause } from './pause';
 import {
-  adviceToDelete,
+  describeLeftBehind,
   describeChange,
   LEFT_BEHIND,
   targetOf,
@@ -134,15 +134,16 @@ export class Repairer {
 
   async recordLeftBehind(leftBehind: LeftBehind[] = []): Promise<void> {
     const { telemetry, audit, events } = this.parts;
-    for (const left of leftBehind) {
-      const { object, message, remedy } = left;
+    for (const { namespace, ...left } of leftBehind) {
+      const { object } = left;
+      const namespaces = namespace === undefined || namespace === object.namespace ? undefined : [namespace];
       telemetry.metrics.count('tenure_external_resources_left', { kind: object.kind });
-      await audit.record({ id: randomUUID(), outcome: 'left', reason: LEFT_BEHIND, ...left });
+      await audit.record({ id: randomUUID(), outcome: 'left', reason: LEFT_BEHIND, namespaces, ...left });
       events?.emitAlways({
         type: 'Warning',
         action: 'Report',
         reason: LEFT_BEHIND,
-        note: `${message} ${adviceToDelete(remedy)}`,
+        note: describeLeftBehind(left),
         object,
       });
     }

@@ -59,7 +59,7 @@ export class Listing {
   private async fillKind({ kind, namespaces, optional }: WatchedKind): Promise<TenureError | undefined> {
     let failure: TenureError | undefined;
     const scopeOf = async (namespace: string | undefined): Promise<Scope> => {
-      if (!this.mayBeServed(kind)) return { namespace, state: 'absent' };
+      if (kind.derived || !this.mayBeServed(kind)) return { namespace, state: 'absent' };
       if (optional && namespace !== undefined) {
         await this.load(Namespaces);
         if (this.cache.get(Namespaces, { name: namespace }).state === 'absent') return { namespace, state: 'absent' };

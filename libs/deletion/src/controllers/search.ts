@@ -5,14 +5,14 @@ import { someOf } from '@tenure/text';
 import type { Item } from '../read/item';
 import type { Evidence } from '../read/evidence';
 import type { CatalogueEntry } from '../catalogue/schema';
-import { textsAt } from '../catalogue/fields';
-import { lastServedAt, managerOf, statusWrittenAt } from '../catalogue/managers';
+import { lastServedAt, statusWrittenAt } from '../catalogue/managers';
 import { judgeAbsence, leaseHeldOutside, namespacesToSearch } from './absence';
 import { candidatesOf, type Candidate } from './candidates';
 import { Clues } from './clues';
 import type { SearchFacts, Query, Workload } from './facts';
 import { identityOf, mayWrite, reachesOf } from './grants';
 import { gatherFacts, isAccountBound, readLeases, readRelease } from './gather';
+import { cluesOn } from './object-clues';
 import { readIdleWorkloads, readOtherPods } from './workloads';
 
 export interface FoundController {
@@ -152,24 +152,27 @@ async function judgeAll(
 }
 
 /** Finds the controller that removes a finalizer, and its state. A read that fails gives Unknown, and is never thrown. */
-export async function findController(
+export function findController(
   evidence: Evidence,
   { type, object }: Item,
   finalizer: string,
   entry: CatalogueEntry | undefined,
 ): Promise<FoundController> {
   const { apiVersion, kind, plural, namespaced } = type;
-  const oneFor = entry?.controller.oneFor;
   const query: Query = {
     type: { apiVersion, kind, plural, namespaced },
     namespace: object.metadata.namespace,
     finalizer,
     entry,
-    manager: managerOf(object, finalizer),
-    variety: oneFor && textsAt({ ...object, apiVersion }, oneFor)[0],
-    labelValues: entry?.controller.runs === 'beside' ? Object.values(object.metadata.labels ?? {}) : undefined,
+    ...cluesOn(type, object, finalizer, entry),
     wroteAt: statusWrittenAt(object),
   };
+  return controllerOf(evidence, query, lastServedAt(object, finalizer));
+}
+
+/** The same, for an object that may have gone. `servedAt` is when a controller last wrote to it. */
+export async function controllerOf(evidence: Evidence, query: Query, servedAt: number): Promise<FoundController> {
+  const oneFor = query.entry?.controller.oneFor;
   if (oneFor && !query.variety)
     return unknown(`which workload is the controller depends on ${oneFor}, which is not set or was not read`);
   const key = `controller ${JSON.stringify({ ...query, entry: undefined })}`;
@@ -180,7 +183,7 @@ export async function findController(
       return unknown(error.message);
     }),
   );
-  return endedBy !== undefined && lastServedAt(object, finalizer) > endedBy
+  return endedBy !== undefined && servedAt > endedBy
     ? unknown(
         'its Lease has lapsed, but something has added the finalizer or written the status since, so it may run outside the cluster',
       )

@@ -60,6 +60,15 @@ export async function readWorkloads(evidence: Evidence): Promise<Workload[]> {
   return (await Promise.all(lists)).flat();
 }
 
+/** Reads one workload again, which costs far less than another search. */
+export async function isStillRunning(evidence: Evidence, { kind, namespace, name }: Workload): Promise<boolean> {
+  const type = USUAL_KINDS.find((each) => each.kind === kind);
+  if (!type) return false;
+  const options = { namespace, fieldSelector: `metadata.name=${name}` };
+  const listed = await evidence.collect('workload', type, options, (each) => [workloadOf(kind, each)]);
+  return 'objects' in listed && listed.objects[0]?.state === 'Running';
+}
+
 /** The Pods that belong to none of these workloads: bare ones, and those of Jobs and other controllers. */
 export async function readOtherPods(evidence: Evidence, workloads: Workload[]): Promise<Workload[]> {
   const pods = await listAll(evidence, PODS, (object) => {

@@ -6,6 +6,7 @@ import {
   type Discovery,
   groupOf,
   keyOf,
+  NOWHERE,
   permits,
   qualifiedPlural,
   type KubeObject,
@@ -14,8 +15,6 @@ import {
   type Resource,
 } from '@tenure/kube';
 
-/** No namespace can have this name, so a review of it shows the cluster-wide rights alone. */
-const NOWHERE = 'tenure.nowhere';
 const RIGHTS_MS = 60_000;
 
 export type Listed<T = KubeObject> = { objects: T[] } | { error: TenureError };

@@ -5,6 +5,7 @@ export * from './binding';
 export * from './capsule-lease';
 export * from './cluster-secret';
 export * from './definition';
+export * from './hold';
 export * from './namespace';
 export * from './quota';
 export * from './service-ref';

@@ -1,0 +1,98 @@
+import { digestOf, type HoldFields } from '@tenure/events';
+import { qualifiedPlural, type KubeObject, type Resource, type Served } from '@tenure/kube';
+import type { Catalogue } from '../catalogue/catalogue';
+import { possibleEffects } from '../catalogue/cost';
+import { deletingCase, namesAt } from '../catalogue/deleting';
+import { textsAt } from '../catalogue/fields';
+import { isLeak, mayLeak } from '../catalogue/leaks';
+import { statusWrittenAt } from '../catalogue/managers';
+import { objectsNamedIn } from '../catalogue/named-objects';
+import type { CatalogueEntry } from '../catalogue/schema';
+import { readConditions, type Condition } from '../causes/conditions';
+import { cluesOn } from '../controllers/object-clues';
+import { conditionsOf, isFault } from './conditions';
+
+const MOST_THINGS = 10;
+/** Where a volume, and a resource that Crossplane made for a claim, name the namespace that they serve. */
+const SERVED_NAMESPACE = ['spec.claimRef.namespace', 'metadata.labels[crossplane.io/claim-namespace]'];
+
+const heldBy = ({ apiVersion, kind, plural }: Resource, { metadata: { name } }: KubeObject): HoldFields['held'] => ({
+  apiVersion,
+  kind,
+  plural,
+  name,
+});
+
+/** A name such as `queue orders` means one thing only on one server, so the objects that lead to that server count. */
+function claimOf(type: Resource, object: KubeObject, entry: CatalogueEntry, things: string[]): string {
+  const servers = entry.needs.filter(({ holdsData }) => holdsData);
+  const within = entry.uniqueWithin?.map((field) => textsAt(object, field)) ?? [
+    object.metadata.namespace,
+    objectsNamedIn(servers, object),
+  ];
+  return digestOf([qualifiedPlural(type), things, within]);
+}
+
+function holdOn(type: Resource, object: KubeObject, finalizer: string, entry: CatalogueEntry): HoldFields {
+  const { namespace } = object.metadata;
+  const leaks = possibleEffects(entry, { whole: object }).filter(isLeak);
+  const identity = leaks.length > 0 ? leaks.flatMap((effect) => effect.identity) : entry.forcing.identity;
+  const things = namesAt(identity, object).slice(0, MOST_THINGS);
+  const destroys = (deletingCase(entry, object)?.outcome ?? 'destroys') === 'destroys';
+  const conditions = conditionsOf(object);
+  return {
+    held: heldBy(type, object),
+    finalizer,
+    serves: namespace === undefined ? SERVED_NAMESPACE.flatMap((field) => textsAt(object, field))[0] : undefined,
+    things,
+    claim: things.length > 0 ? claimOf(type, object, entry, things) : undefined,
+    kept: !destroys || leaks.length === 0 || undefined,
+    needs: entry.needs
+      .filter((need) => objectsNamedIn([need], object).some((each) => namespace && each.namespace === namespace))
+      .map(({ resource, hangs, holdsData }) => ({ resource, hangs, holdsData })),
+    conditions,
+    fault: conditions.find(isFault),
+    actedAt: statusWrittenAt(object),
+    clues: cluesOn(type, object, finalizer, entry),
+  };
+}
+
+/** The holds that these finalizers are on a whole object. A finalizer that cannot leak anything is none. */
+export const holdsOn = (catalogue: Catalogue, type: Resource, object: KubeObject, finalizers: string[]): HoldFields[] =>
+  finalizers.flatMap((finalizer) => {
+    const entry = catalogue.entryFor(type, finalizer);
+    return entry && mayLeak(entry) ? [holdOn(type, object, finalizer, entry)] : [];
+  });
+
+/** The holds that a Terminating namespace's conditions show on kinds that cannot be read. */
+export function holdsInNamespace(
+  catalogue: Catalogue,
+  type: Resource,
+  namespace: KubeObject & { status?: { conditions?: Condition[] } },
+  unread: (Resource & Pick<Served, 'categories'>)[],
+): HoldFields[] {
+  const { remaining, finalizers } = readConditions(namespace.status?.conditions ?? []);
+  const present = unread.filter((each) => remaining.has(qualifiedPlural(each)));
+  return [...finalizers.keys()].flatMap((finalizer) => {
+    const unreadKinds = present
+      .filter((each) =>
+        catalogue.entriesOn(each).some((on) => on === catalogue.entryFor(each, finalizer) && mayLeak(on)),
+      )
+      .map(qualifiedPlural);
+    const serves = namespace.metadata.name;
+    return unreadKinds.length > 0
+      ? [{ held: heldBy(type, namespace), finalizer, unreadKinds, serves, things: [] }]
+      : [];
+  });
+}
+
+/** Those of `finalizers` that are known to belong to another controller than `finalizer` does. */
+export function otherControllers(
+  catalogue: Catalogue,
+  type: Resource,
+  finalizer: string,
+  finalizers: string[],
+): string[] {
+  const controllerOf = (name: string): string | undefined => catalogue.entryFor(type, name)?.controller.name;
+  return finalizers.filter((each) => ![undefined, controllerOf(finalizer)].includes(controllerOf(each)));
+}

@@ -1,0 +1,48 @@
+// The reads behind a judgement. One that fails counts as no evidence.
+import type { CoreV1Event } from '@kubernetes/client-node';
+import type { Context } from '@tenure/controller';
+import { controllerOf, Evidence, isStillRunning, type CatalogueEntry } from '@tenure/deletion';
+import type { Hold } from '@tenure/events';
+import type { ControllerState } from '@tenure/findings';
+import { resource, type Raw } from '@tenure/kube';
+
+const EVENTS = resource('v1', 'Event', 'events', 'namespaced');
+/** Holds that are judged together share their reads. */
+const FRESH_MS = 500;
+/** The search lists every workload and role, so a busy cluster pays for it about once in this time. */
+const SEARCH_MS = 60_000;
+
+/** `release` leaves its Event in `default` if the object's namespace takes none. */
+export async function wasReleased(hold: Hold, context: Context): Promise<boolean> {
+  const evidence = new Evidence(context, FRESH_MS);
+  const lists = [...new Set([hold.namespace ?? 'default', 'default'])].map((namespace) =>
+    evidence.collect('releases', EVENTS, { namespace, fieldSelector: 'reason=FinalizerReleased' }, (object) => {
+      const { involvedObject, message = '' } = object as Raw<CoreV1Event>;
+      return [{ uid: involvedObject.uid, message }];
+    }),
+  );
+  return (await Promise.all(lists))
+    .flatMap((listed) => ('objects' in listed ? listed.objects : []))
+    .some(({ uid, message }) => uid === hold.uid && message.includes(` ${hold.finalizer}.`));
+}
+
+/** An earlier search may name the controller, but only a fresh read says whether it runs. */
+export async function controllerState(
+  hold: Hold,
+  entry: CatalogueEntry | undefined,
+  context: Context,
+): Promise<ControllerState> {
+  const { held, namespace, finalizer, clues } = hold;
+  const query = {
+    type: { apiVersion: held.apiVersion, kind: held.kind, plural: held.plural, namespaced: namespace !== undefined },
+    ...{ namespace, finalizer, entry, manager: clues?.manager, variety: clues?.variety },
+    labelValues: clues?.labelValues,
+    wroteAt: hold.actedAt,
+  };
+  const servedAt = Date.parse(hold.actedAt ?? hold.createdAt);
+  const fresh = new Evidence(context, FRESH_MS);
+  const { state, workload } = await controllerOf(new Evidence(context, SEARCH_MS), query, servedAt);
+  if (state === 'Unknown' || (state === 'Running' && (!workload || (await isStillRunning(fresh, workload)))))
+    return state;
+  return (await controllerOf(fresh, query, servedAt)).state;
+}

@@ -1,0 +1,139 @@
+import { Injectable } from '@nestjs/common';
+import { pause } from '@tenure/async';
+import type { CacheReader } from '@tenure/bus';
+import type { TaskParts } from '@tenure/controller';
+import { decodeEvent, Namespaces, soleTenantOwner, type Identity } from '@tenure/events';
+import type { Unchecked } from '@tenure/findings';
+import { keyOf } from '@tenure/kube';
+import { differences, followedShards, PAGE_LIMIT, parseJson } from '@tenure/ledger';
+import * as z from 'zod';
+import { FOLLOWED, type Followed } from './followed';
+import type { KeptMaps } from './kept-maps';
+
+const TICK_MS = 1000;
+/** etcd stores a whole ConfigMap at each write, so a large roster is written less often. */
+const BYTES_PER_SECOND = 50_000;
+/** A row outlasts its object by this long, so that the rules have judged the object before the row goes. */
+const JUDGED_MS = 8000;
+
+const rowSchema = z.object({
+  version: z.literal(1),
+  kind: z.string(),
+  tenant: z.string().optional(),
+  object: z.unknown(),
+});
+
+interface Row {
+  followed: Followed;
+  object: Identity;
+  tenant: string | undefined;
+}
+
+function readRow(text: string | undefined): Row | undefined {
+  const row = rowSchema.safeParse(parseJson(text ?? '')).data;
+  const followed = FOLLOWED.find(({ kind }) => kind.token === row?.kind);
+  const object = followed?.kind.schema.safeParse(row?.object).data;
+  return followed && object && { followed, object, tenant: row?.tenant };
+}
+
+export function tenantIn(cache: CacheReader, name: string | undefined): string | undefined {
+  const namespace = name === undefined ? undefined : cache.get(Namespaces, { name });
+  return namespace?.state === 'found' ? soleTenantOwner(namespace.value)?.name : undefined;
+}
+
+/**
+ * Keeps a list, in ConfigMaps, of the live objects that could leak something. With it, Tenure notices an object that went
+ * while Tenure was down, even if NATS has lost its data meanwhile.
+ */
+@Injectable()
+export class Roster {
+  private maps: KeptMaps | undefined;
+  private leftOut = 0;
+  private readonly rows = new WeakMap<Identity, { id: string; text: string; tenant: string | undefined } | undefined>();
+
+  /** The Tenant that an object had while it lived. Its namespace may have gone since. */
+  tenantOf(id: string): string | undefined {
+    return this.maps && readRow(this.maps.get(followedShards(this.maps.place).nameFor(id))?.data?.[id])?.tenant;
+  }
+
+  gaps(): Unchecked[] {
+    const why = 'the list of followed objects is full, so some are not noticed if they go while NATS has lost its data';
+    return this.leftOut > 0 ? [{ what: 'leaks while Tenure is down', why }] : [];
+  }
+
+  async run(maps: KeptMaps, parts: TaskParts): Promise<void> {
+    const { signal } = parts.session;
+    const shards = followedShards(maps.place);
+    const goneAt = new Map<string, number>();
+    this.maps = maps;
+    for (let bytes = 0; !signal.aborted; await pause(Math.max(TICK_MS, (1000 * bytes) / BYTES_PER_SECOND), signal)) {
+      bytes = 0;
+      if (!maps.isListed) continue;
+      const wanted = new Map(shards.names.map((name) => [name, new Map<string, string>()]));
+      for (const [id, text] of this.liveRows(parts.cache)) wanted.get(shards.nameFor(id))?.set(id, text);
+      let leftOut = 0;
+      for (const [name, live] of wanted) {
+        const stored = new Map(Object.entries(maps.get(name)?.data ?? {}));
+        const next = new Map<string, string>();
+        for (const [id, text] of stored) {
+          if (live.has(id)) goneAt.delete(id);
+          if (live.has(id) || (await this.mustStay(id, text, goneAt, parts))) next.set(id, live.get(id) ?? text);
+        }
+        let size = [...next.values()].reduce((sum, text) => sum + text.length, 0);
+        for (const [id, text] of live) {
+          if (next.has(id)) continue;
+          if (size + text.length > PAGE_LIMIT.bytes) {
+            leftOut++;
+            continue;
+          }
+          next.set(id, text);
+          size += text.length;
+        }
+        const changes = differences(stored, next);
+        if (Object.keys(changes).length === 0 || !(await maps.write(shards, name, changes, false))) continue;
+        bytes += size;
+        for (const id of stored.keys()) if (!next.has(id)) goneAt.delete(id);
+      }
+      this.leftOut = leftOut;
+    }
+  }
+
+  private *liveRows(cache: CacheReader): Iterable<[string, string]> {
+    for (const followed of FOLLOWED) {
+      for (const object of cache.list(followed.kind)) {
+        const tenant = tenantIn(cache, followed.homeOf(object));
+        let row = this.rows.get(object);
+        if (!this.rows.has(object) || (row && tenant !== undefined && tenant !== row.tenant)) {
+          const { id, lasting } = followed.rowOf(object) ?? {};
+          const named = id === undefined ? undefined : (tenant ?? this.tenantOf(id));
+          const text = JSON.stringify({ version: 1, kind: followed.kind.token, tenant: named, object: lasting });
+          this.rows.set(object, (row = id === undefined ? undefined : { id, text, tenant: named }));
+        }
+        if (row) yield [row.id, row.text];
+      }
+    }
+  }
+
+  /** For a row that no live object asks for. If its object has gone unnoticed, this has the rule judge it. */
+  private async mustStay(id: string, text: string, goneAt: Map<string, number>, parts: TaskParts): Promise<boolean> {
+    const since = goneAt.get(id);
+    if (since !== undefined) return performance.now() - since < JUDGED_MS;
+    const row = readRow(text);
+    if (!row) return false;
+    const { followed, object } = row;
+    const { kind } = followed;
+    const fate = followed.fateOf(object, parts.cache);
+    if (fate !== 'gone') return fate === 'unknown';
+
+    const { subjects } = parts.session;
+    const subject = subjects.object(kind, keyOf(object));
+    const message = await parts.session.lastMessage('events', subject);
+    const event = message && decodeEvent(subjects, kind, subject, message.data).event;
+    // Another replica wrote the row, and this replica's cache has not come that far yet.
+    if (event?.type === 'updated' && event.object.uid === object.uid && !parts.cache.gap(kind)) return true;
+    const isAnnounced = event?.type === 'deleted' && (event.object?.uid ?? object.uid) === object.uid;
+    if (!isAnnounced) parts.recheck(followed.rule, keyOf(object), { kind, object });
+    goneAt.set(id, performance.now());
+    return true;
+  }
+}

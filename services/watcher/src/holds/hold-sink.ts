@@ -1,0 +1,113 @@
+import { eventFor, holdName, Holds, parseHoldName, type HoldFields, type Origin } from '@tenure/events';
+import { idOf, qualifiedPlural, type KubeObject, type Resource, type Sink, type WatchEvent } from '@tenure/kube';
+import type { Publisher } from '../publisher';
+
+/** People remove a finalizer first and delete the object then, so a hold outlasts its finalizer by this long. */
+const REMOVED_MS = 10 * 60_000;
+
+export interface HoldSource {
+  type: Resource;
+  /** `undefined` stands for the whole cluster. */
+  namespace: string | undefined;
+  /** The object's holds. `former` names finalizers that it has lost, whose holds are wanted too. */
+  holdsOn(object: KubeObject, former: string[]): HoldFields[];
+  /** Those of `finalizers` that another controller removes. */
+  others(finalizer: string, finalizers: string[]): string[];
+}
+
+/** Turns the objects of one kind, in one scope, into events about their holds. */
+export class HoldSink {
+  /** The holds that were last published, by the UID of their object. */
+  private readonly known = new Map<string, HoldFields[]>();
+
+  constructor(
+    private readonly source: HoldSource,
+    private readonly publisher: Publisher,
+    private readonly now: () => number,
+  ) {}
+
+  /** Receives one list, and the watch that follows it. */
+  round(): Sink {
+    const [published, live] = [new Set<string>(), new Set<string>()];
+    return {
+      page: (objects) =>
+        this.publisher.each(objects, async (object) => {
+          if (!object.metadata.deletionTimestamp) live.add(object.metadata.uid);
+          for (const name of await this.publish(object, this.holdsOn(object), 'list')) published.add(name);
+        }),
+      listed: async () => {
+        await this.endAllBut(published, live);
+        published.clear();
+        live.clear();
+      },
+      changed: (event) => this.change(event),
+    };
+  }
+
+  /** Ends the scope's other holds, although nobody saw them end. A hold on a `live` object is only forgotten. */
+  async endAllBut(published: Set<string>, live: Set<string>): Promise<void> {
+    const { publisher, source } = this;
+    const prefix = `${qualifiedPlural(source.type)}:`;
+    const vanished = publisher.living(Holds).filter((key) => {
+      const { name, namespace } = idOf(key);
+      return name.startsWith(prefix) && (source.namespace ?? namespace) === namespace && !published.has(name);
+    });
+    await publisher.each(vanished, async (key) => {
+      const { uid } = parseHoldName(idOf(key).name);
+      await (live.has(uid) ? publisher.forget(Holds, key, 'list') : publisher.bury(Holds, key));
+    });
+    const held = new Set([...published].map((name) => parseHoldName(name).uid));
+    for (const uid of this.known.keys()) if (!held.has(uid)) this.known.delete(uid);
+  }
+
+  private async change({ type, object }: WatchEvent): Promise<void> {
+    const { uid, deletionTimestamp, finalizers = [] } = object.metadata;
+    const before = this.known.get(uid) ?? [];
+    const after = this.holdsOn(object);
+    // The event for a deleted object shows it as it was before its last finalizers were removed.
+    const left = type === 'DELETED' ? [] : after;
+    const ended = [...after, ...before.filter((each) => !has(after, each))].filter((each) => !has(left, each));
+    const removed = type === 'DELETED' ? finalizers : [];
+    for (const hold of ended) {
+      const fields = { ...hold, endedAt: this.now(), endedWith: this.source.others(hold.finalizer, removed) };
+      const event = this.eventFor(object, fields, 'deleted');
+      const isJudged = has(after, hold) || (deletionTimestamp !== undefined && hold.removedAt === undefined);
+      await (isJudged ? this.publisher.put(event, 'watch', 'ended') : this.publisher.forget(Holds, event.key, 'watch'));
+    }
+    await this.publish(object, left, 'watch');
+  }
+
+  private async publish(object: KubeObject, holds: HoldFields[], origin: Origin): Promise<string[]> {
+    const { uid, deletionTimestamp } = object.metadata;
+    for (const hold of holds)
+      await this.publisher.put(this.eventFor(object, hold), origin, deletionTimestamp ? 'terminating' : 'seen');
+    if (holds.length > 0) this.known.set(uid, holds);
+    else this.known.delete(uid);
+    return holds.map(({ finalizer }) => holdName(this.source.type, uid, finalizer));
+  }
+
+  /** The holds of the object's finalizers, and of those that it lost a short while ago, before any deletion began. */
+  private holdsOn(object: KubeObject): HoldFields[] {
+    const { uid, finalizers = [], deletionTimestamp } = object.metadata;
+    const now = this.now();
+    const former = (this.known.get(uid) ?? [])
+      .filter(({ finalizer }) => !finalizers.includes(finalizer))
+      .map((hold) => ({ ...hold, removedAt: hold.removedAt ?? (deletionTimestamp ? undefined : now) }))
+      .filter(({ removedAt }) => removedAt !== undefined && now - removedAt < REMOVED_MS);
+    const names = former.map(({ finalizer }) => finalizer);
+    return this.source.holdsOn(object, names).flatMap((hold) => {
+      const earlier = former.find(({ finalizer }) => finalizer === hold.finalizer);
+      // A controller also lets go of a live object that no longer has the thing, such as a Service of another type.
+      if (earlier && hold.things.length === 0 && earlier.things.length > 0) return [];
+      return { ...hold, removedAt: earlier?.removedAt };
+    });
+  }
+
+  private eventFor({ metadata }: KubeObject, hold: HoldFields, type: 'updated' | 'deleted' = 'updated') {
+    const name = holdName(this.source.type, metadata.uid, hold.finalizer);
+    return eventFor(Holds, { ...hold, metadata: { ...metadata, name } }, type);
+  }
+}
+
+const has = (holds: HoldFields[], { finalizer }: HoldFields): boolean =>
+  holds.some((each) => each.finalizer === finalizer);
