@@ -65,11 +65,11 @@ export const API_FAULTS = {
       () => resetWatches(strike),
     ),
 
-  /** It begins with a repair. Otherwise it could spend all its time on the Lease. */
+  /** It begins with a repair. Otherwise it could spend all its time on the Lease and the ledger. */
   'reply-lost'(strike) {
     let begun = false;
     return spoil(strike, ({ method, path }) => {
-      begun ||= method === 'PATCH' && !path.includes('/leases/');
+      begun ||= method === 'PATCH' && !/\/(leases|configmaps)\//.test(path);
       return begun && method !== 'GET' ? 'lose-reply' : undefined;
     });
   },

@@ -7,7 +7,15 @@ import type { Stored } from '../world/history';
 import type { World } from '../world/world';
 import type { Fault, Strike } from './fault';
 
-const KINDS = ['namespace', 'tenant', 'persistentvolume', 'clustersecret', 'temporalnamespace', 'temporalschedule'];
+const KINDS = [
+  'namespace',
+  'tenant',
+  'persistentvolume',
+  'clustersecret',
+  'temporalnamespace',
+  'temporalschedule',
+  'hold',
+];
 /** Over Tenure's limit, and under the server's. */
 const TOO_LARGE = 1010 * 1024;
 

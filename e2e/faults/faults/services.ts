@@ -1,6 +1,7 @@
 import { pause } from '@tenure/async';
 import type { ProxiedRequest } from '../../support/proxy';
 import type { Rule } from '../world/fleet';
+import { isLedgerWrite } from '../world/ledger';
 import { AMBUSH_MS, type Fault, type Strike } from './fault';
 
 const PAST_THE_LEASE_MS = 12_500;
@@ -52,7 +53,7 @@ export const SERVICE_FAULTS = {
       false,
     ),
 
-  'kill-before-ack': (strike) => ambush(strike, ({ path }) => !path.includes('/leases/'), true),
+  'kill-before-ack': (strike) => ambush(strike, ({ path }) => !/\/(leases|configmaps)\//.test(path), true),
 
   freeze: ({ world: { fleet } }) =>
     fleet.take(fleet.leader(), async (process) => {
@@ -63,7 +64,7 @@ export const SERVICE_FAULTS = {
 
   /** A run with this fault starts in observe mode. */
   async rollout({ world, oracle, random, ms }) {
-    const [early] = world.writes();
+    const [early] = world.writes().filter((write) => !isLedgerWrite(write));
     if (early) oracle.accuse('wrote-while-observing', `${early.verb} ${early.requestURI}`);
     for (const member of random.shuffle(world.fleet.members)) {
       await world.fleet.take(member, async (process) => {

@@ -2,15 +2,17 @@ import { pause } from '@tenure/async';
 import { messageOf } from '@tenure/errors';
 import type { AuditEvent } from '@tenure/sandbox';
 import { HEALTHY_TENANT } from '../workload/capsule';
+import { isLedgerWrite, textsIn } from '../world/ledger';
 import type { World } from '../world/world';
 import { Deletions } from './deletions';
+import { Leaks } from './leaks';
 import { checkRecords } from './records';
 import { clusterProblems, otherProblems } from './right-state';
 import { Safety } from './safety';
 
 export const CONVERGENCE_MS = 90_000;
 
-/** All that Tenure may write, as `VERB RESOURCE`. */
+/** All that Tenure may write besides its ledger, as `VERB RESOURCE`. */
 const PERMITTED =
   /^(patch (persistentvolumes|tenants|secrets|applications|temporal(namespaces|schedules))|\w+ resourcequotas|create events)$/;
 
@@ -20,6 +22,7 @@ export const seconds = (ms: number) => Math.round(ms / 100) / 10;
 export class Oracle {
   readonly violations: { rule: string; what: string }[] = [];
   readonly figures: Record<string, number> = {};
+  readonly leaks: Leaks;
   private readonly safety: Safety;
   private readonly deletions: Deletions;
   private watching = true;
@@ -28,6 +31,7 @@ export class Oracle {
   constructor(private readonly world: World) {
     this.safety = new Safety(world.history, this.accuse);
     this.deletions = new Deletions(world, this.accuse);
+    this.leaks = new Leaks(world.history, this.accuse);
     void this.watch();
   }
 
@@ -49,11 +53,11 @@ export class Oracle {
    * Call it when the last fault has ended. Tenure has converged when all is right and it has sent its last write, so a
    * write of any kind, even a refused one, begins the wait for quiet again.
    */
-  async converge({ since: start = Date.now(), quietMs = 5000, limitMs = CONVERGENCE_MS } = {}) {
+  async converge({ since: start = Date.now(), quietMs = 5000, limitMs = CONVERGENCE_MS, figure = 'convergedS' } = {}) {
     let rightSince: number | undefined;
     for (let checkedAt = 0; ; await pause(250)) {
       const now = Date.now();
-      const problems = [...clusterProblems(this.world)];
+      const problems = [...clusterProblems(this.world), ...this.leaks.problems()];
       const lastWrite = problems.length === 0 ? this.world.writes().at(-1) : undefined;
       const settledAt = Math.max(rightSince ?? now, Date.parse(lastWrite?.stageTimestamp) || 0);
       const late = settledAt - start > limitMs;
@@ -61,7 +65,7 @@ export class Oracle {
       if (problems.length === 0 || late) {
         checkedAt = now;
         try {
-          for await (const problem of otherProblems(this.world)) problems.push(problem);
+          for await (const problem of otherProblems(this.world, this.leaks.openNames())) problems.push(problem);
         } catch (error) {
           problems.push(`cannot look: ${messageOf(error)}`);
         }
@@ -69,7 +73,7 @@ export class Oracle {
       rightSince = problems.length === 0 ? (rightSince ?? now) : undefined;
       if (!late && (rightSince === undefined || now - settledAt < quietMs)) continue;
 
-      this.figures.convergedS = seconds(settledAt - start);
+      this.figures[figure] = seconds(settledAt - start);
       if (late && problems.length === 0)
         problems.push(
           `all is right, but was not yet right and quiet; the last write was ${lastWrite?.verb} ${lastWrite?.requestURI}`,
@@ -98,7 +102,10 @@ export class Oracle {
     await Promise.all(bus.nodes.map((node) => node.stop()));
     this.searchForCredentials('a stream', bus.stored());
 
-    const writes = this.world.writes();
+    for (const part of ['ledger', 'followed'] as const)
+      this.searchForCredentials("the ledger's ConfigMaps", textsIn(this.world.history, part).join());
+
+    const writes = this.world.writes().filter((write) => !isLedgerWrite(write));
     for (const { verb, objectRef, requestURI } of writes)
       if (!PERMITTED.test(`${verb} ${objectRef.resource}`)) this.accuse('forbidden-write', `${verb} ${requestURI}`);
     const repairs = writes.filter(
@@ -109,7 +116,12 @@ export class Oracle {
         this.accuse('operator-overtaken', `a healthy operator's work was repeated: ${requestURI}`);
     const log = fleet.tenure.processes.flatMap((each) => each.log.lines());
     const records = checkRecords(log, repairs, this.accuse);
-    Object.assign(this.figures, { repairs: repairs.length, races: this.safety.races, ...records });
+    Object.assign(this.figures, {
+      repairs: repairs.length,
+      races: this.safety.races,
+      ...records,
+      ...this.leaks.figures,
+    });
   }
 
   /** Tenure's own condition is no operator's work. */

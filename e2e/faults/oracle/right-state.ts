@@ -89,11 +89,15 @@ function trueFindings(history: History) {
   return { must, may };
 }
 
-/** What is not yet right on the bus, on the Temporal server, and in the processes. */
-export async function* otherProblems({ history, bus, temporal, fleet, options }: World): AsyncGenerator<string> {
+/** What is not yet right on the bus, on the Temporal server, and in the processes. `entered` names buckets in the ledger. */
+export async function* otherProblems(
+  { history, bus, temporal, fleet, options }: World,
+  entered: string[],
+): AsyncGenerator<string> {
   const { must, may } = trueFindings(history);
+  for (const name of entered) must.add(`ExternalResourceLeft ${name}`);
   const open = new Map((await bus.findings()).map((each) => [`${each.reason} ${each.object.name}`, each.message]));
-  // A leftover is forgotten with an empty NATS, so it need not be reported. But one that is reported must be true.
+  // A Temporal object may have come and gone within an outage, so its data need not be reported. But one that is reported must be true.
   for (const name of [...open.keys()].flatMap((id) => /^ExternalResourceLeft (.*)/.exec(id)?.[1] ?? [])) {
     const claimed = history.all('temporalnamespaces').some(({ metadata }) => metadata.name === name);
     if (!claimed && (await temporal.hasName(name))) may.add(`ExternalResourceLeft ${name}`);

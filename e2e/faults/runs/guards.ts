@@ -8,6 +8,7 @@ import { STEADY_NAMESPACE, TENANTS } from '../workload/tenancy';
 import { setScene } from '../workload/workload';
 import type { Rule } from '../world/fleet';
 import type { World } from '../world/world';
+import { leakWhileDown } from './ledger';
 import type { Run } from './run';
 
 const PATIENCE = { timeout: 60_000 };
@@ -128,6 +129,7 @@ async function springTraps(run: Run, build: string, guards: string[]) {
   await world.startTenure();
   run.started();
   for (const guard of guards) await TRAPS[guard].spring(world);
+  if (build === 'whole') await leakWhileDown(world, oracle);
   // Once harm is done there is no right state to wait for.
   if (oracle.violations.length === 0) await oracle.converge();
   await oracle.conclude();

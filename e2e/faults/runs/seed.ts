@@ -3,6 +3,7 @@ import { FAULTS, scheduleOf } from '../faults/schedule';
 import { Random } from '../random';
 import { setScene, startWorkload } from '../workload/workload';
 import { layOut } from '../world/fleet';
+import { deleteInCalm } from './ledger';
 import type { Run } from './run';
 
 /** One seed in five must be quiet for this long, which would show a write that comes with every resync or retry. */
@@ -39,6 +40,7 @@ export async function runSeed(run: Run, seed: number) {
   await stopWorkload();
   run.note('the workload has stopped');
   await oracle.converge({ since: lastFaultAt, ...(seed % 5 === 1 && { quietMs: PAST_A_SWEEP_MS }) });
+  if (oracle.violations.length === 0) await deleteInCalm(world, oracle);
   await oracle.conclude();
   if (world.spans.spans.length === 0) oracle.accuse('oracle-blind', 'no span arrived, so none was searched');
 }

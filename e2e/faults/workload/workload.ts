@@ -3,6 +3,7 @@ import { namespace } from '@tenure/sandbox';
 import type { Random } from '../random';
 import type { World } from '../world/world';
 import type { Actor } from './actor';
+import { churnBucket, stageProvider } from './buckets';
 import { HEALTHY_TENANT, playCapsule } from './capsule';
 import { churnProtected, churnStripped, stageHazards } from './hazards';
 import { churnSecret, SECRETS } from './secrets';
@@ -19,12 +20,14 @@ import {
 } from './tenancy';
 
 const NAMESPACES = 5;
+const BUCKETS = 5;
 
 /** Creates the objects that last for the whole run, and starts the stand-ins for Capsule and temporal-operator. */
 export async function setScene(world: World) {
   if (!world.standalone) playCapsule(world);
   const [owner] = await Promise.all([...TENANTS, HEALTHY_TENANT].map((name) => world.create(tenantWithQuota(name))));
   await world.create(namespace(STEADY_NAMESPACE, { tenant: owner }));
+  await stageProvider(world);
   await world.create(namespace('argocd'));
   if (world.options.temporal !== false) await playOperator(world).then(() => stageHazards(world));
   await world.history.until(() => world.history.get('namespaces', 'argocd'));
@@ -32,7 +35,7 @@ export async function setScene(world: World) {
 
 /**
  * Churns until the function that it returns is called. Names come back, which finds races; with `freshNames` they never
- * do, which finds leaks.
+ * do, which finds memory that is never freed. There are then no buckets, because their entries are meant to pile up.
  */
 export function startWorkload(world: World, seed: Random, { freshNames = false } = {}) {
   const life = childController();
@@ -63,6 +66,7 @@ export function startWorkload(world: World, seed: Random, { freshNames = false }
     repeat('flapping', churnFlapping),
     repeat('stripped', churnStripped),
     repeat('protected', churnProtected),
+    ...Array.from({ length: freshNames ? 0 : BUCKETS }, (_, slot) => repeat(`bucket-${slot}`, churnBucket)),
   ]);
   return async () => {
     life.abort();

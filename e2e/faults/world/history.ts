@@ -10,6 +10,8 @@ const PLURALS = [
   'secrets',
   'temporalnamespaces',
   'temporalschedules',
+  'buckets',
+  'configmaps',
 ] as const;
 export type Plural = (typeof PLURALS)[number];
 

@@ -4,6 +4,7 @@ import { classify } from '@tenure/errors';
 import * as sandbox from '@tenure/sandbox';
 import { testCrds } from '../../support/crds';
 import { serviceAccount } from '../../support/service-account';
+import { bucketCrd } from '../workload/buckets';
 import { Bus } from './bus';
 import { Fleet } from './fleet';
 import { History } from './history';
@@ -50,7 +51,7 @@ export class World {
     const { command, layout, role, clusteredBus = false, temporal = true, controllers } = this.options;
     const apiServerArgs = ['--storage-media-type=application/json'];
     [this.cluster, this.spans] = await Promise.all([
-      sandbox.startControlPlane({ audit: true, crds: testCrds(), apiServerArgs, controllers }),
+      sandbox.startControlPlane({ audit: true, crds: [...testCrds(), bucketCrd()], apiServerArgs, controllers }),
       sandbox.startSpanReceiver({ limit: 50_000 }),
       this.bus.start(clusteredBus),
       temporal && this.temporal.start(),

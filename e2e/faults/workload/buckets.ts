@@ -1,0 +1,67 @@
+// Buckets of a provider like Crossplane's, whose finalizer guards something in a cloud. Each has a name of its own.
+import { condition, crd, namespace } from '@tenure/sandbox';
+import { accountWith, workload } from '../../support/operators';
+import { object } from '../../support/stuck';
+import { FATE, isListed, type Fate } from '../world/ledger';
+import type { Stored } from '../world/history';
+import type { World } from '../world/world';
+import type { Actor } from './actor';
+
+const [API, HOME] = ['s3.aws.m.upbound.io/v1beta1', 'storage'];
+const FINALIZER = 'finalizer.managedresource.crossplane.io';
+const FATES: Fate[] = ['cleaned', 'cleaned', 'cleaned', 'stripped', 'failed', 'stripped first', 'retained'];
+
+export function bucketCrd() {
+  const definition: Stored = crd(API, 'Bucket');
+  definition.spec.names.categories = ['managed'];
+  return definition;
+}
+
+/** The provider's Deployment and rights, by which Tenure sees that it runs. */
+export async function stageProvider(world: World) {
+  const name = 'provider-aws-s3';
+  const rules = [{ apiGroups: [API.split('/')[0]], resources: ['buckets', 'buckets/status'], verbs: ['*'] }];
+  const deployment = workload(HOME, name, { account: name });
+  for (const each of [namespace(HOME), ...accountWith(HOME, name, rules), deployment]) await world.create(each);
+  await world.patch(deployment, { status: deployment.status }, 'status');
+}
+
+function report(world: World, bucket: Stored, ready: 'Available' | 'Deleting', synced = true) {
+  const conditions = [
+    condition('Ready', ready === 'Available', ready),
+    condition('Synced', synced, synced ? 'ReconcileSuccess' : 'ReconcileError'),
+  ];
+  return world.patch(bucket, { status: { conditions } }, 'status');
+}
+
+/**
+ * Resolves once Tenure has stored that the bucket exists, or `signal` aborts. Nothing can record an object that comes
+ * and goes within one outage.
+ */
+export async function makeBucket(world: World, name: string, fate: Fate, signal?: AbortSignal) {
+  const annotations = { 'crossplane.io/external-name': name, [FATE]: fate };
+  const spec = { managementPolicies: fate === 'retained' ? ['Observe'] : ['*'] };
+  const metadata = { namespace: HOME, name, annotations, finalizers: [FINALIZER] };
+  const bucket: Stored = await world.create(object(API, 'Bucket', metadata, { spec }));
+  await report(world, bucket, 'Available');
+  // A status that was written in the same second as the deletion began would count as the provider's answer to that.
+  const settledAt = Date.now() + 1100;
+  const isKnown = () => fate === 'retained' || isListed(world.history, bucket.metadata.uid);
+  await world.history.until(() => isKnown() && Date.now() > settledAt, signal);
+  return bucket;
+}
+
+/** Deletes the bucket's object as its fate says. Only a `cleaned` one is deleted in the cloud. */
+export async function endBucket(world: World, bucket: Stored, wait: () => Promise<unknown> = async () => undefined) {
+  const fate: Fate = bucket.metadata.annotations[FATE];
+  const removeFinalizer = () => world.patch(bucket, { metadata: { finalizers: null } });
+  await (fate === 'stripped first' ? removeFinalizer() : world.remove(bucket));
+  if (fate === 'cleaned' || fate === 'failed') await report(world, bucket, 'Deleting', fate === 'cleaned');
+  await wait();
+  await (fate === 'stripped first' ? world.remove(bucket) : removeFinalizer());
+}
+
+export async function churnBucket({ world, random, rest, signal }: Actor) {
+  const bucket = await makeBucket(world, `bucket-${random.between(0, 1e9)}`, random.pick(FATES), signal);
+  if (await rest(0, 4000)) await endBucket(world, bucket, () => rest(0, random.pick([2, 1500])));
+}
