@@ -1,4 +1,4 @@
-import { eventFor, holdName, Holds, parseHoldName, type HoldFields, type Origin } from '@tenure/events';
+import { digestOf, eventFor, holdName, Holds, parseHoldName, type HoldFields, type Origin } from '@tenure/events';
 import { idOf, qualifiedPlural, type KubeObject, type Resource, type Sink, type WatchEvent } from '@tenure/kube';
 import type { Publisher } from '../publisher';
 
@@ -19,6 +19,8 @@ export interface HoldSource {
 export class HoldSink {
   /** The holds that were last published, by the UID of their object. */
   private readonly known = new Map<string, HoldFields[]>();
+  /** A digest of each deleting object's status, as it was when the deletion was first seen. */
+  private readonly statusAtDeletion = new Map<string, string>();
 
   constructor(
     private readonly source: HoldSource,
@@ -57,7 +59,7 @@ export class HoldSink {
       await (live.has(uid) ? publisher.forget(Holds, key, 'list') : publisher.bury(Holds, key));
     });
     const held = new Set([...published].map((name) => parseHoldName(name).uid));
-    for (const uid of this.known.keys()) if (!held.has(uid)) this.known.delete(uid);
+    for (const uid of this.known.keys()) if (!held.has(uid)) this.drop(uid);
   }
 
   private async change({ type, object }: WatchEvent): Promise<void> {
@@ -82,7 +84,7 @@ export class HoldSink {
     for (const hold of holds)
       await this.publisher.put(this.eventFor(object, hold), origin, deletionTimestamp ? 'terminating' : 'seen');
     if (holds.length > 0) this.known.set(uid, holds);
-    else this.known.delete(uid);
+    else this.drop(uid);
     return holds.map(({ finalizer }) => holdName(this.source.type, uid, finalizer));
   }
 
@@ -99,8 +101,26 @@ export class HoldSink {
       const earlier = former.find(({ finalizer }) => finalizer === hold.finalizer);
       // A controller also lets go of a live object that no longer has the thing, such as a Service of another type.
       if (earlier && hold.things.length === 0 && earlier.things.length > 0) return [];
-      return { ...hold, removedAt: earlier?.removedAt };
+      return { ...hold, removedAt: earlier?.removedAt, actedAt: this.actedAt(object, hold) };
     });
+  }
+
+  /** Times are in whole seconds. A write in the second of the deletion came after it only if the status has changed since. */
+  private actedAt(
+    { metadata, status }: KubeObject & { status?: unknown },
+    { actedAt }: HoldFields,
+  ): string | undefined {
+    const { uid, deletionTimestamp } = metadata;
+    if (!deletionTimestamp) return undefined;
+    const now = digestOf(status ?? null);
+    const first = this.statusAtDeletion.get(uid) ?? now;
+    this.statusAtDeletion.set(uid, first);
+    return actedAt === deletionTimestamp && first === now ? undefined : actedAt;
+  }
+
+  private drop(uid: string): void {
+    this.known.delete(uid);
+    this.statusAtDeletion.delete(uid);
   }
 
   private eventFor({ metadata }: KubeObject, hold: HoldFields, type: 'updated' | 'deleted' = 'updated') {
