@@ -11,6 +11,7 @@ import {
   tenant,
   uniqueName,
   useSandbox,
+  WRITES,
 } from '../support';
 import { accountWith, workload } from '../support/operators';
 import { conditionsSay, object, untilGone } from '../support/stuck';
@@ -219,7 +220,7 @@ describe('a running Tenure in observe mode', () => {
   });
 
   it('writes nothing but the ledger', () => {
-    const written = sandbox.requests({ service: true, verb: ['create', 'update', 'patch', 'delete'] });
+    const written = sandbox.requests({ userAgent: /\((watcher|finalizer)\)/, verb: WRITES });
     const names = written.filter(({ resource }) => !/^leases$|reviews$/.test(resource)).map(({ name }) => name);
     expect(names.length).toBeGreaterThan(0);
     expect(names.filter((name) => !new RegExp(`^${prefix}-(ledger|followed)-\\d+$`).test(name))).toEqual([]);
