@@ -99,6 +99,11 @@ export class Controller {
     await new Promise((done) => this.queue.add(newRequest(key, { since, done: [done] }), 'bulk'));
   }
 
+  /** Whether the key is queued or running, or its last reconcile failed. */
+  isBusyWith(key: string): boolean {
+    return this.queue.isRunning(key) || this.queue.isWaiting(key) || this.record(key)?.failing !== undefined;
+  }
+
   stopped(): Promise<void> {
     return this.queue.stopped();
   }

@@ -9,7 +9,6 @@ import { Registry } from '@tenure/manifest';
 import { Job, Service } from '@tenure/service';
 import { Telemetry, type Reading } from '@tenure/telemetry';
 import { Controller } from './controller';
-import { newRequest } from './queue';
 import { SERVICE_POLICY } from './read-policy';
 import type { Environment } from './reconcile';
 import { kindsOf, type Reconciler } from './reconciler';
@@ -23,7 +22,7 @@ import { runScan, type Scan } from './scan';
 import { SharedLists } from './shared-lists';
 import { SharedReads } from './shared-reads';
 import { Source } from './source';
-import type { Task, TaskParts } from './task';
+import { taskParts, type Task } from './task';
 import { tenantOf } from './tenant-of';
 
 export const RECONCILERS = Symbol('reconcilers');
@@ -118,10 +117,8 @@ export class Manager implements Job {
       }
       for (const findings of [malformed, paused]) session.spawn(() => findings.run(signal));
       for (const scan of this.scans) session.spawn(() => runScan(scan, environment));
-      const recheck: TaskParts['recheck'] = (name, key, tombstone) =>
-        controllers.find(({ reconciler }) => reconciler.name === name)?.enqueue(newRequest(key, { tombstone }));
-      for (const task of this.tasks)
-        session.spawn(() => task.run({ session, cache, store: environment.store, recheck }));
+      const parts = taskParts({ session, cache, store: environment.store }, controllers, source);
+      for (const task of this.tasks) session.spawn(() => task.run(parts));
       telemetry.metrics.gauge('tenure_consumer_lag', () => Promise.all([...source.consumers].map(lagOf)), signal);
       service.catchingUp(undefined);
       while (!signal.aborted) await pause(2 ** 30, signal);

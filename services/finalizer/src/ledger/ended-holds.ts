@@ -9,7 +9,7 @@ import { refTo } from '@tenure/findings';
 import { qualifiedPlural, type ObjectId } from '@tenure/kube';
 import { entryId, findingOf } from '@tenure/ledger';
 import * as z from 'zod';
-import { controllerState, wasReleased } from './evidence';
+import { confirmHeld, controllerState, wasReleased } from './evidence';
 import { HOLD_RULE, homeOfHold } from './followed';
 import { judge, nothingAtStake, type Facts, type Leak } from './judgement';
 import { Ledger } from './ledger';
@@ -34,7 +34,13 @@ type Memory = z.infer<typeof memorySchema>;
 const holdsByClaim = indexOn(Holds, ({ claim }) => (claim === undefined ? [] : [claim]));
 
 /** An object that only fails, as one does whose name is taken in the cloud, has not taken the thing over. */
-const isClaimant = ({ deletedAt, removedAt, fault }: Hold): boolean => !deletedAt && !removedAt && !fault;
+const mayClaim = ({ deletedAt, removedAt, fault }: Hold): boolean => !deletedAt && !removedAt && !fault;
+
+/** A closed entry never opens again, so the cache alone must not close one. */
+async function claims(hold: Hold, context: Context): Promise<boolean> {
+  const object = mayClaim(hold) ? await confirmHeld(hold, context) : undefined;
+  return object !== undefined && !object.metadata.deletionTimestamp;
+}
 
 /** Judges each hold that has ended, and opens a ledger entry unless its clean-up happened. It repairs nothing. */
 @Injectable()
@@ -53,13 +59,15 @@ export class EndedHolds implements Reconciler {
   }
 
   isHealthy(hold: Hold): boolean {
-    return this.closedBy(hold).length === 0;
+    return !mayClaim(hold) || this.ledger.claimedBy(hold.claim).length === 0;
   }
 
   async inspect(id: ObjectId, context: Context): Promise<Verdict> {
     const live = context.get(Holds, id);
     if (live.state === 'found') {
-      for (const entry of this.closedBy(live.value)) await this.ledger.close(entry, 'claimed', context.now());
+      if (this.isHealthy(live.value) || !(await claims(live.value, context))) return {};
+      for (const entry of this.ledger.claimedBy(live.value.claim))
+        await this.ledger.close(entry.id, 'claimed', context.now());
       return {};
     }
     const memory = this.remember(context);
@@ -70,15 +78,10 @@ export class EndedHolds implements Reconciler {
       return { memory, requeueAfterMs: Math.min(waitMs, SETTLE_MS) + 1000 - ((context.now() + waitMs) % 1000) };
 
     const leak = await this.judge(memory, context);
-    const isClaimed = context.find(holdsByClaim, memory.hold.claim ?? '').some(isClaimant);
-    return leak && !isClaimed ? this.open(memory, leak, context) : {};
-  }
-
-  /** The ids of the open entries that a live hold closes. Its own is open only if the stream had wrongly lost the hold. */
-  private closedBy(hold: Hold): string[] {
-    const own = this.ledger.get(idOf(hold));
-    const claimed = isClaimant(hold) ? this.ledger.claimedBy(hold.claim) : [];
-    return [...(own && !own.closed && !hold.deletedAt ? [own] : []), ...claimed].map(({ id }) => id);
+    const { hold } = memory;
+    if (!leak || (hold.endedAt === undefined && (await confirmHeld(hold, context)))) return {};
+    const claimant = context.find(holdsByClaim, hold.claim ?? '').find(mayClaim);
+    return claimant && (await claims(claimant, context)) ? {} : this.open(memory, leak, context);
   }
 
   private remember(context: Context): Memory | undefined {

@@ -2,15 +2,30 @@
 import type { CoreV1Event } from '@kubernetes/client-node';
 import type { Context } from '@tenure/controller';
 import { controllerOf, Evidence, isStillRunning, type CatalogueEntry } from '@tenure/deletion';
+import { lookUp } from '@tenure/errors';
 import type { Hold } from '@tenure/events';
 import type { ControllerState } from '@tenure/findings';
-import { resource, type Raw } from '@tenure/kube';
+import { resource, type KubeObject, type Raw, type Resource } from '@tenure/kube';
 
 const EVENTS = resource('v1', 'Event', 'events', 'namespaced');
 /** Holds that are judged together share their reads. */
 const FRESH_MS = 500;
 /** The search lists every workload and role, so a busy cluster pays for it about once in this time. */
 const SEARCH_MS = 60_000;
+
+const typeOf = ({ held: { apiVersion, kind, plural }, namespace }: Hold): Resource => ({
+  ...{ apiVersion, kind, plural },
+  namespaced: namespace !== undefined,
+});
+
+/** The hold's object, if the API server still has it with the finalizer. NATS may have come back with older data. */
+export async function confirmHeld(hold: Hold, { api }: Context): Promise<KubeObject | undefined> {
+  const live = await lookUp(
+    api.get(typeOf(hold), { namespace: hold.namespace, name: hold.held.name }, { metadataOnly: true }),
+  );
+  const object = live.state === 'found' ? live.value : undefined;
+  return object?.metadata.uid === hold.uid && object.metadata.finalizers?.includes(hold.finalizer) ? object : undefined;
+}
 
 /** `release` leaves its Event in `default` if the object's namespace takes none. */
 export async function wasReleased(hold: Hold, context: Context): Promise<boolean> {
@@ -32,9 +47,9 @@ export async function controllerState(
   entry: CatalogueEntry | undefined,
   context: Context,
 ): Promise<ControllerState> {
-  const { held, namespace, finalizer, clues } = hold;
+  const { namespace, finalizer, clues } = hold;
   const query = {
-    type: { apiVersion: held.apiVersion, kind: held.kind, plural: held.plural, namespaced: namespace !== undefined },
+    type: typeOf(hold),
     ...{ namespace, finalizer, entry, manager: clues?.manager, variety: clues?.variety },
     labelValues: clues?.labelValues,
     wroteAt: hold.actedAt,

@@ -5,15 +5,16 @@ import type { TaskParts } from '@tenure/controller';
 import { decodeEvent, Namespaces, soleTenantOwner, type Identity } from '@tenure/events';
 import type { Unchecked } from '@tenure/findings';
 import { keyOf } from '@tenure/kube';
-import { differences, followedShards, PAGE_LIMIT, parseJson } from '@tenure/ledger';
+import { differences, followedShards, ledgerShards, PAGE_LIMIT, parseJson } from '@tenure/ledger';
 import * as z from 'zod';
 import { FOLLOWED, type Followed } from './followed';
 import type { KeptMaps } from './kept-maps';
+import { Ledger } from './ledger';
 
 const TICK_MS = 1000;
 /** etcd stores a whole ConfigMap at each write, so a large roster is written less often. */
 const BYTES_PER_SECOND = 50_000;
-/** A row outlasts its object by this long, so that the rules have judged the object before the row goes. */
+/** A row outlasts its object by at least this long, so that the rules have judged the object before the row goes. */
 const JUDGED_MS = 8000;
 
 const rowSchema = z.object({
@@ -50,6 +51,8 @@ export class Roster {
   private maps: KeptMaps | undefined;
   private leftOut = 0;
   private readonly rows = new WeakMap<Identity, { id: string; text: string; tenant: string | undefined } | undefined>();
+
+  constructor(private readonly ledger: Ledger) {}
 
   /** The Tenant that an object had while it lived. Its namespace may have gone since. */
   tenantOf(id: string): string | undefined {
@@ -114,13 +117,20 @@ export class Roster {
     }
   }
 
+  /** Whether the object's entry is so far only in NATS. */
+  private isUnkept(id: string): boolean {
+    const { maps } = this;
+    return !!maps && !!this.ledger.get(id) && maps.get(ledgerShards(maps.place).nameFor(id))?.data?.[id] === undefined;
+  }
+
   /** For a row that no live object asks for. If its object has gone unnoticed, this has the rule judge it. */
   private async mustStay(id: string, text: string, goneAt: Map<string, number>, parts: TaskParts): Promise<boolean> {
     const since = goneAt.get(id);
-    if (since !== undefined) return performance.now() - since < JUDGED_MS;
+    if (since !== undefined && performance.now() - since < JUDGED_MS) return true;
     const row = readRow(text);
     if (!row) return false;
     const { followed, object } = row;
+    if (since !== undefined) return this.isUnkept(id) || parts.isDue(followed.rule, keyOf(object));
     const { kind } = followed;
     const fate = followed.fateOf(object, parts.cache);
     if (fate !== 'gone') return fate === 'unknown';
