@@ -91,21 +91,44 @@ tests:
               summary: 'RepairContested: 3 open. "tenure status" names each object and its remedy.'
               runbook_url: docs/findings.md#repaircontested
 
-  - name: the first resource that is left behind alerts, and so does a later one
+  - name: open leaks are one warning for each tenant and state, whatever the replicas and the finding's severity
     interval: 1m
     input_series:
-      - series: tenure_external_resources_left_total{job="tenure", service="finalizer", kind="TemporalNamespace"}
-        values: _x5 1x55 2x10
+      - { series: 'tenure_leaks_open{job="tenure", pod="a", tenant="acme", state="confirmed"}', values: 2x20 0x10 }
+      - { series: 'tenure_leaks_open{job="tenure", pod="b", tenant="acme", state="confirmed"}', values: 2x20 0x10 }
+      - { series: 'tenure_leaks_open{job="tenure", pod="a", tenant="acme", state="unconfirmed"}', values: 0x30 }
+      - { series: 'tenure_leaks_open{job="tenure", pod="a", state="unconfirmed"}', values: 1x20 stale }
+      - series: tenure_findings_open{job="tenure", service="finalizer", reason="ExternalResourceLeft", severity="warning", tenant="acme"}
+        values: 2x20
+      - series: tenure_findings_open{job="tenure", service="finalizer", reason="ExternalResourceLeft", severity="error"}
+        values: 1x20
+    promql_expr_test:
+      - eval_time: 20m
+        expr: count by (alertname, severity) (ALERTS{alertname!="TenureServiceDown"})
+        exp_samples: [{ labels: '{alertname="TenureExternalResourceLeft", severity="warning"}', value: 2 }]
     alert_rule_test:
-      - eval_time: 6m
+      - eval_time: 1m
         alertname: TenureExternalResourceLeft
-        exp_alerts: &left
-          - exp_labels: { job: tenure, kind: TemporalNamespace, severity: warning }
+        exp_alerts:
+          - exp_labels: { job: tenure, tenant: acme, state: confirmed, severity: warning }
             exp_annotations:
-              summary: 'A deleted TemporalNamespace may still exist on its server. "tenure history" says how to delete it.'
-              runbook_url: docs/observability.md#alerts
-      - { eval_time: 50m, alertname: TenureExternalResourceLeft, exp_alerts: [] }
-      - { eval_time: 65m, alertname: TenureExternalResourceLeft, exp_alerts: *left }
+              summary: 'Leaks that are confirmed: 2 open. "tenure leaks" names each, and says why.'
+              runbook_url: docs/tasks/leaks.md#what-leaked
+          - exp_labels: { job: tenure, state: unconfirmed, severity: warning }
+            exp_annotations:
+              summary: 'Leaks that are unconfirmed: 1 open. "tenure leaks" names each, and says why.'
+              runbook_url: docs/tasks/leaks.md#what-leaked
+      - { eval_time: 27m, alertname: TenureExternalResourceLeft, exp_alerts: [] }
+
+  - name: the alert for a leak lasts through a restart
+    interval: 1m
+    input_series:
+      - { series: 'tenure_leaks_open{job="tenure", pod="old", state="confirmed"}', values: 1x10 stale }
+      - { series: 'tenure_leaks_open{job="tenure", pod="new", state="confirmed"}', values: _x14 1x5 }
+    promql_expr_test:
+      - eval_time: 13m
+        expr: count(ALERTS{alertname="TenureExternalResourceLeft"})
+        exp_samples: [{ labels: '{}', value: 1 }]
 
   - name: a service is down when it has no ready replica, or none at all
     interval: 1m

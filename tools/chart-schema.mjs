@@ -1,4 +1,4 @@
-// `npm run chart:schema`. Run it after changing a setting or a reason.
+// `npm run chart:schema`. Run it after changing a setting, a reason or the catalogue of finalizers.
 import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';

@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { jetstreamManager } from '@nats-io/jetstream';
 import { connect } from '@nats-io/transport-node';
 import { registry } from '@tenure/cli/registry';
@@ -6,6 +6,7 @@ import { parse } from 'yaml';
 import { eventually, findProgram, ROOT, run, Scratch } from '../support';
 import { CHART, helm, render } from '../support/helm';
 import { Kubelet } from '../support/kubelet';
+import { shippedEntries } from './followed-kinds';
 import { generatedFiles } from './values-schema';
 
 const scratch = new Scratch('chart');
@@ -41,6 +42,8 @@ describe('values', () => {
     [{ config: { stuckAfter: '19d25h' } }, /config.stuckAfter must be at most 20d/],
     [{ config: { watch: { relistInterval: '999ms' } } }, /relistInterval must be at least 1s/],
     [{ nats: { passwordSecret: 'mine' }, onCall: { reader: { passwordSecret: 'mine' } } }, /a different Secret/],
+    [{ rights: { followedGroups: { namespaced: [''] } } }, /followedGroups/],
+    [{ rights: { followedGroups: { clusterScoped: ['*'] } } }, /followedGroups/],
     [{ nats: { replicas: 2 } }, /replicas/],
     [{ image: { digest: 'latest' } }, /digest/],
     [{ externalNats: { url: 'nats://nats', secret: 'mine' } }, /externalNats.keys/],
@@ -56,17 +59,13 @@ describe('values', () => {
     ],
   ])('refuses %j', (values, why) => expect(render(values)).rejects.toThrow(why));
 
-  it('has the schema of the current settings; if not, run `npm run chart:schema`', () => {
+  it('has the schema and the followed kinds of today's settings and catalogue; if not, run `npm run chart:schema`', () => {
     for (const [name, contents] of Object.entries(generatedFiles(CHART)))
       expect(JSON.parse(readFileSync(`${CHART}/${name}`, 'utf8'))).toEqual(contents);
   });
 
   it('accepts what Tenure accepts: durations at their limits, numbers as text, and the whole catalogue', async () => {
-    const folder = `${ROOT}libs/deletion/src/catalogue/entries`;
-    const shipped = readdirSync(folder)
-      .filter((name) => name.endsWith('.json'))
-      .flatMap((name) => JSON.parse(readFileSync(`${folder}/${name}`, 'utf8')));
-    const finalizers = [...shipped, { ...ENTRY, pausedBy: [{ field: 'spec.replicas', is: [0, false] }] }];
+    const finalizers = [...shippedEntries(ROOT), { ...ENTRY, pausedBy: [{ field: 'spec.replicas', is: [0, false] }] }];
     const objects = await render({ config: { stuckAfter: '19d24h', watch: { relistInterval: '1000ms' }, finalizers } });
     const file = scratch.write('all.yaml', named(objects, 'ConfigMap', 'tenure').data['tenure.yaml']);
     expect(registry.loadConfig({ file, env: {} }).finalizers).toHaveLength(finalizers.length);
@@ -206,7 +205,7 @@ describe('options', () => {
     for (const { expr, annotations } of spec.groups[0].rules) {
       expect(expr).toContain('namespace="tenure-system"');
       expect(expr).not.toContain('finalizer');
-      if (annotations) expect(annotations.runbook_url).toMatch(/^https:\/\/example.com\/docs\/\w+\.md#/);
+      if (annotations) expect(annotations.runbook_url).toMatch(/^https:\/\/example.com\/docs\/[\w/]+\.md#/);
     }
   });
 

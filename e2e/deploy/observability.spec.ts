@@ -161,8 +161,7 @@ describe('a Prometheus that scrapes the services', () => {
         alerts.map(({ labels, value }) => [labels.alertname, labels.reason, labels.tenant, Number(value)]).sort(),
       ).toEqual([
         ['TenureErrorFinding', 'VolumeTenantConflict', 'shop', 1],
-        ['TenureExternalResourceLeft', undefined, undefined, 1],
-        ['TenureWarningFinding', 'ExternalResourceLeft', 'shop', 1],
+        ['TenureExternalResourceLeft', undefined, 'shop', 1],
       ]);
     }));
 

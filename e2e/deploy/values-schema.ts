@@ -1,8 +1,9 @@
-// The chart's files that follow from the configuration's schema. `npm run chart:schema` writes them.
+// The chart's files that follow from the configuration's schema and the catalogue. `npm run chart:schema` writes them.
 import { readFileSync } from 'node:fs';
 import { registry } from '@tenure/cli/registry';
 import { formatDuration } from '@tenure/text';
 import * as z from 'zod';
+import { followedPatterns } from './followed-kinds';
 
 /** The chart sets these from its own values. */
 const FILLED_IN = ['mode', 'services', 'namespace'];
@@ -39,5 +40,9 @@ export function generatedFiles(chart: string): Record<string, object> {
   const values = JSON.parse(readFileSync(`${chart}/values.schema.json`, 'utf8'));
   values.properties.config = configSchema();
   const limits = Object.fromEntries(takeDurations(values.properties.config));
-  return { 'values.schema.json': values, 'files/duration-limits.json': limits };
+  return {
+    'values.schema.json': values,
+    'files/duration-limits.json': limits,
+    'files/followed-kinds.json': followedPatterns(`${chart}/../../..`),
+  };
 }

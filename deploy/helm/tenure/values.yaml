@@ -14,6 +14,14 @@ config: {}
 
 # Wide rights. Without one, a service does less and says which right it lacks.
 rights:
+  # For the ledger of leaks. The watcher may read the kinds whose finalizers guard data or something external, and
+  # `finalizer` may list Events, workloads and RBAC. It covers no Secret or ConfigMap. See docs/deploy.md.
+  followLeaks: true
+  # More API groups, in which the watcher may then read every kind. Name those that the chart cannot find by itself,
+  # such as the groups of Crossplane's claims where Argo CD renders the chart.
+  followedGroups:
+    namespaced: [] # Only in `config.watch.namespaces`, if that is set.
+    clusterScoped: []
   # `namespace` names the objects that hold a stuck namespace. It may list all but Secrets, in today's API groups.
   listEveryKind: false
   # `finalizer` reaches these TemporalClusters, each NAMESPACE/NAME, over mTLS. In enforce mode it may read their certificates.

@@ -30,7 +30,7 @@ groups:
       - alert: TenureErrorFinding
         expr: |
           (
-            reason:tenure_findings_open:sum{job="tenure", severity="error", reason!="NamespaceStuck"}
+            reason:tenure_findings_open:sum{job="tenure", severity="error", reason!~"NamespaceStuck|ExternalResourceLeft"}
             or (
               reason:tenure_findings_open:sum{job="tenure", severity="error", reason="NamespaceStuck"}
               unless on (job, namespace) reason:tenure_findings_open:sum{job="tenure", reason="ApiServiceUnavailable"}
@@ -45,7 +45,7 @@ groups:
 
       - alert: TenureWarningFinding
         expr: |
-          reason:tenure_findings_open:sum{job="tenure", severity="warning", reason!="RepairsPaused"}
+          reason:tenure_findings_open:sum{job="tenure", severity="warning", reason!~"RepairsPaused|ExternalResourceLeft"}
           unless reason:tenure_findings_blocking:sum{job="tenure"}
         for: 15m
         labels: { severity: warning }
@@ -60,20 +60,16 @@ groups:
           summary: Tenure is paused, and makes no repair.
           runbook_url: docs/findings.md#repairspaused
 
-      # A counter is born at 1, which `increase` does not see.
+      # The alerts on findings leave ExternalResourceLeft to this one, unless `alsoPageOn` names it. Looking back five
+      # minutes keeps the alert firing while the service restarts.
       - alert: TenureExternalResourceLeft
         expr: |
-          count by (job, namespace, kind) (
-            increase(tenure_external_resources_left_total{job="tenure"}[30m]) > 0
-            or (
-              tenure_external_resources_left_total{job="tenure"}
-              unless last_over_time(tenure_external_resources_left_total{job="tenure"}[1h] offset 30m)
-            )
-          )
+          max by (job, namespace, tenant, state) (max_over_time(tenure_leaks_open{job="tenure"}[5m])) > 0
+          unless on (job, namespace, tenant) reason:tenure_findings_blocking:sum{job="tenure", reason="ExternalResourceLeft"}
         labels: { severity: warning }
         annotations:
-          summary: 'A deleted {{ $labels.kind }} may still exist on its server. "tenure history" says how to delete it.'
-          runbook_url: docs/observability.md#alerts
+          summary: 'Leaks that are {{ $labels.state }}: {{ $value }} open. "tenure leaks" names each, and says why.'
+          runbook_url: docs/tasks/leaks.md#what-leaked
 
       - alert: TenureServiceDown
         expr: |

@@ -1,8 +1,11 @@
 # Every right that the chart can grant, as RBAC rules with two more keys:
 #   when:  all of these must hold. `enforce` is that service's mode, `standalone` is `tenants.role`,
-#          `useClusterCredentials` is that setting of `argocd`, and the rest are the opt-ins under `rights`.
-#   where: `own` is the release's namespace, `argocd` is `argocd.namespaces`, `watched` is `watch.namespaces`, and
-#          `temporal` is each Secret of `rights.temporalCertificates`. Without it, the whole cluster.
+#          `useClusterCredentials` is that setting of `argocd`, and the rest are the values under `rights`.
+#   where: `own` is the release's namespace, `argocd` is `argocd.namespaces`, `watched` is `watch.namespaces`,
+#          `events` is those and `default`, and `temporal` is each Secret of `rights.temporalCertificates`.
+#          Without it, the whole cluster.
+# With `rights.followLeaks`, the watcher may also list and watch the kinds that match followed-kinds.json. Those rules
+# depend on the cluster, so templates/_followed.tpl works them out.
 # Whatever a service patches it may also get: after a conflict, it decides again on a live read.
 
 all:
@@ -100,6 +103,36 @@ finalizer:
     resources: [temporalnamespaces, temporalnamespaces/status, temporalschedules, temporalschedules/status]
     verbs: [patch]
   - { when: [enforce], where: temporal, apiGroups: [''], resources: [secrets], verbs: [get] }
+  # The ledger, in every mode. The service makes these ConfigMaps by server-side apply, so RBAC can limit their names.
+  - { where: own, apiGroups: [''], resources: [configmaps], verbs: [list, watch] }
+  - where: own
+    apiGroups: ['']
+    resources: [configmaps]
+    resourceNames:
+      ['{{ include "tenure.shards" (list . "ledger" 4) }}', '{{ include "tenure.shards" (list . "followed" 16) }}']
+    verbs: [create, patch]
+  # Whether `tenure release` removed a finalizer. The Event is in `default` if it cannot be beside its object.
+  - { when: [followLeaks], where: events, apiGroups: [''], resources: [events], verbs: [list] }
+  # Which workload is a finalizer's controller, and whether it runs. It may run outside the watched namespaces.
+  - { when: [followLeaks], apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [list] }
+  - { when: [followLeaks], apiGroups: [''], resources: [namespaces, serviceaccounts], verbs: [list] }
+  - { when: [followLeaks], apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list] }
+  - { when: [followLeaks], apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [list] }
+  # Whether that controller may remove the finalizer. A review is sent as a `create`, and stores nothing.
+  - when: [followLeaks]
+    apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles, clusterrolebindings]
+    verbs: [list]
+  - when: [followLeaks]
+    where: watched
+    apiGroups: [rbac.authorization.k8s.io]
+    resources: [roles, rolebindings]
+    verbs: [list]
+  - { when: [followLeaks], apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create] }
+  # A controller is called gone only if nothing else runs it, or could start it.
+  - { when: [followLeaks], apiGroups: [''], resources: [pods, replicationcontrollers], verbs: [list] }
+  - { when: [followLeaks], apiGroups: [apps], resources: [replicasets], verbs: [list] }
+  - { when: [followLeaks], apiGroups: [batch], resources: [cronjobs, jobs], verbs: [list] }
 
 tenant-status:
   - { apiGroups: [''], resources: [namespaces], verbs: [get] }

@@ -20,6 +20,7 @@ trusted if Argo CD's API is there.
     {{- $_ := set $places $key (append (get $places $key) . | uniq) -}}
   {{- end -}}
 {{- end -}}
+{{- $_ := set $places "events" (ternary $places.watched (append $places.watched "default" | uniq) (has "" $places.watched)) -}}
 {{- toYaml $places -}}
 {{- end -}}
 
@@ -37,4 +38,10 @@ trusted if Argo CD's API is there.
 {{- $groups := dict -}}
 {{- range .Capabilities.APIVersions }}{{ $_ := set $groups (splitList "/" . | first) true }}{{ end -}}
 {{- omit $groups "v1" | keys | sortAlpha | join "', '" -}}
+{{- end -}}
+
+{{/* Takes (list $ PART COUNT). The names of some of the ledger's ConfigMaps, to stand between single quotes as above. */}}
+{{- define "tenure.shards" -}}
+{{- $prefix := dig "bus" "prefix" "tenure" (first .).Values.config -}}
+{{- range $number := until (last .) }}{{ if $number }}', '{{ end }}{{ $prefix }}-{{ index $ 1 }}-{{ $number }}{{ end -}}
 {{- end -}}

@@ -1,0 +1,34 @@
+{{- /* The rules can name thousands of kinds, so the watched namespaces share one ClusterRole, and each has only a binding. */}}
+{{- if .Values.rights.followLeaks }}
+{{- $rules := include "tenure.followedRules" . | fromYaml }}
+{{- with $rules.Error }}{{ fail . }}{{ end }}
+{{- $places := dict "everywhere" (list "") "watched" (include "tenure.places" . | fromYaml).watched }}
+{{- range $where, $component := dict "everywhere" "leaks" "watched" "leaks-namespaced" }}
+{{- with get $rules $where }}
+{{- $role := printf "%s:%s" $.Release.Namespace (include "tenure.nameOf" (list $ $component)) }}
+{{- $metadata := dict "name" $role "labels" (include "tenure.labels" (list $ $component) | fromYaml) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+rules:
+  {{- toYaml . | nindent 2 }}
+{{- range get $places $where }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ ternary "ClusterRoleBinding" "RoleBinding" (empty .) }}
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+  {{- with . }}
+  namespace: {{ quote . }}
+  {{- end }}
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ quote $role }} }
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "tenure.hostOf" (list $ "watcher") }}
+    namespace: {{ quote $.Release.Namespace }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}
