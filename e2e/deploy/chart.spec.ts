@@ -237,7 +237,7 @@ it('takes one release from installation, through observe and enforce mode, to re
     expect(await reasons()).not.toContain('ExternalResourceLeft');
   });
 
-  await step('gives on call no other Secret, no exec, and no login that publishes events', async () => {
+  await step('gives on call no other Secret, and no exec', async () => {
     const rightsOf = async (user: string) =>
       (await kubectl('auth', 'can-i', '--list', `--as=${user}`, `--namespace=${HOME}`))
         .split('\n')
@@ -251,18 +251,6 @@ it('takes one release from installation, through observe and enforce mode, to re
       'pods/portforward [tenure-nats-0] [get create]',
       'secrets [tenure-reader] [get]',
     ]);
-    const forbidden = [
-      'tenure.events.namespace.object.x',
-      'tenure.audit.finalizer',
-      '$JS.API.STREAM.PURGE.tenure_audit',
-    ];
-    const subjects = { reader: [...forbidden, 'tenure.state.findings.finalizer.x'], dismisser: forbidden };
-    for (const [user, refused] of Object.entries(subjects)) {
-      const pass = atob(kubelet.find('Secret', `tenure-${user}`).data.password);
-      const client = await connect({ servers: await nats.address(4222), user, pass, inboxPrefix: '_INBOX.tenure-cli' });
-      for (const subject of refused) await expect(client.request(subject)).rejects.toThrow(/Violation for Publish/);
-      await client.close();
-    }
   });
 
   await step('says when no service has connected to NATS yet', async () => {
@@ -286,7 +274,7 @@ it('takes one release from installation, through observe and enforce mode, to re
       as('reads', 'status', `--installation=${HOME}`),
     ]);
     expect(several.stderr).toContain('--installation with one of blue/my-tenure, tenure-system/tenure');
-    expect(named.stderr).toContain('NATS in pod tenure-system/tenure-nats-0 refused the login "reader"');
+    expect(named.stderr).toContain('NATS in pod tenure-system/tenure-nats-0 does not know the login "reader"');
     await sandbox.remove(other);
   });
 

@@ -17,8 +17,8 @@ import { servePortForwards } from './port-forwards';
 
 const SERVICE_ACCOUNT_MOUNT = new URL('service-account-mount.mjs', import.meta.url).href;
 
-/** NATS listens here on loopback, so its pod declares no such port. */
-const MONITORING_PORT = 8222;
+/** NATS listens on its monitoring and leaf node ports on loopback, so its pod does not declare them. */
+const UNDECLARED_PORTS = [{ containerPort: 8222 }, { containerPort: 7422 }];
 
 export type Pod = Awaited<ReturnType<Kubelet['start']>>;
 
@@ -125,7 +125,7 @@ export class Kubelet {
     }
     if (spec.automountServiceAccountToken !== false) Object.assign(env, await this.credentials(workload, dir));
 
-    const { httpGet, exec } = container.readinessProbe;
+    const { httpGet, exec } = container.readinessProbe ?? {};
     const [{ containerPort }] = container.ports;
     const port = await this.port(name, containerPort);
     const args = container.args.map((arg) => ({ '0.0.0.0': LOOPBACK, [containerPort]: `${port}` })[arg] ?? local(arg));
@@ -133,12 +133,13 @@ export class Kubelet {
       name,
       dir,
       env,
-      ...(container.name === 'nats'
+      ...(container.image.startsWith('nats:')
         ? { command: await findProgram('nats-server-2.15'), args }
         : { command: process.execPath, args: ['--import', SERVICE_ACCOUNT_MOUNT, BUNDLE, ...args] }),
       readyWithinMs: Number(process.env.TENURE_TEST_WAIT_MS ?? 60_000),
       ready: async () => {
         if (exec) return execute(exec.command).then(() => true);
+        if (!httpGet) return true;
         const { status, body } = await probe(`http://${LOOPBACK}:${port}${httpGet.path}`);
         if (status !== 200) throw new Error(body);
         return true;
@@ -160,7 +161,7 @@ export class Kubelet {
 
   /** The pod's own ports, and those of the pods that each Service selects. */
   private async addresses(pod: string, containers) {
-    const ports = [...containers.flatMap((container) => container.ports), { containerPort: MONITORING_PORT }];
+    const ports = [...containers.flatMap((container) => container.ports), ...UNDECLARED_PORTS];
     const routes = [LOOPBACK, '0.0.0.0'].flatMap((host) =>
       ports.map(({ containerPort }) => [host, pod, containerPort]),
     );

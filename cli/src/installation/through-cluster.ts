@@ -1,5 +1,5 @@
 import type { V1Pod, V1Secret } from '@kubernetes/client-node';
-import type { BusSession } from '@tenure/bus';
+import { gatewayAt, type BusSession } from '@tenure/bus';
 import { classify, UsageError } from '@tenure/errors';
 import { forwardPort, keyOf, PODS, resource, type KubeReader, type ObjectId, type Raw } from '@tenure/kube';
 import { visitInstallation } from '@tenure/service';
@@ -12,7 +12,7 @@ import { findInstallation, type Installation } from './find';
 import { settingsOf } from './settings';
 
 const SECRETS = resource('v1', 'Secret', 'secrets', 'namespaced');
-const NATS_PORT = 4222;
+const GATEWAY_PORT = 4223;
 const PASS_NATS = 'pass --nats URL, or set NATS_URL';
 
 /** A user of the bundled NATS. The chart's Role of the same name may read its password. */
@@ -73,11 +73,15 @@ async function visit<T>(
     );
   const { data } = await api.get<V1Secret>(SECRETS, { ...id, name: secret });
   const pass = Buffer.from(data?.password ?? '', 'base64').toString();
-  const { metadata } = await natsPod(api, id, pods);
+  const { metadata, spec } = await natsPod(api, id, pods);
+  const outdated = new UsageError(
+    `NATS in pod ${keyOf(metadata)} does not know the login "${login}": the pod is older than that login or its password. An upgrade does not replace a NATS pod that has no volume; see "Move the history" in docs/deploy.md`,
+  );
+  if (!spec?.containers.some(({ name }) => name === 'gateway')) throw outdated;
   const prefix = options.prefix ?? settingsOf(installation, ['bus']).bus.prefix;
 
-  const forward = await forwardPort(client, metadata, NATS_PORT);
-  const address = { label: `pod ${keyOf(metadata)}`, options: () => ({ servers: forward.address, user: login, pass }) };
+  const forward = await forwardPort(client, metadata, GATEWAY_PORT);
+  const address = gatewayAt(`pod ${keyOf(metadata)}`, forward.address, login, pass);
   const advice =
     options.prefix === undefined
       ? `no service has connected to it yet, so see ${command('kubectl', 'get', 'pods', '-n', id.namespace ?? '')}`
@@ -86,10 +90,7 @@ async function visit<T>(
   try {
     return await visitInstallation(address, prefix, (session) => ((loggedIn = true), read(session)), advice);
   } catch (error) {
-    if (loggedIn || !classify(error).is('BusRefused')) throw forward.failure ?? error;
-    throw new UsageError(
-      `NATS in ${address.label} refused the login "${login}": the pod is older than that login or its password. An upgrade does not replace a NATS pod that has no volume; see "Move the history" in docs/deploy.md`,
-    );
+    throw !loggedIn && classify(error).is('BusRefused') ? outdated : (forward.failure ?? error);
   } finally {
     forward.close();
   }

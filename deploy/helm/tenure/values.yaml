@@ -93,6 +93,10 @@ externalNats:
 
 # Who may use `tenure status` and `history`, and who may also `dismiss`, with only a kubeconfig.
 onCall:
+  # For the container `gateway` beside NATS, through which they read.
+  resources:
+    requests: { cpu: 10m, memory: 32Mi }
+    limits: { memory: 128Mi }
   reader:
     subjects: [] # As in a RoleBinding, such as {kind: Group, name: on-call}.
     passwordSecret: '' # As `nats.passwordSecret`, for this login. Each login needs a Secret of its own.

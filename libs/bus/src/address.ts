@@ -8,6 +8,8 @@ export interface BusAddress {
   label: string;
   /** The JetStream domain, if it is not the server's own. */
   domain?: string | undefined;
+  /** False for a login that may make no consumer. It asks for each message, which is slower. */
+  mayConsume?: boolean;
   /** Called for each connection, so that rotated files are read again. */
   options(): NodeConnectionOptions;
 }
@@ -69,3 +71,11 @@ export function parseBusAddress(text: string, env: NodeJS.ProcessEnv = process.e
   options();
   return { label: servers.join(', '), options };
 }
+
+/** The chart's gateway is a leaf node beside NATS, which passes on only the requests that a login may make. */
+export const gatewayAt = (label: string, servers: string, user: string, pass: string): BusAddress => ({
+  label,
+  domain: 'gateway',
+  mayConsume: false,
+  options: () => ({ servers, user, pass }),
+});

@@ -1,7 +1,7 @@
 import type { StreamInfo } from '@nats-io/jetstream';
 import { millis } from '@nats-io/transport-node';
 import type * as z from 'zod';
-import { Follower } from './follower';
+import { readOnce } from './read-once';
 import type { BusSession } from './session';
 import { streamInfo } from './streams';
 
@@ -14,16 +14,13 @@ export async function readRecords<T>(
   schema: z.ZodType<T>,
 ): Promise<{ records: T[]; unreadable: number }> {
   const result = { records: [] as T[], unreadable: 0 };
-  const done = new AbortController();
-  const keep = (message: { json(): unknown }): void => {
+  await readOnce(session, role, `${session.prefix}.${role}.>`, ({ data }) => {
     try {
-      result.records.push(schema.parse(message.json()));
+      result.records.push(schema.parse(JSON.parse(Buffer.from(data).toString())));
     } catch {
       result.unreadable++;
     }
-  };
-  await Follower.start(session, role, `${session.prefix}.${role}.>`, keep, { signal: done.signal });
-  done.abort();
+  });
   return result;
 }
 

@@ -4,6 +4,7 @@ import {
   jetstreamManager,
   type JetStreamClient,
   type JetStreamManager,
+  type MsgRequest,
   type StoredMsg,
 } from '@nats-io/jetstream';
 import { connect, headers, type NatsConnection } from '@nats-io/transport-node';
@@ -45,6 +46,7 @@ export class BusSession {
     readonly client: JetStreamClient,
     readonly manager: JetStreamManager,
     readonly prefix: string,
+    readonly mayConsume: boolean,
     parent: AbortSignal | undefined,
   ) {
     this.subjects = new Subjects(prefix);
@@ -82,6 +84,7 @@ export class BusSession {
       jetstream(connection, { timeout: CALL_TIMEOUT_MS, domain }),
       manager,
       prefix,
+      address.mayConsume ?? true,
       signal,
     );
     void connection
@@ -165,12 +168,15 @@ export class BusSession {
     ).seq;
   }
 
-  async lastMessage(role: StreamRole, subject: string): Promise<StoredMsg | undefined> {
+  async message(role: StreamRole, request: MsgRequest): Promise<StoredMsg | undefined> {
     return (
-      (await this.call('read from NATS', () =>
-        this.manager.streams.getMessage(this.stream(role), { last_by_subj: subject }),
-      )) ?? undefined
+      (await this.call('read from NATS', () => this.manager.streams.getMessage(this.stream(role), request))) ??
+      undefined
     );
+  }
+
+  lastMessage(role: StreamRole, subject: string): Promise<StoredMsg | undefined> {
+    return this.message(role, { last_by_subj: subject });
   }
 
   /**

@@ -2,6 +2,7 @@ import { classify } from '@tenure/errors';
 import { decodeToken, encodeToken } from '@tenure/events';
 import * as z from 'zod';
 import { Follower } from './follower';
+import { readOnce, type Stored } from './read-once';
 import type { BusSession } from './session';
 
 const KEEP_REMOVED_MS = 60_000;
@@ -41,7 +42,7 @@ export class Table<T> implements Counters<T> {
     this.root = `${session.prefix}.state.${name}.`;
   }
 
-  /** `name` may have dots. A reader that passes `readOnly` deletes no old rows. */
+  /** `name` may have dots. A reader that passes `readOnly` sees no later change, and deletes no old rows. */
   static async open<T>(
     session: BusSession,
     name: string,
@@ -49,7 +50,9 @@ export class Table<T> implements Counters<T> {
     { readOnly = false } = {},
   ): Promise<Table<T>> {
     const table = new Table(session, name, schema);
-    await Follower.start(session, 'state', `${table.root}>`, (message) => table.receive(message));
+    const receive = (message: Stored): void => table.receive(message);
+    if (readOnly) await readOnce(session, 'state', `${table.root}>`, receive);
+    else await Follower.start(session, 'state', `${table.root}>`, receive);
     if (!readOnly) session.every(KEEP_REMOVED_MS / 2, () => table.deleteOldRows());
     return table;
   }
@@ -111,7 +114,7 @@ export class Table<T> implements Counters<T> {
     this.session.farewell(this.root + encodeToken(key), encode(undefined));
   }
 
-  private receive({ subject, seq, data }: { subject: string; seq: number; data: Uint8Array }): void {
+  private receive({ subject, seq, data }: Stored): void {
     const key = decodeToken(subject.slice(this.root.length));
     if (seq <= this.version(key)) return;
     try {

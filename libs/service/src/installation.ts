@@ -16,9 +16,7 @@ export async function visitInstallation<T>(
   read: (session: BusSession) => Promise<T>,
   adviceIfEmpty = 'check --nats and --prefix',
 ): Promise<T> {
-  // The chart's on-call logins may subscribe only to this inbox, so they see nothing that is sent to a service.
-  const options = () => ({ ...address.options(), inboxPrefix: '_INBOX.tenure-cli' });
-  const session = await BusSession.open({ ...address, options }, prefix, 'tenure-cli');
+  const session = await BusSession.open(address, prefix, 'tenure-cli');
   try {
     if (!(await streamInfo(session, 'state'))) {
       throw new UsageError(

@@ -1,47 +1,21 @@
 {{- define "tenure.natsConfig" -}}
-{{- $prefix := dig "bus" "prefix" "tenure" .Values.config -}}
-{{- /* Reading a stream takes a consumer. None may be made on the events, whose consumers hold the services' work. */ -}}
-{{- $reads := list (printf "$JS.API.STREAM.MSG.GET.%s_state" $prefix) (printf "$JS.API.CONSUMER.LIST.%s_events" $prefix) "$JS.API.STREAM.INFO.*" -}}
-{{- range $stream := list "state" "audit" "timeline" -}}
-  {{- range list "CREATE" "INFO" "MSG.NEXT" "DELETE" -}}
-    {{- $reads = append $reads (printf "$JS.API.CONSUMER.%s.%s_%s.>" . $prefix $stream) -}}
-  {{- end -}}
-{{- end -}}
-{{- $dismisses := list (printf "%s.state.findings.finalizer.*" $prefix) (printf "%s.timeline.finalizer" $prefix) -}}
-{{- $subjects := dict "reader" $reads "dismisser" (concat $reads $dismisses) -}}
 {{ include "tenure.natsServer" . }}
 http: "127.0.0.1:8222"
-authorization {
-  users: [
-    { user: tenure, password: $QUOTED_PASSWORD }
-    {{- range $login, $_ := include "tenure.logins" . | fromYaml }}
-    {
-      user: {{ $login }}
-      password: $QUOTED_{{ upper $login }}
-      permissions: {
-        subscribe: ["_INBOX.tenure-cli.>"]
-        publish: [
-          {{- range get $subjects $login }}
-          {{ quote . }}
-          {{- end }}
-        ]
-      }
-    }
-    {{- end }}
-  ]
-}
+{{- /* For the gateway. NATS lets no subject under $JS.API cross from a leaf node, so requests come under another. */}}
+leafnodes { listen: "127.0.0.1:7422", no_advertise: true }
+mappings { "$JS.gateway.API.>": "$JS.API.>" }
 {{- end }}
 
 {{/* A held pod from chart 0.1.0 reads this file whenever its container starts, and is probed from outside. */}}
 {{- define "tenure.heldNatsConfig" -}}
 {{ include "tenure.natsServer" . }}
 http: "0.0.0.0:8222"
-authorization { user: tenure, password: $QUOTED_PASSWORD }
 {{- end }}
 
 {{- define "tenure.natsServer" -}}
 server_name: $POD_NAME
 listen: "{{ ternary "127.0.0.1" "0.0.0.0" $.Values.singlePod.enabled }}:4222"
+authorization { user: tenure, password: $QUOTED_PASSWORD }
 jetstream { store_dir: "/data" }
 {{- if gt (int .Values.nats.replicas) 1 }}
 cluster {
@@ -54,7 +28,7 @@ cluster {
 {{- end }}
 {{- end }}
 
-{{- define "tenure.natsContainer" -}}
+{{- define "tenure.natsContainers" -}}
 {{- $nats := .Values.nats -}}
 {{- $name := include "tenure.nameOf" (list . "nats") -}}
 - name: nats
@@ -68,13 +42,6 @@ cluster {
     {{- /* NATS parses a variable's value as configuration, and fails on a bare password such as 4e2x. */}}
     - name: QUOTED_PASSWORD
       value: "'$(NATS_PASSWORD)'"
-    {{- range $login, $secret := include "tenure.logins" . | fromYaml }}
-    - name: {{ upper $login }}
-      valueFrom:
-        secretKeyRef: { name: {{ quote $secret }}, key: password }
-    - name: QUOTED_{{ upper $login }}
-      value: "'$({{ upper $login }})'"
-    {{- end }}
     {{- if gt (int $nats.replicas) 1 }}
     {{- range until (int $nats.replicas) }}
     - name: ROUTE_{{ . }}
@@ -98,6 +65,9 @@ cluster {
     timeoutSeconds: 5
     failureThreshold: 6
   {{- include "tenure.natsRuntime" . | nindent 2 }}
+{{- if include "tenure.logins" . | fromYaml }}
+{{ include "tenure.gatewayContainer" . }}
+{{- end }}
 {{- end }}
 
 {{/* The monitoring port has no login, so it listens on loopback, where only a command in the pod can reach it. */}}
@@ -131,10 +101,22 @@ resources:
   {{- toYaml .Values.nats.resources | nindent 2 }}
 {{ include "tenure.containerSecurity" . }}
 volumeMounts:
-  - { name: {{ ternary "nats-config" "config" $.Values.singlePod.enabled }}, mountPath: /etc/nats, readOnly: true }
+  {{- include "tenure.natsMounts" . | nindent 2 }}
   - { name: data, mountPath: /data }
-  {{- if $.Values.singlePod.enabled }}
-  {{- /* Kubernetes mounts no token over a mount that is already there, so NATS gets none of Tenure's rights. */}}
-  - { name: no-token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true }
-  {{- end }}
+{{- end }}
+
+{{- define "tenure.natsMounts" -}}
+- { name: {{ ternary "nats-config" "config" $.Values.singlePod.enabled }}, mountPath: /etc/nats, readOnly: true }
+{{- if $.Values.singlePod.enabled }}
+{{- /* Kubernetes mounts no token over a mount that is already there, so NATS gets none of Tenure's rights. */}}
+- { name: no-token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true }
+{{- end }}
+{{- end }}
+
+{{/* The files that a pod with NATS reads when it starts. */}}
+{{- define "tenure.natsFiles" -}}
+server.conf: |
+  {{- include "tenure.natsConfig" . | nindent 2 }}
+gateway.conf: |
+  {{- include "tenure.gatewayConfig" . | nindent 2 }}
 {{- end }}

@@ -18,8 +18,7 @@ kind: ConfigMap
 metadata:
   {{- include "tenure.metadata" $this | nindent 2 }}
 data:
-  server.conf: |
-    {{- include "tenure.natsConfig" . | nindent 4 }}
+  {{- include "tenure.natsFiles" . | nindent 2 }}
   {{- if $storage.held }}
   nats.conf: |
     {{- include "tenure.heldNatsConfig" . | nindent 4 }}
@@ -85,7 +84,7 @@ spec:
       labels:
         {{- include "tenure.selector" $this | nindent 8 }}
       annotations:
-        checksum/config: {{ include "tenure.checksum" (list $ (include "tenure.natsConfig" $)) }}
+        checksum/config: {{ include "tenure.checksum" (list $ (include "tenure.natsFiles" $)) }}
     spec:
       automountServiceAccountToken: false
       {{- include "tenure.pod" (append $this $nats) | nindent 6 }}
@@ -94,7 +93,7 @@ spec:
         {{- include "tenure.natsRestore" . | nindent 8 }}
       {{- end }}
       containers:
-        {{- include "tenure.natsContainer" . | nindent 8 }}
+        {{- include "tenure.natsContainers" . | nindent 8 }}
       volumes:
         - name: config
           configMap: { name: {{ $name }} }

@@ -35,7 +35,7 @@ spec:
       labels:
         {{- toYaml (merge (include "tenure.labels" $this | fromYaml) $service.podLabels) | nindent 8 }}
       annotations:
-        checksum/config: {{ include "tenure.checksum" (list $ (print (include "tenure.config" $) (ternary (include "tenure.natsConfig" $) "" $withNats))) }}
+        checksum/config: {{ include "tenure.checksum" (list $ (print (include "tenure.config" $) (ternary (include "tenure.natsFiles" $) "" $withNats))) }}
         {{- with $service.podAnnotations }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
@@ -103,7 +103,7 @@ spec:
             - { name: nats, mountPath: /etc/nats-client, readOnly: true }
             {{- end }}
         {{- if $withNats }}
-        {{- include "tenure.natsContainer" $ | nindent 8 }}
+        {{- include "tenure.natsContainers" $ | nindent 8 }}
         {{- end }}
       volumes:
         - name: config
