@@ -28,6 +28,9 @@ accounts {
       {{- range $reads }}
       { service: { account: tenure, subject: {{ quote . }} } }
       {{- end }}
+      {{- if eq $login "dismisser" }}
+      { service: { account: tenure, subject: "{{ $prefix }}.state.findings.finalizer.*" } }
+      {{- end }}
     ]
   }
   {{- end }}
