@@ -56,7 +56,7 @@ beforeAll(
 it(
   'starts with no restart, and heals the four incidents, reaching Temporal by its Service name',
   sandbox.explained(async () => {
-    await release.expectNoRestart(9);
+    await release.expectNoRestart(10);
     await strikeAndHeal(incidents);
     await eventually(async () => expectAllFourRepairs(await release.exec('watcher', 'history')));
     expect(release.refusals()).toEqual([]);

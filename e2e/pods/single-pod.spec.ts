@@ -17,7 +17,7 @@ it(
       release.deploy(CURRENT, { mode: 'enforce', singlePod: { enabled: true }, ...ON_CALL }),
     ]);
     expect(await release.pods()).toHaveLength(1);
-    await release.expectNoRestart(2);
+    await release.expectNoRestart(3);
 
     await strikeAndHeal(incidents);
     await eventually(async () => expectAllFourRepairs(await release.onCall('history')));

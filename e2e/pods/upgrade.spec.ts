@@ -1,6 +1,4 @@
-import { readFileSync } from 'node:fs';
-import { dirname } from 'node:path';
-import { claim, eventually, findPrograms, namespace, ROOT, run } from '../support';
+import { claim, eventually, namespace } from '../support';
 import { Churn, PROMPT } from './support/churn';
 import { expectAllFourRepairs, expectKept, type History } from './support/history';
 import { useNode } from './support/node';
@@ -43,14 +41,7 @@ it(
     const before = await history();
     expect(await release.monitoringSeenByTenant()).toContain('tenure_audit');
 
-    const [, steps] = /### Move the history\n[^]*?```sh\n([^]*?)```/.exec(
-      readFileSync(`${ROOT}docs/deploy.md`, 'utf8'),
-    );
-    const { dir } = sandbox.cluster.scratch;
-    const tools = Object.values(await findPrograms(['helm', 'kubectl'])).map((path) => dirname(path));
-    const env = { KUBECONFIG: sandbox.kubeconfig, HOME: dir, PATH: [...tools, process.env.PATH].join(':') };
-    const script = `ln -s "$0deploy" .\n${steps}`;
-    expect(await run('sh', ['-ec', script, ROOT], { cwd: dir, env })).toMatchObject({ code: 0 });
+    await release.moveHistory('statefulset/tenure-nats');
 
     expectKept(before, await eventually(() => release.onCall('history', '--limit=10000'), { interval: 1000 }));
     expect(await sandbox.read(claim(HOME, 'data-tenure-nats-0'))).toMatchObject({ status: { phase: 'Bound' } });

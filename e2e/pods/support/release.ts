@@ -1,5 +1,16 @@
-import { join } from 'node:path';
-import { BUSYBOX_IMAGE, eventually, findProgram, namespace, uniqueName, type NodeOptions } from '../../support';
+import { readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import {
+  BUSYBOX_IMAGE,
+  eventually,
+  findProgram,
+  findPrograms,
+  namespace,
+  ROOT,
+  run,
+  uniqueName,
+  type NodeOptions,
+} from '../../support';
 import { CHART, helm } from '../../support/helm';
 import type { NodeSandbox } from './node';
 
@@ -53,6 +64,18 @@ export class Release {
     const image = { repository: 'localhost/tenure', tag };
     const env = { KUBECONFIG: this.sandbox.kubeconfig };
     return (await helm(args, { image, ...values }, env, 200_000)).stdout;
+  }
+
+  /** Runs the manual's steps, with the one of its workloads that has this name. */
+  async moveHistory(workload: string) {
+    const manual = readFileSync(`${ROOT}docs/deploy.md`, 'utf8');
+    const [, choices, steps] = /### Move the history\n[^]*?```sh\n(.*)\n([^]*?)```/.exec(manual);
+    expect(choices).toContain(`nats=${workload}`);
+    const { dir } = this.sandbox.cluster.scratch;
+    const tools = Object.values(await findPrograms(['helm', 'kubectl'])).map((path) => dirname(path));
+    const env = { KUBECONFIG: this.sandbox.kubeconfig, HOME: dir, PATH: [...tools, process.env.PATH].join(':') };
+    const script = `ln -s "$0deploy" .\nnats=${workload}\n${steps}`;
+    expect(await run('sh', ['-ec', script, ROOT], { cwd: dir, env, timeout: 200_000 })).toMatchObject({ code: 0 });
   }
 
   /** Its Pods, or those of one component, such as `watcher` or `nats`. */

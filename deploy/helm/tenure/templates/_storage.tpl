@@ -3,6 +3,13 @@
 {{- if lookup "v1" "Namespace" "" "kube-system" }}true{{ end -}}
 {{- end -}}
 
+{{/* The workload in the cluster that runs the bundled NATS, as JSON. It is empty if there is none. */}}
+{{- define "tenure.runningNats" -}}
+{{- $single := .Values.singlePod.enabled -}}
+{{- $name := include "tenure.nameOf" (list . (ternary "all" "nats" $single)) -}}
+{{- lookup "apps/v1" (ternary "Deployment" "StatefulSet" $single) .Release.Namespace $name | toJson -}}
+{{- end -}}
+
 {{/*
 Where the bundled NATS keeps its data, and whether an upgrade may replace its pods. It gives:
   volume:  `claim` for a claim that the chart makes, `templates` for the StatefulSet's claim templates, or `none`
@@ -20,28 +27,32 @@ is right both for a new install and for an upgrade that cannot see the cluster.
 {{- $single := .Values.singlePod.enabled -}}
 {{- $oneNode := eq (int $nats.replicas) 1 -}}
 
-{{- $running := ternary dict (lookup "apps/v1" "StatefulSet" .Release.Namespace $name) $single -}}
+{{- $running := include "tenure.runningNats" . | fromJson -}}
 {{- $hasTemplates := not (empty (dig "spec" "volumeClaimTemplates" list $running)) -}}
 {{- $hasNoVolume := false -}}
 {{- range dig "spec" "template" "spec" "volumes" list $running -}}
   {{- if and (eq .name "data") (hasKey . "emptyDir") }}{{ $hasNoVolume = true }}{{ end -}}
 {{- end -}}
 
-{{- /* A pod must be replaced if the services are about to get another password, or to expect other peers. */ -}}
 {{- $held := false -}}
-{{- if $hasNoVolume -}}
+{{- if $single -}}
+  {{- /* `false` accepts the loss, unless it is only the default of chart 0.1.0, which had no `alwaysRestart`. */ -}}
+  {{- $optedOut := and (eq $wanted "false") (hasKey $nats "alwaysRestart") -}}
+  {{- $held = and $hasNoVolume (gt (int $running.spec.replicas) 0) (not $optedOut) -}}
+{{- else if $hasNoVolume -}}
+  {{- /* A pod must be replaced if the services are about to get another password, or to expect other peers. */ -}}
   {{- range (first $running.spec.template.spec.containers).env -}}
     {{- if eq .name "NATS_PASSWORD" }}{{ $held = eq .valueFrom.secretKeyRef.name ($nats.passwordSecret | default $name) }}{{ end -}}
   {{- end -}}
   {{- $held = and $held (has (int $running.spec.replicas) (list 0 (int $nats.replicas))) -}}
-{{- else if not (or $online $single) -}}
+{{- else if not $online -}}
   {{- $held = not (empty $nats.passwordSecret) -}}
 {{- end -}}
-{{- $held = and $held (ne $wanted "true") (not $nats.alwaysRestart) -}}
+{{- $held = and $held (or $single (ne $wanted "true")) (not $nats.alwaysRestart) -}}
 
 {{- $noClass := false -}}
 {{- $volume := ternary "claim" "templates" $oneNode -}}
-{{- if eq $wanted "false" -}}
+{{- if or (eq $wanted "false") (and $single $held) -}}
   {{- $volume = "none" -}}
 {{- else if $hasTemplates -}}
   {{- $volume = "templates" -}}
@@ -61,6 +72,32 @@ is right both for a new install and for an upgrade that cannot see the cluster.
   {{- fail (printf "Kubernetes cannot make this change to the volumes of NATS in place. Run `kubectl -n %s delete statefulset %s`, and upgrade again. To keep the history, first read \"Move the history\" in docs/deploy.md." .Release.Namespace $name) -}}
 {{- end -}}
 {{- toYaml (dict "volume" $volume "held" $held "noClass" $noClass) -}}
+{{- end -}}
+
+{{/*
+Takes (list $ SERVICES). The pod template of a held single pod, which is the one that runs now. The services share that
+pod, so they cannot get new settings. An upgrade that seemed to turn repairs off, and did not, would be worse than one
+that fails.
+*/}}
+{{- define "tenure.heldPod" -}}
+{{- $root := first . -}}
+{{- $template := (include "tenure.runningNats" $root | fromJson).spec.template -}}
+{{- $container := first $template.spec.containers -}}
+{{- $files := lookup "v1" "ConfigMap" $root.Release.Namespace (include "tenure.name" $root) -}}
+{{- $changes := list -}}
+{{- if not (deepEqual (dig "data" "tenure.yaml" "" $files | fromYaml) (include "tenure.config" $root | fromYaml)) -}}
+  {{- $changes = append $changes "a mode or a setting" -}}
+{{- end -}}
+{{- if not (hasPrefix (printf "run %s --" (join " " (last .))) (join " " $container.args)) -}}
+  {{- $changes = append $changes "which services run" -}}
+{{- end -}}
+{{- if not (has (include "tenure.natsPasswordVariable" $root | fromYamlArray | first) $container.env) -}}
+  {{- $changes = append $changes "nats.passwordSecret" -}}
+{{- end -}}
+{{- with $changes -}}
+  {{- fail (printf "This upgrade changes %s, so the pod must be replaced. The pod has no volume, so that would empty the history. Nothing was changed. To keep the history, first follow \"Move the history\" in docs/deploy.md. To give it up, set nats.alwaysRestart=true. To stop every repair now, run `kubectl annotate namespace %s tenure.dev/paused=true --overwrite`." (join " and " .) $root.Release.Namespace) -}}
+{{- end -}}
+{{- toYaml $template -}}
 {{- end -}}
 
 {{- define "tenure.canGetVolume" -}}

@@ -31,6 +31,9 @@ spec:
     matchLabels:
       {{- include "tenure.selector" $this | nindent 6 }}
   template:
+    {{- if and $withNats (include "tenure.storage" $ | fromYaml).held }}
+    {{- include "tenure.heldPod" (list $ $service.runs) | nindent 4 }}
+    {{- else }}
     metadata:
       labels:
         {{- toYaml (merge (include "tenure.labels" $this | fromYaml) $service.podLabels) | nindent 8 }}
@@ -124,6 +127,7 @@ spec:
               - { key: {{ quote $key }}, path: {{ $part }} }
               {{- end }}
         {{- end }}
+    {{- end }}
 ---
 {{ include "tenure.disruptionBudget" $this }}
 {{- end }}
