@@ -59,7 +59,7 @@ describe('values', () => {
     ],
   ])('refuses %j', (values, why) => expect(render(values)).rejects.toThrow(why));
 
-  it('has the schema and the followed kinds of today's settings and catalogue; if not, run `npm run chart:schema`', () => {
+  it('has the schema and the followed kinds of the current settings and catalogue; if not, run `npm run chart:schema`', () => {
     for (const [name, contents] of Object.entries(generatedFiles(CHART)))
       expect(JSON.parse(readFileSync(`${CHART}/${name}`, 'utf8'))).toEqual(contents);
   });

@@ -1,4 +1,5 @@
 import { connect } from '@nats-io/transport-node';
+import { followedShards, ledgerShards } from '@tenure/ledger';
 import {
   claim,
   clusterSecret,
@@ -24,6 +25,7 @@ import { Kubelet, type Pod } from '../support/kubelet';
 
 const HOME = 'tenure-system';
 const OURS = /^system:serviceaccount:tenure-system:/;
+const LEDGER_NAMES = [ledgerShards, followedShards].flatMap((of) => of({ namespace: HOME, prefix: 'tenure' }).names);
 const onCall = {
   reader: { subjects: [{ kind: 'User', name: 'reads' }] },
   dismisser: {
@@ -175,6 +177,7 @@ it('takes one release from installation, through observe and enforce mode, to re
     expect(sandbox.writes()).toEqual([]);
 
     expect(await writesIn(HOME)).toEqual([
+      ...['create', 'patch'].map((verb) => `finalizer: ${verb} configmaps ${LEDGER_NAMES.join(' ')}`),
       'watcher: create leases tenure-watcher',
       'watcher: patch leases tenure-watcher',
     ]);
@@ -234,7 +237,7 @@ it('takes one release from installation, through observe and enforce mode, to re
     expect(refused).toMatchObject({ code: 2, stderr: expect.stringContaining('onCall.dismisser.subjects') });
     expect(stranger).toMatchObject({ code: 2, stderr: expect.stringContaining('onCall.reader.subjects') });
     expect(await as('dismisses', ...dismiss)).toMatchObject({ code: 0, stderr: '' });
-    expect(await reasons()).not.toContain('ExternalResourceLeft');
+    await eventually(async () => expect(await reasons()).not.toContain('ExternalResourceLeft'));
   });
 
   await step('gives on call no other Secret, and no exec', async () => {
@@ -246,7 +249,7 @@ it('takes one release from installation, through observe and enforce mode, to re
         .sort();
     expect(await rightsOf('reads')).toEqual([
       'clusterroles.rbac.authorization.k8s.io [list]',
-      'configmaps [tenure] [get]',
+      ...['-ledger-0', '-ledger-1', '-ledger-2', '-ledger-3', ''].map((end) => `configmaps [tenure${end}] [get]`),
       'pods [list]',
       'pods/portforward [tenure-nats-0] [get create]',
       'secrets [tenure-reader] [get]',

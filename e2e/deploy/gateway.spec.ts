@@ -6,8 +6,7 @@ import { render } from '../support/helm';
 import { Kubelet, type Pod } from '../support/kubelet';
 
 const ROLES = ['events', 'state', 'audit', 'timeline'] as const;
-const STORED_SUBJECTS = [...ROLES.map((role) => `tenure.${role}.x`), 'tenure.timeline.finalizer'];
-const LOGINS = ['reader', 'dismisser'];
+const STORED_SUBJECTS = [...ROLES.map((role) => `tenure.${role}.x`), 'tenure.state.ledger.x'];
 
 /** Requests that NATS answers, and that make it deliver messages to `target`. */
 const requestsFor = (target: string): [string, object][] => [
@@ -21,7 +20,7 @@ const requestsFor = (target: string): [string, object][] => [
   ['STREAM.PURGE.tenure_audit', {}],
 ];
 
-describe.each([1, 3])('the on-call logins to a NATS of %i', (replicas) => {
+describe.each([1, 3])('the on-call login to a NATS of %i', (replicas) => {
   let kubelet: Kubelet;
   let pod: Pod;
   let service: BusSession;
@@ -55,10 +54,10 @@ describe.each([1, 3])('the on-call logins to a NATS of %i', (replicas) => {
     await kubelet.stop();
   });
 
-  it.each(LOGINS)('let the %s store nothing, whether by publishing, a reply subject or a consumer', async (user) => {
+  it('can store nothing, whether by publishing, a reply subject or a consumer', async () => {
     const before = await streams();
     const ports = [4222, 4223].map(async (port) =>
-      connect({ servers: await pod.address(port), user, pass: passwordOf(user) }).catch(() => []),
+      connect({ servers: await pod.address(port), user: 'reader', pass: passwordOf('reader') }).catch(() => []),
     );
     const clients = (await Promise.all(ports)).flat();
     expect(clients).toHaveLength(1);
@@ -86,7 +85,7 @@ describe.each([1, 3])('the on-call logins to a NATS of %i', (replicas) => {
     expect(answers).toBe(4 * STORED_SUBJECTS.length);
   });
 
-  it('read every record in order, and more rows than one ordinary message could list', async () => {
+  it('reads every record in order, and more rows than one ordinary message could list', async () => {
     const numbers = Array.from({ length: 2500 }, (_, index) => index);
     const table = await Table.open(service, 'rows', z.number());
     await Promise.all(numbers.map((each) => table.put(`${each}`.padStart(500, 'x'), each)));

@@ -99,7 +99,7 @@ externalNats:
   secret: ''
   keys: {} # Any of user, password, token, creds, ca, cert and key. For example {creds: tenure.creds, ca: ca.crt}.
 
-# Who may use `tenure status` and `history`, and who may also `dismiss`, with only a kubeconfig.
+# Who may use `tenure status`, `history` and `leaks`, and who may also `dismiss`, with only a kubeconfig.
 onCall:
   # For the container `gateway` beside NATS, through which they read.
   resources:
@@ -107,10 +107,9 @@ onCall:
     limits: { memory: 128Mi }
   reader:
     subjects: [] # As in a RoleBinding, such as {kind: Group, name: on-call}.
-    passwordSecret: '' # As `nats.passwordSecret`, for this login. Each login needs a Secret of its own.
+    passwordSecret: '' # As `nats.passwordSecret`, for their login. It needs a Secret of its own.
   dismisser:
     subjects: []
-    passwordSecret: ''
 
 # Lets only Tenure's pods reach the bundled NATS. Egress stays open.
 networkPolicy:

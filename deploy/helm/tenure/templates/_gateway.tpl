@@ -1,14 +1,14 @@
 {{/*
-The gateway is a second NATS server, with no store, through which the on-call logins read Tenure's streams.
+The gateway is a second NATS server, with no store, through which the on-call login reads Tenure's streams.
 
 NATS sends an answer to whatever subject the client names, and checks no permission for that. A login in the streams'
-own account could therefore have answers stored in them. So each login has an account of its own, where its answers
-stay. These accounts cannot be on the first server: the streams are in the global account, which loses JetStream as soon
+own account could therefore have answers stored in them. So the login has an account of its own, where its answers
+stay. That account cannot be on the first server: the streams are in the global account, which loses JetStream as soon
 as its server has any other account.
 */}}
 {{- define "tenure.gatewayConfig" -}}
 {{- $prefix := dig "bus" "prefix" "tenure" .Values.config -}}
-{{- /* No login may make a consumer, because a consumer delivers within the streams' account. */ -}}
+{{- /* The login may make no consumer, because a consumer delivers within the streams' account. */ -}}
 {{- $reads := list "$JS.gateway.API.STREAM.INFO.*" (printf "$JS.gateway.API.CONSUMER.LIST.%s_events" $prefix) -}}
 {{- range list "state" "audit" "timeline" -}}
   {{- $reads = append $reads (printf "$JS.gateway.API.STREAM.MSG.GET.%s_%s" $prefix .) -}}
@@ -21,15 +21,12 @@ accounts {
   tenure {
     exports: [{ service: ">" }]
   }
-  {{- range $login, $_ := include "tenure.logins" . | fromYaml }}
-  {{ $login }} {
-    users: [{ user: {{ $login }}, password: $QUOTED_{{ upper $login }} }]
+  {{- if include "tenure.readerSecret" . }}
+  reader {
+    users: [{ user: reader, password: $QUOTED_READER }]
     imports: [
       {{- range $reads }}
       { service: { account: tenure, subject: {{ quote . }} } }
-      {{- end }}
-      {{- if eq $login "dismisser" }}
-      { service: { account: tenure, subject: "{{ $prefix }}.state.findings.finalizer.*" } }
       {{- end }}
     ]
   }
@@ -46,13 +43,11 @@ accounts {
     {{- include "tenure.natsPasswordVariable" . | nindent 4 }}
     - name: STORE_URL
       value: "'nats://tenure:$(NATS_PASSWORD)@127.0.0.1:7422'"
-    {{- range $login, $secret := include "tenure.logins" . | fromYaml }}
-    - name: {{ upper $login }}
+    - name: READER
       valueFrom:
-        secretKeyRef: { name: {{ quote $secret }}, key: password }
-    - name: QUOTED_{{ upper $login }}
-      value: "'$({{ upper $login }})'"
-    {{- end }}
+        secretKeyRef: { name: {{ include "tenure.readerSecret" . | quote }}, key: password }
+    - name: QUOTED_READER
+      value: "'$(READER)'"
   ports:
     - { name: gateway, containerPort: 4223 }
   resources:

@@ -65,7 +65,7 @@ cluster {
     timeoutSeconds: 5
     failureThreshold: 6
   {{- include "tenure.natsRuntime" . | nindent 2 }}
-{{- if include "tenure.logins" . | fromYaml }}
+{{- if include "tenure.readerSecret" . }}
 {{ include "tenure.gatewayContainer" . }}
 {{- end }}
 {{- end }}

@@ -81,21 +81,21 @@ template of one rendering sees the same one.
 {{- end -}}
 
 {{/*
-The Secret of each on-call login to the bundled NATS. Away from a cluster, a generated password would change with each
-rendering, so whoever avoids that with `nats.passwordSecret` gets only the logins that they supply too.
+The Secret of the on-call login to the bundled NATS, or nothing if there is no such login. Away from a cluster, a
+generated password would change with each rendering, so whoever avoids that with `nats.passwordSecret` must supply this
+one too.
 */}}
-{{- define "tenure.logins" -}}
-{{- $logins := dict -}}
-{{- $generates := or (not .Values.nats.passwordSecret) (include "tenure.online" .) -}}
-{{- range ternary (list "reader" "dismisser") list (empty .Values.externalNats.url) -}}
-  {{- $supplied := dig . "passwordSecret" "" ($.Values.onCall | default dict) -}}
-  {{- if or $supplied $generates }}{{ $_ := set $logins . ($supplied | default (include "tenure.nameOf" (list $ .))) }}{{ end -}}
+{{- define "tenure.readerSecret" -}}
+{{- if not .Values.externalNats.url -}}
+  {{- $secret := dig "reader" "passwordSecret" "" (.Values.onCall | default dict) -}}
+  {{- if or (not .Values.nats.passwordSecret) (include "tenure.online" .) -}}
+    {{- $secret = $secret | default (include "tenure.nameOf" (list . "reader")) -}}
+  {{- end -}}
+  {{- if eq $secret (.Values.nats.passwordSecret | default (include "tenure.nameOf" (list . "nats"))) -}}
+    {{- fail "each passwordSecret must name a different Secret, or whoever may read one login would have the other" -}}
+  {{- end -}}
+  {{- $secret -}}
 {{- end -}}
-{{- $secrets := append (values $logins) (.Values.nats.passwordSecret | default (include "tenure.nameOf" (list . "nats"))) -}}
-{{- if ne (len $secrets) (len (uniq $secrets)) -}}
-  {{- fail "each passwordSecret must name a different Secret, or whoever may read one login would have the others" -}}
-{{- end -}}
-{{- toYaml $logins -}}
 {{- end -}}
 
 {{- define "tenure.natsPasswordVariable" -}}

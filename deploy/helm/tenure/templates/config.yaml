@@ -9,10 +9,12 @@ metadata:
 data:
   tenure.yaml: |
     {{- $config | nindent 4 }}
-  {{- /* Tells `tenure status` where NATS runs, and which Secrets hold its logins. */}}
+  {{- /* Tells `tenure status` where NATS runs, and which Secret holds its login. */}}
   {{- if not .Values.externalNats.url }}
   {{- $pods := include "tenure.selector" (list $ (ternary "all" "nats" .Values.singlePod.enabled)) | fromYaml }}
-  on-call.json: {{ dict "pods" $pods "secrets" (include "tenure.logins" . | fromYaml) | toJson | quote }}
+  {{- $secrets := dict }}
+  {{- with include "tenure.readerSecret" . }}{{ $_ := set $secrets "reader" . }}{{ end }}
+  on-call.json: {{ dict "pods" $pods "secrets" $secrets | toJson | quote }}
   {{- else }}
   on-call.json: '{"external":true}'
   {{- end }}

@@ -1,6 +1,6 @@
-{{- /* What `tenure status`, `history` and `dismiss` need in order to reach this release through a kubeconfig. */}}
+{{- /* What `tenure status`, `history`, `leaks` and `dismiss` need in order to reach this release through a kubeconfig. */}}
 {{- $onCall := .Values.onCall | default dict }}
-{{- $logins := include "tenure.logins" . | fromYaml }}
+{{- $secret := include "tenure.readerSecret" . }}
 {{- $subjects := dict "reader" ($onCall.reader).subjects "dismisser" ($onCall.dismisser).subjects }}
 {{- /* A RoleBinding may leave out a ServiceAccount's namespace, but a ClusterRoleBinding may not. */}}
 {{- range concat ($subjects.reader | default list) ($subjects.dismisser | default list) }}
@@ -8,20 +8,22 @@
 {{- end }}
 {{- /* Whoever may dismiss may also read. */}}
 {{- $_ := set $subjects "reader" (concat ($subjects.reader | default list) ($subjects.dismisser | default list) | uniq) }}
-{{- range $login := list "reader" "dismisser" }}
-{{- $this := list $ $login }}
-{{- $secret := get $logins $login }}
-{{- if or $secret (eq $login "reader") }}
+{{- $ledger := include "tenure.shards" (list $ "ledger" 4) }}
+{{- range $role := list "reader" "dismisser" }}
+{{- $this := list $ $role }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   {{- include "tenure.metadata" $this | nindent 2 }}
 rules:
-  {{- if eq $login "reader" }}
+  {{- if eq $role "dismisser" }}
+  - { apiGroups: [''], resources: [configmaps], resourceNames: ['{{ $ledger }}'], verbs: [get, patch] }
+  {{- else }}
   - { apiGroups: [''], resources: [configmaps], resourceNames: [{{ include "tenure.name" $ | quote }}], verbs: [get] }
+  - { apiGroups: [''], resources: [configmaps], resourceNames: ['{{ $ledger }}'], verbs: [get] }
   {{- end }}
-  {{- if and $secret (eq $login "reader") }}
+  {{- if and $secret (eq $role "reader") }}
   - { apiGroups: [''], resources: [pods], verbs: [list] }
   - apiGroups: ['']
     resources: [pods/portforward]
@@ -34,11 +36,9 @@ rules:
       - {{ include "tenure.nameOf" (list $ "nats") }}-{{ . }}
       {{- end }}
     {{- end }}
+  - { apiGroups: [''], resources: [secrets], resourceNames: [{{ quote $secret }}], verbs: [get] }
   {{- end }}
-  {{- with $secret }}
-  - { apiGroups: [''], resources: [secrets], resourceNames: [{{ quote . }}], verbs: [get] }
-  {{- end }}
-{{- with get $subjects $login }}
+{{- with get $subjects $role }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -49,15 +49,14 @@ subjects:
   {{- toYaml . | nindent 2 }}
 {{- end }}
 {{- end }}
-{{- if and $secret (not (dig $login "passwordSecret" "" $onCall)) }}
+{{- if and $secret (not ($onCall.reader).passwordSecret) }}
 ---
 apiVersion: v1
 kind: Secret
 metadata:
-  {{- include "tenure.metadata" $this | nindent 2 }}
+  {{- include "tenure.metadata" (list $ "reader") | nindent 2 }}
 data:
-  password: {{ include "tenure.password" $this | b64enc | quote }}
-{{- end }}
+  password: {{ include "tenure.password" (list $ "reader") | b64enc | quote }}
 {{- end }}
 
 {{- /* The command finds a release by the name of its watcher's ClusterRole, because no tenant can make one. */}}
