@@ -41,6 +41,7 @@ describe('values', () => {
     [{ config: { stuckAfter: '19d25h' } }, /config.stuckAfter must be at most 20d/],
     [{ config: { watch: { relistInterval: '999ms' } } }, /relistInterval must be at least 1s/],
     [{ nats: { passwordSecret: 'mine' }, onCall: { reader: { passwordSecret: 'mine' } } }, /a different Secret/],
+    [{ prometheusRule: { alsoPageOn: ['NamespaceStuk'] } }, /alsoPageOn.0.*NamespaceStuck/s],
     [{ nats: { replicas: 2 } }, /replicas/],
     [{ image: { digest: 'latest' } }, /digest/],
     [{ externalNats: { url: 'nats://nats', secret: 'mine' } }, /externalNats.keys/],
@@ -55,6 +56,9 @@ describe('values', () => {
       /cannot be autoscaled/,
     ],
   ])('refuses %j', (values, why) => expect(render(values)).rejects.toThrow(why));
+
+  it('refuses a dot in the name of a release', () =>
+    expect(helm(['template', 'a.b', CHART])).rejects.toThrow('Choose a name without dots'));
 
   it('has the schema of the current settings; if not, run `npm run chart:schema`', () => {
     for (const [name, contents] of Object.entries(generatedFiles(CHART)))

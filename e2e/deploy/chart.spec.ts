@@ -224,12 +224,13 @@ it('takes one release from installation, through observe and enforce mode, to re
 
     const dismiss = ['dismiss', 'TemporalNamespace/left', '-n', 'workflows'];
     const [shown, history, refused, stranger] = await Promise.all([
-      as('reads', 'status'),
+      as('reads', 'status', `--installation=${HOME}`),
       as('reads', 'history', '-n', 'workflows'),
       as('reads', ...dismiss),
       as('stranger', 'history'),
     ]);
     expect(shown).toMatchObject({ code: 0, stdout: expect.stringContaining('ExternalResourceLeft') });
+    expect(shown.stdout).toContain(`Add --installation ${HOME} to each tenure command`);
     expect(history.stdout).toMatch(/opened +ExternalResourceLeft/);
     expect(refused).toMatchObject({ code: 2, stderr: expect.stringContaining('onCall.dismisser.subjects') });
     expect(stranger).toMatchObject({ code: 2, stderr: expect.stringContaining('onCall.reader.subjects') });

@@ -13,7 +13,7 @@ import { Namespaces } from '@tenure/events';
 import { next, type NextStep } from '@tenure/findings';
 import { command } from '@tenure/text';
 import type { ClusterOptions, InstallationChoice } from '../options';
-import { clusterFlags } from '../output/same-cluster';
+import { clusterFlags, installationFlags } from '../output/same-cluster';
 import type { Config } from '../registry';
 
 /** What `explain` says of a live namespace: the same forecast on which `teardown` acts. */
@@ -42,9 +42,8 @@ export class Preview {
   advice(options: ClusterOptions & InstallationChoice): NextStep[] {
     const { name, config, forecast } = this;
     if (!forecast || refusalByName(name, config)) return [];
-    const installation = options.installation === undefined ? [] : ['--installation', options.installation];
     const teardown = (...flags: string[]): string =>
-      command('tenure', 'teardown', name, ...flags, ...installation, ...clusterFlags(options));
+      command('tenure', 'teardown', name, ...flags, ...installationFlags(options), ...clusterFlags(options));
     return objections(forecast, {}).reasons.length > 0
       ? [next.reads('A teardown would be refused. See why.', teardown('--dry-run'))]
       : [next.destroys('Delete the namespace in a safe order.', teardown())];

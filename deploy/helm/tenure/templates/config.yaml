@@ -1,5 +1,8 @@
 {{- include "tenure.checkDurations" . }}
 {{- include "tenure.checkPatches" . }}
+{{- if contains "." (include "tenure.name" .) }}
+{{- fail (printf "The release's name %q becomes part of a Service's name, which cannot contain a dot. Choose a name without dots." .Release.Name) }}
+{{- end }}
 {{- $config := include "tenure.config" . }}
 {{- if gt (len $config) 262144 }}{{ fail "config is over Tenure's limit of 256 KiB" }}{{ end }}
 apiVersion: v1
