@@ -93,7 +93,9 @@ export class Kubelet {
     const mounts = container.volumeMounts.map((mount) => {
       const volume = spec.volumes.find((each) => each.name === mount.name);
       const claim = volume ? volume.persistentVolumeClaim?.claimName : `${mount.name}-${name}`;
-      const folder = claim ? this.scratch.path(`claim-${claim}`) : join(podDir, `volume-${mount.name}`);
+      // A file is rewritten for one container's mounts, so each container needs its own copy.
+      const home = volume?.emptyDir ? podDir : dir;
+      const folder = claim ? this.scratch.path(`claim-${claim}`) : join(home, `volume-${mount.name}`);
       return { path: mount.mountPath, folder, files: this.filesOf(volume ?? {}) };
     });
     const replacements = [...(await this.addresses(name, spec.containers)), ...mounts.map((m) => [m.path, m.folder])];

@@ -14,7 +14,7 @@ import {
 } from '@tenure/findings';
 import { counted, sentences, someOf } from '@tenure/text';
 import type { SettingsFrom } from '../connect';
-import type { ClusterOptions, FormatOptions } from '../options';
+import type { ClusterOptions, FormatOptions, InstallationChoice } from '../options';
 import { registry } from '../registry';
 import { entriesOf } from './entries';
 import type { Entry, Page } from './page';
@@ -24,7 +24,9 @@ import { sameClusterNote } from './same-cluster';
 const MOST_REFUSALS = 3;
 
 export type Heading = Pick<Page, 'command' | 'cluster' | 'generatedAt'> & { settingsFrom?: SettingsFrom | undefined };
-type Choices = Partial<Omit<FormatOptions, 'reason'>> & ClusterOptions & { reason?: string[] | undefined };
+type Choices = Partial<Omit<FormatOptions, 'reason'>> &
+  ClusterOptions &
+  InstallationChoice & { reason?: string[] | undefined };
 
 export const headingOf = (commandName: string, cluster: string, settingsFrom?: SettingsFrom): Heading => ({
   command: `tenure ${commandName}`,
