@@ -44,6 +44,7 @@ describe('values', () => {
     [{ nats: { passwordSecret: 'mine' }, onCall: { reader: { passwordSecret: 'mine' } } }, /a different Secret/],
     [{ rights: { followedGroups: { namespaced: [''] } } }, /followedGroups/],
     [{ rights: { followedGroups: { clusterScoped: ['*'] } } }, /followedGroups/],
+    [{ prometheusRule: { alsoPageOn: ['NamespaceStuk'] } }, /alsoPageOn.0.*NamespaceStuck/s],
     [{ nats: { replicas: 2 } }, /replicas/],
     [{ image: { digest: 'latest' } }, /digest/],
     [{ externalNats: { url: 'nats://nats', secret: 'mine' } }, /externalNats.keys/],
@@ -58,6 +59,9 @@ describe('values', () => {
       /cannot be autoscaled/,
     ],
   ])('refuses %j', (values, why) => expect(render(values)).rejects.toThrow(why));
+
+  it('refuses a dot in the name of a release', () =>
+    expect(helm(['template', 'a.b', CHART])).rejects.toThrow('Choose a name without dots'));
 
   it('has the schema and the followed kinds of the current settings and catalogue; if not, run `npm run chart:schema`', () => {
     for (const [name, contents] of Object.entries(generatedFiles(CHART)))
