@@ -4,6 +4,7 @@ import { backlog, replicas, smallTenants } from './backlog';
 import { doctor } from './doctor';
 import { idle, largeCluster } from './large-cluster';
 import { largeObjects } from './large-objects';
+import { manyKinds } from './many-kinds';
 import { newVolumes } from './new-volumes';
 import { rebalance } from './rebalance';
 import { teardown } from './teardown';
@@ -21,6 +22,7 @@ export const SCENARIOS: Record<string, { title: string; run: Scenario }> = {
   rebalance: { title: 'Standalone Tenant of 3,000, during a rebalance', run: rebalance },
   large: { title: '10,000 namespaces, 200 Tenants, 20,000 volumes', run: largeCluster },
   objects: { title: '1,000 RoleBindings of 1 MiB, and 500 ConfigMaps of 200 KB', run: largeObjects },
+  kinds: { title: '500 CRDs of Crossplane, and 1,500 objects', run: manyKinds },
   idle: { title: 'Idle, on an empty cluster', run: idle },
   doctor: { title: '`doctor` on 1,000 namespaces and 2,000 volumes', run: doctor },
   teardown: { title: '`teardown --dry-run` of one large namespace', run: teardown },
