@@ -145,7 +145,16 @@ export class Manager implements Job {
         policy: SERVICE_POLICY,
         focus: {},
       },
-      repairer: new Repairer({ client, audit, guards, telemetry, events, signal, pause: this.pause }),
+      repairer: new Repairer({
+        client,
+        audit,
+        guards,
+        telemetry,
+        events,
+        signal,
+        pause: this.pause,
+        tenantOf: store.tenantOf,
+      }),
     };
   }
 }

@@ -27,7 +27,7 @@ const tenantIn = ({ object }: Finding, home: Namespace | undefined): string | un
 
 /** The Tenant that a finding's object is, or that owns its namespace. */
 export async function tenantOf(finding: Finding, cache: Cache, session: BusSession): Promise<string | undefined> {
-  const name = homeOfFinding(finding);
+  const name = finding.object.kind === Tenants.kind ? undefined : homeOfFinding(finding);
   return tenantIn(finding, name === undefined ? undefined : await lastSeen(name, cache, session));
 }
 

@@ -37,6 +37,11 @@ export type KeyRecord = z.infer<typeof recordSchema>;
 const contentSchema = findingSchema.omit({ since: true, traceId: true });
 const content = (each: Finding): unknown => contentSchema.parse(each);
 
+const withTenant = (each: Finding, tenants: KeyRecord['tenants']): Finding => ({
+  ...each,
+  tenant: tenants?.[findingId(each)],
+});
+
 const readingsOf = ({ findings, tenants }: KeyRecord): Reading[] =>
   findings.map((each) => {
     const tenant = tenants?.[findingId(each)];
@@ -47,7 +52,7 @@ const readingsOf = ({ findings, tenants }: KeyRecord): Reading[] =>
 export class FindingStore {
   /** Called for each finding that this replica opens, or finds to have other causes. */
   onNews: ((finding: Finding) => void) | undefined;
-  /** Gives the Tenant for a finding's metric. */
+  /** Gives the Tenant of a finding that does not name its own. */
   tenantOf: ((finding: Finding) => Promise<string | undefined>) | undefined;
 
   private constructor(
@@ -68,12 +73,12 @@ export class FindingStore {
   static async read(session: BusSession, service: string): Promise<Report[]> {
     const table = await Table.open(session, `findings.${service}`, recordSchema, { readOnly: true });
     return table.entries().map(([, { findings, unchecked, tenants }]) => ({
-      findings: findings.map((each) => ({ ...each, tenant: tenants?.[findingId(each)] })),
+      findings: findings.map((each) => withTenant(each, tenants)),
       unchecked,
     }));
   }
 
-  /** Removes the record of each key that has a `wanted` finding. Resolves to the findings that this closed. */
+  /** Closes the `wanted` findings, and resolves to them. A key that has no other finding also loses its memory. */
   static async dismiss(
     session: BusSession,
     service: string,
@@ -81,8 +86,13 @@ export class FindingStore {
   ): Promise<Finding[]> {
     const table = await Table.open(session, `findings.${service}`, recordSchema, { readOnly: true });
     const records = table.entries().filter(([, { findings }]) => findings.some(wanted));
-    for (const [key] of records) await table.put(key, undefined);
-    const closed = records.flatMap(([, { findings }]) => findings);
+    for (const [key, record] of records) {
+      const findings = record.findings.filter((each) => !wanted(each));
+      await table.put(key, findings.length > 0 ? { ...record, findings } : undefined);
+    }
+    const closed = records.flatMap(([, { findings, tenants }]) =>
+      findings.filter(wanted).map((each) => withTenant(each, tenants)),
+    );
     const timeline = new Timeline(session, service);
     await Promise.all(closed.map((each) => timeline.record(each, undefined)));
     return closed;
@@ -115,7 +125,7 @@ export class FindingStore {
     const scheduled = next.wait ?? next.failing ?? previous?.wait ?? previous?.failing;
     const lacksTenants = Boolean(previous?.findings.length) && !previous?.tenants;
     if (sameMemory && !scheduled && !lacksTenants && this.holds(key, next)) return;
-    const before = new Map(previous?.findings.map((each) => [findingId(each), each]));
+    const before = new Map(previous?.findings.map((each) => [findingId(each), withTenant(each, previous.tenants)]));
     const findings = this.asConfigured(next.findings).map((each) => {
       const { since = new Date().toISOString(), traceId = currentTraceId() } = before.get(findingId(each)) ?? {};
       return { ...each, since, traceId };
@@ -130,7 +140,7 @@ export class FindingStore {
       return this.telemetry.log.error({ key, why: error.message }, 'findings too large to store');
     }
     for (const each of findings) {
-      this.announce(before.get(findingId(each)), each);
+      this.announce(before.get(findingId(each)), withTenant(each, tenants));
       before.delete(findingId(each));
     }
     for (const each of before.values()) {
@@ -148,7 +158,7 @@ export class FindingStore {
   private async tenantsOf(findings: Finding[], previous: KeyRecord | undefined): Promise<Record<string, string>> {
     const tenants: Record<string, string> = {};
     for (const each of findings) {
-      const tenant = (await this.tenantOf?.(each)) ?? previous?.tenants?.[findingId(each)];
+      const tenant = each.tenant ?? (await this.tenantOf?.(each)) ?? previous?.tenants?.[findingId(each)];
       if (tenant !== undefined) tenants[findingId(each)] = tenant;
     }
     return tenants;

@@ -18,6 +18,10 @@ const entrySchema = z.object({
   object: objectRefSchema,
   message: z.string().optional(),
   causes: z.array(z.object({ reason: z.string(), object: objectRefSchema, message: z.string() })).optional(),
+  /** The finding's Tenant. It is stored because the namespace that names it may be gone when this is read. */
+  tenant: z.string().optional(),
+  /** When the fault began, if the cluster records that. A finding may open much later. */
+  began: z.string().optional(),
 });
 
 export type TimelineEntry = z.infer<typeof entrySchema>;
@@ -55,15 +59,16 @@ export function newsOf(before: Finding | undefined, after: Finding | undefined):
   const [was, is] = [namespacesOf(before), namespacesOf(after)];
   const news: News[] = [];
   if (after) {
-    const { reason, severity, object, message } = after;
-    const now = { reason, severity, object, message, causes: rootCauses(after) };
+    const { reason, severity, object, message, tenant, began } = after;
+    const now = { reason, severity, object, message, causes: rootCauses(after), tenant, began };
     news.push({ event: 'opened', namespaces: [...is].filter((name) => !was.has(name)), ...now });
     if (before && hasChanged(before, after))
       news.push({ event: 'changed', namespaces: [...is].filter((name) => was.has(name)), ...now });
   }
   if (before) {
-    const { reason, object } = before;
-    news.push({ event: 'cleared', namespaces: [...was].filter((name) => !is.has(name)), reason, object });
+    const { reason, object, tenant, began } = before;
+    const namespaces = [...was].filter((name) => !is.has(name));
+    news.push({ event: 'cleared', namespaces, reason, object, tenant, began });
   }
   return news.filter(({ namespaces }) => namespaces.length > 0);
 }

@@ -18,6 +18,8 @@ const auditSchema = z.object({
   summary: z.string().optional(),
   /** The namespaces that the change is about, other than its object's own. */
   namespaces: z.array(z.string()).optional(),
+  /** The Tenant of the repair's finding. Only the record of an outcome has it. */
+  tenant: z.string().optional(),
   evidence: z.record(z.string(), z.unknown()).optional(),
   change: z.record(z.string(), z.unknown()).optional(),
   /** The version of the object on which the change was decided. */

@@ -1,5 +1,6 @@
 import { TenureError } from '@tenure/errors';
 import { Volumes } from '@tenure/events';
+import pWaitFor from 'p-wait-for';
 import { Withheld } from './guards';
 import { endedAs, Repairer } from './repairer';
 
@@ -16,9 +17,10 @@ const timeout = new TenureError('Transient', 'Timeout', 'no answer');
 const refusal = new TenureError('Transient', 'ServerError', 'unavailable', { code: 503 });
 
 /** `steps` has each audit record's outcome and each write, in order. */
-function setUp({ contested = false, writeError = undefined, auditError = undefined } = {}) {
-  const [steps, ids, messages] = [[], new Set(), []];
+function setUp({ contested = false, writeError = undefined, auditError = undefined, tenantOf = undefined } = {}) {
+  const [steps, ids, messages, tenants] = [[], new Set(), [], []];
   const repairer = new Repairer({
+    tenantOf,
     client: {
       clock: { now: Date.now },
       async patch(_kind, _id, { metadata }) {
@@ -29,11 +31,12 @@ function setUp({ contested = false, writeError = undefined, auditError = undefin
       get: async () => ({ metadata: object }),
     },
     audit: {
-      async record({ id, outcome, message }) {
+      async record({ id, outcome, message, tenant }) {
         if (auditError && outcome === 'intended') throw auditError;
         steps.push(outcome);
         ids.add(id);
         messages.push(message);
+        tenants.push(tenant);
       },
     },
     guards: {
@@ -44,13 +47,24 @@ function setUp({ contested = false, writeError = undefined, auditError = undefin
     },
     telemetry: { tracing: { span: (_name, _options, work) => work({ setAttribute() {} }) }, metrics: { count() {} } },
   });
-  return { apply: (attempt = {}, change = repair) => repairer.apply(change, attempt), steps, ids, messages };
+  return { apply: (attempt = {}, change = repair) => repairer.apply(change, attempt), steps, ids, messages, tenants };
 }
 
 it('records its intent before the write and the outcome after it, under one id', async () => {
   const { apply, steps, ids } = setUp();
   await apply();
   expect([steps, ids.size]).toEqual([['intended', 'write at 7', 'applied'], 1]);
+});
+
+it('records the Tenant with the outcome, and writes without waiting for it', async () => {
+  let answer;
+  const slow = setUp({ tenantOf: () => new Promise((resolve) => (answer = resolve)) });
+  const applied = slow.apply();
+  await pWaitFor(() => slow.steps.includes('write at 7'), { timeout: 2000 });
+  answer('acme');
+  await applied;
+  expect(slow.tenants).toEqual([undefined, 'acme']);
+  expect(await setUp({ tenantOf: () => Promise.reject(timeout) }).apply()).toMatchObject({ outcome: 'applied' });
 });
 
 it('writes nothing if the intent cannot be recorded, or the external step fails', async () => {

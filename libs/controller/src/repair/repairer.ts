@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { classify, TenureError } from '@tenure/errors';
-import { describeRef } from '@tenure/findings';
+import { describeRef, type Finding } from '@tenure/findings';
 import type { KubeClient, KubeObject } from '@tenure/kube';
 import type { Telemetry } from '@tenure/telemetry';
 import type { Audit } from './audit';
@@ -28,6 +28,8 @@ export interface RepairerParts {
   events?: ClusterEvents | undefined;
   /** A command that a person runs has none. */
   pause?: Pause;
+  /** Gives the Tenant for the audit record. It must not ask the API server. */
+  tenantOf?: (finding: Finding) => Promise<string | undefined>;
   signal: AbortSignal;
 }
 
@@ -70,7 +72,9 @@ export class Repairer {
   constructor(private readonly parts: RepairerParts) {}
 
   apply(repair: Repair, { decidedAt, failedAs, intentId, before }: Attempt): Promise<RepairResult> {
-    const { audit, client, guards, pause, signal, telemetry } = this.parts;
+    const { audit, client, guards, pause, signal, telemetry, tenantOf } = this.parts;
+    // The write does not wait for this, and a record without a Tenant is better than none.
+    const tenant = tenantOf?.(repair.finding).catch(() => undefined);
     const { reason } = repair.finding;
     const object = targetOf(repair);
     const { summary, namespaces = repair.finding.namespaces } = repair;
@@ -110,7 +114,12 @@ export class Repairer {
         }
         span.setAttribute('tenure.outcome', result.outcome);
         telemetry.metrics.count('tenure_repairs', { reason, outcome: result.outcome });
-        const outcome = { ...record, ...(intentId !== undefined && intent), outcome: result.outcome };
+        const outcome = {
+          ...record,
+          ...(intentId !== undefined && intent),
+          outcome: result.outcome,
+          tenant: await tenant,
+        };
         // A later failure does not settle what an earlier attempt did, so it begins a record of its own.
         if (failedAs === UNKNOWN && result.outcome !== 'applied' && result.outcome !== 'unknown')
           outcome.id = randomUUID();
