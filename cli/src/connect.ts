@@ -1,6 +1,8 @@
 import { Survey, type Focus } from '@tenure/controller';
 import { Evidence } from '@tenure/deletion';
+import type { Lookup } from '@tenure/errors';
 import { KubeClient, kubeconfigLoader, KubeReader } from '@tenure/kube';
+import type { Installation } from './installation/find';
 import type { ClusterOptions } from './options';
 import { registry, type Config } from './registry';
 import { VERSION } from './version';
@@ -21,6 +23,8 @@ export class Connection {
   constructor(
     readonly client: KubeClient,
     readonly config: Config,
+    /** Not set until a command has looked for an installation. */
+    readonly installation?: Lookup<Installation>,
     readonly settingsFrom?: SettingsFrom,
   ) {
     this.api = new KubeReader(client);

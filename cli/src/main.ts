@@ -9,6 +9,7 @@ import { dismissCommand } from './commands/dismiss';
 import { doctorCommand } from './commands/doctor';
 import { explainCommand } from './commands/explain';
 import { historyCommand } from './commands/history';
+import { leaksCommand } from './commands/leaks';
 import { releaseCommand } from './commands/release';
 import { runCommand } from './commands/run';
 import { statusCommand } from './commands/status';
@@ -39,6 +40,7 @@ for (const command of [
   runCommand(),
   statusCommand(),
   historyCommand(),
+  leaksCommand(),
   dismissCommand(),
   completionCommand(),
 ])

@@ -40,7 +40,7 @@ const configOption = (): Option => new Option('--config <file>', 'the YAML confi
 export const outputOption = (): Option =>
   new Option('-o, --output <format>', 'how to print the report').choices(['text', 'json']).default('text');
 
-const commaList = (text: string, earlier: string[] = []): string[] => [
+export const commaList = (text: string, earlier: string[] = []): string[] => [
   ...earlier,
   ...text.split(',').map((each) => each.trim()),
 ];

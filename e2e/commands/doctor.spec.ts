@@ -69,9 +69,9 @@ describe('a clean cluster', () => {
     const many = await requestsOf(['doctor']);
     expect(many).toHaveLength(few.length);
     // If another test has made the namespace `argocd`, its cluster Secrets are a list of their own.
-    // So is the search for an installation of the chart.
+    // So are the search for an installation of the chart, and the ledger's ConfigMaps.
     const listed = many
-      .filter(({ namespace, uri }) => namespace !== 'argocd' && !uri.includes('watcher'))
+      .filter(({ namespace, uri }) => namespace !== 'argocd' && !/watcher|-ledger-/.test(uri))
       .flatMap(({ resource }) => resource ?? []);
     expect(listed).toEqual(expect.arrayContaining(['namespaces', 'secrets', 'rolebindings', 'temporalschedules']));
     expect(listed).toEqual([...new Set(listed)]);
@@ -238,6 +238,7 @@ describe('the command line', () => {
     ['tenure doctor --fail-on = w', ['warning']],
     ['tenure doctor --context s', ['sandbox']],
     ['tenure explain -o json kube-s', ['kube-system']],
+    ['tenure leaks -o c', ['csv']],
     ['tenure run watcher pv', ['pv-label']],
   ])('completes in bash: %s', async (line, expected) => {
     const script = `tenure() { "$0" "$BUNDLE" "$@"; }; source <(tenure completion bash)

@@ -297,6 +297,13 @@ it('reports a stuck preview as configured, and tells what happened to it after i
     expect(await history('-n', name)).toMatch(
       /opened +NamespaceStuck[^]*because +FinalizerPending +ConfigMap \S+held[^]*cleared +NamespaceStuck[^]*on record since/,
     );
+    expect(JSON.parse(await history('--summary', '-o', 'json')).tenants).toContainEqual(
+      expect.objectContaining({
+        tenant: name,
+        repairs: { applied: 1, failed: 0 },
+        stuck: [expect.objectContaining({ namespace: name, state: 'cleared' })],
+      }),
+    );
     expect(await history('-n', 'elsewhere')).toMatch(/^No repairs on record[^]*Repairs are on record since 2/);
 
     await tenure.stop();

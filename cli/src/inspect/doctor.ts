@@ -1,7 +1,10 @@
 import { orphanedObjects, stuckObjects, terminatingSources, unreadableKinds } from '@tenure/deletion';
 import { next } from '@tenure/findings';
+import { sentences } from '@tenure/text';
 import { connect } from '../connect';
 import { withInstalledSettings } from '../installation/settings';
+import { glanceAtLedger, pointerToLeaks } from '../ledger/glance';
+import { leakFindings } from '../ledger/leak-findings';
 import type { ReportOptions } from '../options';
 import { tell } from '../output/conversation';
 import { show } from '../output/formats';
@@ -26,17 +29,25 @@ export async function doctor(options: DoctorOptions): Promise<void> {
     unreadableKinds,
     terminatingSources,
   ];
-  const first = await inspector.look(checks);
-  refuseMisspelling(first);
-  const fixed = options.fix ? await fix(inspector, checks, first, options) : undefined;
+  const [first, ledger] = await Promise.all([inspector.look(checks), glanceAtLedger(connection, options.namespace)]);
   // With --fix, --reason chooses the repairs, and the report still shows everything.
-  const report = new Shown(fixed?.report ?? first, { ...options, reason: options.fix ? undefined : options.reason });
+  const choices = { ...options, reason: options.fix ? undefined : options.reason };
+  const leaks = ledger.open.filter(
+    (each) =>
+      new Shown({ findings: leakFindings([each], connection.config), unchecked: [] }, choices).findings.length > 0,
+  );
+  const pointer = pointerToLeaks(leaks.length, options);
+  refuseMisspelling(first, pointer && `there is no namespace "${options.namespace}". ${pointer}`);
+  const fixed = options.fix ? await fix(inspector, checks, first, options) : undefined;
+  const report = new Shown(fixed?.report ?? first, choices);
   const heading = headingOf('doctor', connection.api.server.origin, connection.settingsFrom);
 
   process.exitCode = exitCodeFor(report, options.failOn);
-  if (options.output === 'json') return printJson({ ...report.asJson(heading), ...fixed?.outcome });
+  const openLeaks = leaks.length || undefined;
+  if (options.output === 'json') return printJson({ ...report.asJson(heading), openLeaks, ...fixed?.outcome });
   if (fixed) (options.output === 'text' ? print : tell)(...renderFix(fixed.outcome));
   const mayFix = !options.fix && first.due.length > 0;
   const closing = mayFix ? [next.reads('Tenure can repair some of this. Add --fix to see the exact changes.')] : [];
-  await show(report.asPage(heading, { closing }), options);
+  const page = report.asPage(heading, { closing });
+  await show({ ...page, verdict: sentences(page.verdict, pointer, ledger.failure) }, options);
 }

@@ -4,9 +4,11 @@ import { Namespaces, type Namespace } from '@tenure/events';
 import { describeRef } from '@tenure/findings';
 import { probeNamespace } from '@tenure/kube';
 import { orphanedObjects, terminatingSources, type RawNamespace } from '@tenure/deletion';
-import { formatDuration, printable, sentences, someOf } from '@tenure/text';
+import { counted, formatDuration, printable, sentences, someOf } from '@tenure/text';
 import { connect } from '../connect';
 import { withInstalledSettings } from '../installation/settings';
+import { glanceAtLedger } from '../ledger/glance';
+import { leakFindings } from '../ledger/leak-findings';
 import type { ReportOptions } from '../options';
 import { tell } from '../output/conversation';
 import { show } from '../output/formats';
@@ -100,36 +102,49 @@ export async function explain(name: string, options: ExplainOptions): Promise<vo
   const preview = new Preview(name, inspector.connection.config);
   const risks = options.wait ? [] : [preview.check];
   let look = await lookAt(inspector, name, [...checks, ...risks]);
+  const createdAt = look.namespace?.state === 'found' ? look.namespace.value.createdAt : undefined;
+  const follows = options.wait && stateOf(look.namespace) !== 'Gone';
   let timedOut = false;
-  if (!options.wait) refuseMisspelling(look);
-  // A short deletion may be over before the command starts, so a missing namespace is not an error.
-  else if (stateOf(look.namespace) === 'Gone') tell(look.noSuchNamespace());
-  else {
+  if (follows) {
     const gone = await follow(inspector, name, checks, look, deadline);
     look = await lookAt(inspector, name, checks);
     timedOut = !gone && stateOf(look.namespace) !== 'Gone';
   }
 
+  const ledger = await glanceAtLedger(connection, name);
+  // A name that the ledger has is not misspelt.
+  if (!follows && ledger.open.length + ledger.closed === 0) {
+    // A short deletion may be over before the command starts, so with --wait a missing namespace is not an error.
+    if (options.wait) tell(look.noSuchNamespace());
+    else refuseMisspelling(look, ledger.failure && `there is no namespace "${name}". ${ledger.failure}`);
+  }
+  const leaks = leakFindings(ledger.open, connection.config, createdAt);
+
   const state = stateOf(look.namespace);
-  const report = new Shown(look, options);
+  const report = new Shown({ ...look, findings: [...look.findings, ...leaks] }, options);
   const heading = headingOf('explain', connection.api.server.origin, connection.settingsFrom);
   // An owner can check nothing once the namespace has gone, and its end is all that they waited for.
-  const ownerSawItGo = look.probe?.state === 'absent' && look.findings.length === 0;
+  const ownerSawItGo = look.probe?.state === 'absent' && look.findings.length + leaks.length === 0;
   process.exitCode = timedOut ? 1 : ownerSawItGo ? 0 : exitCodeFor(report, options.failOn);
   if (options.output === 'json') return printJson({ namespace: { name, state }, ...report.asJson(heading) });
   if (ownerSawItGo) return show({ ...emptyPage(heading), verdict: `Namespace ${name} is gone.` }, options);
   const locked = lockOutOf(name, look);
-  if (locked && !options.verbose)
+  if (locked && leaks.length === 0 && !options.verbose)
     return show({ ...emptyPage(heading), verdict: locked.why, closing: [locked.step] }, options);
 
   const words = { Active: 'is live', Terminating: 'is Terminating', Gone: 'is gone', Unknown: 'could not be read' };
   const beforeDeletion = state === 'Active' && !options.wait;
-  const onlyInfo = look.findings.length > 0 && look.findings.every(({ severity }) => severity === 'info');
+  const onlyInfo =
+    leaks.length === 0 && look.findings.length > 0 && look.findings.every(({ severity }) => severity === 'info');
   const page = report.asPage(heading, {
     opening: `Namespace ${name} ${words[state]}${timedOut ? `, and did not go within ${formatDuration(timeoutMs)}` : ''}.`,
     allWell: beforeDeletion ? 'Found nothing that deleting it would hang, break or leave behind.' : undefined,
     closing: beforeDeletion ? preview.advice(options) : [],
   });
   const comfort = beforeDeletion && onlyInfo && 'Nothing here is a fault, but read it before you delete the namespace.';
-  await show({ ...page, verdict: sentences(page.verdict, comfort) }, options);
+  const closedLeaks =
+    state === 'Gone' &&
+    ledger.closed > 0 &&
+    `The ledger has ${counted(ledger.closed, 'closed leak')}: run "tenure leaks --all -n ${name}".`;
+  await show({ ...page, verdict: sentences(page.verdict, comfort, closedLeaks, ledger.failure) }, options);
 }

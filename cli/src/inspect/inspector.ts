@@ -10,7 +10,6 @@ import {
 import { UsageError, type Lookup } from '@tenure/errors';
 import { Namespaces, type Namespace } from '@tenure/events';
 import { SEVERITIES, type Report, type Severity } from '@tenure/findings';
-import { isNamespaceName } from '@tenure/kube';
 import { createApplication, type Host } from '@tenure/service';
 import { Telemetry } from '@tenure/telemetry';
 import { closest, distance } from 'fastest-levenshtein';
@@ -18,6 +17,7 @@ import type { Connection } from '../connect';
 import { createHost } from '../host';
 import type { ClusterOptions } from '../options';
 import { showProgress } from '../output/conversation';
+import { checkNamespace } from '../output/shown';
 import { loadModule, registry } from '../registry';
 import { createCommandLog } from './command-log';
 
@@ -37,9 +37,7 @@ export class Inspector {
     options: ClusterOptions,
     private readonly focus: Focus,
   ) {
-    const { namespace } = focus;
-    if (namespace !== undefined && !isNamespaceName(namespace))
-      throw new UsageError(`"${namespace}" is not a namespace name: use lower-case letters, digits and "-"`);
+    checkNamespace(focus.namespace);
     this.host = createHost(options, connection.config, createCommandLog());
   }
 
@@ -91,9 +89,9 @@ function noSuchNamespace(name: string, namespaces: Namespace[]): string {
   return `there is no namespace "${name}"${near ? `; did you mean "${nearest}"?` : ''}`;
 }
 
-/** A missing namespace with no findings is reported as a misspelling, never as healthy. */
-export function refuseMisspelling({ namespace, findings, noSuchNamespace }: Look): void {
-  if (namespace?.state === 'absent' && findings.length === 0) throw new UsageError(noSuchNamespace());
+/** A missing namespace with no findings is reported as a misspelling, never as healthy. `instead` words that error. */
+export function refuseMisspelling({ namespace, findings, noSuchNamespace }: Look, instead?: string): void {
+  if (namespace?.state === 'absent' && findings.length === 0) throw new UsageError(instead ?? noSuchNamespace());
 }
 
 export function exitCodeFor({ findings, unchecked }: Report, failOn: Severity): 0 | 1 | 3 {

@@ -1,5 +1,5 @@
 import { readSettings } from '@tenure/config';
-import { classify, messageOf, UsageError } from '@tenure/errors';
+import { absent, classify, found, messageOf, unknown, UsageError } from '@tenure/errors';
 import { keyOf } from '@tenure/kube';
 import { printable } from '@tenure/text';
 import { Connection } from '../connect';
@@ -22,14 +22,16 @@ export const settingsOf = <Key extends keyof Config>(
  * goes on without. It throws if the cluster cannot be used at all, or if an installation that was named cannot be read.
  */
 export async function withInstalledSettings(own: Connection, options: InstallationChoice): Promise<Connection> {
+  const { client, config } = own;
+  let installation: Installation | undefined;
   try {
-    const installation = await findInstallation(own.api, options.installation);
-    if (!installation) return own;
+    installation = await findInstallation(own.api, options.installation);
+    if (!installation) return new Connection(client, config, absent);
     const theirs = settingsOf(installation, SHARED);
     const keys = SHARED.filter((key) => theirs[key].length > 0);
-    if (keys.length === 0) return own;
-    const merged = Object.fromEntries(keys.map((key) => [key, [...own.config[key], ...theirs[key]]]));
-    return new Connection(own.client, { ...own.config, ...merged } as Config, {
+    if (keys.length === 0) return new Connection(client, config, found(installation));
+    const merged = Object.fromEntries(keys.map((key) => [key, [...config[key], ...theirs[key]]]));
+    return new Connection(client, { ...config, ...merged } as Config, found(installation), {
       installation: keyOf(installation.id),
       keys,
     });
@@ -38,6 +40,6 @@ export async function withInstalledSettings(own: Connection, options: Installati
     const error = thrown instanceof UsageError ? undefined : classify(thrown);
     if (error?.is('Unreachable', 'Timeout', 'Unauthorized', 'Unexpected')) throw thrown;
     if (!error?.is('Forbidden')) tell(printable(`No installation's settings were applied: ${messageOf(thrown)}`));
-    return own;
+    return new Connection(client, config, installation ? found(installation) : unknown(classify(thrown)));
   }
 }

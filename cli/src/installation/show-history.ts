@@ -1,20 +1,20 @@
 import { recordedSince, type BusSession } from '@tenure/bus';
-import { readAudit, type AuditRecord } from '@tenure/controller';
-import { UsageError } from '@tenure/errors';
-import { describeRef, homeOf, Timeline, type TimelineEntry } from '@tenure/findings';
-import { parseDuration } from '@tenure/text';
+import { readAudit } from '@tenure/controller';
+import { describeRef, homeOf, Timeline } from '@tenure/findings';
+import { busShelf } from '@tenure/ledger';
+import { namespaceOf } from '../ledger/wording';
 import type { InstallationOptions, OutputOptions } from '../options';
+import { sinceMsOf, toSeconds } from '../output/times';
 import { print, printJson, table } from '../output/terminal';
-import { byRepair, fromRepair, merge, type Happening } from './timeline';
+import { byRepair, fromRepair, merge, withLeaks, type Happening } from './timeline';
 import { visit } from './visit';
 
 export interface HistoryOptions extends InstallationOptions, OutputOptions {
   namespace?: string;
   since?: string;
   limit: number;
+  summary?: boolean;
 }
-
-const toSeconds = (time: string): string => time.replace(/\.\d+Z$/, 'Z');
 
 function rows({ time, event, reason, object, message = '', causes = [] }: Happening): string[][] {
   return [
@@ -24,12 +24,14 @@ function rows({ time, event, reason, object, message = '', causes = [] }: Happen
 }
 
 /** An installation has no timeline stream if its NATS has no room for one. */
-async function read(session: BusSession, withFindings: boolean) {
+export async function readHistory(session: BusSession, withFindings: boolean) {
   const audit = await readAudit(session);
   const recordsSince = await recordedSince(session, 'audit');
   const timelineSince = withFindings ? await recordedSince(session, 'timeline') : undefined;
   const findings = timelineSince === undefined ? undefined : await Timeline.read(session);
+  const ledger = withFindings ? await (await busShelf(session)).read() : undefined;
   return {
+    leaks: ledger?.entries ?? [],
     records: audit.records,
     entries: findings?.records ?? [],
     unreadable: audit.unreadable + (findings?.unreadable ?? 0),
@@ -40,22 +42,22 @@ async function read(session: BusSession, withFindings: boolean) {
 
 export async function showHistory(name: string | undefined, options: HistoryOptions): Promise<void> {
   const { namespace, limit } = options;
-  const sinceMs = options.since === undefined ? Infinity : parseDuration(options.since);
-  if (sinceMs === undefined) throw new UsageError(`--since must be a duration with a unit, such as 30m or 1h30m`);
+  const sinceMs = sinceMsOf(options.since);
   const isTimeline = namespace !== undefined;
-  const { records, entries, unreadable, since, now } = await visit(options, 'reader', (session) =>
-    read(session, isTimeline),
+  const { records, entries, leaks, unreadable, since, now } = await visit(options, (session) =>
+    readHistory(session, isTimeline),
   );
 
-  const wanted = ({ object, time }: AuditRecord | TimelineEntry, about: (string | undefined)[]): boolean =>
+  const wanted = ({ object, time }: Pick<Happening, 'object' | 'time'>, about: (string | undefined)[]): boolean =>
     (name ?? object.name) === object.name &&
     (!isTimeline || about.includes(namespace)) &&
     !(now - Date.parse(time) > sinceMs);
   const repairs = byRepair(records.filter((each) => wanted(each, [homeOf(each.object), ...(each.namespaces ?? [])])));
+  const findings = entries.filter((each) => wanted(each, each.namespaces));
   const all = isTimeline
-    ? merge(
-        repairs,
-        entries.filter((each) => wanted(each, each.namespaces)),
+    ? withLeaks(
+        merge(repairs, findings),
+        leaks.filter((each) => wanted({ object: each.object, time: each.goneAt }, [namespaceOf(each)])),
       )
     : repairs.map((each) => ({ ...fromRepair(each), time: each[0].time }));
   const shown = all.slice(-limit);

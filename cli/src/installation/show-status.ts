@@ -1,14 +1,11 @@
-import { boundCluster } from '@tenure/bus';
-import { UsageError } from '@tenure/errors';
 import { concerns, SEVERITIES, type Severity } from '@tenure/findings';
-import { isNamespaceName } from '@tenure/kube';
 import { isServed, readStatus, type Status } from '@tenure/service';
 import type { FormatOptions, InstallationOptions } from '../options';
 import { show } from '../output/formats';
-import { checkFilters, headingOf, Shown } from '../output/shown';
+import { checkFilters, checkNamespace, headingOf, Shown } from '../output/shown';
 import { printJson } from '../output/terminal';
 import { registry } from '../registry';
-import { visit } from './visit';
+import { clusterOf, visit } from './visit';
 
 export interface StatusOptions extends InstallationOptions, FormatOptions {
   namespace?: string;
@@ -35,15 +32,13 @@ function serviceRows({ replicas, consumers }: Status): string[][] {
 
 export async function showStatus(options: StatusOptions): Promise<void> {
   const { namespace, failOn } = options;
-  if (namespace !== undefined && !isNamespaceName(namespace))
-    throw new UsageError(`"${namespace}" is not a namespace name: use lower-case letters, digits and "-"`);
+  checkNamespace(namespace);
   checkFilters(options);
-  const [whole, identity] = await visit(options, 'reader', (session) =>
-    Promise.all([readStatus(session, registry), boundCluster(session)]),
+  const [whole, cluster] = await visit(options, (session) =>
+    Promise.all([readStatus(session, registry), clusterOf(session)]),
   );
   const report = new Shown(whole, options, (each) => namespace === undefined || concerns(each, namespace));
-  // The installation stores no address, so its cluster is named as it identifies that.
-  const heading = headingOf('status', identity?.uid ?? identity?.authority ?? 'unknown');
+  const heading = headingOf('status', cluster);
   if (failOn && fails({ ...whole, findings: report.findings }, failOn)) process.exitCode = 1;
   if (options.output === 'json') return printJson({ ...whole, ...report.asJson(heading) });
   const services = { head: ['SERVICE', 'READY', 'MODE', 'LAG', ''], rows: serviceRows(whole) };

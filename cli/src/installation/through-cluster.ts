@@ -16,7 +16,7 @@ const NATS_PORT = 4222;
 const PASS_NATS = 'pass --nats URL, or set NATS_URL';
 
 /** A user of the bundled NATS. The chart's Role of the same name may read its password. */
-export type Login = 'reader' | 'dismisser';
+const login = 'reader';
 
 /** What the chart writes to `on-call.json`: the labels of the pods that run NATS, and the Secret of each login. */
 const routeSchema = z.object({ pods: z.record(z.string(), z.string()), secrets: z.record(z.string(), z.string()) });
@@ -56,7 +56,6 @@ async function natsPod(api: KubeReader, id: ObjectId, labels: Record<string, str
 async function visit<T>(
   { api, client }: Connection,
   options: InstallationOptions,
-  login: Login,
   read: (session: BusSession) => Promise<T>,
 ): Promise<T> {
   const installation = await findInstallation(api, options.installation);
@@ -98,7 +97,6 @@ async function visit<T>(
 /** Reaches the chart's NATS by a port-forward, with a login that cannot publish events. */
 export async function visitThroughCluster<T>(
   options: InstallationOptions,
-  login: Login,
   read: (session: BusSession) => Promise<T>,
 ): Promise<T> {
   let connection: Connection;
@@ -107,7 +105,7 @@ export async function visitThroughCluster<T>(
   } catch (error) {
     throw error instanceof UsageError ? new UsageError(`${error.message}; to use no kubeconfig, ${PASS_NATS}`) : error;
   }
-  return visit(connection, options, login, read).catch((error: unknown) => {
+  return visit(connection, options, read).catch((error: unknown) => {
     if (!classify(error).is('Forbidden')) throw error;
     throw new UsageError(
       `${classify(error).message}; ask to be added to the chart's onCall.${login}.subjects, or name another installation with --installation`,

@@ -20,7 +20,7 @@ const MOST_NAMED = { objects: 3, namespaces: 6, causes: 5 };
 const STUCK = ['NamespaceStuck', 'DeletionStuck'];
 
 /** Such as `14m`: only the largest unit, as kubectl gives an age. */
-const ageAt = (now: number, time: string | undefined): string | undefined =>
+export const ageAt = (now: number, time: string | undefined): string | undefined =>
   time === undefined ? undefined : /^\d+\D/.exec(formatDuration(Math.max(1000, now - Date.parse(time))))?.[0];
 
 /** Several causes in a row may be about one object, which is then one link. */

@@ -64,6 +64,8 @@ export interface Page {
   verdict: string;
   /** The services of an installation, for `status`. */
   services?: { head: string[]; rows: string[][] };
+  /** What `-o table` shows, for a command whose columns are not those of `entries`. */
+  overview?: { head: string[]; rows: string[][] };
   plans: PlanView[];
   /** The worst first. */
   entries: Entry[];

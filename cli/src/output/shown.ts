@@ -12,6 +12,7 @@ import {
   type Report,
   type Unchecked,
 } from '@tenure/findings';
+import { isNamespaceName } from '@tenure/kube';
 import { counted, sentences, someOf } from '@tenure/text';
 import type { SettingsFrom } from '../connect';
 import type { ClusterOptions, FormatOptions } from '../options';
@@ -51,6 +52,11 @@ export function checkFilters({ tenant, reason }: Choices): void {
   const unknown = reason?.find((each) => !registry.reasons.includes(each));
   if (unknown !== undefined)
     throw new UsageError(`there is no reason "${unknown}"; ${didYouMean(unknown, registry.reasons)}`);
+}
+
+export function checkNamespace(namespace: string | undefined): void {
+  if (namespace !== undefined && !isNamespaceName(namespace))
+    throw new UsageError(`"${namespace}" is not a namespace name: use lower-case letters, digits and "-"`);
 }
 
 const andCauses = (each: Cause): Cause[] => [each, ...(each.causes ?? []).flatMap(andCauses)];

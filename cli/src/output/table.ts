@@ -16,7 +16,7 @@ function planRows(plan: PlanView): string[][] {
 }
 
 /** One row for each cause. The verdict stands in for an empty table, and what was not checked follows it. */
-export function renderTable({ verdict, plans, entries, unchecked }: Page): string[] {
+export function renderTable({ verdict, overview, plans, entries, unchecked }: Page): string[] {
   const rows = entries.map(({ severity, tenants, object, alike, age, title }) => [
     severity,
     tenants.length > 2 ? `${tenants[0] ?? ''} +${tenants.length - 1}` : tenants.join(',') || '-',
@@ -24,10 +24,11 @@ export function renderTable({ verdict, plans, entries, unchecked }: Page): strin
     age ?? '-',
     title,
   ]);
+  const shown = overview ?? { head: ['SEVERITY', 'TENANT', 'OBJECT', 'AGE', 'TITLE'], rows };
   const blocks = [
     plans.length > 0 ? table(['NAMESPACE', 'PART', 'OBJECT', 'DETAIL'], plans.flatMap(planRows)) : [],
-    rows.length > 0 ? table(['SEVERITY', 'TENANT', 'OBJECT', 'AGE', 'TITLE'], rows) : [],
-    plans.length + rows.length === 0 ? [printable(verdict)] : [],
+    shown.rows.length > 0 ? table(shown.head, shown.rows) : [],
+    plans.length + shown.rows.length === 0 ? [printable(verdict)] : [],
     unchecked.map(({ what, why }) => printable(`Not checked: ${what}: ${why}`)),
   ];
   return blocks.filter((block) => block.length > 0).flatMap((block, at) => (at > 0 ? ['', ...block] : block));

@@ -6,10 +6,18 @@ import { CONFIG_MAPS, ledgerShards, type ConfigMap, type LedgerPlace } from './c
 import { entrySchema, type LedgerEntry } from './entry';
 import { readPage, type LedgerPage } from './page';
 
+export interface LedgerContents {
+  /** Open and closed entries, in no order. */
+  entries: LedgerEntry[];
+  /** What this copy is known to lack. */
+  unchecked: Unchecked[];
+  /** False if none of the ledger's ConfigMaps exists. */
+  exists: boolean;
+}
+
 /** One of the ledger's two copies, as a command uses it. The `finalizer` service merges each copy into the other. */
 export interface Shelf {
-  /** Open and closed entries, in no order. `unchecked` says what this copy is known to lack. */
-  read(): Promise<{ entries: LedgerEntry[]; unchecked: Unchecked[] }>;
+  read(): Promise<LedgerContents>;
   /** Stores closed entries. Closing wins over any other change, so this needs no version. */
   close(entries: LedgerEntry[]): Promise<void>;
 }
@@ -36,8 +44,10 @@ export function clusterShelf(client: KubeClient, place: LedgerPlace): Shelf {
   return {
     async read() {
       const get = (name: string) => lookUp(client.get<ConfigMap>(CONFIG_MAPS, { name, namespace: place.namespace }));
-      const pages = (await Promise.all(shards.names.map(get))).map((map) => readPage(known(map)));
-      return { entries: pages.flatMap(({ entries }) => [...entries.values()]), unchecked: gapsIn(pages) };
+      const maps = (await Promise.all(shards.names.map(get))).map(known);
+      const pages = maps.map(readPage);
+      const entries = pages.flatMap((page) => [...page.entries.values()]);
+      return { entries, unchecked: gapsIn(pages), exists: maps.some(Boolean) };
     },
     async close(entries) {
       for (const name of shards.names) {
@@ -56,7 +66,7 @@ export const ledgerTable = (session: BusSession, options?: { readOnly: boolean }
 export async function busShelf(session: BusSession): Promise<Shelf> {
   const table = await ledgerTable(session, { readOnly: true });
   return {
-    read: () => Promise.resolve({ entries: table.entries().map(([, entry]) => entry), unchecked: [] }),
+    read: () => Promise.resolve({ entries: table.entries().map(([, entry]) => entry), unchecked: [], exists: true }),
     async close(entries) {
       for (const entry of entries) await table.put(entry.id, entry);
     },
