@@ -174,7 +174,7 @@ it('takes one release from installation, through observe and enforce mode, to re
     const expected = [...incidents.map(({ reason }) => reason), 'NamespaceStuck'];
     await eventually(async () => expect(await reasons()).toEqual(expect.arrayContaining(expected)));
     expect(await healed()).toEqual([false, false, false, false]);
-    expect(sandbox.writes()).toEqual([]);
+    expect(sandbox.writes().filter(({ name }) => !LEDGER_NAMES.includes(name))).toEqual([]);
 
     expect(await writesIn(HOME)).toEqual([
       ...['create', 'patch'].map((verb) => `finalizer: ${verb} configmaps ${LEDGER_NAMES.join(' ')}`),
@@ -226,6 +226,7 @@ it('takes one release from installation, through observe and enforce mode, to re
     await eventually(async () => expect(await reasons()).toContain('ExternalResourceLeft'));
 
     const dismiss = ['dismiss', 'TemporalNamespace/left', '-n', 'workflows'];
+    await eventually(async () => expect((await as('reads', 'leaks')).stdout).toContain('workflows'));
     const [shown, history, refused, stranger] = await Promise.all([
       as('reads', 'status', `--installation=${HOME}`),
       as('reads', 'history', '-n', 'workflows'),
@@ -352,7 +353,10 @@ it('takes one release from installation, through observe and enforce mode, to re
       await sandbox.remove((await sandbox.apply(temporalNamespace('workflows', 'orders', { cluster: 'prod' })))[0]);
       await sandbox.setStatus(tenant('acme'), tenantStatus(['acme-shop', 'ci-51']));
       await sandbox.patch(volume('data-1'), { metadata: { labels: { [TENANT_LABEL]: null } } });
-      const repairs = () => sandbox.writes({ user: `system:serviceaccount:${HOME}:tenure-all`, verb: 'patch' });
+      const repairs = () =>
+        sandbox
+          .writes({ user: `system:serviceaccount:${HOME}:tenure-all`, verb: 'patch' })
+          .filter(({ name }) => !LEDGER_NAMES.includes(name));
       pods = [await kubelet.start(workload)];
       const expected = [...incidents.map(({ reason }) => reason), 'RepairsPaused'];
       await eventually(async () => expect(await reasons()).toEqual(expect.arrayContaining(expected)));

@@ -3,6 +3,8 @@ import { crd, eventually, namespace, step, useSandbox } from '../support';
 import { effectiveRights } from '../support/effective-rights';
 import { CHART, helm } from '../support/helm';
 import { Kubelet, type Pod } from '../support/kubelet';
+import { accountWith, deleting, workload } from '../support/operators';
+import { object } from '../support/stuck';
 
 const HOME = 'tenure-system';
 const OURS = /^system:serviceaccount:tenure-system:/;
@@ -21,6 +23,7 @@ const sandbox = useSandbox({
   crds: [
     managed(BUCKETS, 'Bucket'),
     managed('iam.aws.upbound.io/v1beta1', 'User', 'Cluster'),
+    crd('rabbitmq.com/v1beta1', 'Queue'),
     crd('aws.m.upbound.io/v1beta1', 'ProviderConfig'),
   ],
 });
@@ -62,46 +65,82 @@ async function mayList(resource: string, where: string) {
   return (await sandbox.kubectl(['auth', 'can-i', 'list', resource, where, as])).stdout.trim();
 }
 
-/** Creates a Bucket, waits until Tenure has stored it, and then deletes it by removing its finalizer. */
-async function strip(name: string, meanwhile?: () => Promise<unknown>) {
-  const [bucket] = await sandbox.apply({
-    apiVersion: BUCKETS,
-    kind: 'Bucket',
-    metadata: {
-      ...{ name, namespace: 'shop', finalizers: ['finalizer.managedresource.crossplane.io'] },
-      annotations: { 'crossplane.io/external-name': `shop-${name}` },
-    },
-    spec: { forProvider: { region: 'eu-west-1' } },
+const CROSSPLANE = 'finalizer.managedresource.crossplane.io';
+const bucket = (name: string) =>
+  object(BUCKETS, 'Bucket', {
+    namespace: 'shop',
+    name,
+    finalizers: [CROSSPLANE],
+    annotations: { 'crossplane.io/external-name': `shop-${name}` },
   });
-  await sandbox.remove(bucket);
-  await (meanwhile?.() ?? sandbox.patch(bucket, { metadata: { finalizers: null } }));
-  return eventually(async () => (await entries()).find(({ object }) => object.name === name));
-}
+const queue = (name: string) =>
+  object(
+    'rabbitmq.com/v1beta1',
+    'Queue',
+    { namespace: 'shop', name, finalizers: ['deletion.finalizers.queues.rabbitmq.com'] },
+    { spec: { name } },
+  );
 
-const pod = { serviceAccountName: 'provider', containers: [{ name: 'provider', image: 'provider-aws-s3' }] };
-const provider = (replicas: number) => ({
-  apiVersion: 'apps/v1',
-  kind: 'Deployment',
-  metadata: { name: 'provider-aws-s3', namespace: 'crossplane-system' },
-  spec: {
-    replicas,
-    selector: { matchLabels: { app: 's3' } },
-    template: { metadata: { labels: { app: 's3' } }, spec: pod },
-  },
-});
+const entryOn = (name: string) =>
+  eventually(async () => (await entries()).find((each) => each.object.name === name) ?? false);
+
+/** Creates an object, deletes it, removes its finalizer, and gives the entry that Tenure stores. */
+async function strip(manifest) {
+  await sandbox.patch(await deleting(sandbox, manifest), { metadata: { finalizers: null } });
+  return entryOn(manifest.metadata.name);
+}
 
 it("keeps the ledger with the chart's default rights, in observe mode", async () => {
   await step('records a stripped Bucket, and that its provider was scaled to zero', async () => {
-    await sandbox.apply(...[HOME, 'shop', 'crossplane-system'].map((name) => namespace(name)), provider(0));
+    await sandbox.apply(
+      ...[HOME, 'shop', 'crossplane-system', 'rabbitmq-system'].map((name) => namespace(name)),
+      workload('crossplane-system', 'provider-aws-s3', { replicas: 0 }),
+    );
     await release({});
     await kubelet.start(kubelet.find('StatefulSet', 'tenure-nats'));
     await startServices();
     expect(await unchecked()).not.toMatch(/upbound|services|ingresses/);
-    expect(await strip('uploads')).toMatchObject({
+    expect(await strip(bucket('uploads'))).toMatchObject({
       state: 'confirmed',
       things: ['external resource shop-uploads'],
       why: expect.stringContaining('scaled to zero'),
     });
+  });
+
+  await step('learns of a `release` from its Event', async () => {
+    await deleting(sandbox, bucket('released'));
+    const released = await sandbox.cli([
+      'release',
+      'bucket/released',
+      '-n',
+      'shop',
+      `--finalizer=${CROSSPLANE}`,
+      '--yes',
+    ]);
+    expect(released).toMatchObject({ code: 0 });
+    expect((await entryOn('released')).why).toContain('"tenure release" removed the finalizer');
+  });
+
+  await step('tells a controller that is not ready from one that is forbidden, and from one that is gone', async () => {
+    const name = 'messaging-topology-operator';
+    const mayUse = (verb: string) =>
+      accountWith('rabbitmq-system', name, [{ apiGroups: ['rabbitmq.com'], resources: ['queues'], verbs: [verb] }]);
+    const [operator, account] = await sandbox.apply(
+      workload('rabbitmq-system', name, { account: name, ready: 0 }),
+      ...mayUse('patch'),
+    );
+    expect((await strip(queue('unready'))).why).toContain('had no ready Pod');
+    await sandbox.apply(...mayUse('get'));
+    expect((await strip(queue('forbidden'))).why).toContain('had no right to remove the finalizer');
+    await sandbox.apply(...mayUse('patch'));
+    await sandbox.remove(operator);
+    await sandbox.remove(account);
+    await eventually(async () =>
+      expect((await sandbox.kubectl(['get', 'replicasets,pods', '-n', 'rabbitmq-system', '-o', 'name'])).stdout).toBe(
+        '',
+      ),
+    );
+    expect((await strip(queue('gone'))).why).toContain('was gone');
   });
 
   await step('names the kind under `unchecked` without `rights.followLeaks`', async () => {
@@ -114,7 +153,9 @@ it("keeps the ledger with the chart's default rights, in observe mode", async ()
 
   await step('was refused nothing, and wrote only the ledger', async () => {
     expect(sandbox.requests({ user: OURS, code: [401, 403] }).map(({ uri }) => uri)).toEqual([]);
-    const written = sandbox.writes().map(({ resource, namespace, name }) => `${resource} ${namespace}/${name}`);
+    const written = sandbox
+      .writes({ user: OURS })
+      .map(({ resource, namespace, name }) => `${resource} ${namespace}/${name}`);
     expect(new Set(written.map((each) => each.replace(/-(ledger|followed)-\d+$/, '')))).toEqual(
       new Set([`configmaps ${HOME}/tenure`]),
     );
@@ -150,7 +191,7 @@ it("keeps the ledger with the chart's default rights, in observe mode", async ()
 
   await step('leaves the ledger after an uninstall, with nothing by which Argo CD would prune it', async () => {
     await helmOnCluster(['uninstall', 'tenure']);
-    expect((await entries()).map(({ object }) => object.name)).toContain('uploads');
+    expect((await entries()).map((each) => each.object.name)).toContain('uploads');
     for (const { metadata } of await itemsOf('configmaps', `--selector=${LEDGER_LABEL}`)) {
       const { labels, annotations, ownerReferences } = metadata;
       expect([Object.keys(labels), annotations, ownerReferences]).toEqual([[LEDGER_LABEL], undefined, undefined]);
