@@ -199,6 +199,9 @@ it('takes one release from installation, through observe and enforce mode, to re
     await startServices();
     await eventually(async () => expect(await healed()).toEqual([true, true, true, true]));
     await eventually(() => sandbox.writes({ resource: 'events', code: 201 }).length >= 4);
+    await eventually(async () =>
+      expect(JSON.stringify(await status())).toMatch(/right to list applications.argoproj.io in argocd/),
+    );
     const events = SERVICES.filter((service) => service !== 'watcher').map((service) => `${service}: create events`);
     const others = [
       'finalizer: patch temporalnamespaces',
@@ -380,7 +383,6 @@ it('takes one release from installation, through observe and enforce mode, to re
     await eventually(async () => {
       const said = JSON.stringify(await status());
       expect(said).toMatch(/right to get secrets prod-frontend-certificate/);
-      expect(said).toMatch(/right to list applications.argoproj.io in argocd/);
       expect(said).toMatch(/lacks the right to list [^"]*configmaps/);
     });
   });

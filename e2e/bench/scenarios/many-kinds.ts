@@ -1,6 +1,9 @@
 import { pause } from '@tenure/async';
 import { BusSession, parseBusAddress } from '@tenure/bus';
+import { Definitions } from '@tenure/events';
+import { discover, KubeReader } from '@tenure/kube';
 import { apply, crd, namespace } from '@tenure/sandbox';
+import { CHART, helm } from '../../support/helm';
 import { eventually } from '../../support/waiting';
 import { inParallel, range } from '../population';
 import { duration, limitRow, listing, number, type Scenario } from '../report/rows';
@@ -42,10 +45,25 @@ const managedObject = (kind: number, index: number) => ({
   spec: { providerConfigRef: { name: 'default' }, forProvider: settings(36, 'a value of an ordinary length') },
 });
 
+/** The API server takes far longer to serve so many kinds than to store their CRDs. */
+async function installKinds({ client }: Rig, count: number) {
+  await inParallel(range(count), (index) => client.create(Definitions, managedCrd(index)));
+  const served = async () =>
+    (await discover(new KubeReader(client))).resources.filter(({ plural }) => plural.startsWith('thing'));
+  await eventually(async () => (await served()).length === count, { interval: 1000, timeout: 600_000 });
+}
+
+/** The chart reads every CRD, in order to grant the rights for the kinds. */
+function timeHelm({ cluster }: Rig, followLeaks: boolean) {
+  const values = { rights: { followLeaks }, nats: { persistence: { enabled: false } } };
+  const args = ['install', 'tenure', CHART, '--dry-run=server'];
+  return elapsed(() => helm(args, values, { KUBECONFIG: cluster.kubeconfig }, 300_000));
+}
+
 export const manyKinds: Scenario = async (scaled) => {
   const rig = await Rig.start({ audit: true });
   const [kinds, perKind] = [scaled(500), scaled(300)];
-  await inParallel(range(kinds), (index) => rig.cluster.installCrds(managedCrd(index)));
+  await installKinds(rig, kinds);
   await apply(rig.client, namespace('shop'), namespace('tenure-system'));
   for (const kind of range(KINDS_WITH_OBJECTS))
     await inParallel(range(perKind), (index) => apply(rig.client, managedObject(kind, index)));
@@ -73,13 +91,16 @@ export const manyKinds: Scenario = async (scaled) => {
   const rate = (service: string) => (1000 * resting({ service }).length) / restMs;
   const rates = listing({ watcher: rate('watcher'), finalizer: rate('finalizer') }, (each) => number(each, 1));
   const peaks = Object.entries(byService(tenure, peakMiB));
+  const resident = listing(byService(tenure, residentMiB), number);
+  const helmMs = { without: await timeHelm(rig, false), with: await timeHelm(rig, true) };
   return {
     rows: [
       ...peaks.map(([name, peak]) => limitRow(`Peak memory of \`${name}\`, MiB`, peak, LIMIT_MIB)),
-      { measure: 'Memory at rest, MiB', figure: listing(byService(tenure, residentMiB), number) },
+      { measure: 'Memory at rest, MiB', figure: resident },
       { measure: 'Cold start to ready', figure: `${duration(readyMs)}, with ${number(startRequests)} API requests` },
       { measure: 'At rest: % of a core', figure: shares },
       { measure: 'At rest: API requests a second', figure: rates },
+      { measure: 'A dry run of `helm install`, and `rights.followLeaks`', figure: listing(helmMs, duration) },
     ],
   };
 };
