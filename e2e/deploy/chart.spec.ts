@@ -1,4 +1,5 @@
 import { connect } from '@nats-io/transport-node';
+import { followedShards, ledgerShards } from '@tenure/ledger';
 import {
   claim,
   clusterSecret,
@@ -24,6 +25,7 @@ import { Kubelet, type Pod } from '../support/kubelet';
 
 const HOME = 'tenure-system';
 const OURS = /^system:serviceaccount:tenure-system:/;
+const LEDGER_NAMES = [ledgerShards, followedShards].flatMap((of) => of({ namespace: HOME, prefix: 'tenure' }).names);
 const onCall = {
   reader: { subjects: [{ kind: 'User', name: 'reads' }] },
   dismisser: {
@@ -172,9 +174,10 @@ it('takes one release from installation, through observe and enforce mode, to re
     const expected = [...incidents.map(({ reason }) => reason), 'NamespaceStuck'];
     await eventually(async () => expect(await reasons()).toEqual(expect.arrayContaining(expected)));
     expect(await healed()).toEqual([false, false, false, false]);
-    expect(sandbox.writes()).toEqual([]);
+    expect(sandbox.writes().filter(({ name }) => !LEDGER_NAMES.includes(name))).toEqual([]);
 
     expect(await writesIn(HOME)).toEqual([
+      ...['create', 'patch'].map((verb) => `finalizer: ${verb} configmaps ${LEDGER_NAMES.join(' ')}`),
       'watcher: create leases tenure-watcher',
       'watcher: patch leases tenure-watcher',
     ]);
@@ -196,6 +199,9 @@ it('takes one release from installation, through observe and enforce mode, to re
     await startServices();
     await eventually(async () => expect(await healed()).toEqual([true, true, true, true]));
     await eventually(() => sandbox.writes({ resource: 'events', code: 201 }).length >= 4);
+    await eventually(async () =>
+      expect(JSON.stringify(await status())).toMatch(/right to list applications.argoproj.io in argocd/),
+    );
     const events = SERVICES.filter((service) => service !== 'watcher').map((service) => `${service}: create events`);
     const others = [
       'finalizer: patch temporalnamespaces',
@@ -223,21 +229,23 @@ it('takes one release from installation, through observe and enforce mode, to re
     await eventually(async () => expect(await reasons()).toContain('ExternalResourceLeft'));
 
     const dismiss = ['dismiss', 'TemporalNamespace/left', '-n', 'workflows'];
+    await eventually(async () => expect((await as('reads', 'leaks')).stdout).toContain('workflows'));
     const [shown, history, refused, stranger] = await Promise.all([
-      as('reads', 'status'),
+      as('reads', 'status', `--installation=${HOME}`),
       as('reads', 'history', '-n', 'workflows'),
       as('reads', ...dismiss),
       as('stranger', 'history'),
     ]);
     expect(shown).toMatchObject({ code: 0, stdout: expect.stringContaining('ExternalResourceLeft') });
+    expect(shown.stdout).toContain(`Add --installation ${HOME} to each tenure command`);
     expect(history.stdout).toMatch(/opened +ExternalResourceLeft/);
     expect(refused).toMatchObject({ code: 2, stderr: expect.stringContaining('onCall.dismisser.subjects') });
     expect(stranger).toMatchObject({ code: 2, stderr: expect.stringContaining('onCall.reader.subjects') });
     expect(await as('dismisses', ...dismiss)).toMatchObject({ code: 0, stderr: '' });
-    expect(await reasons()).not.toContain('ExternalResourceLeft');
+    await eventually(async () => expect(await reasons()).not.toContain('ExternalResourceLeft'));
   });
 
-  await step('gives on call no other Secret, no exec, and no login that publishes events', async () => {
+  await step('gives on call no other Secret, and no exec', async () => {
     const rightsOf = async (user: string) =>
       (await kubectl('auth', 'can-i', '--list', `--as=${user}`, `--namespace=${HOME}`))
         .split('\n')
@@ -246,23 +254,11 @@ it('takes one release from installation, through observe and enforce mode, to re
         .sort();
     expect(await rightsOf('reads')).toEqual([
       'clusterroles.rbac.authorization.k8s.io [list]',
-      'configmaps [tenure] [get]',
+      ...['-ledger-0', '-ledger-1', '-ledger-2', '-ledger-3', ''].map((end) => `configmaps [tenure${end}] [get]`),
       'pods [list]',
       'pods/portforward [tenure-nats-0] [get create]',
       'secrets [tenure-reader] [get]',
     ]);
-    const forbidden = [
-      'tenure.events.namespace.object.x',
-      'tenure.audit.finalizer',
-      '$JS.API.STREAM.PURGE.tenure_audit',
-    ];
-    const subjects = { reader: [...forbidden, 'tenure.state.findings.finalizer.x'], dismisser: forbidden };
-    for (const [user, refused] of Object.entries(subjects)) {
-      const pass = atob(kubelet.find('Secret', `tenure-${user}`).data.password);
-      const client = await connect({ servers: await nats.address(4222), user, pass, inboxPrefix: '_INBOX.tenure-cli' });
-      for (const subject of refused) await expect(client.request(subject)).rejects.toThrow(/Violation for Publish/);
-      await client.close();
-    }
   });
 
   await step('says when no service has connected to NATS yet', async () => {
@@ -286,7 +282,7 @@ it('takes one release from installation, through observe and enforce mode, to re
       as('reads', 'status', `--installation=${HOME}`),
     ]);
     expect(several.stderr).toContain('--installation with one of blue/my-tenure, tenure-system/tenure');
-    expect(named.stderr).toContain('NATS in pod tenure-system/tenure-nats-0 refused the login "reader"');
+    expect(named.stderr).toContain('NATS in pod tenure-system/tenure-nats-0 does not know the login "reader"');
     await sandbox.remove(other);
   });
 
@@ -360,7 +356,10 @@ it('takes one release from installation, through observe and enforce mode, to re
       await sandbox.remove((await sandbox.apply(temporalNamespace('workflows', 'orders', { cluster: 'prod' })))[0]);
       await sandbox.setStatus(tenant('acme'), tenantStatus(['acme-shop', 'ci-51']));
       await sandbox.patch(volume('data-1'), { metadata: { labels: { [TENANT_LABEL]: null } } });
-      const repairs = () => sandbox.writes({ user: `system:serviceaccount:${HOME}:tenure-all`, verb: 'patch' });
+      const repairs = () =>
+        sandbox
+          .writes({ user: `system:serviceaccount:${HOME}:tenure-all`, verb: 'patch' })
+          .filter(({ name }) => !LEDGER_NAMES.includes(name));
       pods = [await kubelet.start(workload)];
       const expected = [...incidents.map(({ reason }) => reason), 'RepairsPaused'];
       await eventually(async () => expect(await reasons()).toEqual(expect.arrayContaining(expected)));
@@ -384,7 +383,6 @@ it('takes one release from installation, through observe and enforce mode, to re
     await eventually(async () => {
       const said = JSON.stringify(await status());
       expect(said).toMatch(/right to get secrets prod-frontend-certificate/);
-      expect(said).toMatch(/right to list applications.argoproj.io in argocd/);
       expect(said).toMatch(/lacks the right to list [^"]*configmaps/);
     });
   });

@@ -12,9 +12,10 @@ import {
   type Report,
   type Unchecked,
 } from '@tenure/findings';
+import { isNamespaceName } from '@tenure/kube';
 import { counted, sentences, someOf } from '@tenure/text';
 import type { SettingsFrom } from '../connect';
-import type { ClusterOptions, FormatOptions } from '../options';
+import type { ClusterOptions, FormatOptions, InstallationChoice } from '../options';
 import { registry } from '../registry';
 import { entriesOf } from './entries';
 import type { Entry, Page } from './page';
@@ -24,7 +25,9 @@ import { sameClusterNote } from './same-cluster';
 const MOST_REFUSALS = 3;
 
 export type Heading = Pick<Page, 'command' | 'cluster' | 'generatedAt'> & { settingsFrom?: SettingsFrom | undefined };
-type Choices = Partial<Omit<FormatOptions, 'reason'>> & ClusterOptions & { reason?: string[] | undefined };
+type Choices = Partial<Omit<FormatOptions, 'reason'>> &
+  ClusterOptions &
+  InstallationChoice & { reason?: string[] | undefined };
 
 export const headingOf = (commandName: string, cluster: string, settingsFrom?: SettingsFrom): Heading => ({
   command: `tenure ${commandName}`,
@@ -51,6 +54,11 @@ export function checkFilters({ tenant, reason }: Choices): void {
   const unknown = reason?.find((each) => !registry.reasons.includes(each));
   if (unknown !== undefined)
     throw new UsageError(`there is no reason "${unknown}"; ${didYouMean(unknown, registry.reasons)}`);
+}
+
+export function checkNamespace(namespace: string | undefined): void {
+  if (namespace !== undefined && !isNamespaceName(namespace))
+    throw new UsageError(`"${namespace}" is not a namespace name: use lower-case letters, digits and "-"`);
 }
 
 const andCauses = (each: Cause): Cause[] => [each, ...(each.causes ?? []).flatMap(andCauses)];

@@ -31,11 +31,14 @@ spec:
     matchLabels:
       {{- include "tenure.selector" $this | nindent 6 }}
   template:
+    {{- if and $withNats (include "tenure.storage" $ | fromYaml).held }}
+    {{- include "tenure.heldPod" (list $ $service.runs) | nindent 4 }}
+    {{- else }}
     metadata:
       labels:
         {{- toYaml (merge (include "tenure.labels" $this | fromYaml) $service.podLabels) | nindent 8 }}
       annotations:
-        checksum/config: {{ include "tenure.checksum" (list $ (print (include "tenure.config" $) (ternary (include "tenure.natsConfig" $) "" $withNats))) }}
+        checksum/config: {{ include "tenure.checksum" (list $ (print (include "tenure.config" $) (ternary (include "tenure.natsFiles" $) "" $withNats))) }}
         {{- with $service.podAnnotations }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
@@ -103,7 +106,7 @@ spec:
             - { name: nats, mountPath: /etc/nats-client, readOnly: true }
             {{- end }}
         {{- if $withNats }}
-        {{- include "tenure.natsContainer" $ | nindent 8 }}
+        {{- include "tenure.natsContainers" $ | nindent 8 }}
         {{- end }}
       volumes:
         - name: config
@@ -124,6 +127,7 @@ spec:
               - { key: {{ quote $key }}, path: {{ $part }} }
               {{- end }}
         {{- end }}
+    {{- end }}
 ---
 {{ include "tenure.disruptionBudget" $this }}
 {{- end }}
