@@ -11,14 +11,17 @@ interface Options extends Pick<TenureOptions, 'mode' | 'env'> {
   config?: Record<string, unknown>;
   /** More of the chart's values, such as `rights`. */
   values?: object;
+  /** Lets the chart look at the cluster, as `helm install` does, to find the kinds that the ledger follows. */
+  online?: boolean;
 }
 
 /** Runs each service as a process, with the token and the rights of the account that the chart gives it. */
 export async function startFromChart(sandbox: Sandbox, options: Options = {}) {
-  const { services = SERVICES, mode = 'enforce', values, env } = options;
+  const { services = SERVICES, mode = 'enforce', values, env, online } = options;
   // The chart names the watcher's Lease after the prefix, so the chart and the services must have the same one.
   const config = { bus: { prefix: uniqueName('t').replace('-', '') }, ...options.config };
-  const objects = (await render({ mode, config, ...values })).filter(({ kind }) => ACCESS.test(kind));
+  const flags = online ? ['--dry-run=server', '--kubeconfig', sandbox.kubeconfig] : [];
+  const objects = (await render({ mode, config, ...values }, ...flags)).filter(({ kind }) => ACCESS.test(kind));
   await sandbox.apply(namespace(HOME), ...objects);
   const tenure = await sandbox.startTenure({ services: [], mode, env, config: { ...config, namespace: HOME } });
   await Promise.all(
