@@ -1,3 +1,4 @@
+import { BusSession, ensureStreams, parseBusAddress } from '@tenure/bus';
 import { encodeToken, holdName } from '@tenure/events';
 import { resource } from '@tenure/kube';
 import { closed, clusterShelf, CONFIG_MAPS, followedShards } from '@tenure/ledger';
@@ -8,6 +9,7 @@ import {
   installCrds,
   namespace,
   openEvents,
+  TEMPORAL_FINALIZER,
   tenant,
   uniqueName,
   useSandbox,
@@ -284,5 +286,45 @@ it('runs with read-only rights, names a kind that it cannot read, and records a 
       ]),
     );
     expect(tenure.logs().filter(({ msg }) => msg === 'ledger entries are not kept')).toHaveLength(1);
+  });
+});
+
+it('moves a Temporal leak that format 1 kept only in NATS to the ledger, and still reports it from an empty NATS', async () => {
+  const [prefix, home] = [uniqueName('old'), uniqueName('pr')];
+  const gone = {
+    ...{
+      name: 'orders',
+      namespace: home,
+      uid: 'uid-of-orders',
+      resourceVersion: '7',
+      createdAt: '2026-01-01T00:00:00Z',
+    },
+    ...{
+      finalizers: [TEMPORAL_FINALIZER],
+      allowDeletion: true,
+      forced: false,
+      parent: { name: 'main', namespace: home },
+    },
+  };
+  const left = [{ object: gone, cluster: gone.parent, goneAt: Date.parse('2026-01-02T00:00:00Z'), reported: true }];
+  const session = await BusSession.open(parseBusAddress(sandbox.nats.url), prefix, 'test');
+  await ensureStreams(session, 1);
+  await session.publish(
+    `${prefix}.state.findings.finalizer.${encodeToken(`leftover-namespace ${home}/orders`)}`,
+    JSON.stringify({ version: 1, value: { findings: [], unchecked: [], memory: { left } } }),
+  );
+  await session.close();
+
+  const options = { services, mode: 'observe' as const, config: { bus: { prefix } } };
+  expect(await sandbox.withTenure(options, () => entryFor(prefix, { metadata: gone }))).toMatchObject({
+    goneAt: '2026-01-02T00:00:00.000Z',
+    things: ['Temporal namespace orders'],
+  });
+  await sandbox.withTenure({ ...options, nats: (await sandbox.startNats()).url }, async (tenure) => {
+    await eventually(
+      async () => (await tenure.findings({ reason: 'ExternalResourceLeft', namespace: home })).length === 1,
+    );
+    await shelfOf(prefix).close([closed(await entryFor(prefix, { metadata: gone }), 'dismissed', Date.now())]);
+    await eventually(async () => (await tenure.findings({ namespace: home })).length === 0, { timeout: 20_000 });
   });
 });

@@ -13,15 +13,16 @@ import {
 } from '@tenure/bus';
 import { registry } from '@tenure/cli/registry';
 import { readAudit, tallySchema } from '@tenure/controller';
-import { decodeEvent, Subjects, Volumes } from '@tenure/events';
+import { decodeEvent, Holds, Subjects, Volumes } from '@tenure/events';
 import { FindingStore, Timeline } from '@tenure/findings';
+import { readPage } from '@tenure/ledger';
 import { cli } from '../support/cli';
 import { startNats } from '@tenure/sandbox';
 import { readStatus } from '@tenure/service';
 
 const pathOf = (name) => fileURLToPath(new URL(name, import.meta.url));
 const { streams, consumer } = JSON.parse(readFileSync(pathOf('streams-v1.json'), 'utf8'));
-const messages = ['messages-v1.jsonl', 'released-volumes-v1.jsonl']
+const messages = ['messages-v1.jsonl', 'released-volumes-v1.jsonl', 'holds-v1.jsonl']
   .flatMap((file) => readFileSync(pathOf(file), 'utf8').trim().split('\n'))
   .map((line) => JSON.parse(line));
 const under = (prefix) => messages.filter(({ subject }) => subject.startsWith(`tenure.${prefix}`));
@@ -96,6 +97,18 @@ it("reads the guards' counts", async () => {
 
 it('reads audit records', async () => {
   expect(await readAudit(session)).toEqual({ records: under('audit').map(({ body }) => body), unreadable: 0 });
+});
+
+it("reads the ledger's ConfigMaps", () => {
+  const { ledger, followed } = JSON.parse(readFileSync(pathOf('ledger-v1.json'), 'utf8'));
+  const [id] = Object.keys(followed);
+  expect(readPage({ data: ledger })).toEqual({
+    entries: new Map([[id, JSON.parse(ledger[id])]]),
+    dropped: JSON.parse(ledger.dropped),
+    unreadable: 0,
+  });
+  const { object } = JSON.parse(followed[id]);
+  expect(Holds.schema.parse(object)).toEqual(object);
 });
 
 it('knows its own cluster from another', async () => {
