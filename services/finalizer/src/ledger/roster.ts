@@ -66,39 +66,45 @@ export class Roster {
 
   async run(maps: KeptMaps, parts: TaskParts): Promise<void> {
     const { signal } = parts.session;
-    const shards = followedShards(maps.place);
     const goneAt = new Map<string, number>();
     this.maps = maps;
-    for (let bytes = 0; !signal.aborted; await pause(Math.max(TICK_MS, (1000 * bytes) / BYTES_PER_SECOND), signal)) {
-      bytes = 0;
-      if (!maps.isListed) continue;
-      const wanted = new Map(shards.names.map((name) => [name, new Map<string, string>()]));
-      for (const [id, text] of this.liveRows(parts.cache)) wanted.get(shards.nameFor(id))?.set(id, text);
-      let leftOut = 0;
-      for (const [name, live] of wanted) {
-        const stored = new Map(Object.entries(maps.get(name)?.data ?? {}));
-        const next = new Map<string, string>();
-        for (const [id, text] of stored) {
-          if (live.has(id)) goneAt.delete(id);
-          if (live.has(id) || (await this.mustStay(id, text, goneAt, parts))) next.set(id, live.get(id) ?? text);
-        }
-        let size = [...next.values()].reduce((sum, text) => sum + text.length, 0);
-        for (const [id, text] of live) {
-          if (next.has(id)) continue;
-          if (size + text.length > PAGE_LIMIT.bytes) {
-            leftOut++;
-            continue;
-          }
-          next.set(id, text);
-          size += text.length;
-        }
-        const changes = differences(stored, next);
-        if (Object.keys(changes).length === 0 || !(await maps.write(shards, name, changes, false))) continue;
-        bytes += size;
-        for (const id of stored.keys()) if (!next.has(id)) goneAt.delete(id);
-      }
-      this.leftOut = leftOut;
+    while (!signal.aborted) {
+      const bytes = maps.isListed ? await this.update(maps, goneAt, parts) : 0;
+      await pause(Math.max(TICK_MS, (1000 * bytes) / BYTES_PER_SECOND), signal);
     }
+  }
+
+  /** Resolves to the size of the ConfigMaps that it wrote. `goneAt` has the rows whose objects are known to have gone. */
+  private async update(maps: KeptMaps, goneAt: Map<string, number>, parts: TaskParts): Promise<number> {
+    const shards = followedShards(maps.place);
+    let bytes = 0;
+    const wanted = new Map(shards.names.map((name) => [name, new Map<string, string>()]));
+    for (const [id, text] of this.liveRows(parts.cache)) wanted.get(shards.nameFor(id))?.set(id, text);
+    let leftOut = 0;
+    for (const [name, live] of wanted) {
+      const stored = new Map(Object.entries(maps.get(name)?.data ?? {}));
+      const next = new Map<string, string>();
+      for (const [id, text] of stored) {
+        if (live.has(id)) goneAt.delete(id);
+        if (live.has(id) || (await this.mustStay(id, text, goneAt, parts))) next.set(id, live.get(id) ?? text);
+      }
+      let size = [...next.values()].reduce((sum, text) => sum + text.length, 0);
+      for (const [id, text] of live) {
+        if (next.has(id)) continue;
+        if (size + text.length > PAGE_LIMIT.bytes) {
+          leftOut++;
+          continue;
+        }
+        next.set(id, text);
+        size += text.length;
+      }
+      const changes = differences(stored, next);
+      if (Object.keys(changes).length === 0 || !(await maps.write(shards, name, changes, false))) continue;
+      bytes += size;
+      for (const id of stored.keys()) if (!next.has(id)) goneAt.delete(id);
+    }
+    this.leftOut = leftOut;
+    return bytes;
   }
 
   private *liveRows(cache: CacheReader): Iterable<[string, string]> {
