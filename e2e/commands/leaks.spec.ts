@@ -1,6 +1,6 @@
 import { BusSession, ensureStreams, parseBusAddress } from '@tenure/bus';
 import { FindingStore } from '@tenure/findings';
-import { entryId, findingOf, ledgerShards, ledgerTable } from '@tenure/ledger';
+import { entryId, findingOf, LEDGER_GAPS_KEY, ledgerShards, ledgerTable } from '@tenure/ledger';
 import { cli, namespace, step, uniqueName, useSandbox } from '../support';
 
 const sandbox = useSandbox({ crds: false, controllers: false });
@@ -139,5 +139,9 @@ it.concurrent('uses the working copy with --nats, and closes the stored finding 
     dismissed: [{ object: { name: 'c' }, since: expect.any(String) }, { object: { name: 'b' } }],
   });
   expect(await stored()).toEqual([]);
-  expect(await tenure('leaks')).toMatchObject(saying(3, 'no replica of finalizer is ready'));
+  await store.put(LEDGER_GAPS_KEY, { findings: [], unchecked: [{ what: 'leaks of buckets', why: 'forbidden' }] });
+  expect(await tenure('leaks')).toMatchObject({
+    code: 3,
+    stdout: expect.stringMatching(/no replica of finalizer is ready[^]*leaks of buckets: forbidden/),
+  });
 });

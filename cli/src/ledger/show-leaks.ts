@@ -1,6 +1,6 @@
 import type { BusSession } from '@tenure/bus';
-import { next, present, type Unchecked } from '@tenure/findings';
-import { busShelf, isOpen, type LedgerContents, type LedgerPlace } from '@tenure/ledger';
+import { FindingStore, next, present, type Unchecked } from '@tenure/findings';
+import { busShelf, isOpen, LEDGER_GAPS_KEY, type LedgerContents, type LedgerPlace } from '@tenure/ledger';
 import { isServed, readReplicas } from '@tenure/service';
 import { printable } from '@tenure/text';
 import { clusterOf, givenNats, visit } from '../installation/visit';
@@ -25,11 +25,16 @@ const CHOOSING_FLAGS = ['kubeconfig', 'context', 'installation', 'nats', 'prefix
 
 type Source = LedgerContents & { cluster: string; place?: LedgerPlace };
 
-/** After NATS has lost its data, only the `finalizer` service fills the working copy again. */
+/** The gaps that the `finalizer` service reports. After NATS has lost its data, only that service fills the copy again. */
 export async function gapsOfWorkingCopy(session: BusSession): Promise<Unchecked[]> {
-  if (isServed(await readReplicas(session), 'finalizer')) return [];
+  const [replicas, [reported]] = await Promise.all([
+    readReplicas(session),
+    FindingStore.read(session, 'finalizer', LEDGER_GAPS_KEY),
+  ]);
+  const gaps = reported?.unchecked ?? [];
+  if (isServed(replicas, 'finalizer')) return gaps;
   const why = 'no replica of finalizer is ready, so the copy of the ledger in NATS may be out of date';
-  return [{ what: 'leaks that only Kubernetes has on record', why }];
+  return [{ what: 'leaks that only Kubernetes has on record', why }, ...gaps];
 }
 
 async function readWorkingCopy(session: BusSession): Promise<Source> {

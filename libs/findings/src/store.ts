@@ -70,9 +70,11 @@ export class FindingStore {
     return new FindingStore(table, timeline, config, telemetry);
   }
 
-  static async read(session: BusSession, service: string): Promise<Report[]> {
+  /** The report of each key, or with `only` of that one. */
+  static async read(session: BusSession, service: string, only?: string): Promise<Report[]> {
     const table = await Table.open(session, `findings.${service}`, recordSchema, { readOnly: true });
-    return table.entries().map(([, { findings, unchecked, tenants }]) => ({
+    const records = table.entries().filter(([key]) => (only ?? key) === key);
+    return records.map(([, { findings, unchecked, tenants }]) => ({
       findings: findings.map((each) => withTenant(each, tenants)),
       unchecked,
     }));

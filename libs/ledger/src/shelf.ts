@@ -22,6 +22,9 @@ export interface Shelf {
   close(entries: LedgerEntry[]): Promise<void>;
 }
 
+/** The key in the `finalizer` service's findings under which it stores what the ledger lacks. */
+export const LEDGER_GAPS_KEY = 'ledger gaps';
+
 export function gapsIn(pages: LedgerPage[]): Unchecked[] {
   const dropped = pages.reduce((sum, { dropped }) => sum + (dropped?.count ?? 0), 0);
   const unreadable = pages.reduce((sum, page) => sum + page.unreadable, 0);

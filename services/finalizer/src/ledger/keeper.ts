@@ -10,6 +10,7 @@ import { keyOf, KubeClient } from '@tenure/kube';
 import {
   findingOf,
   gapsIn,
+  LEDGER_GAPS_KEY,
   ledgerShards,
   mergePage,
   pageChanges,
@@ -141,7 +142,7 @@ export class LedgerKeeper implements Task {
         : [],
     );
     const unchecked: Unchecked[] = [notKept ?? [], gapsIn(pages), this.roster.gaps(), unread].flat();
-    const key = 'ledger gaps';
+    const key = LEDGER_GAPS_KEY;
     const wasKept = !store.get(key)?.unchecked.some(({ what }) => what === notKept?.what);
     if (notKept && wasKept) this.telemetry.log.warn({ why: problem.message }, 'ledger entries are not kept');
     await store.put(key, { findings: [], unchecked });
