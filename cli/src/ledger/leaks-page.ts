@@ -22,7 +22,7 @@ export interface LeaksLayout {
   flags: string[];
 }
 
-const allThatIsLeft = (entry: LedgerEntry): string => entry.things.join(', ') || whatIsLeft(entry);
+const dayOf = (time: string): string => time.slice(0, time.indexOf('T'));
 
 const frameOf = (entry: LedgerEntry, now: number): Omit<Entry, 'title' | 'evidence'> => ({
   severity: isOpen(entry) ? LEDGER_REASONS[LEFT_BEHIND] : 'info',
@@ -48,7 +48,7 @@ function inFull(entry: LedgerEntry, verbose: boolean, now: number): Entry {
     title,
     evidence: present([
       // A title may shorten a long name, and names only a few things.
-      things.some((thing) => !title.includes(thing)) && fact('what', allThatIsLeft(entry)),
+      things.some((thing) => !title.includes(thing)) && fact('what', things.join(', ')),
       !title.includes(describeRef(entry.object)) && fact('object', describeRef(entry.object)),
       fact('why', why),
       fact('whose', `${owner.join(', ')}.`),
@@ -68,12 +68,14 @@ function folded(group: [LedgerEntry, ...LedgerEntry[]], now: number): Entry {
   const rows = group.map((entry) => {
     const { object, goneAt, closed } = entry;
     const served = homeOf(object) === undefined && entry.namespace && `namespace ${entry.namespace}`;
-    const origin = present([describeRef(object), served, toSeconds(goneAt)]).join(', ');
-    return fact(shortId(entry), sentences(`${allThatIsLeft(entry)} (${origin})`, closed && describeClosing(closed)));
+    const origin = present([describeRef(object), served, dayOf(goneAt)]).join(', ');
+    const what = entry.things.join(', ') || 'an unnamed thing';
+    return fact(shortId(entry), sentences(`${what} (${origin})`, closed && describeClosing(closed)));
   });
   return {
     ...frameOf(first, now),
     title: `${first.tenant ? `Tenant ${first.tenant}` : 'No Tenant recorded'}: ${counted(group.length, 'thing')} ${verb}`,
+    age: undefined,
     evidence: [fact('why', first.why), ...rows],
     alike: group.length - 1,
   };
