@@ -24,7 +24,7 @@ export const GUARDS = {
   },
   'stream-comparison': {
     file: 'services/watcher/src/publisher.ts',
-    from: 'await this.each(vanished, (subject) => this.bury(kind, subject));',
+    from: 'await this.each(vanished, (subject) => this.burySubject(kind, subject));',
     to: '',
   },
 };

@@ -106,7 +106,11 @@ it('records what deletions leak, and not what they clean up', async () => {
   if (hasProvider) operators.push(await startProvider(sandbox, random.fork('provider')));
   await sandbox.apply(BROKER);
   await setRunning(true);
-  const tenure = await startFromChart(sandbox, { services: ['watcher', 'finalizer'], online: true });
+  const tenure = await startFromChart(sandbox, {
+    services: ['watcher', 'finalizer'],
+    online: true,
+    values: { nats: { persistence: { enabled: false } } },
+  });
   ledger = clusterShelf(sandbox.client, { namespace: HOME, prefix: tenure.prefix });
 
   const cases: Staged[] = [];
