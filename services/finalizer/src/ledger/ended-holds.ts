@@ -9,7 +9,7 @@ import { refTo } from '@tenure/findings';
 import { qualifiedPlural, type ObjectId } from '@tenure/kube';
 import { entryId, findingOf } from '@tenure/ledger';
 import * as z from 'zod';
-import { confirmHeld, controllerState, wasReleased } from './evidence';
+import { confirmHeld, controllerState, wasReleased, wasWarned } from './evidence';
 import { HOLD_RULE, homeOfHold } from './followed';
 import { judge, nothingAtStake, type Facts, type Leak } from './judgement';
 import { Ledger } from './ledger';
@@ -117,12 +117,14 @@ export class EndedHolds implements Reconciler {
     if (nothingAtStake({ hold, terminating })) return undefined;
     const wasSeen = hold.endedAt !== undefined && !hold.unreadKinds;
     const isRecent = wasSeen && context.now() - (hold.endedAt ?? 0) < TOO_LATE_MS;
-    const [released, controller] = await Promise.all([
+    const [released, warned, controller] = await Promise.all([
       wasSeen && wasReleased(hold, context),
+      wasSeen && hold.actedAt === undefined && wasWarned(hold, context),
       isRecent ? controllerState(hold, entry, context) : ('Unknown' as const),
     ]);
     return judge({
-      ...{ hold, terminating, released, controller },
+      ...{ hold, terminating, released, warned, controller },
+      guardsData: entry?.forcing.leaves === 'data',
       capsuleWaits: context.get(Definitions, { name: CAPSULE_THAT_WAITS }).state === 'found',
       reportsDeletion: entry?.reportsDeletion ?? false,
       stuckAfterMs: this.config.stuckAfter,

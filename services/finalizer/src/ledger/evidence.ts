@@ -41,6 +41,17 @@ export async function wasReleased(hold: Hold, context: Context): Promise<boolean
     .some(({ uid, message }) => uid === hold.uid && message.includes(` ${hold.finalizer}.`));
 }
 
+/** Whether the object got a Warning Event after its deletion began. Some controllers report a failure only in that way. */
+export async function wasWarned({ uid, namespace = 'default', deletedAt }: Hold, context: Context): Promise<boolean> {
+  if (deletedAt === undefined) return false;
+  const selection = { namespace, fieldSelector: 'type=Warning' };
+  const listed = await new Evidence(context, FRESH_MS).collect('warnings', EVENTS, selection, (object) => {
+    const { involvedObject, series, lastTimestamp, eventTime } = object as Raw<CoreV1Event>;
+    return [{ uid: involvedObject.uid, at: Date.parse(series?.lastObservedTime ?? lastTimestamp ?? eventTime ?? '') }];
+  });
+  return 'objects' in listed && listed.objects.some((each) => each.uid === uid && each.at >= Date.parse(deletedAt));
+}
+
 /** An earlier search may name the controller, but only a fresh read says whether it runs. */
 export async function controllerState(
   hold: Hold,

@@ -8,6 +8,11 @@ import { formatDuration, sentences, someOf } from '@tenure/text';
 const CAPSULE_WAIT_MS = 10_000;
 /** A controller that has nothing to clean up lets go within this time. Timestamps are in whole seconds. */
 const AT_ONCE_MS = 3000;
+/**
+ * A Terminating namespace takes no Events, so a controller that writes no status cannot report a failure there. After
+ * this long, a person may have stepped in. It counts only for data, because a load balancer usually takes longer.
+ */
+const UNHEARD_MS = 10_000;
 
 export interface Facts {
   /** The hold as it was last seen. */
@@ -17,6 +22,10 @@ export interface Facts {
   /** Whether the installed Capsule waits before it removes finalizers. */
   capsuleWaits: boolean;
   released: boolean;
+  /** The object got a Warning Event after its deletion began. */
+  warned: boolean;
+  /** The catalogue says that forcing the finalizer leaves data behind. */
+  guardsData: boolean;
   controller: ControllerState;
   /** The catalogue's `reportsDeletion`. */
   reportsDeletion: boolean;
@@ -94,8 +103,13 @@ export function judge(facts: Facts): Leak | undefined {
   if (terminating && needs.some(({ hangs }) => !hangs))
     return left(false, needed, 'Without those, its controller skips the clean-up.');
   if (acted || fault) return undefined;
+  if (facts.warned)
+    return left(
+      false,
+      'The object got a Warning Event during its deletion, and nothing shows that its controller recovered.',
+    );
   if (reportsDeletion) return left(false, 'Its controller reports each deletion that it begins, and reported none.');
-  if (heldMs >= facts.stuckAfterMs)
+  if (heldMs >= Math.min(facts.stuckAfterMs, terminating && facts.guardsData ? UNHEARD_MS : Infinity))
     return left(
       false,
       `The finalizer held the object for ${formatDuration(heldMs)}, and its controller wrote no status.`,
