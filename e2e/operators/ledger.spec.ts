@@ -1,8 +1,9 @@
 // Deletes things in many ways under the real Capsule, and compares the ledger with what each operator's cloud still has.
 import { writeFileSync } from 'node:fs';
 import { pause } from '@tenure/async';
-import { clusterShelf } from '@tenure/ledger';
+import { clusterShelf, type LedgerEntry } from '@tenure/ledger';
 import * as real from '@tenure/sandbox';
+import pLimit from 'p-limit';
 import { Random } from '../faults/random';
 import { eventually, namespace, tenant, TENANT_LABEL, testCrds, useSandbox } from '../support';
 import { pod } from '../support/stuck';
@@ -11,25 +12,30 @@ import { BROKER, PLAYED_KINDS, playedCrds } from './ledger/played-kinds';
 import { credentialsIn, playOperator } from './ledger/played-operator';
 import { hasProvider, providerCrds, startProvider } from './ledger/provider-kubernetes';
 import { COUNTS, tally, type Outcome } from './ledger/tally';
-import { remaining, WAYS, type Case, type Way } from './ledger/ways';
+import { remaining, WAYS, type Case } from './ledger/ways';
 import { startCapsule } from './support/capsule';
 import { HOME, refusedRequests, startFromChart } from './support/tenure';
 
 /** For each operator in each case. The last of them is retained. */
 const OBJECTS = 4;
-const SLOW = { timeout: 180_000, interval: 1000 };
+const HEALTHS: Health[] = ['healthy', 'slow', 'failing', 'stopped'];
+const SLOW = { timeout: 90_000, interval: 1000 };
 
 const random = new Random(process.env.TENURE_TEST_SEED ?? '1');
 const sandbox = useSandbox({ crds: [...testCrds(), ...playedCrds(), ...providerCrds()] });
 const operators: Operator[] = [];
 let asOwner, ledger;
+/** The cases that did not run to their end. The figures of the others are still printed. */
+const broken = new Map<Case, string>();
+const noteBroken = (test: Case) => (error) => void broken.set(test, broken.get(test) ?? `${test.name}: ${error}`);
 
 interface Staged extends Case {
   way: string;
   health: Health;
 }
 
-async function stage(name: string, way: string, health: Health, { inTenant, withPod }: Way): Promise<Staged> {
+async function stage(name: string, way: string, health: Health): Promise<Staged> {
+  const { inTenant, withPod } = WAYS[way];
   if (inTenant) {
     await sandbox.apply(tenant(name));
     await eventually(() => real.apply(asOwner, namespace(name, { labels: { [TENANT_LABEL]: name } })));
@@ -52,7 +58,13 @@ async function stage(name: string, way: string, health: Health, { inTenant, with
 
 const setRunning = (running: boolean) => Promise.all(operators.map((operator) => operator.setRunning(running)));
 const untilGone = (cases: Case[]) =>
-  Promise.all(cases.map((each) => eventually(async () => expect(await remaining(each)).toEqual([]), SLOW)));
+  Promise.all(
+    cases.map((each) =>
+      eventually(async () => expect((await remaining(each)).map(({ thing }) => thing)).toEqual([]), SLOW).catch(
+        noteBroken(each),
+      ),
+    ),
+  );
 
 /** The cases overlap. Those in a Tenant begin further apart, because Capsule has one worker. */
 async function runAll(cases: Staged[]) {
@@ -61,14 +73,14 @@ async function runAll(cases: Staged[]) {
     random.shuffle(cases).map(async (each) => {
       const { inTenant, run } = WAYS[each.way];
       await pause(inTenant ? (startsAt.inTenant += 4000) : (startsAt.outside += 1000));
-      await run(each);
+      await run(each).catch(noteBroken(each));
     }),
   );
 }
 
 /** Strips one more object of each kind, and waits for those entries. Tenure has then judged all the earlier objects. */
 async function untilJudged() {
-  const last = await stage('last', 'tenure release', 'failing', {});
+  const last = await stage('last', 'tenure release', 'failing');
   await WAYS[last.way].run(last);
   const names = last.items.filter(({ thing }) => !thing.retained).map(({ thing }) => thing.name);
   return eventually(async () => {
@@ -79,10 +91,7 @@ async function untilJudged() {
   }, SLOW);
 }
 
-async function outcomesOf(cases: Staged[]): Promise<Outcome[]> {
-  const entries = await untilJudged();
-  // Nothing but the test's own objects guards anything.
-  expect(entries.filter(({ object }) => !/-\d-\d$/.test(object.name))).toEqual([]);
+async function outcomesOf(cases: Staged[], entries: LedgerEntry[]): Promise<Outcome[]> {
   const writes = sandbox
     .requests({ verb: ['patch', 'update'], code: 200 })
     .filter(({ subresource, namespace, name }) => !subresource && name?.startsWith(`${namespace}-`));
@@ -113,10 +122,11 @@ it('records what deletions leak, and not what they clean up', async () => {
   });
   ledger = clusterShelf(sandbox.client, { namespace: HOME, prefix: tenure.prefix });
 
-  const cases: Staged[] = [];
-  for (const [title, way] of Object.entries(WAYS))
-    for (const health of way.healths ?? (['healthy', 'slow', 'failing', 'stopped'] as const))
-      cases.push(await stage(`case-${cases.length}`, title, health, way));
+  const limit = pLimit(12);
+  const plans = Object.entries(WAYS).flatMap(([way, { healths = HEALTHS }]) =>
+    healths.map((health) => ({ way, health })),
+  );
+  const cases = await Promise.all(plans.map(({ way, health }, index) => limit(stage, `case-${index}`, way, health)));
 
   const running = cases.filter(({ health }) => health !== 'stopped');
   await runAll(running);
@@ -130,9 +140,16 @@ it('records what deletions leak, and not what they clean up', async () => {
   await setRunning(true);
   await untilGone(stopped);
 
-  const outcomes = await outcomesOf(cases);
+  const entries = await untilJudged();
+  const outcomes = await outcomesOf(
+    cases.filter((each) => !broken.has(each)),
+    entries,
+  );
   process.stdout.write(`\nCapsule ${capsule.version}\n${tally(outcomes)}\n\n`);
   if (process.env.TENURE_TEST_OUTCOMES) writeFileSync(process.env.TENURE_TEST_OUTCOMES, JSON.stringify(outcomes));
+  expect([...broken.values()]).toEqual([]);
+  // Nothing but the test's own objects guards anything.
+  expect(entries.filter(({ object }) => !/-\d-\d$/.test(object.name))).toEqual([]);
   expect(refusedRequests(sandbox)).toEqual([]);
   expect(outcomes.filter(COUNTS.leaked).length).toBeGreaterThanOrEqual(100);
   expect(outcomes.filter(COUNTS.silent).length).toBe(0);

@@ -1,6 +1,7 @@
 import { pause } from '@tenure/async';
 import { FAULTS, scheduleOf } from '../faults/schedule';
 import { Random } from '../random';
+import { stockBuckets } from '../workload/buckets';
 import { setScene, startWorkload } from '../workload/workload';
 import { layOut } from '../world/fleet';
 import { deleteInCalm } from './ledger';
@@ -23,6 +24,7 @@ export async function runSeed(run: Run, seed: number) {
   const { world, oracle } = await run.open({ layout, role, clusteredBus: has('nats-leader-loss') });
   await setScene(world);
   await world.startTenure({ mode: has('rollout') ? 'observe' : 'enforce' });
+  await stockBuckets(world, random.fork('stock'), 40, AbortSignal.timeout(60_000));
   const stopWorkload = startWorkload(world, random);
   for (const phase of phases) {
     // The phases before the last are timed, and another run's start would take the processor from them.

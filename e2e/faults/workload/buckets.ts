@@ -2,6 +2,7 @@
 import { condition, crd, namespace } from '@tenure/sandbox';
 import { accountWith, workload } from '../../support/operators';
 import { object } from '../../support/stuck';
+import type { Random } from '../random';
 import { FATE, isListed, type Fate } from '../world/ledger';
 import type { Stored } from '../world/history';
 import type { World } from '../world/world';
@@ -61,7 +62,16 @@ export async function endBucket(world: World, bucket: Stored, wait: () => Promis
   await (fate === 'stripped first' ? world.remove(bucket) : removeFinalizer());
 }
 
-export async function churnBucket({ world, random, rest, signal }: Actor) {
-  const bucket = await makeBucket(world, `bucket-${random.between(0, 1e9)}`, random.pick(FATES), signal);
-  if (await rest(0, 4000)) await endBucket(world, bucket, () => rest(0, random.pick([2, 1500])));
+/** The buckets that Tenure knows of, and that no actor has begun to delete. */
+const stock: Stored[] = [];
+
+/** Call it before the first fault too, so that there are buckets to delete while Tenure can learn of no new one. */
+export async function stockBuckets(world: World, random: Random, count: number, signal: AbortSignal) {
+  const make = () => makeBucket(world, `bucket-${random.between(0, 1e9)}`, random.pick(FATES), signal);
+  stock.push(...(await Promise.all(Array.from({ length: count }, make))));
+}
+
+export async function deleteBucket({ world, random, rest }: Actor) {
+  const bucket = (await rest(200, 1500)) && stock.shift();
+  if (bucket) await endBucket(world, bucket, () => rest(0, random.pick([2, 1500])));
 }

@@ -3,7 +3,7 @@ import { namespace } from '@tenure/sandbox';
 import type { Random } from '../random';
 import type { World } from '../world/world';
 import type { Actor } from './actor';
-import { churnBucket, stageProvider } from './buckets';
+import { deleteBucket, stageProvider, stockBuckets } from './buckets';
 import { HEALTHY_TENANT, playCapsule } from './capsule';
 import { churnProtected, churnStripped, stageHazards } from './hazards';
 import { churnSecret, SECRETS } from './secrets';
@@ -20,7 +20,6 @@ import {
 } from './tenancy';
 
 const NAMESPACES = 5;
-const BUCKETS = 5;
 
 /** Creates the objects that last for the whole run, and starts the stand-ins for Capsule and temporal-operator. */
 export async function setScene(world: World) {
@@ -66,7 +65,9 @@ export function startWorkload(world: World, seed: Random, { freshNames = false }
     repeat('flapping', churnFlapping),
     repeat('stripped', churnStripped),
     repeat('protected', churnProtected),
-    ...Array.from({ length: freshNames ? 0 : BUCKETS }, (_, slot) => repeat(`bucket-${slot}`, churnBucket)),
+    !freshNames && repeat('buckets', ({ random }) => stockBuckets(world, random, 2, signal)),
+    repeat('bucket-0', deleteBucket),
+    repeat('bucket-1', deleteBucket),
   ]);
   return async () => {
     life.abort();

@@ -12,6 +12,8 @@ export interface Reconcile {
   /** Asks the cloud to delete the thing, and says whether the cloud agreed. With `wait`, it answers at the end. */
   deleteThing(options: { wait: boolean }): Promise<boolean>;
   setConditions(...conditions: object[]): Promise<unknown>;
+  /** Creates a Warning Event about the object. A Terminating namespace refuses that. */
+  warn(reason: string): Promise<unknown>;
   /** The number of earlier reconciles of this deletion. */
   attempt: number;
 }
@@ -95,7 +97,11 @@ const quiet: PlayedKind = {
     spec: { name, deletionPolicy: retained ? 'retain' : 'delete', rabbitmqClusterReference: BROKER.metadata },
   }),
   readyStatus: () => ({ conditions: [condition('Ready', true, 'SuccessfulCreateOrUpdate')] }),
-  cleanUp: ({ deleteThing }) => deleteThing({ wait: true }),
+  async cleanUp({ deleteThing, warn, attempt }) {
+    if (await deleteThing({ wait: true })) return true;
+    if (attempt === 0) await warn('FailedDelete');
+    return false;
+  },
 };
 
 export const PLAYED_KINDS = [crossplane, ack, quiet];

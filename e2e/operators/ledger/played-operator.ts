@@ -13,6 +13,12 @@ const RETRY_MS = 1000;
 
 export const credentialsIn = (home: string) => object('v1', 'Secret', { namespace: home, name: 'credentials' });
 
+function warningAbout({ apiVersion, kind, metadata: { namespace, name, uid } }: real.Applied, reason: string) {
+  const involvedObject = { apiVersion, kind, namespace, name, uid };
+  const lastTimestamp = new Date().toISOString();
+  return object('v1', 'Event', { namespace, name }, { type: 'Warning', reason, involvedObject, lastTimestamp });
+}
+
 /** Runs one played operator under an account of its own, against a cloud that is a map in memory. */
 export async function playOperator(sandbox: Sandbox, played: PlayedKind, random: Random): Promise<Operator> {
   const { apiVersion, kind, finalizer } = played;
@@ -21,6 +27,7 @@ export async function playOperator(sandbox: Sandbox, played: PlayedKind, random:
   const rules = [
     { apiGroups: [apiVersion.split('/')[0]], resources: [resource.plural, `${resource.plural}/status`], verbs: ['*'] },
     { apiGroups: [''], resources: ['secrets'], verbs: ['get'] },
+    { apiGroups: [''], resources: ['events'], verbs: ['create'] },
   ];
   await sandbox.apply(namespace(home), ...accountWith(home, account, rules), credentialsIn(home));
   const client = sandbox.clientFor(await sandbox.cluster.kubeconfigFor({ namespace: home, serviceAccount: account }));
@@ -65,6 +72,7 @@ export async function playOperator(sandbox: Sandbox, played: PlayedKind, random:
         hasCredentials: async () =>
           Boolean(await real.read(client, credentialsIn(thing.ownCredentials ? thing.namespace : home))),
         deleteThing: ({ wait }) => deleteThing(thing, wait),
+        warn: (reason) => real.apply(client, warningAbout(live, reason)).catch(() => undefined),
         setConditions(...changed: typeof before) {
           const wordsOf = ({ type, status, reason }: (typeof before)[number]) => `${type} ${status} ${reason}`;
           const fresh = changed.filter((each) => !before.map(wordsOf).includes(wordsOf(each)));

@@ -72,11 +72,14 @@ export async function startProvider(sandbox: Sandbox, random: Random): Promise<O
   ];
   await sandbox.apply(namespace(HOME), namespace(CLOUD), ...accountWith(HOME, ACCOUNT, rules), ...lockPolicy());
   const kubeconfig = await cluster.kubeconfigFor({ namespace: HOME, serviceAccount: ACCOUNT });
+  // It reads a certificate authority only from the kubeconfig itself.
+  const credentials = JSON.parse(readFileSync(kubeconfig, 'utf8'));
+  credentials.clusters[0].cluster = { server: cluster.url, 'certificate-authority-data': btoa(cluster.tls.ca) };
   const configure = (kind: string, home: string) => {
     const secret = { namespace: home, name: 'cloud' };
     const spec = { credentials: { source: 'Secret', secretRef: { ...secret, key: 'kubeconfig' } } };
     return sandbox.apply(
-      object('v1', 'Secret', secret, { stringData: { kubeconfig: readFileSync(kubeconfig, 'utf8') } }),
+      object('v1', 'Secret', secret, { stringData: { kubeconfig: JSON.stringify(credentials) } }),
       object(API, kind, { namespace: kind === 'ProviderConfig' ? home : undefined, name: 'default' }, { spec }),
     );
   };

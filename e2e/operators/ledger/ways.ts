@@ -2,7 +2,7 @@
 import { pause } from '@tenure/async';
 import { classify } from '@tenure/errors';
 import type { Random } from '../../faults/random';
-import { namespace, tenant, uniqueName, type Manifest, type Sandbox } from '../../support';
+import { eventually, namespace, tenant, uniqueName, type Manifest, type Sandbox } from '../../support';
 import { pod } from '../../support/stuck';
 import type { Health, Operator, Thing } from './operator';
 
@@ -64,8 +64,11 @@ async function stopPod({ sandbox, name, random }: Case) {
 
 /** Capsule 0.14 strips only when something else happens in the Tenant. */
 async function keepTenantBusy(test: Case) {
-  while ((await pause(test.random.between(4000, 12_000)), (await remaining(test)).length > 0))
+  for (let round = 0; round < 10; round++) {
+    await pause(test.random.between(4000, 12_000));
+    if ((await remaining(test)).length === 0) return;
     await test.sandbox.patch(tenant(test.name), { metadata: { annotations: { changed: uniqueName() } } });
+  }
 }
 
 const namespaceWay = (inTenant: boolean, withPod: boolean): Way => ({
@@ -129,14 +132,16 @@ export const WAYS: Record<string, Way> = {
     async run(test) {
       await deleteObjects(test);
       await pause(test.random.between(3000, 10_000));
-      await release(test, await remaining(test));
+      // It refuses an object whose operator has just written to it.
+      await eventually(async () => release(test, await remaining(test)));
     },
   },
   'tenure teardown': {
     inTenant: true,
     healths: ['healthy', 'slow'],
     async run({ sandbox, name }) {
-      const result = await sandbox.cli(['teardown', name, '--yes', '--timeout', '90s']);
+      // The real provider's objects deploy to another namespace, which counts as breakage.
+      const result = await sandbox.cli(['teardown', name, '--yes', '--allow-breakage', '--timeout', '90s']);
       if (result.code !== 0) throw new Error(`teardown ended with ${result.code}: ${result.stdout}${result.stderr}`);
     },
   },
