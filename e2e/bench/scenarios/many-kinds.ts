@@ -13,6 +13,7 @@ import { byService, meterCpu, peakMiB, residentMiB } from '../usage';
 
 const LIMIT_MIB = 250;
 const REST_MS = 60_000;
+const RELISTS = 3;
 const KINDS_IN_A_GROUP = 10;
 const KINDS_WITH_OBJECTS = 5;
 const DESCRIPTION = 'One setting of the resource. See the documentation of the cloud for the values that it takes. ';
@@ -92,10 +93,25 @@ export const manyKinds: Scenario = async (scaled) => {
   const rates = listing({ watcher: rate('watcher'), finalizer: rate('finalizer') }, (each) => number(each, 1));
   const peaks = Object.entries(byService(tenure, peakMiB));
   const resident = listing(byService(tenure, residentMiB), number);
+  await tenure.stop();
+
+  const relisting = rig.recordRequests();
+  const often = { ...config, watch: { relistInterval: '10s' } };
+  const again = await rig.startTenure({ nats: nats.url, config: often, services: ['watcher'], wait: false });
+  await eventually(
+    () =>
+      relisting({ verb: 'list', resource: 'thing0s' }).filter(({ uri }) => !uri.includes('continue=')).length >
+      RELISTS + 1,
+    { interval: 2000, timeout: 300_000 },
+  );
+  const relistPeak = peakMiB(again.processes[0]!);
+  await again.stop();
+
   const helmMs = { without: await timeHelm(rig, false), with: await timeHelm(rig, true) };
   return {
     rows: [
       ...peaks.map(([name, peak]) => limitRow(`Peak memory of \`${name}\`, MiB`, peak, LIMIT_MIB)),
+      limitRow(`Peak memory of \`watcher\` over ${RELISTS} more full lists, MiB`, relistPeak, LIMIT_MIB),
       { measure: 'Memory at rest, MiB', figure: resident },
       { measure: 'Cold start to ready', figure: `${duration(readyMs)}, with ${number(startRequests)} API requests` },
       { measure: 'At rest: % of a core', figure: shares },
