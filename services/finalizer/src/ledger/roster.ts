@@ -5,15 +5,16 @@ import type { TaskParts } from '@tenure/controller';
 import { decodeEvent, Namespaces, soleTenantOwner, type Identity } from '@tenure/events';
 import type { Unchecked } from '@tenure/findings';
 import { keyOf } from '@tenure/kube';
-import { differences, followedShards, PAGE_LIMIT, parseJson } from '@tenure/ledger';
+import { differences, followedShards, ledgerShards, PAGE_LIMIT, parseJson } from '@tenure/ledger';
 import * as z from 'zod';
 import { FOLLOWED, type Followed } from './followed';
 import type { KeptMaps } from './kept-maps';
+import { Ledger } from './ledger';
 
 const TICK_MS = 1000;
 /** etcd stores a whole ConfigMap at each write, so a large roster is written less often. */
 const BYTES_PER_SECOND = 50_000;
-/** A row outlasts its object by this long, so that the rules have judged the object before the row goes. */
+/** A row outlasts its object by at least this long, so that the rules have judged the object before the row goes. */
 const JUDGED_MS = 8000;
 
 const rowSchema = z.object({
@@ -51,6 +52,8 @@ export class Roster {
   private leftOut = 0;
   private readonly rows = new WeakMap<Identity, { id: string; text: string; tenant: string | undefined } | undefined>();
 
+  constructor(private readonly ledger: Ledger) {}
+
   /** The Tenant that an object had while it lived. Its namespace may have gone since. */
   tenantOf(id: string): string | undefined {
     return this.maps && readRow(this.maps.get(followedShards(this.maps.place).nameFor(id))?.data?.[id])?.tenant;
@@ -63,39 +66,45 @@ export class Roster {
 
   async run(maps: KeptMaps, parts: TaskParts): Promise<void> {
     const { signal } = parts.session;
-    const shards = followedShards(maps.place);
     const goneAt = new Map<string, number>();
     this.maps = maps;
-    for (let bytes = 0; !signal.aborted; await pause(Math.max(TICK_MS, (1000 * bytes) / BYTES_PER_SECOND), signal)) {
-      bytes = 0;
-      if (!maps.isListed) continue;
-      const wanted = new Map(shards.names.map((name) => [name, new Map<string, string>()]));
-      for (const [id, text] of this.liveRows(parts.cache)) wanted.get(shards.nameFor(id))?.set(id, text);
-      let leftOut = 0;
-      for (const [name, live] of wanted) {
-        const stored = new Map(Object.entries(maps.get(name)?.data ?? {}));
-        const next = new Map<string, string>();
-        for (const [id, text] of stored) {
-          if (live.has(id)) goneAt.delete(id);
-          if (live.has(id) || (await this.mustStay(id, text, goneAt, parts))) next.set(id, live.get(id) ?? text);
-        }
-        let size = [...next.values()].reduce((sum, text) => sum + text.length, 0);
-        for (const [id, text] of live) {
-          if (next.has(id)) continue;
-          if (size + text.length > PAGE_LIMIT.bytes) {
-            leftOut++;
-            continue;
-          }
-          next.set(id, text);
-          size += text.length;
-        }
-        const changes = differences(stored, next);
-        if (Object.keys(changes).length === 0 || !(await maps.write(shards, name, changes, false))) continue;
-        bytes += size;
-        for (const id of stored.keys()) if (!next.has(id)) goneAt.delete(id);
-      }
-      this.leftOut = leftOut;
+    while (!signal.aborted) {
+      const bytes = maps.isListed ? await this.update(maps, goneAt, parts) : 0;
+      await pause(Math.max(TICK_MS, (1000 * bytes) / BYTES_PER_SECOND), signal);
     }
+  }
+
+  /** Resolves to the size of the ConfigMaps that it wrote. `goneAt` has the rows whose objects are known to have gone. */
+  private async update(maps: KeptMaps, goneAt: Map<string, number>, parts: TaskParts): Promise<number> {
+    const shards = followedShards(maps.place);
+    let bytes = 0;
+    const wanted = new Map(shards.names.map((name) => [name, new Map<string, string>()]));
+    for (const [id, text] of this.liveRows(parts.cache)) wanted.get(shards.nameFor(id))?.set(id, text);
+    let leftOut = 0;
+    for (const [name, live] of wanted) {
+      const stored = new Map(Object.entries(maps.get(name)?.data ?? {}));
+      const next = new Map<string, string>();
+      for (const [id, text] of stored) {
+        if (live.has(id)) goneAt.delete(id);
+        if (live.has(id) || (await this.mustStay(id, text, goneAt, parts))) next.set(id, live.get(id) ?? text);
+      }
+      let size = [...next.values()].reduce((sum, text) => sum + text.length, 0);
+      for (const [id, text] of live) {
+        if (next.has(id)) continue;
+        if (size + text.length > PAGE_LIMIT.bytes) {
+          leftOut++;
+          continue;
+        }
+        next.set(id, text);
+        size += text.length;
+      }
+      const changes = differences(stored, next);
+      if (Object.keys(changes).length === 0 || !(await maps.write(shards, name, changes, false))) continue;
+      bytes += size;
+      for (const id of stored.keys()) if (!next.has(id)) goneAt.delete(id);
+    }
+    this.leftOut = leftOut;
+    return bytes;
   }
 
   private *liveRows(cache: CacheReader): Iterable<[string, string]> {
@@ -114,13 +123,20 @@ export class Roster {
     }
   }
 
+  /** Whether the object's entry is so far only in NATS. */
+  private isUnkept(id: string): boolean {
+    const { maps } = this;
+    return !!maps && !!this.ledger.get(id) && maps.get(ledgerShards(maps.place).nameFor(id))?.data?.[id] === undefined;
+  }
+
   /** For a row that no live object asks for. If its object has gone unnoticed, this has the rule judge it. */
   private async mustStay(id: string, text: string, goneAt: Map<string, number>, parts: TaskParts): Promise<boolean> {
     const since = goneAt.get(id);
-    if (since !== undefined) return performance.now() - since < JUDGED_MS;
+    if (since !== undefined && performance.now() - since < JUDGED_MS) return true;
     const row = readRow(text);
     if (!row) return false;
     const { followed, object } = row;
+    if (since !== undefined) return this.isUnkept(id) || parts.isDue(followed.rule, keyOf(object));
     const { kind } = followed;
     const fate = followed.fateOf(object, parts.cache);
     if (fate !== 'gone') return fate === 'unknown';
