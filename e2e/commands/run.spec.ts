@@ -95,7 +95,11 @@ it('runs all five from a laptop on a private NATS, with read access alone and no
     .logs()
     .find(({ msg }) => msg === 'private NATS started')
     .status.split(' ');
-  await eventually(async () => expect((await cli(args)).stdout).toMatch(/^No findings\.([^]*1\/1){5}/));
+  await eventually(async () =>
+    expect((await cli(args)).stdout).toMatch(
+      /^No findings in what was checked\.([^]*1\/1){5}[^]*ledger of leaks: its entries are not kept/,
+    ),
+  );
   expect(sandbox.requests({ user: account.user, resource: 'leases', verb: /create|patch|update/ })).toEqual([]);
 
   for (const minutes of [-5, 5]) {

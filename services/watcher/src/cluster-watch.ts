@@ -4,13 +4,14 @@ import type { DeletionConfig } from '@tenure/deletion/settings';
 import { classify, isBug, type TenureError } from '@tenure/errors';
 import { Definitions, Holds, type Kind } from '@tenure/events';
 import { FindingSet, type FindingStore } from '@tenure/findings';
-import { KubeReader, qualifiedPlural, type KubeClient, type Leadership, type Resource, type Sink } from '@tenure/kube';
+import { KubeReader, qualifiedPlural, type KubeClient, type Leadership, type Resource } from '@tenure/kube';
 import { filledBy, type WatchedKind } from '@tenure/manifest';
 import type { Service } from '@tenure/service';
 import type { Reading, Telemetry } from '@tenure/telemetry';
 import { HoldWatch } from './holds/hold-watch';
 import { Preconditions } from './preconditions';
 import { Publisher } from './publisher';
+import { RulesReviews } from './rules-reviews';
 import { coverageOf, scopeFindings } from './scope-findings';
 import { ScopeWatch } from './scope-watch';
 
@@ -33,6 +34,7 @@ export class ClusterWatch {
   private readonly life: AbortController;
   private readonly scopes = new Map<Kind, ScopeWatch[]>();
   private readonly preconditions: Preconditions;
+  private readonly reviews: RulesReviews;
   private readonly changed = new Notifier();
   private readonly intrusion = new Notifier();
   private readonly intruded = new Set<string>();
@@ -44,8 +46,11 @@ export class ClusterWatch {
     this.plan = parts.plan.filter(({ kind }) => !kind.derived);
     this.life = childController(leadership.signal);
     const { signal } = this.life;
+    const api = new KubeReader(parts.client, signal);
+    this.reviews = new RulesReviews(api);
     this.preconditions = new Preconditions({
-      api: new KubeReader(parts.client, signal),
+      api,
+      reviews: this.reviews,
       plan: this.plan,
       relistMs: parts.config.watch.relistInterval,
       signal,
@@ -64,12 +69,14 @@ export class ClusterWatch {
     const publisher = new Publisher(session, index, this.leadership, telemetry);
     const holds = new HoldWatch({
       ...{ client, config, publisher, signal },
+      reviews: this.reviews,
       seesDefinitions: () => this.scopes.get(Definitions)?.[0]?.state === 'synced',
       onChange: () => this.changed.notify(),
       onError: (error, type) => this.noteError(error, type),
     });
     for (const watched of this.plan.filter(({ kind }) => !kind.subset)) {
       const scopes = this.scopesOf(watched, publisher, holds);
+      holds.share(watched.kind, scopes);
       for (const kind of filledBy(watched.kind, this.plan)) this.scopes.set(kind, scopes);
     }
     const all = [...new Set([...this.scopes.values()].flat())];
@@ -102,11 +109,6 @@ export class ClusterWatch {
   private scopesOf(watched: WatchedKind, publisher: Publisher, holds: HoldWatch): ScopeWatch[] {
     const { client, config } = this.parts;
     const { kind } = watched;
-    const tellingHolds = (sink: Sink): Sink => ({
-      ...sink,
-      listed: () => Promise.resolve(sink.listed()).then(() => holds.definitionsChanged.notify()),
-      changed: (event) => Promise.resolve(sink.changed(event)).then(() => holds.definitionsChanged.notify()),
-    });
     return watched.namespaces.map(
       (namespace) =>
         new ScopeWatch(kind, namespace, {
@@ -116,10 +118,11 @@ export class ClusterWatch {
           signal: this.life.signal,
           sink: () => {
             const sink = this.preconditions.listeningTo(kind, publisher.sink(filledBy(kind, this.plan), namespace));
-            return kind === Definitions ? tellingHolds(sink) : sink;
+            return holds.listeningTo(kind, sink);
           },
           onChange: () => {
             this.changed.notify();
+            holds.changed.notify();
             this.preconditions.recheckWaiting(kind);
           },
           onError: (error) => this.noteError(error, kind, namespace),

@@ -1,12 +1,13 @@
-import type { V1SubjectRulesReviewStatus } from '@kubernetes/client-node';
 import { backoffMs } from '@tenure/async';
 import { lookUp } from '@tenure/errors';
 import { Namespaces, type Kind } from '@tenure/events';
 import { NOWHERE, permits, qualifiedPlural, type KubeReader, type Resource } from '@tenure/kube';
 import type { PreconditionCheck, Unavailability } from './precondition';
+import type { RulesReviews } from './rules-reviews';
 
 const POLL_MS = 3000;
 const LONGEST_RETRY_MS = 30_000;
+const NAMESPACE_RIGHTS_MS = 60_000;
 
 /**
  * An event will announce the change, so the timer is only a fallback. The first retries are quick, because discovery
@@ -63,7 +64,12 @@ export function namespaceExists(
  * Checks that Tenure may list something in a namespace, with one rules review for all kinds. With only RoleBindings,
  * Tenure cannot tell a deleted namespace from one in which it has no rights.
  */
-export function namespaceReadable(api: KubeReader, name: string, kinds: Kind[]): PreconditionCheck {
+export function namespaceReadable(
+  api: KubeReader,
+  reviews: RulesReviews,
+  name: string,
+  kinds: Kind[],
+): PreconditionCheck {
   const unavailable = (why: string): Unavailability => ({
     state: 'unavailable',
     namespace: name,
@@ -73,7 +79,7 @@ export function namespaceReadable(api: KubeReader, name: string, kinds: Kind[]):
   return {
     async check() {
       try {
-        const review = await api.rulesReview(name);
+        const review = await reviews.of(name, 0);
         // An incomplete review, as with a webhook authorizer, cannot show that a right is missing.
         if (!review.incomplete && !kinds.some((kind) => permits(review, 'list', kind))) {
           return unavailable(`namespace ${name} is deleted, or Tenure may list none of the watched kinds in it`);
@@ -90,32 +96,20 @@ export function namespaceReadable(api: KubeReader, name: string, kinds: Kind[]):
 }
 
 /** Checks the right to watch a kind. Hundreds of kinds share one rules review, and none causes a 403. */
-export class WatchRights {
-  private readonly reviews = new Map<string, { at: number; review: Promise<V1SubjectRulesReviewStatus> }>();
-
-  constructor(private readonly api: KubeReader) {}
-
-  check(kind: Resource, namespace: string | undefined): PreconditionCheck {
-    const why = 'Tenure may not list and watch that kind';
-    return {
-      // After a review that failed or is incomplete, the list will say what is wrong.
-      check: () =>
-        this.review(namespace ?? NOWHERE).then(
-          (review) =>
-            review.incomplete || ['list', 'watch'].every((verb) => permits(review, verb, kind))
-              ? undefined
-              : { state: 'unavailable', why },
-          () => undefined,
-        ),
-      retryMs: (attempt) => Math.min(POLL_MS * attempt, LONGEST_RETRY_MS),
-    };
-  }
-
-  private review(namespace: string): Promise<V1SubjectRulesReviewStatus> {
-    const held = this.reviews.get(namespace);
-    if (held && performance.now() - held.at < POLL_MS - 500) return held.review;
-    const review = this.api.rulesReview(namespace);
-    this.reviews.set(namespace, { at: performance.now(), review });
-    return review;
-  }
+export function mayWatch(reviews: RulesReviews, kind: Resource, namespace: string | undefined): PreconditionCheck {
+  const why = 'Tenure may not list and watch that kind';
+  // Each namespace costs a review of its own, so those are asked less often.
+  const maxAgeMs = namespace === undefined ? POLL_MS : NAMESPACE_RIGHTS_MS;
+  return {
+    // After a review that failed or is incomplete, the list will say what is wrong.
+    check: () =>
+      reviews.of(namespace ?? NOWHERE, maxAgeMs - 500).then(
+        (review) =>
+          review.incomplete || ['list', 'watch'].every((verb) => permits(review, verb, kind))
+            ? undefined
+            : { state: 'unavailable', why },
+        () => undefined,
+      ),
+    retryMs: (attempt) => Math.max(maxAgeMs, Math.min(POLL_MS * attempt, LONGEST_RETRY_MS)),
+  };
 }

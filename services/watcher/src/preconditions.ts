@@ -3,9 +3,11 @@ import { qualifiedPlural, type KubeReader, type Sink } from '@tenure/kube';
 import type { WatchedKind } from '@tenure/manifest';
 import { Precondition, type PreconditionCheck } from './precondition';
 import { kindServed, namespaceExists, namespaceReadable } from './precondition-checks';
+import type { RulesReviews } from './rules-reviews';
 
 export interface PreconditionsOptions {
   api: KubeReader;
+  reviews: RulesReviews;
   plan: WatchedKind[];
   relistMs: number;
   signal: AbortSignal;
@@ -87,10 +89,10 @@ export class Preconditions {
   }
 
   private readable(namespace: string): Precondition {
-    const { api, plan } = this.parts;
+    const { api, reviews, plan } = this.parts;
     // The right to a kind that is watched across the cluster says nothing of any one namespace.
     const kinds = plan.filter((each) => !each.optional && each.namespaces.includes(namespace)).map(({ kind }) => kind);
-    return this.shared(Namespaces, namespace, false, namespaceReadable(api, namespace, kinds));
+    return this.shared(Namespaces, namespace, false, namespaceReadable(api, reviews, namespace, kinds));
   }
 
   private shared(eventKind: Kind, name: string, waitsForEvent: boolean, condition: PreconditionCheck): Precondition {

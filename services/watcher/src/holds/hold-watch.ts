@@ -2,7 +2,7 @@ import { childController, Notifier, pause } from '@tenure/async';
 import { Catalogue, holdsInNamespace, holdsOn, isFollowed, otherControllers } from '@tenure/deletion/holds';
 import type { DeletionConfig } from '@tenure/deletion/settings';
 import { lookUp, type TenureError } from '@tenure/errors';
-import { Definitions, Holds, Namespaces, parseHoldName, type Scope } from '@tenure/events';
+import { Definitions, Holds, Namespaces, parseHoldName, type Kind, type Scope } from '@tenure/events';
 import {
   discover,
   idOf,
@@ -11,10 +11,12 @@ import {
   qualifiedPlural,
   type KubeClient,
   type Resource,
+  type Sink,
 } from '@tenure/kube';
 import { Precondition } from '../precondition';
-import { WatchRights } from '../precondition-checks';
+import { mayWatch } from '../precondition-checks';
 import type { Publisher } from '../publisher';
+import type { RulesReviews } from '../rules-reviews';
 import { ScopeWatch, type Watchable } from '../scope-watch';
 import { HoldSink, type HoldSource } from './hold-sink';
 
@@ -29,6 +31,7 @@ export interface HoldWatchParts {
   client: KubeClient;
   config: DeletionConfig;
   publisher: Publisher;
+  reviews: RulesReviews;
   signal: AbortSignal;
   /** Whether the stream has every CRD, and so whether an event will tell of a new one. */
   seesDefinitions: () => boolean;
@@ -44,12 +47,12 @@ interface Followed {
 
 /** Watches every kind whose finalizers can leak something, as such kinds come and go, and publishes their holds. */
 export class HoldWatch {
-  /** Notify this at each event about a CRD. */
-  readonly definitionsChanged = new Notifier();
-  private readonly changed = new Notifier();
+  private readonly definitionsChanged = new Notifier();
+  private readonly sharedSinks = new Map<Kind, HoldSink>();
+  /** Notify this when the state of a shared watch has changed. */
+  readonly changed = new Notifier();
   private readonly catalogue: Catalogue;
   private readonly api: KubeReader;
-  private readonly rights: WatchRights;
   private readonly followed = new Map<string, Followed>();
   /** The watch of Terminating namespaces, which runs only while some kind cannot be read. */
   private standIn: (Followed & { unread: string }) | undefined;
@@ -59,7 +62,6 @@ export class HoldWatch {
   constructor(private readonly parts: HoldWatchParts) {
     this.catalogue = new Catalogue(parts.config.finalizers);
     this.api = new KubeReader(parts.client, parts.signal);
-    this.rights = new WatchRights(this.api);
   }
 
   /** True until each kind that was there at the start has been listed, or has failed. */
@@ -69,6 +71,28 @@ export class HoldWatch {
 
   run(): Promise<void>[] {
     return [this.followKinds(), this.publishCoverage()];
+  }
+
+  /** Takes the holds of a kind that is watched anyway, such as volumes, from that watch. */
+  share(kind: Kind, scopes: ScopeWatch[]): void {
+    if (kind.namespaced || kind.labelSelector || kind.fieldSelector || !isFollowed(this.catalogue, kind)) return;
+    this.sharedSinks.set(kind, this.sinkOf(this.sourceOf(kind, undefined)));
+    this.followed.set(qualifiedPlural(kind), { type: kind, scopes, stop: () => Promise.resolve() });
+  }
+
+  /** Wraps the sink of another watch, so that its CRDs, or the objects of a shared kind, also come here. */
+  listeningTo(kind: Kind, first: Sink): Sink {
+    const rediscover = (): void => this.definitionsChanged.notify();
+    const second: Sink | undefined =
+      kind === Definitions
+        ? { page: () => undefined, listed: rediscover, changed: rediscover }
+        : this.sharedSinks.get(kind)?.round();
+    if (!second) return first;
+    return {
+      page: (objects) => Promise.resolve(first.page(objects)).then(() => second.page(objects)),
+      listed: () => Promise.resolve(first.listed()).then(() => second.listed()),
+      changed: (event) => Promise.resolve(first.changed(event)).then(() => second.changed(event)),
+    };
   }
 
   /** Lists everything again, because another publisher has written holds. */
@@ -112,29 +136,36 @@ export class HoldWatch {
     const earlier = this.followed.get(qualifiedPlural(type));
     if (earlier?.type.apiVersion === type.apiVersion) return;
     await earlier?.stop();
-    const { catalogue } = this;
     const { namespaces } = this.parts.config.watch;
-    const sources = (type.namespaced && namespaces.length > 0 ? namespaces : [undefined]).map(
-      (namespace): HoldSource => ({
-        type,
-        namespace,
-        holdsOn: (object, former) =>
-          holdsOn(catalogue, type, object, [...(object.metadata.finalizers ?? []), ...former]),
-        others: (finalizer, all) => otherControllers(catalogue, type, finalizer, all),
-      }),
+    const sources = (type.namespaced && namespaces.length > 0 ? namespaces : [undefined]).map((namespace) =>
+      this.sourceOf(type, namespace),
     );
     const watchSeconds = (kinds * sources.length) / WATCHES_PER_SECOND;
     this.followed.set(qualifiedPlural(type), this.start({ ...type, pageSize: 100, watchSeconds }, sources));
   }
 
+  private sourceOf(type: Resource, namespace: string | undefined): HoldSource {
+    const { catalogue } = this;
+    return {
+      type,
+      namespace,
+      holdsOn: (object, former) => holdsOn(catalogue, type, object, [...(object.metadata.finalizers ?? []), ...former]),
+      others: (finalizer, all) => otherControllers(catalogue, type, finalizer, all),
+    };
+  }
+
+  private sinkOf(source: HoldSource): HoldSink {
+    return new HoldSink(source, this.parts.publisher, () => this.api.now());
+  }
+
   private start(type: Watchable, sources: HoldSource[]): Followed {
-    const { client, config, publisher, onError } = this.parts;
+    const { client, config, onError } = this.parts;
     const life = childController(this.parts.signal);
     const { signal } = life;
     const tasks: Promise<void>[] = [];
     const scopes = sources.map((source) => {
-      const sink = new HoldSink(source, publisher, () => this.api.now());
-      const allowed = new Precondition(this.rights.check(type, source.namespace), signal);
+      const sink = this.sinkOf(source);
+      const allowed = new Precondition(mayWatch(this.parts.reviews, type, source.namespace), signal);
       const scope = new ScopeWatch(type, source.namespace, {
         ...{ client, signal },
         preconditions: [allowed],
@@ -227,7 +258,6 @@ export class HoldWatch {
     };
     const terminating = { ...Namespaces, fieldSelector: 'status.phase=Terminating' };
     this.standIn = { ...this.start(terminating, scopes.length > 0 ? [source] : []), unread };
-    if (scopes.length === 0)
-      await new HoldSink(source, this.parts.publisher, () => this.api.now()).endAllBut(new Set(), new Set());
+    if (scopes.length === 0) await this.sinkOf(source).endAllBut(new Set(), new Set());
   }
 }
