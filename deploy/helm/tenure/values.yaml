@@ -40,7 +40,8 @@ services:
 
 defaults:
   replicas: 1
-  # Sized for 10,000 namespaces and 20,000 volumes: see docs/performance.md. A CPU limit would only slow starts and backlogs.
+  # Sized for 10,000 namespaces, 20,000 volumes and 500 CRDs: see docs/performance.md. A CPU limit would only slow starts
+  # and backlogs.
   resources:
     requests: { cpu: 50m, memory: 192Mi }
     limits: { memory: 384Mi }
