@@ -1,10 +1,9 @@
 import type { MsgRequest } from '@nats-io/jetstream';
-import pLimit from 'p-limit';
 import { Follower } from './follower';
 import type { BusSession, StreamRole } from './session';
 
 /** Enough to hide the delay of a port-forward, and far fewer than the 10,000 requests that NATS will queue. */
-const REQUESTS_AT_ONCE = 250;
+const REQUESTS_AT_ONCE = 500;
 
 export interface Stored {
   subject: string;
@@ -39,8 +38,9 @@ export async function readOnce(
     await Follower.start(session, role, filter, onMessage, { signal: done.signal });
     return done.abort();
   }
-  const limit = pLimit(REQUESTS_AT_ONCE);
   const requests = await requestsFor(session, role, filter);
-  const messages = await Promise.all(requests.map((request) => limit(() => session.message(role, request))));
-  for (const message of messages) if (message) onMessage(message);
+  while (requests.length > 0) {
+    const batch = requests.splice(0, REQUESTS_AT_ONCE).map((request) => session.message(role, request));
+    for (const message of await Promise.all(batch)) if (message) onMessage(message);
+  }
 }
