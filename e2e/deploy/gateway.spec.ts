@@ -66,18 +66,18 @@ describe.each([1, 3])('the on-call logins to a NATS of %i', (replicas) => {
 
     let answers = 0;
     for (const target of STORED_SUBJECTS) {
-      const traced = headers();
-      traced.set('Nats-Trace-Dest', target);
       client.publish(target, '{}');
       for (const api of ['$JS.API', '$JS.gateway.API']) {
-        client.publish(`${api}.STREAM.INFO.tenure_audit`, '', { headers: traced, reply: '_INBOX.unread' });
-        await client.flush();
         for (const [request, body] of requestsFor(target)) {
           const options = { reply: target, noMux: true, timeout: 5000 };
           const answer = await client.request(`${api}.${request}`, JSON.stringify(body), options).catch(() => null);
           if (answer?.string().includes('io.nats.jetstream.api')) answers++;
         }
       }
+      // This comes last, because its trace would pass for the answer to a later request.
+      const traced = headers();
+      traced.set('Nats-Trace-Dest', target);
+      await client.request('$JS.gateway.API.STREAM.INFO.tenure_audit', '', { headers: traced }).catch(() => null);
     }
     await client.close();
 
