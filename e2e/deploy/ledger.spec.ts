@@ -107,6 +107,11 @@ it("keeps the ledger with the chart's default rights, in observe mode", async ()
     });
   });
 
+  await step('closes that entry when a live Bucket has its name', async () => {
+    await sandbox.apply(bucket('uploads'));
+    await eventually(async () => (await entryOn('uploads')).closed?.how === 'claimed');
+  });
+
   await step('learns of a `release` from its Event', async () => {
     await deleting(sandbox, bucket('released'));
     const released = await sandbox.cli([

@@ -2,6 +2,11 @@
 {{- if .Values.rights.followLeaks }}
 {{- $rules := include "tenure.followedRules" . | fromYaml }}
 {{- with $rules.Error }}{{ fail . }}{{ end }}
+{{- /* The finalizer service reads one such object before it lets that object close an entry. */}}
+{{- $accounts := list }}
+{{- range $name, $_ := pick (include "tenure.services" . | fromYaml) "watcher" "finalizer" }}
+{{- $accounts = append $accounts (include "tenure.hostOf" (list $ $name)) }}
+{{- end }}
 {{- $places := dict "everywhere" (list "") "watched" (include "tenure.places" . | fromYaml).watched }}
 {{- range $where, $component := dict "everywhere" "leaks" "watched" "leaks-namespaced" }}
 {{- with get $rules $where }}
@@ -25,9 +30,9 @@ metadata:
   {{- end }}
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ quote $role }} }
 subjects:
-  - kind: ServiceAccount
-    name: {{ include "tenure.hostOf" (list $ "watcher") }}
-    namespace: {{ quote $.Release.Namespace }}
+  {{- range uniq $accounts }}
+  - { kind: ServiceAccount, name: {{ . }}, namespace: {{ quote $.Release.Namespace }} }
+  {{- end }}
 {{- end }}
 {{- end }}
 {{- end }}

@@ -2,7 +2,6 @@
 import type { CoreV1Event } from '@kubernetes/client-node';
 import type { Context } from '@tenure/controller';
 import { controllerOf, Evidence, isStillRunning, type CatalogueEntry } from '@tenure/deletion';
-import { lookUp } from '@tenure/errors';
 import type { Hold } from '@tenure/events';
 import type { ControllerState } from '@tenure/findings';
 import { resource, type KubeObject, type Raw, type Resource } from '@tenure/kube';
@@ -19,12 +18,13 @@ const typeOf = ({ held: { apiVersion, kind, plural }, namespace }: Hold): Resour
 });
 
 /** The hold's object, if the API server still has it with the finalizer. NATS may have come back with older data. */
-export async function confirmHeld(hold: Hold, { api }: Context): Promise<KubeObject | undefined> {
-  const live = await lookUp(
-    api.get(typeOf(hold), { namespace: hold.namespace, name: hold.held.name }, { metadataOnly: true }),
-  );
-  const object = live.state === 'found' ? live.value : undefined;
-  return object?.metadata.uid === hold.uid && object.metadata.finalizers?.includes(hold.finalizer) ? object : undefined;
+export async function confirmHeld(hold: Hold, context: Context): Promise<KubeObject | undefined> {
+  const { namespace, held, uid, finalizer } = hold;
+  // A list by name needs no right beyond the watcher's.
+  const options = { namespace, fieldSelector: `metadata.name=${held.name}`, metadataOnly: true };
+  const listed = await new Evidence(context).tryList(typeOf(hold), options);
+  const objects = 'objects' in listed ? listed.objects : [];
+  return objects.find(({ metadata }) => metadata.uid === uid && metadata.finalizers?.includes(finalizer));
 }
 
 /** `release` leaves its Event in `default` if the object's namespace takes none. */
