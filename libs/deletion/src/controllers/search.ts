@@ -175,7 +175,8 @@ export async function controllerOf(evidence: Evidence, query: Query, servedAt: n
   const oneFor = query.entry?.controller.oneFor;
   if (oneFor && !query.variety)
     return unknown(`which workload is the controller depends on ${oneFor}, which is not set or was not read`);
-  const key = `controller ${JSON.stringify({ ...query, entry: undefined })}`;
+  // A search that has only just ended may rest on older lists, so only callers who accept that age share it.
+  const key = `controller ${evidence.maxAgeMs} ${JSON.stringify({ ...query, entry: undefined })}`;
   const { endedBy, ...found } = await evidence.context.lists.once(key, evidence.maxAgeMs, () =>
     search(evidence, query).catch((thrown: unknown) => {
       const error = classify(thrown);
