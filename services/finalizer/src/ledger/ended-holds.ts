@@ -19,6 +19,8 @@ import { Roster, tenantIn } from './roster';
 const SETTLE_MS = 1500;
 /** What a controller does now says nothing of what it did this long ago. */
 const TOO_LATE_MS = 60_000;
+/** How often, and for how long, to look again at a live object whose hold NATS does not have. */
+const MISSING = { everyMs: 5000, forMs: 10 * 60_000 };
 /** Capsule has had this CRD since 0.14.0, which waits before it removes finalizers. */
 const CAPSULE_THAT_WAITS = 'globalresourcequotas.capsule.clastix.io';
 
@@ -39,7 +41,7 @@ const mayClaim = ({ deletedAt, removedAt, fault }: Hold): boolean => !deletedAt 
 /** A closed entry never opens again, so the cache alone must not close one. */
 async function claims(hold: Hold, context: Context): Promise<boolean> {
   const object = mayClaim(hold) ? await confirmHeld(hold, context) : undefined;
-  return object !== undefined && !object.metadata.deletionTimestamp;
+  return typeof object === 'object' && !object.metadata.deletionTimestamp;
 }
 
 /** Judges each hold that has ended, and opens a ledger entry unless its clean-up happened. It repairs nothing. */
@@ -79,14 +81,20 @@ export class EndedHolds implements Reconciler {
 
     const leak = await this.judge(memory, context);
     const { hold } = memory;
-    if (!leak || (hold.endedAt === undefined && (await confirmHeld(hold, context)))) return {};
+    if (!leak) return {};
+    const held = hold.endedAt === undefined && (await confirmHeld(hold, context));
+    // The object may still go before the watcher has published its hold again.
+    if (held === 'unsure' || (held && context.now() - memory.noticedAt < MISSING.forMs))
+      return { memory, requeueAfterMs: MISSING.everyMs };
+    if (held) return {};
     const claimant = context.find(holdsByClaim, hold.claim ?? '').find(mayClaim);
     return claimant && (await claims(claimant, context)) ? {} : this.open(memory, leak, context);
   }
 
   private remember(context: Context): Memory | undefined {
     const earlier = context.recall(memorySchema);
-    const hold = earlier?.hold ?? context.tombstone(Holds);
+    const tombstone = context.tombstone(Holds);
+    const hold = tombstone?.endedAt === undefined ? (earlier?.hold ?? tombstone) : tombstone;
     if (!hold) return undefined;
     const name = homeOfHold(hold);
     const seen = name === undefined ? undefined : context.get(Namespaces, { name });

@@ -17,14 +17,17 @@ const typeOf = ({ held: { apiVersion, kind, plural }, namespace }: Hold): Resour
   namespaced: namespace !== undefined,
 });
 
-/** The hold's object, if the API server still has it with the finalizer. NATS may have come back with older data. */
-export async function confirmHeld(hold: Hold, context: Context): Promise<KubeObject | undefined> {
+/**
+ * The hold's object, if the API server still has it with the finalizer. NATS may have come back with older data.
+ * `unsure` means that a later try may tell.
+ */
+export async function confirmHeld(hold: Hold, context: Context): Promise<KubeObject | 'unsure' | undefined> {
   const { namespace, held, uid, finalizer } = hold;
   // A list by name needs no right beyond the watcher's.
   const options = { namespace, fieldSelector: `metadata.name=${held.name}`, metadataOnly: true };
   const listed = await new Evidence(context).tryList(typeOf(hold), options);
-  const objects = 'objects' in listed ? listed.objects : [];
-  return objects.find(({ metadata }) => metadata.uid === uid && metadata.finalizers?.includes(finalizer));
+  if (!('objects' in listed)) return listed.error.errorClass === 'Transient' ? 'unsure' : undefined;
+  return listed.objects.find(({ metadata }) => metadata.uid === uid && metadata.finalizers?.includes(finalizer));
 }
 
 /** `release` leaves its Event in `default` if the object's namespace takes none. */

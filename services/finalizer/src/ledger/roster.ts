@@ -24,6 +24,14 @@ const rowSchema = z.object({
   object: z.unknown(),
 });
 
+/** What one session has learnt of the rows. A new session begins whenever NATS may have lost something. */
+interface Sightings {
+  /** The rows whose objects it saw alive. */
+  alive: Set<string>;
+  /** The rows whose objects it knows to have gone, and since when. */
+  goneAt: Map<string, number>;
+}
+
 interface Row {
   followed: Followed;
   object: Identity;
@@ -66,16 +74,17 @@ export class Roster {
 
   async run(maps: KeptMaps, parts: TaskParts): Promise<void> {
     const { signal } = parts.session;
-    const goneAt = new Map<string, number>();
+    const seen: Sightings = { alive: new Set(), goneAt: new Map() };
     this.maps = maps;
     while (!signal.aborted) {
-      const bytes = maps.isListed ? await this.update(maps, goneAt, parts) : 0;
+      const bytes = maps.isListed ? await this.update(maps, seen, parts) : 0;
       await pause(Math.max(TICK_MS, (1000 * bytes) / BYTES_PER_SECOND), signal);
     }
   }
 
-  /** Resolves to the size of the ConfigMaps that it wrote. `goneAt` has the rows whose objects are known to have gone. */
-  private async update(maps: KeptMaps, goneAt: Map<string, number>, parts: TaskParts): Promise<number> {
+  /** Resolves to the size of the ConfigMaps that it wrote. */
+  private async update(maps: KeptMaps, seen: Sightings, parts: TaskParts): Promise<number> {
+    const { alive, goneAt } = seen;
     const shards = followedShards(maps.place);
     let bytes = 0;
     const wanted = new Map(shards.names.map((name) => [name, new Map<string, string>()]));
@@ -85,8 +94,11 @@ export class Roster {
       const stored = new Map(Object.entries(maps.get(name)?.data ?? {}));
       const next = new Map<string, string>();
       for (const [id, text] of stored) {
-        if (live.has(id)) goneAt.delete(id);
-        if (live.has(id) || (await this.mustStay(id, text, goneAt, parts))) next.set(id, live.get(id) ?? text);
+        if (live.has(id)) {
+          alive.add(id);
+          goneAt.delete(id);
+        }
+        if (live.has(id) || (await this.mustStay(id, text, seen, parts))) next.set(id, live.get(id) ?? text);
       }
       let size = [...next.values()].reduce((sum, text) => sum + text.length, 0);
       for (const [id, text] of live) {
@@ -101,7 +113,7 @@ export class Roster {
       const changes = differences(stored, next);
       if (Object.keys(changes).length === 0 || !(await maps.write(shards, name, changes, false))) continue;
       bytes += size;
-      for (const id of stored.keys()) if (!next.has(id)) goneAt.delete(id);
+      for (const id of stored.keys()) if (!next.has(id)) for (const each of [alive, goneAt]) each.delete(id);
     }
     this.leftOut = leftOut;
     return bytes;
@@ -130,7 +142,7 @@ export class Roster {
   }
 
   /** For a row that no live object asks for. If its object has gone unnoticed, this has the rule judge it. */
-  private async mustStay(id: string, text: string, goneAt: Map<string, number>, parts: TaskParts): Promise<boolean> {
+  private async mustStay(id: string, text: string, { alive, goneAt }: Sightings, parts: TaskParts): Promise<boolean> {
     const since = goneAt.get(id);
     if (since !== undefined && performance.now() - since < JUDGED_MS) return true;
     const row = readRow(text);
@@ -147,8 +159,13 @@ export class Roster {
     const event = message && decodeEvent(subjects, kind, subject, message.data).event;
     // Another replica wrote the row, and this replica's cache has not come that far yet.
     if (event?.type === 'updated' && event.object.uid === object.uid && !parts.cache.gap(kind)) return true;
-    const isAnnounced = event?.type === 'deleted' && (event.object?.uid ?? object.uid) === object.uid;
-    if (!isAnnounced) parts.recheck(followed.rule, keyOf(object), { kind, object });
+    // The watcher will replace a message that cannot be read.
+    if (event?.type === 'malformed' && event.what === 'message') return true;
+    // A tombstone has no object if the message before it was spoilt. And one from before this session may have been
+    // acknowledged for a judgement that NATS has since lost.
+    const announced = event?.type === 'deleted' && event.object?.uid === object.uid ? event.object : undefined;
+    if (!announced || !alive.has(id))
+      parts.recheck(followed.rule, keyOf(object), { kind, object: announced ?? object });
     goneAt.set(id, performance.now());
     return true;
   }
