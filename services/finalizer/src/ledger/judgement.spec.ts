@@ -39,6 +39,7 @@ it.each([
   ['unconfirmed', 'nobody saw it go', { ...ACTED, endedAt: undefined }, {}],
   ['unconfirmed', 'Capsule does not wait', ACTED, inTenant(5)],
   ['unconfirmed', "Capsule's wait is over", ACTED, { ...inTenant(9), capsuleWaits: true }],
+  ['unconfirmed', 'it went without ever being marked for deletion', { deletedAt: undefined }, {}],
   ['unconfirmed', 'it was released', {}, { released: true }],
   ['unconfirmed', 'the finalizer went before the deletion', { removedAt: DELETED - 1 }, {}],
   ['unconfirmed', "another controller's finalizer went with it", { ...ACTED, endedWith: ['g'] }, {}],

@@ -92,7 +92,9 @@ export function judge(facts: Facts): Leak | undefined {
   const because = (cause: string): Leak => left(isSure, cause, stopped, failed, !!fault && needed, begun);
 
   if (released) return because('"tenure release" removed the finalizer.');
-  if (removedAt !== undefined) return because('The finalizer was removed before the object was deleted.');
+  // The API server also deletes an object at once if its finalizer is put back while the deletion is under way.
+  if (removedAt !== undefined || hold.deletedAt === undefined)
+    return because('The finalizer was removed before the object was deleted.');
   if (endedWith.length > 0)
     return because(`One write removed the finalizer together with ${someOf(endedWith)}, as no controller would.`);
   if (capsuleCouldStrip(facts))
