@@ -109,7 +109,8 @@ async function outcomesOf(cases: Staged[], entries: LedgerEntry[]): Promise<Outc
 }
 
 it('records what deletions leak, and not what they clean up', async () => {
-  const capsule = await startCapsule(sandbox);
+  // Its webhooks call the API server for each write in a Tenant. At its default of 20 a second, the cases would starve it.
+  const capsule = await startCapsule(sandbox, ['--client-connection-qps=300', '--client-connection-burst=300']);
   asOwner = sandbox.clientFor(capsule.owner);
   for (const kind of PLAYED_KINDS) operators.push(await playOperator(sandbox, kind, random.fork(kind.title)));
   if (hasProvider) operators.push(await startProvider(sandbox, random.fork('provider')));
@@ -122,7 +123,7 @@ it('records what deletions leak, and not what they clean up', async () => {
   });
   ledger = clusterShelf(sandbox.client, { namespace: HOME, prefix: tenure.prefix });
 
-  const limit = pLimit(12);
+  const limit = pLimit(8);
   const plans = Object.entries(WAYS).flatMap(([way, { healths = HEALTHS }]) =>
     healths.map((health) => ({ way, health })),
   );
@@ -152,5 +153,12 @@ it('records what deletions leak, and not what they clean up', async () => {
   expect(entries.filter(({ object }) => !/-\d-\d$/.test(object.name))).toEqual([]);
   expect(refusedRequests(sandbox)).toEqual([]);
   expect(outcomes.filter(COUNTS.leaked).length).toBeGreaterThanOrEqual(100);
-  expect(outcomes.filter(COUNTS.silent).length).toBe(0);
+  expect(outcomes.filter(COUNTS['wrongly "is left"'])).toEqual([]);
+  expect(outcomes.filter(COUNTS['retained, entered'])).toEqual([]);
+  // A patch that comes before the operator has reported any failure looks exactly like a clean deletion.
+  expect(outcomes.filter(COUNTS.silent).filter(({ way }) => way !== 'the object, then a patch at once')).toEqual([]);
+  // A clean-up that is slow, or that Capsule could have cut short, looks exactly like a leak.
+  const isBeyondDoubt = ({ health, way }: Outcome) =>
+    health === 'healthy' && (!WAYS[way].inTenant || way === 'tenure teardown');
+  expect(outcomes.filter(COUNTS.false).filter(isBeyondDoubt)).toEqual([]);
 }, 900_000);

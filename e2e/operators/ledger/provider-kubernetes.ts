@@ -75,12 +75,13 @@ export async function startProvider(sandbox: Sandbox, random: Random): Promise<O
   // It reads a certificate authority only from the kubeconfig itself.
   const credentials = JSON.parse(readFileSync(kubeconfig, 'utf8'));
   credentials.clusters[0].cluster = { server: cluster.url, 'certificate-authority-data': btoa(cluster.tls.ca) };
+  // It counts a configuration's users by name alone, so each has the name of its namespace.
   const configure = (kind: string, home: string) => {
     const secret = { namespace: home, name: 'cloud' };
     const spec = { credentials: { source: 'Secret', secretRef: { ...secret, key: 'kubeconfig' } } };
     return sandbox.apply(
       object('v1', 'Secret', secret, { stringData: { kubeconfig: JSON.stringify(credentials) } }),
-      object(API, kind, { namespace: kind === 'ProviderConfig' ? home : undefined, name: 'default' }, { spec }),
+      object(API, kind, { namespace: kind === 'ProviderConfig' ? home : undefined, name: home }, { spec }),
     );
   };
   await configure('ClusterProviderConfig', HOME);
@@ -118,7 +119,10 @@ export async function startProvider(sandbox: Sandbox, random: Random): Promise<O
       };
       const spec = {
         managementPolicies: retained ? ['Observe', 'Create', 'Update'] : ['*'],
-        providerConfigRef: { kind: ownCredentials ? 'ProviderConfig' : 'ClusterProviderConfig', name: 'default' },
+        providerConfigRef: {
+          kind: ownCredentials ? 'ProviderConfig' : 'ClusterProviderConfig',
+          name: ownCredentials ? thing.namespace : HOME,
+        },
         forProvider: { manifest: object('v1', 'ConfigMap', metadata) },
       };
       await sandbox.apply({ ...objectOf(thing), spec });

@@ -15,7 +15,7 @@ export interface Outcome {
 }
 
 const leaked = ({ left, retained }: Outcome) => left && !retained;
-const clean = ({ stripped, retained }: Outcome) => !stripped && !retained;
+const clean = ({ stripped, left }: Outcome) => !stripped && !left;
 /** The finalizer was stripped, but the operator had already asked its cloud to delete the thing. */
 const harmless = ({ stripped, left }: Outcome) => stripped && !left;
 const recorded = ({ entry }: Outcome) => entry !== undefined;

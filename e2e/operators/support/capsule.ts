@@ -20,7 +20,7 @@ async function addUsers({ cluster }: Sandbox) {
 }
 
 /** Runs the real Capsule. It restarts the API server, so call it before anything else is started. */
-export async function startCapsule(sandbox: Sandbox) {
+export async function startCapsule(sandbox: Sandbox, args: string[] = []) {
   const { cluster } = sandbox;
   const controllersRan = cluster.controllerManager.running;
   // Started again after the CRDs are in, the garbage collector knows of them at once.
@@ -29,7 +29,7 @@ export async function startCapsule(sandbox: Sandbox) {
   const { newProcess, metrics } = await installCapsule(cluster);
   if (controllersRan) await cluster.controllerManager.start();
 
-  const child = newProcess();
+  const child = newProcess(args);
   showOnFailure(() => [child]);
   sandbox.defer(() => child.kill());
   await child.start();
