@@ -98,9 +98,11 @@ async function churn(around = (work) => work()) {
 }
 
 it('repeats none of 150 deletions on a Ready cluster', async () => {
-  const before = sandbox.writes().length;
+  // The ledger's list of followed objects is in ConfigMaps, and changes with every object.
+  const writes = () => sandbox.writes().filter(({ resource }) => resource !== 'configmaps');
+  const before = writes().length;
   await churn();
-  expect(sandbox.writes().slice(before)).toEqual([]);
+  expect(writes().slice(before)).toEqual([]);
 }, 600_000);
 
 it('overlaps none of 150 deletions while readiness flaps', async () => {

@@ -21,6 +21,12 @@ it.each([
   ['clean', 'a quiet controller runs and lets go at once', {}, {}],
   ['clean', 'a controller that cannot be found lets go at once', {}, { controller: 'Unknown' }],
   ['clean', 'a slow controller reports its progress', { ...ACTED, endedAt: DELETED + 900_000 }, {}],
+  [
+    'clean',
+    'only a condition shows that its controller began',
+    { conditions: [{ type: 'Ready', status: 'False', reason: 'Deleting' }] },
+    { reportsDeletion: true },
+  ],
   ['clean', 'Capsule is still waiting', {}, { ...inTenant(5), capsuleWaits: true }],
   ['clean', 'no Tenant owns the namespace', need({}), OUTSIDE_TENANT],
   ['clean', 'a policy keeps the thing', { kept: true }, { released: true, controller: 'Gone' }],

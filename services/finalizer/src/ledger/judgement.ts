@@ -64,7 +64,7 @@ const wasNeverMade = ({ conditions = [], fault }: Hold): boolean =>
 /** Returns nothing for a clean deletion. */
 export function judge(facts: Facts): Leak | undefined {
   const { hold, terminating, released, controller, reportsDeletion } = facts;
-  const { endedAt, removedAt, fault, unreadKinds, needs = [], endedWith = [] } = hold;
+  const { endedAt, removedAt, fault, unreadKinds, needs = [], endedWith = [], conditions = [] } = hold;
   if (nothingAtStake(facts)) return undefined;
   if (unreadKinds)
     return left(
@@ -79,7 +79,8 @@ export function judge(facts: Facts): Leak | undefined {
     return left(false, 'The object went while Tenure was not watching, so its clean-up is not confirmed.', failed);
 
   const heldMs = endedAt - Date.parse(hold.deletedAt ?? new Date(endedAt).toISOString());
-  const acted = hold.actedAt !== undefined;
+  // A write in the same second as the deletion has no `actedAt` if the watcher did not see the status before it.
+  const acted = hold.actedAt !== undefined || conditions.some(({ reason }) => reason === 'Deleting');
   const wasCleaning = acted && !fault;
   const stopped = STOPPED[controller] && `Its controller ${STOPPED[controller]}.`;
   const missing = [...new Set((terminating ? needs : []).map(({ resource }) => resource))];

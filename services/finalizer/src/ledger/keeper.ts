@@ -93,7 +93,7 @@ export class LedgerKeeper implements Task {
         working.map(([, entry]) => entry),
       );
       const changes = pageChanges(kept, page);
-      const isKept = Object.keys(changes).length === 0 || (await maps.write(shards, name, changes, true));
+      const isKept = await maps.write(shards, name, changes, true);
       // With no right to the ConfigMaps, the working copy is the only one, and must still stay within its limit.
       const mayDrop = isKept || maps.problems.get('list')?.errorClass === 'Denied';
       for (const entry of mayDrop ? lost : []) this.telemetry.log.error({ entry }, 'ledger entry dropped');

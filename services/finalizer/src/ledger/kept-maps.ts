@@ -52,6 +52,11 @@ export class KeptMaps {
    * write fails if the ConfigMap has changed since it was read.
    */
   async write(shards: Shards, name: string, data: Record<string, string | null>, guarded: boolean): Promise<boolean> {
+    if (Object.keys(data).length === 0) {
+      // An earlier write may have failed only in its reply, or another replica may have made it since.
+      this.note(name, undefined);
+      return true;
+    }
     if (!this.maps || performance.now() < (this.retryAt.get(name) ?? 0)) return false;
     const map = this.get(name);
     const resourceVersion = guarded ? map?.metadata.resourceVersion : undefined;

@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { Notifier } from '@tenure/async';
 import type { BusSession, Table } from '@tenure/bus';
-import { closed, isOpen, ledgerTable, type Closing, type LedgerEntry } from '@tenure/ledger';
+import { closed, entrySchema, isOpen, ledgerTable, type Closing, type LedgerEntry } from '@tenure/ledger';
 
 export type Draft = Omit<LedgerEntry, 'version' | 'recordedAt' | 'updatedAt' | 'closed'>;
 
@@ -56,6 +56,7 @@ export class Ledger {
   }
 
   private async put(entry: LedgerEntry): Promise<void> {
-    await this.table?.put(entry.id, entry, { version: this.table.version(entry.id) });
+    // The two copies are compared as JSON, and parsing puts the fields in one order.
+    await this.table?.put(entry.id, entrySchema.parse(entry), { version: this.table.version(entry.id) });
   }
 }

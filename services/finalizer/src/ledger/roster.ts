@@ -111,7 +111,7 @@ export class Roster {
         size += text.length;
       }
       const changes = differences(stored, next);
-      if (Object.keys(changes).length === 0 || !(await maps.write(shards, name, changes, false))) continue;
+      if (!(await maps.write(shards, name, changes, false)) || Object.keys(changes).length === 0) continue;
       bytes += size;
       for (const id of stored.keys()) if (!next.has(id)) for (const each of [alive, goneAt]) each.delete(id);
     }
