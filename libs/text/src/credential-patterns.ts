@@ -86,6 +86,11 @@ export const ADDRESSES: CredentialPattern[] = [
   { regex: anyCase(raw`[?&](?:key|code|sig|[\w-]{0,30}(?:token|password))=([^\s"&]+)`) },
 ];
 
+/** For a connection string or a query, such as `Server=db;Password=x`. In an error message, `SETTINGS` finds the same. */
+export const CONNECTION_STRINGS: CredentialPattern[] = [
+  { regex: anyCase(raw`(?:${PASSWORD}|${TOKEN}|secret|signature) *= *("[^"]*"?|'[^']*'?|\{[^}]*\}?|[^\s;&]+)`) },
+];
+
 const HEADERS: CredentialPattern[] = [
   bareAfter(raw`\bBearer(?:\s+|%20)(?:${QUOTE})?`, (value) =>
     /^(?:tokens?|credentials?|auth[a-z]*|header|scheme|(?:realm|error)=.*)$/i.test(value),

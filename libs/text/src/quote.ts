@@ -1,4 +1,4 @@
-import { ADDRESSES, CREDENTIAL_PATTERNS, type CredentialPattern } from './credential-patterns';
+import { ADDRESSES, CONNECTION_STRINGS, CREDENTIAL_PATTERNS, type CredentialPattern } from './credential-patterns';
 import { cut } from './words';
 
 const LONGEST_QUOTE = 600;
@@ -48,4 +48,5 @@ export function quote(words = '', most = LONGEST_QUOTE): string {
 }
 
 /** For the name or address of a resource, which must stay whole however random it looks, but for a login in it. */
-export const withoutLogin = (address: string): string => redact(wholeWords(address, LONGEST_SEARCHED), ADDRESSES);
+export const withoutLogin = (address: string): string =>
+  redact(wholeWords(address, LONGEST_SEARCHED), [...ADDRESSES, ...CONNECTION_STRINGS]);

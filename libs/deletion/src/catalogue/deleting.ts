@@ -1,6 +1,6 @@
 import { describeRef } from '@tenure/findings';
 import type { KubeObject } from '@tenure/kube';
-import { withoutLogin } from '@tenure/text';
+import { cut, withoutLogin } from '@tenure/text';
 import { meets, textsAt } from './fields';
 import { listedAt } from './named-objects';
 import type { CatalogueEntry } from './schema';
@@ -27,5 +27,8 @@ export function namesAt(identity: CatalogueEntry['forcing']['identity'], object:
     ...textsAt(object, field).map((name) => `${noun} ${withoutLogin(name)}`),
     ...listedAt(object, field).map(describeRef),
   ]);
-  return [...new Set(names)].map((name) => name.slice(0, LONGEST_NAME));
+  return [...new Set(names)].map((name) => cut(name, 0, LONGEST_NAME));
 }
+
+/** Whether a name from `namesAt` is neither redacted nor cut short. A cut may drop half of a character too. */
+export const isWholeName = (name: string): boolean => name.length < LONGEST_NAME - 1 && !name.includes('REDACTED');

@@ -166,6 +166,11 @@ const pause = z.union(
   { error: 'must be a field, or a mapping with field' },
 );
 
+/** A field that says where a thing is. In a mapping, it counts only for an object that meets the tests. */
+const scope = z.union([field.transform((name) => ({ field: name, when: [] })), mapping({ field, when })], {
+  error: 'must be a field, or a mapping with field and when',
+});
+
 /** The files that were read, and the tag or commit at which they were read. */
 const readIn = mapping({ repository: text(), files: list(text()).min(1, 'must name a file'), version: text() });
 
@@ -228,9 +233,9 @@ export const catalogueEntry = mapping({
   deleting: list(deleting).default([]),
   /**
    * The fields that, together with `forcing.identity`, name one thing wherever its object is, such as its account and
-   * region. Without this, objects stand for the same thing only if they are also in the same namespace.
+   * region. By default, that is the object's namespace.
    */
-  uniqueWithin: list(field).optional(),
+  uniqueWithin: list(scope).prefault(['metadata.namespace']),
   /** True if the controller writes the object's status whenever it has begun to delete what the object stands for. */
   reportsDeletion: flag.default(false),
   deploys: deploys.optional(),

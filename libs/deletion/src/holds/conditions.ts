@@ -8,7 +8,6 @@ import { valuesAt } from '../catalogue/fields';
 
 type Condition = NonNullable<HoldFields['fault']>;
 
-const MOST_CONDITIONS = 12;
 const FAULT_TYPE = /Error|Fail|Recoverable|Terminal$|Blocked|Stalled|Stuck|Paused/;
 const FAULT_REASON = /error|fail|denied|forbidden|blocked|paused/i;
 
@@ -26,9 +25,7 @@ const conditionSchema = z.object({
 });
 
 export const conditionsOf = (object: KubeObject): Condition[] =>
-  valuesAt(object, 'status.conditions')
-    .flatMap((value) => conditionSchema.safeParse(value).data ?? [])
-    .slice(0, MOST_CONDITIONS);
+  valuesAt(object, 'status.conditions').flatMap((value) => conditionSchema.safeParse(value).data ?? []);
 
 /** Whether a condition reports an error. `Ready=False` alone does not, because a healthy deletion sets that too. */
 export const isFault = ({ type, status, reason = '' }: Condition): boolean =>
