@@ -17,8 +17,8 @@ export interface HoldSource {
 
 /** Turns the objects of one kind, in one scope, into events about their holds. */
 export class HoldSink {
-  /** The holds that were last published, by the UID of their object. */
-  private readonly known = new Map<string, HoldFields[]>();
+  /** The holds that were last published, and all the finalizers that their object had then, by the object's UID. */
+  private readonly known = new Map<string, { holds: HoldFields[]; finalizers: string[] }>();
   /** A digest of each deleting object's status, as it was when the deletion was first seen. */
   private readonly statusAtDeletion = new Map<string, string>();
 
@@ -64,12 +64,12 @@ export class HoldSink {
 
   private async change({ type, object }: WatchEvent): Promise<void> {
     const { uid, deletionTimestamp, finalizers = [] } = object.metadata;
-    const before = this.known.get(uid) ?? [];
+    const { holds: before = [], finalizers: had = [] } = this.known.get(uid) ?? {};
     const after = this.holdsOn(object);
     // The event for a deleted object shows it as it was before its last finalizers were removed.
     const left = type === 'DELETED' ? [] : after;
     const ended = [...after, ...before.filter((each) => !has(after, each))].filter((each) => !has(left, each));
-    const removed = type === 'DELETED' ? finalizers : [];
+    const removed = type === 'DELETED' ? finalizers : had.filter((each) => !finalizers.includes(each));
     for (const hold of ended) {
       const fields = { ...hold, endedAt: this.now(), endedWith: this.source.others(hold.finalizer, removed) };
       const event = this.eventFor(object, fields, 'deleted');
@@ -80,10 +80,10 @@ export class HoldSink {
   }
 
   private async publish(object: KubeObject, holds: HoldFields[], origin: Origin): Promise<string[]> {
-    const { uid, deletionTimestamp } = object.metadata;
+    const { uid, deletionTimestamp, finalizers = [] } = object.metadata;
     for (const hold of holds)
       await this.publisher.put(this.eventFor(object, hold), origin, deletionTimestamp ? 'terminating' : 'seen');
-    if (holds.length > 0) this.known.set(uid, holds);
+    if (holds.length > 0) this.known.set(uid, { holds, finalizers });
     else this.drop(uid);
     return holds.map(({ finalizer }) => holdName(this.source.type, uid, finalizer));
   }
@@ -92,7 +92,8 @@ export class HoldSink {
   private holdsOn(object: KubeObject): HoldFields[] {
     const { uid, finalizers = [], deletionTimestamp } = object.metadata;
     const now = this.now();
-    const former = (this.known.get(uid) ?? [])
+    const before = this.known.get(uid)?.holds ?? [];
+    const former = before
       .filter(({ finalizer }) => !finalizers.includes(finalizer))
       .map((hold) => ({ ...hold, removedAt: hold.removedAt ?? (deletionTimestamp ? undefined : now) }))
       .filter(({ removedAt }) => removedAt !== undefined && now - removedAt < REMOVED_MS);
@@ -101,7 +102,14 @@ export class HoldSink {
       const earlier = former.find(({ finalizer }) => finalizer === hold.finalizer);
       // A controller also lets go of a live object that no longer has the thing, such as a Service of another type.
       if (earlier && hold.things.length === 0 && earlier.things.length > 0) return [];
-      return { ...hold, removedAt: earlier?.removedAt, actedAt: this.actedAt(object, hold) };
+      // The thing's name may leave the status before the thing has gone.
+      const named = hold.things.length > 0 ? hold : before.find(({ finalizer }) => finalizer === hold.finalizer);
+      return {
+        ...hold,
+        things: named?.things ?? [],
+        removedAt: earlier?.removedAt,
+        actedAt: this.actedAt(object, hold),
+      };
     });
   }
 
