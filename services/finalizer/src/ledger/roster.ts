@@ -88,15 +88,15 @@ export class Roster {
         if (live.has(id)) goneAt.delete(id);
         if (live.has(id) || (await this.mustStay(id, text, goneAt, parts))) next.set(id, live.get(id) ?? text);
       }
-      let size = [...next.values()].reduce((sum, text) => sum + text.length, 0);
+      let size = [...next.values()].reduce((sum, text) => sum + Buffer.byteLength(text), 0);
       for (const [id, text] of live) {
         if (next.has(id)) continue;
-        if (size + text.length > PAGE_LIMIT.bytes) {
+        if (size + Buffer.byteLength(text) > PAGE_LIMIT.bytes) {
           leftOut++;
           continue;
         }
         next.set(id, text);
-        size += text.length;
+        size += Buffer.byteLength(text);
       }
       const changes = differences(stored, next);
       if (Object.keys(changes).length === 0 || !(await maps.write(shards, name, changes, false))) continue;
