@@ -46,3 +46,19 @@ it('reads back what it writes, and leaves alone a key that it cannot read', () =
   expect(changes).not.toHaveProperty('edited');
   expect(readPage({ data: { edited: '{"version":', ...changes } })).toEqual({ ...page, unreadable: 1 });
 });
+
+it('drops what may be left before what is left, and counts each once', () => {
+  const sure = (number: number): LedgerEntry => ({ ...entry(number), state: 'confirmed' });
+  const first = mergePage(EMPTY, [sure(1), ...[5, 6, 7].map(entry)], LIMIT);
+  expect(namesIn(first.page)).toEqual(['b1', 'b6', 'b7']);
+  const all = [...[1, 2, 8, 9, 10].map(sure), ...[5, 6, 7].map(entry)];
+  const second = mergePage(first.page, all, LIMIT);
+  expect([namesIn(second.page), second.page.dropped.count]).toEqual([['b10', 'b8', 'b9'], 5]);
+  expect(mergePage(second.page, all, LIMIT).lost).toEqual([]);
+});
+
+it('counts an old entry that was put back by hand, if it is dropped again', () => {
+  const { page } = mergePage(EMPTY, [2, 3, 4, 5].map(entry), LIMIT);
+  page.entries.set(entry(1).id, entry(1));
+  expect(mergePage(page, [], LIMIT).lost).toEqual([entry(1)]);
+});

@@ -7,8 +7,9 @@ const DROPPED_KEY = 'dropped';
 
 const droppedSchema = z.object({
   count: z.number(),
-  /** The place in time of the last one, so that none is counted twice. */
+  /** The place in time of the last unconfirmed one, and of the last confirmed one, so that none is counted twice. */
   upTo: z.string(),
+  upToConfirmed: z.string().optional(),
 });
 
 /** The entries of one of the ledger's ConfigMaps. */
@@ -34,8 +35,8 @@ export function readPage(map: Pick<ConfigMap, 'data'> | undefined): LedgerPage {
 const placeInTime = ({ recordedAt, id }: LedgerEntry): string => `${recordedAt} ${id}`;
 
 /**
- * Adds entries to a page, and keeps the page within its limit. Closed entries make room first, and then the oldest open
- * ones. `lost` holds the open entries that this merge was the first to drop.
+ * Adds entries to a page, and keeps the page within its limit. Closed entries make room first, then unconfirmed ones,
+ * and then confirmed ones, each oldest first. `lost` holds the open entries that this merge was the first to drop.
  */
 export function mergePage(
   page: LedgerPage,
@@ -44,17 +45,22 @@ export function mergePage(
 ): { page: LedgerPage; lost: LedgerEntry[] } {
   const entries = new Map(page.entries);
   for (const other of others) entries.set(other.id, latestOf(entries.get(other.id) ?? other, other));
-  const rank = (each: LedgerEntry): string => `${isOpen(each) ? 1 : 0} ${placeInTime(each)}`;
+  const rank = (each: LedgerEntry): string =>
+    `${!isOpen(each) ? 0 : each.state === 'unconfirmed' ? 1 : 2} ${placeInTime(each)}`;
+  const dropped = { count: 0, upTo: '', ...page.dropped };
   const lost: LedgerEntry[] = [];
   let [count, bytes] = [0, 0];
   for (const entry of [...entries.values()].sort((a, b) => (rank(a) < rank(b) ? 1 : -1))) {
     bytes += Buffer.byteLength(JSON.stringify(entry));
     if (++count <= limit.entries && bytes <= limit.bytes) continue;
     entries.delete(entry.id);
-    if (isOpen(entry) && placeInTime(entry) > (page.dropped?.upTo ?? '')) lost.push(entry);
+    if (!isOpen(entry)) continue;
+    const [place, mark] = [placeInTime(entry), entry.state === 'confirmed' ? 'upToConfirmed' : 'upTo'] as const;
+    if (page.entries.has(entry.id) || place > (page.dropped?.[mark] ?? '')) lost.push(entry);
+    if (place > (dropped[mark] ?? '')) dropped[mark] = place;
   }
-  const dropped = lost[0] && { count: (page.dropped?.count ?? 0) + lost.length, upTo: placeInTime(lost[0]) };
-  return { page: { ...page, entries, dropped: dropped ?? page.dropped }, lost };
+  dropped.count += lost.length;
+  return { page: { ...page, entries, dropped: dropped.count > 0 ? dropped : undefined }, lost };
 }
 
 /** The keys of the ConfigMap that must change to turn one page into the other. */
