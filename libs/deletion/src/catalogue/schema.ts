@@ -236,6 +236,8 @@ export const catalogueEntry = mapping({
    * region. By default, that is the object's namespace.
    */
   uniqueWithin: list(scope).prefault(['metadata.namespace']),
+  /** Whether what forcing leaves is `always` or `often` kept in the object's own namespace, and is deleted with that. */
+  goesWithNamespace: choice(['always', 'often']).optional(),
   /** True if the controller writes the object's status whenever it has begun to delete what the object stands for. */
   reportsDeletion: flag.default(false),
   deploys: deploys.optional(),

@@ -9,6 +9,7 @@ import { refTo } from '@tenure/findings';
 import { qualifiedPlural, type ObjectId } from '@tenure/kube';
 import { entryId, findingOf } from '@tenure/ledger';
 import * as z from 'zod';
+import { withDoubts } from './doubts';
 import { confirmHeld, controllerState, wasReleased } from './evidence';
 import { HOLD_RULE, homeOfHold } from './followed';
 import { judge, nothingAtStake, type Facts, type Leak } from './judgement';
@@ -121,12 +122,13 @@ export class EndedHolds implements Reconciler {
       wasSeen && wasReleased(hold, context),
       isRecent ? controllerState(hold, entry, context) : ('Unknown' as const),
     ]);
-    return judge({
+    const leak = judge({
       ...{ hold, terminating, released, controller },
       capsuleWaits: context.get(Definitions, { name: CAPSULE_THAT_WAITS }).state === 'found',
       reportsDeletion: entry?.reportsDeletion ?? false,
       stuckAfterMs: this.config.stuckAfter,
     });
+    return withDoubts(leak, { hold, terminating }, entry);
   }
 
   private async open({ hold, noticedAt, tenant }: Memory, leak: Leak, context: Context): Promise<Verdict> {
