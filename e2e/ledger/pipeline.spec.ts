@@ -289,6 +289,29 @@ it('runs with read-only rights, names a kind that it cannot read, and records a 
   });
 });
 
+it('records nothing for a stuck namespace when the kind that holds it becomes readable', async () => {
+  const account = await sandbox.serviceAccount([
+    { apiGroups: ['', 'apiextensions.k8s.io', 'networking.k8s.io'], resources: ['*'], verbs: ['get', 'list', 'watch'] },
+    { resources: ['leases', 'configmaps'], verbs: ['*'] },
+  ]);
+  const home = await newNamespace();
+  const [media] = await sandbox.apply(bucket(home, 'media'));
+  await sandbox.remove(namespace(home));
+  await conditionsSay(sandbox, home, /managedresource/);
+  const stuck = await sandbox.read(namespace(home));
+  const options = { services, mode: 'observe' as const };
+  const prefix = await sandbox.withTenure({ ...options, kubeconfig: account.kubeconfig }, async ({ prefix }) => {
+    await untilFollowed(prefix, stuck);
+    return prefix;
+  });
+  await sandbox.withTenure({ ...options, config: { bus: { prefix } } }, async () => {
+    await eventually(async () => !(await rosterOf(prefix)).includes(stuck.metadata.uid));
+    await strip(media);
+    await entryFor(prefix, media);
+    expect((await entriesIn(prefix, home)).map(({ object }) => object.kind)).toEqual(['Bucket']);
+  });
+});
+
 it('moves a Temporal leak that format 1 kept only in NATS to the ledger, and still reports it from an empty NATS', async () => {
   const [prefix, home] = [uniqueName('old'), uniqueName('pr')];
   const gone = {

@@ -1,5 +1,5 @@
 import { Catalogue, holdsOn, otherControllers } from '@tenure/deletion/holds';
-import type { Hold } from '@tenure/events';
+import { holdName, type Hold } from '@tenure/events';
 import { resource } from '@tenure/kube';
 import type { Publisher } from '../publisher';
 import { HoldSink, type HoldSource } from './hold-sink';
@@ -62,4 +62,20 @@ it("notes that one write removed two controllers' finalizers, although a third k
 it('does not say so of finalizers that were removed one by one', async () => {
   const states = [[BALANCER, AWS], [AWS]].map((finalizers) => service(finalizers, '192.0.2.1', TIME));
   expect(await endedAfter(...states)).toMatchObject([{ endedWith: [] }, { endedWith: [] }]);
+});
+
+it('ends a hold that a list lacks, unless its finalizer is known to be still there', async () => {
+  const [staying, gone] = [BALANCER, AWS].map((finalizer) => `shop/${holdName(type, 'u', finalizer)}`);
+  const fates = {};
+  const publisher = {
+    living: () => [staying, gone],
+    each: (items, action) => Promise.all(items.map(action)),
+    forget: async (_, key) => (fates[key] = 'forgotten'),
+    bury: async (_, key) => (fates[key] = 'ended'),
+  };
+  const source = { type, namespace: undefined, holdsOn: () => [], stillHolding: () => [BALANCER], others: () => [] };
+  const sink = new HoldSink(source, publisher as unknown as Publisher, () => 1000).round();
+  await sink.page([service([], undefined, TIME)]);
+  await sink.listed();
+  expect(fates).toEqual({ [staying]: 'forgotten', [gone]: 'ended' });
 });

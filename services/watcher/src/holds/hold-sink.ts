@@ -11,6 +11,8 @@ export interface HoldSource {
   namespace: string | undefined;
   /** The object's holds. `former` names finalizers that it has lost, whose holds are wanted too. */
   holdsOn(object: KubeObject, former: string[]): HoldFields[];
+  /** The finalizers that are known to be still there, although this source may no longer have holds for them. */
+  stillHolding?(object: KubeObject): string[];
   /** Those of `finalizers` that another controller removes. */
   others(finalizer: string, finalizers: string[]): string[];
 }
@@ -35,6 +37,8 @@ export class HoldSink {
       page: (objects) =>
         this.publisher.each(objects, async (object) => {
           if (!object.metadata.deletionTimestamp) live.add(object.metadata.uid);
+          for (const finalizer of this.source.stillHolding?.(object) ?? [])
+            live.add(holdName(this.source.type, object.metadata.uid, finalizer));
           for (const name of await this.publish(object, this.holdsOn(object), 'list')) published.add(name);
         }),
       listed: async () => {
@@ -46,8 +50,8 @@ export class HoldSink {
     };
   }
 
-  /** Ends the scope's other holds, although nobody saw them end. A hold on a `live` object is only forgotten. */
-  async endAllBut(published: Set<string>, live: Set<string>): Promise<void> {
+  /** Ends the scope's other holds, although nobody saw them end. One whose name or UID is in `live` is only forgotten. */
+  private async endAllBut(published: Set<string>, live: Set<string>): Promise<void> {
     const { publisher, source } = this;
     const prefix = `${qualifiedPlural(source.type)}:`;
     const vanished = publisher.living(Holds).filter((key) => {
@@ -55,8 +59,10 @@ export class HoldSink {
       return name.startsWith(prefix) && (source.namespace ?? namespace) === namespace && !published.has(name);
     });
     await publisher.each(vanished, async (key) => {
-      const { uid } = parseHoldName(idOf(key).name);
-      await (live.has(uid) ? publisher.forget(Holds, key, 'list') : publisher.bury(Holds, key));
+      const { name } = idOf(key);
+      await (live.has(name) || live.has(parseHoldName(name).uid)
+        ? publisher.forget(Holds, key, 'list')
+        : publisher.bury(Holds, key));
     });
     const held = new Set([...published].map((name) => parseHoldName(name).uid));
     for (const uid of this.known.keys()) if (!held.has(uid)) this.drop(uid);

@@ -54,7 +54,7 @@ export class HoldWatch {
   private readonly catalogue: Catalogue;
   private readonly api: KubeReader;
   private readonly followed = new Map<string, Followed>();
-  /** The watch of Terminating namespaces, which runs only while some kind cannot be read. */
+  /** The watch of Terminating namespaces, which starts only if some kind cannot be read, or if it has holds to end. */
   private standIn: (Followed & { unread: string }) | undefined;
   private discovery: 'starting' | 'done' | TenureError = 'starting';
   private hasStarted = false;
@@ -254,10 +254,17 @@ export class HoldWatch {
         const types = here.map(({ kind }) => kind);
         return holdsInNamespace(this.catalogue, Namespaces, object, types);
       },
+      // Once a kind can be read, its objects' own holds take over, and nothing has ended.
+      stillHolding: (object) => {
+        const types = [...this.followed.values()].map(({ type }) => type);
+        return holdsInNamespace(this.catalogue, Namespaces, object, types).map(({ finalizer }) => finalizer);
+      },
       others: () => [],
     };
     const terminating = { ...Namespaces, fieldSelector: 'status.phase=Terminating' };
-    this.standIn = { ...this.start(terminating, scopes.length > 0 ? [source] : []), unread };
-    if (scopes.length === 0) await this.sinkOf(source).endAllBut(new Set(), new Set());
+    const hasHolds = this.parts.publisher
+      .living(Holds)
+      .some((key) => parseHoldName(idOf(key).name).resource === Namespaces.plural);
+    this.standIn = { ...this.start(terminating, scopes.length > 0 || hasHolds ? [source] : []), unread };
   }
 }
