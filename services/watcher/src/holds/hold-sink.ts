@@ -11,14 +11,16 @@ export interface HoldSource {
   namespace: string | undefined;
   /** The object's holds. `former` names finalizers that it has lost, whose holds are wanted too. */
   holdsOn(object: KubeObject, former: string[]): HoldFields[];
+  /** The finalizers that are known to be still there, although this source may no longer have holds for them. */
+  stillHolding?(object: KubeObject): string[];
   /** Those of `finalizers` that another controller removes. */
   others(finalizer: string, finalizers: string[]): string[];
 }
 
 /** Turns the objects of one kind, in one scope, into events about their holds. */
 export class HoldSink {
-  /** The holds that were last published, by the UID of their object. */
-  private readonly known = new Map<string, HoldFields[]>();
+  /** The holds that were last published, and all the finalizers that their object had then, by the object's UID. */
+  private readonly known = new Map<string, { holds: HoldFields[]; finalizers: string[] }>();
   /** A digest of each deleting object's status, as it was when the deletion was first seen. */
   private readonly statusAtDeletion = new Map<string, string>();
 
@@ -35,6 +37,8 @@ export class HoldSink {
       page: (objects) =>
         this.publisher.each(objects, async (object) => {
           if (!object.metadata.deletionTimestamp) live.add(object.metadata.uid);
+          for (const finalizer of this.source.stillHolding?.(object) ?? [])
+            live.add(holdName(this.source.type, object.metadata.uid, finalizer));
           for (const name of await this.publish(object, this.holdsOn(object), 'list')) published.add(name);
         }),
       listed: async () => {
@@ -46,8 +50,8 @@ export class HoldSink {
     };
   }
 
-  /** Ends the scope's other holds, although nobody saw them end. A hold on a `live` object is only forgotten. */
-  async endAllBut(published: Set<string>, live: Set<string>): Promise<void> {
+  /** Ends the scope's other holds, although nobody saw them end. One whose name or UID is in `live` is only forgotten. */
+  private async endAllBut(published: Set<string>, live: Set<string>): Promise<void> {
     const { publisher, source } = this;
     const prefix = `${qualifiedPlural(source.type)}:`;
     const vanished = publisher.living(Holds).filter((key) => {
@@ -55,8 +59,10 @@ export class HoldSink {
       return name.startsWith(prefix) && (source.namespace ?? namespace) === namespace && !published.has(name);
     });
     await publisher.each(vanished, async (key) => {
-      const { uid } = parseHoldName(idOf(key).name);
-      await (live.has(uid) ? publisher.forget(Holds, key, 'list') : publisher.bury(Holds, key));
+      const { name } = idOf(key);
+      await (live.has(name) || live.has(parseHoldName(name).uid)
+        ? publisher.forget(Holds, key, 'list')
+        : publisher.bury(Holds, key));
     });
     const held = new Set([...published].map((name) => parseHoldName(name).uid));
     for (const uid of this.known.keys()) if (!held.has(uid)) this.drop(uid);
@@ -64,12 +70,12 @@ export class HoldSink {
 
   private async change({ type, object }: WatchEvent): Promise<void> {
     const { uid, deletionTimestamp, finalizers = [] } = object.metadata;
-    const before = this.known.get(uid) ?? [];
+    const { holds: before = [], finalizers: had = [] } = this.known.get(uid) ?? {};
     const after = this.holdsOn(object);
     // The event for a deleted object shows it as it was before its last finalizers were removed.
     const left = type === 'DELETED' ? [] : after;
     const ended = [...after, ...before.filter((each) => !has(after, each))].filter((each) => !has(left, each));
-    const removed = type === 'DELETED' ? finalizers : [];
+    const removed = type === 'DELETED' ? finalizers : had.filter((each) => !finalizers.includes(each));
     for (const hold of ended) {
       const fields = { ...hold, endedAt: this.now(), endedWith: this.source.others(hold.finalizer, removed) };
       const event = this.eventFor(object, fields, 'deleted');
@@ -80,10 +86,10 @@ export class HoldSink {
   }
 
   private async publish(object: KubeObject, holds: HoldFields[], origin: Origin): Promise<string[]> {
-    const { uid, deletionTimestamp } = object.metadata;
+    const { uid, deletionTimestamp, finalizers = [] } = object.metadata;
     for (const hold of holds)
       await this.publisher.put(this.eventFor(object, hold), origin, deletionTimestamp ? 'terminating' : 'seen');
-    if (holds.length > 0) this.known.set(uid, holds);
+    if (holds.length > 0) this.known.set(uid, { holds, finalizers });
     else this.drop(uid);
     return holds.map(({ finalizer }) => holdName(this.source.type, uid, finalizer));
   }
@@ -92,7 +98,8 @@ export class HoldSink {
   private holdsOn(object: KubeObject): HoldFields[] {
     const { uid, finalizers = [], deletionTimestamp } = object.metadata;
     const now = this.now();
-    const former = (this.known.get(uid) ?? [])
+    const before = this.known.get(uid)?.holds ?? [];
+    const former = before
       .filter(({ finalizer }) => !finalizers.includes(finalizer))
       .map((hold) => ({ ...hold, removedAt: hold.removedAt ?? (deletionTimestamp ? undefined : now) }))
       .filter(({ removedAt }) => removedAt !== undefined && now - removedAt < REMOVED_MS);
@@ -101,7 +108,14 @@ export class HoldSink {
       const earlier = former.find(({ finalizer }) => finalizer === hold.finalizer);
       // A controller also lets go of a live object that no longer has the thing, such as a Service of another type.
       if (earlier && hold.things.length === 0 && earlier.things.length > 0) return [];
-      return { ...hold, removedAt: earlier?.removedAt, actedAt: this.actedAt(object, hold) };
+      // The thing's name may leave the status before the thing has gone.
+      const named = hold.things.length > 0 ? hold : before.find(({ finalizer }) => finalizer === hold.finalizer);
+      return {
+        ...hold,
+        things: named?.things ?? [],
+        removedAt: earlier?.removedAt,
+        actedAt: this.actedAt(object, hold),
+      };
     });
   }
 
