@@ -186,6 +186,23 @@ describe('a running Tenure in observe mode', () => {
     await eventually(async () => (await tenure.findings({ namespace: home })).length === 0);
   });
 
+  it.concurrent('opens nothing for a Service that stops being a load balancer, and is deleted later', async () => {
+    const home = await newNamespace();
+    const finalizers = ['service.kubernetes.io/load-balancer-cleanup'];
+    const spec = { type: 'LoadBalancer', ports: [{ port: 80 }] };
+    const [service] = await sandbox.apply(
+      object('v1', 'Service', { namespace: home, name: 'web', finalizers }, { spec }),
+    );
+    await sandbox.setStatus(service, { loadBalancer: { ingress: [{ hostname: `${home}.elb.invalid` }] } });
+    await eventually(async () => (await rosterOf(prefix)).includes(`${home}.elb.invalid`));
+    await sandbox.patch(service, { spec: { type: 'ClusterIP' } });
+    await strip(service);
+    await eventually(async () => !(await rosterOf(prefix)).includes(home));
+    await sandbox.remove(service);
+    await afterSentinel();
+    expect(await entriesIn(prefix, home)).toEqual([]);
+  });
+
   it.concurrent('keeps the entry of an object whose name is used again at once', async () => {
     const home = await newNamespace();
     const [first] = await sandbox.apply(bucket(home, 'media', { id: `${home}-old` }));

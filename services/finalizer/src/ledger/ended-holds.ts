@@ -42,7 +42,8 @@ const mayClaim = ({ deletedAt, removedAt, fault }: Hold): boolean => !deletedAt 
 /** A closed entry never opens again, so the cache alone must not close one. */
 async function claims(hold: Hold, context: Context): Promise<boolean> {
   const object = mayClaim(hold) ? await confirmHeld(hold, context) : undefined;
-  return typeof object === 'object' && !object.metadata.deletionTimestamp;
+  if (typeof object !== 'object') return false;
+  return !object.metadata.deletionTimestamp && object.metadata.finalizers?.includes(hold.finalizer) === true;
 }
 
 /** Judges each hold that has ended, and opens a ledger entry unless its clean-up happened. It repairs nothing. */

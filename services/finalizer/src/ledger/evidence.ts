@@ -18,7 +18,8 @@ const typeOf = ({ held: { apiVersion, kind, plural }, namespace }: Hold): Resour
 });
 
 /**
- * The hold's object, if the API server still has it with the finalizer. NATS may have come back with older data.
+ * The hold's object, if the API server still has it, and has not begun to delete it without the finalizer. NATS may have
+ * come back with older data. A namespace that stands in for an unread kind counts for as long as it exists.
  * `unsure` means that a later try may tell.
  */
 export async function confirmHeld(hold: Hold, context: Context): Promise<KubeObject | 'unsure' | undefined> {
@@ -27,7 +28,11 @@ export async function confirmHeld(hold: Hold, context: Context): Promise<KubeObj
   const options = { namespace, fieldSelector: `metadata.name=${held.name}`, metadataOnly: true };
   const listed = await new Evidence(context).tryList(typeOf(hold), options);
   if (!('objects' in listed)) return listed.error.errorClass === 'Transient' ? 'unsure' : undefined;
-  return listed.objects.find(({ metadata }) => metadata.uid === uid && metadata.finalizers?.includes(finalizer));
+  return listed.objects.find(
+    ({ metadata }) =>
+      metadata.uid === uid &&
+      (!metadata.deletionTimestamp || metadata.finalizers?.includes(finalizer) || hold.unreadKinds),
+  );
 }
 
 /** `release` leaves its Event in `default` if the object's namespace takes none. */

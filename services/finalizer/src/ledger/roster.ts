@@ -156,7 +156,9 @@ export class Roster {
     const { subjects } = parts.session;
     const subject = subjects.object(kind, keyOf(object));
     const message = await parts.session.lastMessage('events', subject);
-    const event = message && decodeEvent(subjects, kind, subject, message.data).event;
+    const { event, origin } = message ? decodeEvent(subjects, kind, subject, message.data) : {};
+    // The watcher saw a live object stop being one that can leak, as a Service does when its type changes.
+    if (event?.type === 'deleted' && !event.object && origin === 'watch') return false;
     // Another replica wrote the row, and this replica's cache has not come that far yet.
     if (event?.type === 'updated' && event.object.uid === object.uid && !parts.cache.gap(kind)) return true;
     // The watcher will replace a message that cannot be read.
