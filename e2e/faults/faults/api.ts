@@ -32,8 +32,8 @@ async function spoil({ world, ms }: Strike, rule: Rule, atStart?: () => void) {
   return struck;
 }
 
-/** The watcher has no watch while another fault keeps NATS down, which alone can take as long as an ambush. */
-const WATCHER_BACK_MS = 3 * AMBUSH_MS;
+/** The watcher has no watch while another fault keeps NATS down. Three nodes can take a minute to form a cluster again. */
+const WATCHER_BACK_MS = 5 * AMBUSH_MS;
 
 async function openWatches({ world }: Strike, wanted: (watch: ProxiedRequest) => boolean) {
   const open = () => world.fleet.watches().filter(wanted);
