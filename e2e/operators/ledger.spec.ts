@@ -151,8 +151,7 @@ it('records what deletions leak, and not what they clean up', async () => {
   expect([...broken.values()]).toEqual([]);
   // Nothing but the test's own objects guards anything.
   expect(entries.filter(({ object }) => !/-\d-\d$/.test(object.name))).toEqual([]);
-  // A Terminating namespace answers a new Event with 403, whatever the sender's rights.
-  expect(refusedRequests(sandbox).filter((each) => !/ create \S+\/events\?/.test(each))).toEqual([]);
+  expect(refusedRequests(sandbox)).toEqual([]);
   expect(outcomes.filter(COUNTS.leaked).length).toBeGreaterThanOrEqual(100);
   expect(outcomes.filter(COUNTS['wrongly "is left"'])).toEqual([]);
   expect(outcomes.filter(COUNTS['retained, entered'])).toEqual([]);

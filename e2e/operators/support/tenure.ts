@@ -43,6 +43,8 @@ export const refusedRequests = (sandbox: Sandbox) => [
   ...new Set(
     sandbox
       .requests({ user: new RegExp(`^system:serviceaccount:${HOME}:`), code: [401, 403] })
+      // A Terminating namespace answers a new Event with 403, whatever the sender's rights.
+      .filter(({ verb, resource, namespace }) => verb !== 'create' || resource !== 'events' || namespace === 'default')
       .map(({ user, verb, uri }) => `${user} ${verb} ${uri}`),
   ),
 ];
