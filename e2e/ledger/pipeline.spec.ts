@@ -278,6 +278,24 @@ it('keeps its entries and dismissals when NATS is emptied, and records what went
   });
 });
 
+it('names the Tenant of an object that went with its namespace while only the finalizer service was down', async () => {
+  const [owner] = await sandbox.apply(tenant(uniqueName('acme')));
+  const home = await newNamespace({ tenant: owner });
+  const [media] = await sandbox.apply(bucket(home, 'media'));
+  await sandbox.withTenure({ services, mode: 'observe' }, async (tenure) => {
+    await untilFollowed(tenure.prefix, media);
+    await tenure.service('finalizer').stop();
+    await force(media);
+    await sandbox.remove(namespace(home));
+    await untilGone(sandbox, home);
+    await tenure.add(['finalizer']);
+    expect(await entryFor(tenure.prefix, media)).toMatchObject({
+      tenant: owner.metadata.name,
+      why: expect.stringContaining('Its namespace had gone before Tenure could judge'),
+    });
+  });
+});
+
 it('runs with read-only rights, names a kind that it cannot read, and records a namespace that such a kind held', async () => {
   const verbs = ['get', 'list', 'watch'];
   const apiGroups = ['', 'apiextensions.k8s.io', 'rabbitmq.com', 'networking.k8s.io', 'temporal.io'];

@@ -22,6 +22,7 @@ const SETTLE_MS = 1500;
 const TOO_LATE_MS = 60_000;
 /** How often, and for how long, to look again at a live object whose hold NATS does not have. */
 const MISSING = { everyMs: 5000, forMs: 10 * 60_000 };
+const ROSTER_WAIT_MS = 500;
 /** Capsule has had this CRD since 0.14.0, which waits before it removes finalizers. */
 const CAPSULE_THAT_WAITS = 'globalresourcequotas.capsule.clastix.io';
 
@@ -80,6 +81,9 @@ export class EndedHolds implements Reconciler {
     // Rounding up lets holds that ended in the same second share their reads.
     if (waitMs > 0)
       return { memory, requeueAfterMs: Math.min(waitMs, SETTLE_MS) + 1000 - ((context.now() + waitMs) % 1000) };
+
+    // If the namespace went while this service was down, only the roster knows its Tenant.
+    if (memory.tenant === undefined && this.roster.isLoading) return { memory, requeueAfterMs: ROSTER_WAIT_MS };
 
     const leak = await this.judge(memory, context);
     const { hold } = memory;

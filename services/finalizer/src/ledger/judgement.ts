@@ -99,7 +99,11 @@ export function judge(facts: Facts): Leak | undefined {
   if (endedWith.length > 0)
     return because(`One write removed the finalizer together with ${someOf(endedWith)}, as no controller would.`);
   if (capsuleCouldStrip(facts))
-    return because("The object went in a Tenant's Terminating namespace, where Capsule removes every finalizer.");
+    return because(
+      terminating?.since === undefined
+        ? 'Its namespace had gone before Tenure could judge the deletion, so Capsule may have removed the finalizer.'
+        : "The object went in a Tenant's Terminating namespace, where Capsule removes every finalizer.",
+    );
   if (stopped && !(wasCleaning && heldMs < AT_ONCE_MS)) return left(isSure, stopped, failed, begun);
   if (fault && (acted || !wasNeverMade(hold) || heldMs > AT_ONCE_MS))
     return left(false, failed, needed, 'Nothing shows that its controller recovered before the finalizer was removed.');

@@ -62,6 +62,11 @@ export class Roster {
 
   constructor(private readonly ledger: Ledger) {}
 
+  /** True from the start of the service until the rows have been read, or have proved unreadable. */
+  get isLoading(): boolean {
+    return !this.maps || (!this.maps.isListed && this.maps.problems.size === 0);
+  }
+
   /** The Tenant that an object had while it lived. Its namespace may have gone since. */
   tenantOf(id: string): string | undefined {
     return this.maps && readRow(this.maps.get(followedShards(this.maps.place).nameFor(id))?.data?.[id])?.tenant;
