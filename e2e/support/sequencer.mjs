@@ -5,7 +5,6 @@ import Sequencer from '@jest/test-sequencer';
 /** These specs take long, and spend most of that time waiting. */
 const WAITING = [
   'commands/run',
-  'platform/runtime',
   'services/temporal-limits',
   'services/watcher',
   'services/tenants',

@@ -1,22 +1,16 @@
 // Buckets of a provider like Crossplane's, whose finalizer guards something in a cloud. Each has a name of its own.
-import { condition, crd, namespace } from '@tenure/sandbox';
+import { condition, namespace } from '@tenure/sandbox';
 import { accountWith, workload } from '../../support/operators';
 import { object } from '../../support/stuck';
 import type { Random } from '../random';
-import { FATE, isListed, type Fate } from '../world/ledger';
+import { BUCKET_API as API, FATE, isListed, type Fate } from '../world/ledger';
 import type { Stored } from '../world/history';
 import type { World } from '../world/world';
 import type { Actor } from './actor';
 
-const [API, HOME] = ['s3.aws.m.upbound.io/v1beta1', 'storage'];
+const HOME = 'storage';
 const FINALIZER = 'finalizer.managedresource.crossplane.io';
 const FATES: Fate[] = ['cleaned', 'cleaned', 'cleaned', 'stripped', 'failed', 'stripped first', 'retained'];
-
-export function bucketCrd() {
-  const definition: Stored = crd(API, 'Bucket');
-  definition.spec.names.categories = ['managed'];
-  return definition;
-}
 
 /** The provider's Deployment and rights, by which Tenure sees that it runs. */
 export async function stageProvider(world: World) {

@@ -1,6 +1,14 @@
 // The ledger's ConfigMaps as etcd has them, read with none of Tenure's code.
-import type { AuditEvent } from '@tenure/sandbox';
+import { crd, type AuditEvent } from '@tenure/sandbox';
 import type { History, Stored } from './history';
+
+export const BUCKET_API = 's3.aws.m.upbound.io/v1beta1';
+
+export function bucketCrd() {
+  const definition: Stored = crd(BUCKET_API, 'Bucket');
+  definition.spec.names.categories = ['managed'];
+  return definition;
+}
 
 /** How the workload will delete a bucket, for the oracle. */
 export const FATE = 'rig.test/fate';

@@ -4,7 +4,7 @@ import { classify } from '@tenure/errors';
 import * as sandbox from '@tenure/sandbox';
 import { testCrds } from '../../support/crds';
 import { serviceAccount } from '../../support/service-account';
-import { bucketCrd } from '../workload/buckets';
+import { bucketCrd } from './ledger';
 import { Bus } from './bus';
 import { Fleet } from './fleet';
 import { History } from './history';
