@@ -12,7 +12,10 @@ export default {
     '^\\./gen/index\\.js$': '<rootDir>/e2e/support/kubeconfig-only.mjs',
   },
   // These have commands of their own, which override this setting.
-  testPathIgnorePatterns: ['/node_modules/', '<rootDir>/e2e/(deploy|html|interop|ledger|operators|package|platform|pods)/'],
+  testPathIgnorePatterns: [
+    '/node_modules/',
+    '<rootDir>/e2e/(deploy|html|interop|ledger|operators|package|platform|pods)/',
+  ],
   testEnvironment: '<rootDir>/e2e/support/environment.mjs',
   testSequencer: '<rootDir>/e2e/support/sequencer.mjs',
   testTimeout: 120_000,
