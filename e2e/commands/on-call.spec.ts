@@ -48,7 +48,8 @@ describe('the pause', () => {
   const WATCHING = { resources: ['namespaces'], resourceNames: ['tenure-system'], verbs: ['list', 'watch'] };
 
   it.concurrent('closes its finding that version 0.1.0 stored, once it has ended', async () => {
-    const tenure = await sandbox.startTenure({ services: ['watcher'] });
+    // This service is not paused, so in enforce mode it would label the volumes of the test that runs beside it.
+    const tenure = await sandbox.startTenure({ services: ['watcher'], mode: 'observe' });
     const object = { apiVersion: 'v1', kind: 'Namespace', name: 'default' };
     const stored = {
       reason: 'RepairsPaused',
