@@ -5,12 +5,19 @@ import { counted } from '@tenure/text';
 const MOST_SIMILAR = { risks: 10, others: 2 };
 
 /** The labels of the facts that say what is wrong, and what is at stake. */
-const TELLING = ['why', 'effect', 'destroys'];
+const TELLING = ['why', 'log', 'refers', 'effect', 'destroys'];
 const MOST_DIFFERENCES = 3;
 
-/** Causes with the same key have one origin and one next step. */
-export const originOf = ({ reason, source, controller }: Cause): string | undefined =>
-  source && JSON.stringify([reason, source, controller]);
+/** The labels of the facts that are a diagnosis of their own, with other steps. */
+const DIAGNOSES = ['role', 'renamed'];
+
+/** Causes with the same key have one origin and one next step. One controller may fail on two objects in two ways. */
+export function originOf({ reason, source, controller, evidence = [], steps = [] }: Cause): string | undefined {
+  const diagnoses = evidence.filter(({ label }) => DIAGNOSES.includes(label)).map(({ label }) => label);
+  const offersRelease =
+    controller?.state === 'Running' && steps.some(({ command }) => command?.startsWith('tenure release'));
+  return source && JSON.stringify([reason, source, controller, diagnoses, offersRelease]);
+}
 
 /** Splits items into groups by key, in the order of each group's first. An item with no key is a group of its own. */
 export function groupsOf<T>(items: T[], keyOf: (item: T) => string | undefined): [T, ...T[]][] {
@@ -42,7 +49,11 @@ const wordsOf = (text: string): string[] => text.match(/[\p{L}\p{N}]+/gu) ?? [];
 function gistOf({ label, text }: LabelledFact, each: Cause | Finding): string {
   const { name, namespace } = each.object;
   // An error often repeats the object's name. Elsewhere that word may matter, as when a binding is named after its role.
-  const names = [label === 'why' ? name : '', namespace, ...(('namespaces' in each && each.namespaces) || [])];
+  const names = [
+    ['why', 'log', 'refers'].includes(label) ? name : '',
+    namespace,
+    ...(('namespaces' in each && each.namespaces) || []),
+  ];
   const own = new Set(wordsOf(names.join(' ')));
   return wordsOf(text)
     .filter((word) => !own.has(word) && !/\d/.test(word))

@@ -7,6 +7,7 @@ import { largeObjects } from './large-objects';
 import { manyKinds } from './many-kinds';
 import { newVolumes } from './new-volumes';
 import { rebalance } from './rebalance';
+import { stuck } from './stuck';
 import { teardown } from './teardown';
 import { newNamespaces, prune, quotaRequests } from './tenant-status';
 
@@ -25,6 +26,7 @@ export const SCENARIOS: Record<string, { title: string; run: Scenario }> = {
   kinds: { title: '500 CRDs of Crossplane, and 1,500 objects', run: manyKinds },
   idle: { title: 'Idle, on an empty cluster', run: idle },
   doctor: { title: '`doctor` on 1,000 namespaces and 2,000 volumes', run: doctor },
+  stuck: { title: '`doctor` with one stuck object in each of 3,000 namespaces', run: stuck },
   teardown: { title: '`teardown --dry-run` of one large namespace', run: teardown },
   argocd: { title: 'A namespace deleted under the real Argo CD', run: argoCd },
 };

@@ -1,4 +1,5 @@
 import { classifyKubernetes, TenureError } from '@tenure/errors';
+import { PODS } from './pods';
 import { FIELD_MANAGER, parse, Requester } from './requester';
 import { keyOf, pathOf, qualifiedPlural, type KubeObject, type ObjectId, type Resource } from './resources';
 import { readAtMost, type Call } from './transport';
@@ -31,6 +32,14 @@ export interface WriteOptions extends CallOptions {
   fieldManager?: string;
   /** When the reads behind this write began, by `performance.now()`. See `assertFresh`. */
   decidedAt?: number | undefined;
+}
+
+export interface LogOptions extends CallOptions {
+  container: string;
+  /** The container's run before its last restart. */
+  previous?: boolean | undefined;
+  tailLines: number;
+  limitBytes: number;
 }
 
 export interface Page<T> {
@@ -85,6 +94,20 @@ export class KubeClient extends Requester {
     const items: T[][] = [];
     for await (const page of this.pages<T>(resource, options)) items.push(page.items);
     return items.flat();
+  }
+
+  /** The end of a container's log. Each line begins with the time at which the container runtime received it. */
+  log(pod: ObjectId, { signal, timeoutMs, ...query }: LogOptions): Promise<string> {
+    const call: Call = {
+      ...describe('read the log of', PODS, pod),
+      ...{ method: 'GET', path: pathOf(PODS, pod, 'log'), query: { ...query, timestamps: true }, signal, timeoutMs },
+    };
+    return this.fetch('get', call, 'get Pod log', async (body) => {
+      // The API allows a kubelet to send slightly more than the limit.
+      const log = await readAtMost(body, 2 * query.limitBytes);
+      if (!log) throw new TenureError('Terminal', 'BadAnswer', `cannot ${call.action}: the answer is too long`);
+      return log.toString();
+    });
   }
 
   create<T = KubeObject>(resource: Resource, object: object, options: WriteOptions = {}): Promise<T> {

@@ -6,7 +6,7 @@ import type {
   V1SubjectRulesReviewStatus,
 } from '@kubernetes/client-node';
 import { classify } from '@tenure/errors';
-import type { GetOptions, KubeClient, ListOptions, Page } from './client';
+import type { GetOptions, KubeClient, ListOptions, LogOptions, Page } from './client';
 import { apiPath, groupOf, resource, type KubeObject, type ObjectId, type Resource } from './resources';
 
 /** No namespace can have this name, so a review of it shows the cluster-wide rights alone. */
@@ -48,6 +48,11 @@ export class KubeReader {
 
   pages(target: Resource, options: ListOptions = {}): AsyncGenerator<Page<KubeObject>> {
     return this.client.pages(target, { ...options, signal: this.signal });
+  }
+
+  /** A slow kubelet must not hold up other reads, so a log has limits of its own, and the caller's signal. */
+  log(pod: ObjectId, options: LogOptions): Promise<string> {
+    return this.client.withOwnLimits().log(pod, options);
   }
 
   /** A path that is not an object's, such as `/apis` or `/version`. */

@@ -1,30 +1,24 @@
 // The other objects on which a finalizer's removal depends, by the catalogue.
 import { Definitions } from '@tenure/events';
 import { refTo, uniqueBy, type ObjectRef } from '@tenure/findings';
-import { groupOf, qualifiedPlural, resolveType, type KubeObject, type ObjectId, type Resource } from '@tenure/kube';
+import { groupOf, qualifiedPlural, resolveType, type KubeObject, type Resource } from '@tenure/kube';
 import { matchesGlob } from '@tenure/text';
-import { itemsOf } from '../read/contents';
+import { itemNamed, itemsOf } from '../read/contents';
 import { isDeleting, type Item } from '../read/item';
 import { objectsWhere } from '../read/deleting';
-import { groupBy } from '../read/group-by';
+import { finderBy, groupBy } from '../read/group-by';
 import type { Evidence } from '../read/evidence';
 import type { CatalogueEntry } from '../catalogue/schema';
 import { meets, textsAt } from '../catalogue/fields';
 import { hangsWithout, listedAt, objectsNamedIn } from '../catalogue/named-objects';
 
 const DEFINITION_CLEANUP = 'customresourcecleanup.apiextensions.k8s.io';
-const FOREGROUND = 'foregroundDeletion';
+export const FOREGROUND = 'foregroundDeletion';
 
 type Rule = CatalogueEntry['waitsFor'][number];
 
 const typeOf = async (evidence: Evidence, resource: string): Promise<Resource | undefined> =>
   resolveType(await evidence.discovery(), resource);
-
-/** No item if the object is certainly not there, and `undefined` if that is not known. */
-async function named(evidence: Evidence, type: Resource | undefined, id: ObjectId): Promise<Item[] | undefined> {
-  if (!type || (type.namespaced && id.namespace === undefined)) return undefined;
-  return (await itemsOf(evidence, type, id.namespace))?.filter(({ object }) => object.metadata.name === id.name);
-}
 
 export async function ownedBy(evidence: Evidence, { object: { metadata } }: Item): Promise<Item[]> {
   const scope = evidence.scopeOf(metadata.namespace);
@@ -39,6 +33,8 @@ export async function ownedBy(evidence: Evidence, { object: { metadata } }: Item
   });
   return byOwner.get(metadata.uid) ?? [];
 }
+
+const thatName = finderBy<{ names: string[] }>(({ names }) => new Set(names));
 
 /** The objects of the rule's kind that name the held object in the rule's field. */
 async function naming(
@@ -65,8 +61,8 @@ async function naming(
       : await listIn(type.namespaced ? evidence.scopeOf(home) : undefined);
   const counts = (namespace: string | undefined): boolean =>
     !home || !namespace || namespace === home || others.some((pattern) => matchesGlob(pattern, namespace));
-  return ('objects' in listed ? listed.objects : [])
-    .filter(({ names, object: { metadata } }) => names.includes(name) && counts(metadata.namespace))
+  return ('objects' in listed ? thatName(listed.objects, name) : [])
+    .filter(({ object: { metadata } }) => counts(metadata.namespace))
     .map((each) => ({ type, object: each.object }));
 }
 
@@ -94,14 +90,14 @@ export async function dependentsOf(
     if (!whole) return [];
     if ('name' in rule) {
       const type = await typeOf(evidence, rule.resource);
-      return Promise.all(objectsNamedIn([rule], whole).map((id) => named(evidence, type, id)));
+      return Promise.all(objectsNamedIn([rule], whole).map((id) => itemNamed(evidence, type, id)));
     }
     // The list may be of another cluster, so a live object of the same name proves nothing.
     const { resources } = await evidence.discovery();
     return Promise.all(
       listedAt(whole, rule.listed).map(async ({ group, kind, ...id }) => {
         const type = resources.find((each) => each.kind === kind && groupOf(each.apiVersion) === group);
-        return (await named(evidence, type, id))?.filter(({ object }) => object.metadata.deletionTimestamp);
+        return (await itemNamed(evidence, type, id))?.filter(({ object }) => object.metadata.deletionTimestamp);
       }),
     );
   };
@@ -123,7 +119,7 @@ export async function missingNeeds(evidence: Evidence, whole: KubeObject, entry:
     hangsWithout(entry, whole).map(async ({ resource, name, namespace }) => {
       const type = await typeOf(evidence, resource);
       const id = { name, namespace: type?.namespaced ? namespace : undefined };
-      return type && (await named(evidence, type, id))?.length === 0 ? refTo(type, id) : [];
+      return type && (await itemNamed(evidence, type, id))?.length === 0 ? refTo(type, id) : [];
     }),
   );
   return missing.flat();

@@ -1,42 +1,15 @@
-import { describeRef, kubectl, next, type NextStep, type ObjectRef, type Sparse } from '@tenure/findings';
+import { kubectl, next, type NextStep, type Sparse } from '@tenure/findings';
 import { qualifiedPlural } from '@tenure/kube';
 import { command } from '@tenure/text';
 import type { Workload } from '../controllers/facts';
-import { identityOf } from '../controllers/grants';
-import type { Item } from '../read/item';
+import { describeItem } from '../read/item';
 import { CLAIM_PROTECTION } from '../catalogue/catalogue';
-import { mayDestroy, possibleEffects } from '../catalogue/cost';
+import { possibleEffects } from '../catalogue/cost';
 import type { CatalogueEntry } from '../catalogue/schema';
-import { nextTry, onWorkload, waysOut, type HeldObject } from './ways-out';
-
-/** One finalizer on one object, and what is known of why it stays. */
-export interface Pending extends HeldObject {
-  finalizer: string;
-  /** The controller runs, but would have to create something in a namespace that is being deleted. */
-  cannotFinish: boolean;
-  /** The controller's place is the object's own namespace, which is being deleted, so it cannot be installed again. */
-  cannotReturn: boolean;
-  /** A webhook is called for the removal, and nothing else explains the wait. */
-  intercepted: boolean;
-  /** Whether the object's conditions and Events were read. */
-  quoted: boolean;
-}
-
-/** A `tenure` command about one object. */
-export function tenure(verb: string, { type, object: { metadata } }: Item, ...rest: string[]): string {
-  const within = metadata.namespace === undefined ? [] : ['-n', metadata.namespace];
-  return command('tenure', verb, `${qualifiedPlural(type)}/${metadata.name}`, ...within, ...rest);
-}
-
-const release = ({ item, finalizer }: Pending, ...rest: string[]): string =>
-  tenure('release', item, '--finalizer', finalizer, ...rest);
-
-const dryRun = (pending: Pending): NextStep =>
-  next.reads('See whether a webhook stops the removal. This changes nothing.', release(pending, '--dry-run'));
-
-/** Forcing a finalizer leaves something behind, or destroys it. */
-const forcing = ({ entry, whole, controller: { state } }: Pending): typeof next.leaves =>
-  mayDestroy(entry, { whole, state }) ? next.destroys : next.leaves;
+import type { Pending } from './pending';
+import { dryRun, forcing, release } from './release-steps';
+import { rightSteps, runningSteps } from './running-steps';
+import { onWorkload, waysOut } from './ways-out';
 
 function controlPlaneSteps(pending: Pending, entry: CatalogueEntry): Sparse<NextStep> {
   const { type, object } = pending.item;
@@ -45,7 +18,7 @@ function controlPlaneSteps(pending: Pending, entry: CatalogueEntry): Sparse<Next
     return [
       next.reads('Leave the finalizer: Kubernetes removes it once no Pod uses the claim. See which Pods do.', describe),
     ];
-  if (pending.intercepted) return [dryRun(pending)];
+  if (pending.webhooks.length > 0) return [dryRun(pending)];
   const effects = possibleEffects(entry, { whole: pending.whole });
   const harmless = effects.every(({ leaves, destroys }) => leaves === 'nothing' && !destroys);
   return [
@@ -59,9 +32,7 @@ function controlPlaneSteps(pending: Pending, entry: CatalogueEntry): Sparse<Next
 }
 
 function workloadSteps(pending: Pending, workload: Workload): Sparse<NextStep> {
-  const { item, controller, cannotFinish, intercepted, quoted } = pending;
-  const { namespace } = item.object.metadata;
-  const logs = onWorkload(['logs'], workload, '--all-containers', '--tail=200');
+  const { item, controller, log } = pending;
   switch (controller.state) {
     case 'ScaledToZero':
       return [
@@ -72,43 +43,13 @@ function workloadSteps(pending: Pending, workload: Workload): Sparse<NextStep> {
       ];
     case 'NotReady':
       return [
-        next.reads('See why the controller is not ready.', onWorkload(['describe'], workload)),
+        log.step ?? next.reads('See why the controller is not ready.', onWorkload(['describe'], workload)),
         next.repairs('Get the controller running. It will then finish the deletion.'),
       ];
     case 'Forbidden':
-      return [
-        next.reads(
-          'See which rights the controller has now.',
-          command(
-            'kubectl',
-            'auth',
-            'can-i',
-            '--list',
-            `--as=${identityOf(workload).user}`,
-            ...(namespace ? ['-n', namespace] : []),
-          ),
-        ),
-        next.repairs(
-          `If the controller is meant to serve this object, restore the role or binding that let it update and patch ${qualifiedPlural(item.type)}.`,
-        ),
-      ];
+      return rightSteps(pending, workload, `update and patch ${qualifiedPlural(item.type)}`);
     default:
-      if (cannotFinish)
-        return [
-          next.reads("Check in the controller's log that it still fails with this error.", logs),
-          ...waysOut(pending),
-          forcing(pending)(
-            'Or delete by hand whatever the controller created for this object, and then remove the finalizer.',
-            release(pending),
-          ),
-        ];
-      return [
-        next.reads("Read the controller's log.", logs),
-        !quoted && next.reads('See what the object itself reports.', tenure('explain', item)),
-        intercepted && dryRun(pending),
-        next.repairs('Fix the error. The controller will then finish the deletion.'),
-        ...waysOut(pending),
-      ];
+      return runningSteps(pending, workload);
   }
 }
 
@@ -134,7 +75,7 @@ function withoutWorkload(pending: Pending, which: string, line: string): Sparse<
   ];
 }
 
-/** `tenure release` is offered only where the controller may never come back, and after the project's own way out. */
+/** `tenure release` is offered only where the controller may never finish, and after the project's own way out. */
 export function finalizerSteps(pending: Pending): Sparse<NextStep> {
   const { entry, controller } = pending;
   if (entry?.controller.runs === 'control-plane') return controlPlaneSteps(pending, entry);
@@ -152,19 +93,15 @@ export function groupSteps(pending: Pending, namespace: string | undefined): Spa
   return withoutWorkload(pending, ' from them all. This asks first', line);
 }
 
-/** Nothing can be created in a Terminating namespace, so what was there cannot be restored. */
-export const restoreSteps = (pending: Pending, missing: ObjectRef, restorable: boolean): NextStep[] =>
-  restorable
-    ? [
-        next.repairs(
-          `Restore ${describeRef(missing)} as it was, from Git or a backup. The controller then finishes the deletion at its next try.`,
-        ),
-        ...nextTry(pending, 'repairs'),
-      ]
-    : [
-        ...waysOut(pending),
-        forcing(pending)(
-          `${describeRef(missing)} cannot be made again while its namespace is being deleted. Delete by hand whatever the controller created for this object, and then remove the finalizer.`,
-          release(pending),
-        ),
-      ];
+/** Deleting a dependent helps only if a controller notices. For one that was not found, this gives other steps. */
+export function unnoticedSteps(pending: Pending): Sparse<NextStep> | undefined {
+  const { item, entry, controller } = pending;
+  if (controller.workload || entry?.controller.runs === 'control-plane') return undefined;
+  const force = forcing(pending);
+  return [
+    next.repairs(
+      `Deleting it helps only if the controller of ${describeItem(item)} is there to notice, and no such controller was found. First make sure that it runs.`,
+    ),
+    force(`Only if that controller is gone for good, remove the finalizer of ${describeItem(item)}.`, release(pending)),
+  ];
+}

@@ -6,7 +6,7 @@ import { command, someOf } from '@tenure/text';
 import { describeItem, finalizersOf, type Item } from '../read/item';
 import type { Evidence } from '../read/evidence';
 import { cause, type Explained } from './cause';
-import { tenure } from './finalizer-remedy';
+import { tenure } from './release-steps';
 
 const NODES = resource('v1', 'Node', 'nodes', 'cluster');
 
@@ -122,7 +122,7 @@ export function claimCause({ type, object }: Item, users: Item[], causes: Cause[
     title: `${describeItem({ type, object })} cannot be deleted while a Pod uses it`,
     state: 'in use',
     evidence: [fact('users', `The claim is used by Pod ${someOf(names)}.`)],
-    steps: [
+    steps: causes.find(({ reason }) => reason === 'DependentRemains')?.steps ?? [
       next.reads(
         "Leave the claim's finalizer alone, and find out why the Pod is still there.",
         command('kubectl', 'get', 'pods', '-n', object.metadata.namespace ?? ''),

@@ -1,4 +1,4 @@
-import { failingConditions, recentWarnings } from './quotes';
+import { failingConditions, failingFields, recentWarnings } from './quotes';
 
 it.each([
   ['Cordoned', 'False', 'NodeSchedulable', false],
@@ -14,6 +14,20 @@ it.each([
   ['Teardown', 'True', 'CleanupError', true],
 ])('%s=%s with reason %s is quoted as a failure: %s', (type, status, reason, quoted) => {
   expect(failingConditions({ status: { conditions: [{ type, status, reason }] } })).toHaveLength(Number(quoted));
+});
+
+it.each([
+  [{ detachError: { message: 'no machine', time: '2026-01-01T00:00:00Z' } }, 'status.detachError.message'],
+  [{ failureMessage: 'no machine' }, 'status.failureMessage'],
+  [{ errors: ['no machine'] }, 'status.errors'],
+  [{ phase: 'DeleteFailed', message: 'no machine' }, 'status.message'],
+  [
+    { parents: [{ conditions: [{ type: 'Accepted', status: 'False', message: 'no machine' }] }] },
+    'status.parents.conditions.message',
+  ],
+  [{ phase: 'Ready', message: 'no machine', lastErrorTime: 'no machine', error: 'none' }, undefined],
+])('quotes the error field of %j', (status, field) => {
+  expect(failingFields({ metadata: {}, status })).toEqual(field ? [`Field ${field} says: "no machine".`] : []);
 });
 
 it("redacts an Event's reason, where some controllers put the whole error", async () => {

@@ -5,6 +5,9 @@ import { resource, type KubeObject, type Raw } from '@tenure/kube';
 import { quote } from '@tenure/text';
 import * as z from 'zod';
 import type { Evidence } from '../read/evidence';
+import { finderBy } from '../read/group-by';
+import { namesOf, type Name } from '../read/names';
+import { FAILURE_WORDS } from '../logs/entries';
 import { valuesAt } from '../catalogue/fields';
 
 const EVENTS = resource('v1', 'Event', 'events', 'namespaced');
@@ -17,8 +20,6 @@ const BAD_WHEN_TRUE =
 /** Conditions that report a fault by being false. A false condition of any other type, such as Cordoned, may be good. */
 const BAD_WHEN_FALSE =
   /Ready|Synced|Available|Healthy|Succe|Reconciled|Valid|Resolved|Connected|Reachable|Responsive|Deleted|Complete|Applied|Accepted|Programmed|Authenticated|Authorized/;
-/** A condition of an unknown type counts if its own reason or message says that something went wrong. */
-const FAILURE_WORDS = /error|fail|denied|forbidden|refused|cannot|could ?not|unable|timed? ?out|not ?found|not ?empty/i;
 
 const conditionSchema = z.object({
   type: z.string(),
@@ -27,6 +28,7 @@ const conditionSchema = z.object({
   message: z.string().default(''),
 });
 
+/** A condition of an unknown type counts if its own reason or message says that something went wrong. */
 function isFailing({ type, status, reason, message }: z.output<typeof conditionSchema>): boolean {
   if (!reason && !message) return false;
   if (BAD_WHEN_TRUE.test(type)) return status !== 'False';
@@ -49,6 +51,36 @@ export function failingConditions(object: KubeObject): string[] {
     );
 }
 
+/** Such as `detachError`, `failureMessage` and `errors`, but not `errorCount` or `lastErrorTime`. */
+const ERROR_FIELD =
+  /\.(\w*(Error|Failure)|error|err|failure)s?(Message|Msg|Reason|Details?|Description)?(\.(message|msg|description))?$/;
+const MESSAGE_KEY = /^(\w*Message|message|msg|reason|description|details?)$/;
+const BAD_PHASE = /error|fail|degraded|stuck|blocked/i;
+
+function reportsError({ key, field, value, beside, isMapping }: Name): boolean {
+  if (
+    isMapping ||
+    !field.startsWith('status.') ||
+    /^status\.conditions|\.(history|atProvider|lastState)\./i.test(field)
+  )
+    return false;
+  if (/^(|none|null|nil|<nil>|false|n\/a|no errors?)$/i.test(value.trim())) return false;
+  if (ERROR_FIELD.test(field)) return true;
+  if (!MESSAGE_KEY.test(key) || (key === 'reason' && beside.message)) return false;
+  const condition = field.includes('onditions.') ? conditionSchema.safeParse(beside).data : undefined;
+  if (condition) return isFailing(condition);
+  const phases = [beside.phase, beside.state, beside.status].filter((each) => typeof each === 'string');
+  return phases.some((each) => BAD_PHASE.test(each)) || FAILURE_WORDS.test(value);
+}
+
+/** The fields of the status that report an error, other than its conditions. */
+export const failingFields = (object: KubeObject): string[] =>
+  uniqueBy(namesOf(object).filter(reportsError), ({ value }) => value)
+    .slice(0, MOST_QUOTED)
+    .map(({ field, value }) => `Field ${quote(field, 100)} says: "${quote(value)}".`);
+
+const eventsAbout = finderBy<{ uid: string | undefined }>(({ uid }) => [uid ?? '']);
+
 /** The latest Warning Event of each reason. Tenure's own are left out. */
 export async function recentWarnings(evidence: Evidence, { metadata }: KubeObject): Promise<string[]> {
   if (!evidence.context.policy.readsSensitive) return [];
@@ -60,9 +92,9 @@ export async function recentWarnings(evidence: Evidence, { metadata }: KubeObjec
     if (reportingComponent?.startsWith('tenure.dev/') || evidence.context.now() - at > RECENT_MS) return [];
     return [{ uid: involvedObject.uid, at, reason: quote(reason), words: quote(message) }];
   });
-  const own = 'objects' in listed ? listed.objects.filter(({ uid }) => uid === metadata.uid) : [];
+  const own = 'objects' in listed ? eventsAbout(listed.objects, metadata.uid) : [];
   return uniqueBy(
-    own.sort((a, b) => b.at - a.at),
+    own.toSorted((a, b) => b.at - a.at),
     ({ reason }) => reason,
   )
     .slice(0, MOST_QUOTED)

@@ -67,6 +67,15 @@ export function removeOwners({ type, object: { metadata } }: Item): string {
   return jsonPatch(type, metadata, operations.reverse().flat());
 }
 
+/** Deletes in the background, and fails on a later object of the same name. Only the raw form of `kubectl` takes a UID. */
+export const deleteByUid = ({ type, object: { metadata } }: Item): string =>
+  kubectlWith(
+    { preconditions: { uid: metadata.uid }, propagationPolicy: 'Background' },
+    'delete',
+    '--raw',
+    pathOf(type, metadata),
+  );
+
 /** The whole of `conversion` is replaced, because the API server rejects a `webhook` beside the strategy None. */
 export function dropConversion(definition: ObjectId, service: ServiceRef | undefined): ConditionalStep {
   const path = '/spec/conversion';

@@ -3,14 +3,18 @@ import { known } from '@tenure/errors';
 import { Namespaces, TEMPORAL_FINALIZER } from '@tenure/events';
 import { detail, next, objectId, refTo, uniqueBy, type Cause, type Finding, type Report } from '@tenure/findings';
 import { groupOf, qualifiedPlural, type ObjectId, type Resource } from '@tenure/kube';
+import pLimit from 'p-limit';
 import { describeItem, finalizersOf, type Item } from '../read/item';
 import { deletingObjects } from '../read/deleting';
 import { Evidence } from '../read/evidence';
 import { Catalogue } from '../catalogue/catalogue';
 import { finding, type DeletionConfig } from '../settings';
-import { tenure } from './finalizer-remedy';
+import { tenure } from './release-steps';
 import { HeldObjects } from './held-objects';
 import { graceEndOf, notStuck } from './pods';
+
+/** A diagnosis holds lists of the whole cluster while it runs, so only so many run side by side. */
+const AT_ONCE = 16;
 
 async function stuckFinding(held: HeldObjects, item: Item): Promise<Finding> {
   const { metadata } = item.object;
@@ -75,7 +79,10 @@ export async function findStuckObjects(
     .filter((item) => context.now() - since(item) >= config.stuckAfter && !isReportedElsewhere(context, item))
     .sort((a, b) => since(a) - since(b));
   const held = new HeldObjects(evidence, new Catalogue(config.finalizers));
-  const findings = withoutRepeats(await Promise.all(stuck.slice(0, most).map((item) => stuckFinding(held, item))));
+  const slots = pLimit(AT_ONCE);
+  const findings = withoutRepeats(
+    await Promise.all(stuck.slice(0, most).map((item) => slots(stuckFinding, held, item))),
+  );
   return {
     findings,
     unchecked: uniqueBy([...unchecked, ...evidence.unchecked], ({ what }) => what),

@@ -8,7 +8,7 @@ import type { Item } from '../read/item';
 import { describeWhen, meets } from '../catalogue/fields';
 import type { CatalogueEntry } from '../catalogue/schema';
 
-const RESTARTABLE = ['Deployment', 'StatefulSet', 'DaemonSet'];
+export const RESTARTABLE = ['Deployment', 'StatefulSet', 'DaemonSet'];
 const UNNOTICED = 'The controller notices that change only when it next tries the deletion.';
 
 /** One object that a finalizer holds. */

@@ -45,6 +45,9 @@ const TRACES = {
   "a StatefulSet's Lease": { leases: [lease('x', 'ab12.acme.io', 'widget-0_1', true)] },
   'a binding for a generated name': { grants: [account('acme-system', 'controller-manager')] },
   'an OLM package': { definition: { release: { tool: 'OLM package', namespace: 'operators', name: 'acme' } } },
+  "the object's own Helm release": {
+    release: { namespace: 'acme-system', name: 'widget-operator', deleting: true, mayBeInstalled: false },
+  },
   'a Helm release': {
     definition: { release: { tool: 'Helm release', namespace: 'acme-system', name: 'widget-operator' } },
   },
@@ -96,6 +99,15 @@ it.each(Object.entries(TRACES))('is Gone with %s', (_, trace) => expect(stateWit
 
 it.each(Object.entries(SIGNS_OF_LIFE))('is not Gone with %s', (_, sign) => {
   for (const trace of Object.values(TRACES)) expect(stateWith(trace, sign)).not.toBe('Gone');
+});
+
+it('is Gone beside a scaffolded namesake only if that has a role for other kinds', () => {
+  const namesake = (...groups) => ({
+    workloads: [deployment('new', 'controller-manager')],
+    served: new Map([['new/controller-manager', groups]]),
+  });
+  const trace = TRACES['a binding for a generated name'];
+  expect([stateWith(trace, namesake('other.io')), stateWith(trace, namesake())]).toEqual(['Gone', 'Unknown']);
 });
 
 it("is Gone though the cluster's administrators may write every kind", () => {

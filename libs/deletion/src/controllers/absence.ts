@@ -2,12 +2,11 @@
 // needs a trace of where the controller ran, and no sign that it runs anywhere else.
 import { describeRef } from '@tenure/findings';
 import { keyOf } from '@tenure/kube';
-import { holds, isInReach, type Clues } from './clues';
+import { CONTROLLER_NAME, holds, isGeneric, isInReach, type Clues } from './clues';
 import type { SearchFacts, Grant, Lease, Workload } from './facts';
 import { isAccount, isGrantedTo, mayWrite, namedGrants, reachesOf } from './grants';
 import { tracesOf, type Trace } from './traces';
 
-const CONTROLLER_NAME = /operator|controller|manager|provider/;
 /** A controller may write for this long after it last renewed its Lease. */
 const LAST_WRITE_MS = 15_000;
 
@@ -29,7 +28,8 @@ function otherCandidate(facts: SearchFacts, clues: Clues, homes: string[]): Work
     if (!isInReach(facts, workload)) return false;
     // The RoleBinding of a controller that watches one namespace from another goes when that namespace is deleted.
     const mayServe = mayWrite(grants, workload) || workload.watches?.includes(facts.namespace ?? '');
-    if (clues.mayRunItsImage(workload) && mayServe) return true;
+    if (mayServe && clues.mayRunItsImage(workload)) return true;
+    if (!clues.ownsKind && clues.servesItsDomain(workload)) return true;
     if (named.some((grant) => isGrantedTo(grant, workload)) || clues.addedFinalizer(workload)) return true;
     const mayBeIts = (lease: Lease): boolean =>
       clues.isItsLease(lease) ||
@@ -37,9 +37,10 @@ function otherCandidate(facts: SearchFacts, clues: Clues, homes: string[]): Work
       (!lease.lapsed && clues.hasOnlyItsWords(name));
     if (leases.some((lease) => holds(workload, lease) && mayBeIts(lease))) return true;
     const near = homes.includes(workload.namespace) && workload.namespace !== 'kube-system';
-    const formerName = named.some(
-      ({ subject }) => subject.name !== 'default' && [name, account].includes(subject.name),
-    );
+    // Every scaffolded operator has a name such as `controller-manager`, so one with a role for other kinds is not it.
+    const isNamesake = (former: string): boolean =>
+      [name, account].includes(former) && !(isGeneric(former) && clues.servesOnlyOthers(workload));
+    const formerName = named.some(({ subject }) => subject.name !== 'default' && isNamesake(subject.name));
     const fits = near || formerName || clues.resemble(name, account);
     return fits && (reachesOf(grants, workload).length > 0 || CONTROLLER_NAME.test(name));
   });
@@ -147,10 +148,13 @@ export function judgeAbsence(facts: SearchFacts, clues: Clues): Absence {
     const words = `${trace.words}. No other workload could be the controller`;
     return { state: 'Gone', words, ...(ends.length > 0 && { endedBy: Math.max(...ends) }) };
   }
-  return {
-    state: 'Unknown',
-    words: reason
-      ? `no workload was found that is certainly this finalizer's controller, and ${reason}`
-      : 'no trace of it was found. It may run outside the cluster',
-  };
+  const { release } = facts;
+  const uninstalled =
+    release?.mayBeInstalled === false && facts.namespaces.get(release.namespace) !== 'terminating'
+      ? `. The object came with Helm release ${keyOf(release)}, which is no longer installed, and the controller may have gone with that`
+      : '';
+  const words = reason
+    ? `no workload was found that is certainly this finalizer's controller, and ${reason}`
+    : 'no trace of it was found. It may run outside the cluster';
+  return { state: 'Unknown', words: words + uninstalled };
 }

@@ -1,6 +1,7 @@
 import { keyOf, qualifiedPlural } from '@tenure/kube';
 import { matchesGlob } from '@tenure/text';
-import { allWordsOf, areAkin, holds, isDistinctive, isInReach, type Clues } from './clues';
+import { isDeployer } from '../catalogue/managers';
+import { allWordsOf, areAkin, CONTROLLER_NAME, holds, isDistinctive, isGeneric, isInReach, type Clues } from './clues';
 import type { SearchFacts, Workload } from './facts';
 import { isGrantedTo, mayWrite, reachesOf } from './grants';
 
@@ -90,27 +91,64 @@ function lesserSign(facts: SearchFacts, clues: Clues, workload: Workload): strin
 }
 
 /**
+ * A sign that needs no CRD, as for a finalizer on a ConfigMap. Many workloads have rights on such a kind, so something
+ * must tie this one to the finalizer. Its role may have lost the right to write.
+ */
+function signWithoutDefinition(facts: SearchFacts, clues: Clues, workload: Workload): string | undefined {
+  const { grants, leases, release, managedBy, type } = facts;
+  const { name, namespace, account, labels } = workload;
+  const reaches = reachesOf(grants, workload);
+  const saysController = CONTROLLER_NAME.test(name);
+  const ownName = isGeneric(name) ? namespace : name;
+  // With no right on the kind at all, only a name that could be no other workload's will do.
+  if (reaches.length === 0) {
+    const isItself =
+      saysController && !clues.ownsKind && clues.servesItsDomain(workload) && clues.hasOnlyItsWords(ownName);
+    return isItself ? "it is named like the finalizer, and runs the kinds of the finalizer's domain" : undefined;
+  }
+  const role = `a role of its ServiceAccount covers ${qualifiedPlural(type)}`;
+  const isNamed = managedBy !== undefined && !isGeneric(managedBy) && `-${name}`.endsWith(`-${managedBy}`);
+  if (isNamed && !isDeployer(managedBy) && clues.resemble(managedBy))
+    return `the object's label app.kubernetes.io/managed-by names it, and ${role}`;
+  const isOfRelease = release?.namespace === namespace && labels['app.kubernetes.io/instance'] === release.name;
+  if (isOfRelease && clues.namesItsRelease(release) && (saysController || mayWrite(grants, workload)))
+    return `it belongs to Helm release ${release.name}, as the object does, and ${role}`;
+  if (clues.ownsKind) return undefined;
+  const lease = leases.find((each) => holds(workload, each) && clues.isInItsDomain(each));
+  if (lease) return `it holds Lease ${keyOf(lease)}, and ${role}`;
+  if (clues.servesItsDomain(workload)) return `it runs the kinds of the finalizer's domain, and ${role}`;
+  const fits = clues.resembleProject(ownName, account) || (saysController && clues.mayRunItsImage(workload));
+  return fits && (saysController || clues.hasOnlyItsWords(name))
+    ? `its name or image fits the finalizer, and ${role}`
+    : undefined;
+}
+
+/**
  * The workloads that may be the finalizer's controller, by the strongest sign that any has. If the catalogue knows the
  * workload's name, rights alone will not do: a project's API server or dashboard often has the same rights.
  */
 export function candidatesOf(facts: SearchFacts, clues: Clues): Candidate[] {
   const { entry, grants, type } = facts;
   if (entry && entry.controller.workloads.length + entry.controller.labels.length > 0) return catalogued(facts, clues);
-  const workloads = facts.workloads.filter((each) => clues.addedFinalizer(each) || !clues.isAnotherProjects(each));
-  const narrowed = (all: Candidate[]): Candidate[] => preferring(all, ({ workload }) => clues.addedFinalizer(workload));
+  const by = (sign: (workload: Workload) => string | false | undefined): Candidate[] => {
+    const all = facts.workloads.flatMap((workload) => {
+      const why = sign(workload);
+      return why && (clues.addedFinalizer(workload) || !clues.isAnotherProjects(workload))
+        ? { workload, why, firm: true }
+        : [];
+    });
+    return preferring(all, ({ workload }) => clues.addedFinalizer(workload));
+  };
 
   const onStatus = grants.filter(
     ({ reach, subject }) => reach === 'status' && (clues.ownsKind || clues.resemble(subject.name, subject.namespace)),
   );
   if (onStatus.length > 0) {
     const why = `a role lets its ServiceAccount write ${qualifiedPlural(type)} and their status`;
-    const holders = workloads.filter((workload) => onStatus.some((grant) => isGrantedTo(grant, workload)));
-    return narrowed(holders.map((workload) => ({ workload, why, firm: true })));
+    return by((workload) => onStatus.some((grant) => isGrantedTo(grant, workload)) && why);
   }
-  return narrowed(
-    workloads.flatMap((workload) => {
-      const why = lesserSign(facts, clues, workload);
-      return why ? { workload, why, firm: true } : [];
-    }),
-  );
+  const lesser = by((workload) => lesserSign(facts, clues, workload));
+  if (lesser.length > 0) return lesser;
+  const others = by((workload) => signWithoutDefinition(facts, clues, workload));
+  return preferring(others, ({ workload }) => mayWrite(grants, workload));
 }

@@ -1,7 +1,8 @@
-import { groupOf } from '@tenure/kube';
+import { groupOf, keyOf } from '@tenure/kube';
 import { matchesGlob } from '@tenure/text';
+import { LRUCache } from 'lru-cache';
 import { isDeployer } from '../catalogue/managers';
-import type { SearchFacts, Lease, Workload } from './facts';
+import type { SearchFacts, Lease, Release, Workload } from './facts';
 
 /** Words that are in too many names to tell anything, in the singular. */
 const COMMON = new Set(
@@ -12,14 +13,35 @@ const COMMON = new Set(
   ).split(' '),
 );
 
+/** A workload with one of these words in its name may be a controller. */
+export const CONTROLLER_NAME = /operator|controller|manager|provider/;
+
 /** Words that the name of any controller, or of its ServiceAccount or namespace, may have. In the singular. */
 const FILLERS = new Set('account controller k8 kubernete manager operator sa service serviceaccount system'.split(' '));
 
+/** Every search splits the name of every workload. */
+const split = new LRUCache<string, string[]>({
+  max: 20_000,
+  memoMethod: (text) => (text.toLowerCase().match(/[a-z0-9]+/g) ?? []).map((word) => word.replace(/(?<=..)s$/, '')),
+});
+
 /** Every word of the texts, in the singular. */
 export const allWordsOf = (...texts: (string | undefined)[]): string[] =>
-  texts
-    .flatMap((text = '') => text.toLowerCase().match(/[a-z0-9]+/g) ?? [])
-    .map((word) => word.replace(/(?<=..)s$/, ''));
+  texts.flatMap((text = '') => split.memo(text));
+
+/** Whether a name, such as `controller-manager`, is one that any scaffolded operator may have. */
+export const isGeneric = (name: string): boolean => allWordsOf(name).every((word) => FILLERS.has(word));
+
+/** The part of a finalizer that says whose it is: `acme.io` in `acme.io/cleanup`, and in `finalizer.acme.io`. */
+export const domainOf = (finalizer: string): string =>
+  (finalizer.split('/')[0] ?? '').replace(/^([^.]*finalizers?[^.]*\.)(?=.+\.)/, '');
+
+/** Whether one is the other, or lies under it. A domain that many projects share has nothing under it. */
+export function isInDomain(name: string, domain: string): boolean {
+  const [short, long] = name.length < domain.length ? [name, domain] : [domain, name];
+  const isShared = !short.includes('.') || /^(x-k8s|k8s|kubernetes|github)\.(io|com)$/.test(short);
+  return !isShared && (short === long || long.endsWith(`.${short}`));
+}
 
 export const isDistinctive = (word: string): boolean =>
   word.length > 1 && !COMMON.has(word) && !/^v?\d+((alpha|beta)\d+)?$/.test(word);
@@ -42,9 +64,15 @@ const sharesWith =
   (...names: (string | undefined)[]): boolean =>
     wordsOf(...names).some((word) => clues.includes(word));
 
-/** A Lease's holder begins with the name of its Pod, which begins with that of the workload, cut short if it is long. */
-export const holds = ({ name }: Workload, { holder }: Lease): boolean =>
-  name.length > 45 ? holder.startsWith(name.slice(0, 45)) : `${holder.split('_')[0] ?? ''}-`.startsWith(`${name}-`);
+/**
+ * A Lease's holder begins with the name of its Pod, which begins with that of the workload, cut short if it is long.
+ * Several workloads may have one generic name, so such a workload holds only a Lease in its own namespace.
+ */
+export function holds({ name, namespace }: Workload, lease: Lease): boolean {
+  if (!lease.holder.startsWith(name.slice(0, 45))) return false;
+  const isNamed = name.length > 45 || /^([-_]|$)/.test(lease.holder.slice(name.length));
+  return isNamed && (lease.namespace === namespace || !isGeneric(name));
+}
 
 /** What names can tell of a finalizer's controller. A name alone never identifies one. */
 export class Clues {
@@ -91,7 +119,7 @@ export class Clues {
     const saysController =
       words.some((word) => word === 'operator' || word === 'controller') ||
       (this.facts.entry?.controller.workloads ?? []).some((pattern) => matchesGlob(pattern, name));
-    return saysController && this.hasOnlyItsWords(words.every((word) => FILLERS.has(word)) ? namespace : name);
+    return saysController && this.hasOnlyItsWords(isGeneric(name) ? namespace : name);
   }
 
   /** A workload can be given any name, but it keeps its image. This is too loose to identify a controller. */
@@ -104,6 +132,33 @@ export class Clues {
     const { name, account } = workload;
     if (wordsOf(name, account).some((word) => this.words.some((clue) => areAkin(word, clue)))) return false;
     return !this.mayRunItsImage(workload) && sharesWith(wordsOf(...(this.facts.groups ?? [])))(name);
+  }
+
+  /** The operators' API groups whose status a workload may write. */
+  private groupsServedBy({ namespace, account }: Workload): string[] {
+    return this.facts.served?.get(keyOf({ namespace, name: account })) ?? [];
+  }
+
+  /** Whether it is the controller of some kind in the finalizer's domain. */
+  servesItsDomain(workload: Workload): boolean {
+    return this.groupsServedBy(workload).some((group) => isInDomain(group, domainOf(this.facts.finalizer)));
+  }
+
+  /** Whether its role shows it to be the controller of other API groups, and not of this one. */
+  servesOnlyOthers(workload: Workload): boolean {
+    const [groups, own] = [this.groupsServedBy(workload), groupOf(this.facts.type.apiVersion)];
+    return groups.length > 0 && !groups.includes(own) && (this.ownsKind || !this.servesItsDomain(workload));
+  }
+
+  /** Whether a Lease is named in the finalizer's domain. That ties a controller to a kind that it does not own. */
+  isInItsDomain({ name }: Lease): boolean {
+    const domain = domainOf(this.facts.finalizer);
+    return name.length >= domain.length && isInDomain(name, domain);
+  }
+
+  /** Whether a Helm release, or its chart, is named as the controller's would be. */
+  namesItsRelease({ name, namespace, chart }: Release): boolean {
+    return [name, chart ?? name].some((each) => this.namesController({ name: each, namespace }));
   }
 
   /** Helm puts the release's name in front of a workload's. */

@@ -1,4 +1,5 @@
 // What the search for a finalizer's controller decides on. `gather.ts` reads it.
+import type { ObjectRef } from '@tenure/findings';
 import type { Resource } from '@tenure/kube';
 import type { CatalogueEntry } from '../catalogue/schema';
 
@@ -14,6 +15,10 @@ export interface Query {
   variety: string | undefined;
   /** The values of the object's labels, if the controller runs beside it. */
   labelValues?: string[] | undefined;
+  /** The Helm release that installed the object itself. */
+  release?: Release | undefined;
+  /** The value of the object's label `app.kubernetes.io/managed-by`. */
+  managedBy?: string | undefined;
   /** When a controller wrote the status, if one has since the deletion began. */
   wroteAt: string | undefined;
 }
@@ -43,7 +48,10 @@ export type Reach = 'status' | 'write' | 'broad' | 'read';
 
 export interface Grant {
   subject: { kind: string; name: string; namespace?: string | undefined };
+  role: ObjectRef;
   reach: Reach;
+  /** What the role allows on the kind. */
+  verbs: string[];
   clusterWide: boolean;
 }
 
@@ -57,19 +65,25 @@ export interface Lease {
   lapsed: boolean;
 }
 
-/** Where the marks on a CRD say that Helm or OLM installed it. */
+/** Where the marks on a CRD, or on the held object, say that Helm or OLM installed it. */
 export interface Release {
   tool: 'Helm release' | 'OLM package';
   /** Helm still has a record of it in some namespace, or its records could not be listed. */
   mayBeInstalled?: boolean;
   namespace: string;
   name: string;
+  /** The name of its chart, without the version. */
+  chart?: string;
+  /** Whether the held object that has these marks is being deleted, as it is after `helm uninstall`. */
+  deleting?: boolean;
 }
 
 export interface SearchFacts extends Query {
   workloads: Workload[];
   /** Who has rights on the kind, where the object is. */
   grants: Grant[];
+  /** For each ServiceAccount, as `namespace/name`, the API groups whose status it may write. */
+  served?: Map<string, string[]>;
   leases: Lease[];
   /** Every ServiceAccount, as `namespace/name`. */
   accounts: Set<string>;

@@ -1,17 +1,15 @@
 // Reads what the search needs, and keeps only a few fields of each object. Every list must be complete, so a failure throws.
-import type { V1Lease, V1RoleBinding } from '@kubernetes/client-node';
-import { TenureError } from '@tenure/errors';
-import { ClusterRoleBindings, Definitions, Namespaces, RoleBindings } from '@tenure/events';
+import type { V1Lease } from '@kubernetes/client-node';
+import { Definitions, Namespaces } from '@tenure/events';
 import { keyOf, LEASES, qualifiedPlural, resource, type KubeObject, type Raw } from '@tenure/kube';
 import type { Evidence } from '../read/evidence';
-import type { SearchFacts, Grant, Lease, Query, Release, Workload } from './facts';
-import { reachOf } from './grants';
+import { oncePerList } from '../read/group-by';
+import type { SearchFacts, Lease, Query, Release } from './facts';
 import { listAll } from './list-all';
+import { helmReleaseOf } from './object-clues';
+import { readGrants, readServedGroups } from './read-grants';
 import { readWorkloads } from './workloads';
 
-const RBAC = 'rbac.authorization.k8s.io/v1';
-const CLUSTER_ROLES = resource(RBAC, 'ClusterRole', 'clusterroles', 'cluster');
-const ROLES = resource(RBAC, 'Role', 'roles', 'namespaced');
 const ACCOUNTS = resource('v1', 'ServiceAccount', 'serviceaccounts', 'namespaced');
 const HELM_STORES = [
   resource('v1', 'Secret', 'secrets', 'namespaced'),
@@ -20,47 +18,6 @@ const HELM_STORES = [
 
 /** Longer than a change of leader takes, and than the age of a shared read. */
 const LAPSED_MS = 60_000;
-/** A tenant can make a binding of a megabyte, so no more subjects than this are kept of one. */
-const MOST_SUBJECTS = 200;
-
-async function readGrants(evidence: Evidence, { type, namespace }: Query): Promise<Grant[]> {
-  const here = { namespace: evidence.scopeOf(namespace) };
-  const role = (object: KubeObject) => {
-    const reach = reachOf(object, type);
-    return reach ? [[keyOf(object.metadata), reach] as const] : [];
-  };
-  const binding = (object: KubeObject) => {
-    const { metadata, roleRef, subjects = [] } = object as Raw<V1RoleBinding>;
-    const { namespace: home } = metadata;
-    const role = keyOf({ namespace: roleRef.kind === 'Role' ? home : undefined, name: roleRef.name });
-    return [{ home, role, subjects: subjects.length > MOST_SUBJECTS ? undefined : subjects }];
-  };
-  const purpose = `roles for ${qualifiedPlural(type)}`;
-  const [clusterRoles, roles, clusterBindings, bindings] = await Promise.all([
-    listAll(evidence, CLUSTER_ROLES, role, {}, purpose),
-    namespace === undefined ? [] : listAll(evidence, ROLES, role, here, purpose),
-    listAll(evidence, ClusterRoleBindings, binding),
-    namespace === undefined ? [] : listAll(evidence, RoleBindings, binding, here),
-  ]);
-  const reaches = new Map([...clusterRoles, ...roles]);
-  return [...clusterBindings, ...bindings].flatMap(({ home, role, subjects }) => {
-    const reach = reaches.get(role);
-    if (!reach || (home !== undefined && home !== namespace)) return [];
-    if (!subjects)
-      throw new TenureError('Terminal', 'Malformed', `a binding of role ${role} has over ${MOST_SUBJECTS} subjects`);
-    // A RoleBinding may leave out the namespace of an account that is in its own.
-    return subjects.map((each) => ({ subject: { namespace: home, ...each }, reach, clusterWide: home === undefined }));
-  });
-}
-
-/** Whether a RoleBinding beside the workload gives its ServiceAccount any role at all. */
-export async function isAccountBound(evidence: Evidence, { namespace, account }: Workload): Promise<boolean> {
-  const accountsIn = (object: KubeObject): string[] =>
-    ((object as Raw<V1RoleBinding>).subjects ?? [])
-      .filter((subject) => subject.kind === 'ServiceAccount' && (subject.namespace ?? namespace) === namespace)
-      .map(({ name }) => name);
-  return (await listAll(evidence, RoleBindings, accountsIn, { namespace }, 'bound accounts')).includes(account);
-}
 
 export function readLeases(evidence: Evidence, namespace?: string): Promise<Lease[]> {
   const lease = (object: KubeObject): Lease[] => {
@@ -81,11 +38,11 @@ export function readLeases(evidence: Evidence, namespace?: string): Promise<Leas
   return listAll(evidence, LEASES, lease, { namespace });
 }
 
-function releaseOf({ annotations = {}, labels = {} }: KubeObject['metadata']): Release | undefined {
-  const { 'meta.helm.sh/release-name': name, 'meta.helm.sh/release-namespace': namespace } = annotations;
-  if (name && namespace) return { tool: 'Helm release', name, namespace };
+function releaseOf(metadata: KubeObject['metadata']): Release | undefined {
+  const helm = helmReleaseOf(metadata);
+  if (helm) return { tool: helm.tool, name: helm.name, namespace: helm.namespace };
   const [, olmPackage, olmNamespace] =
-    Object.keys(labels)
+    Object.keys(metadata.labels ?? {})
       .map((key) => /^operators\.coreos\.com\/(.+)\.([^.]+)$/.exec(key))
       .find(Boolean) ?? [];
   return olmPackage && olmNamespace ? { tool: 'OLM package', name: olmPackage, namespace: olmNamespace } : undefined;
@@ -109,11 +66,18 @@ export async function readRelease(evidence: Evidence, release: Release): Promise
   };
 }
 
+const asSet = oncePerList((keys: string[]) => new Set(keys));
+const asMap = oncePerList((pairs: (readonly [string, 'live' | 'terminating'])[]) => new Map(pairs));
+const groupsOf = oncePerList((definitions: { name: string }[]) => [
+  ...new Set(definitions.map(({ name }) => name.slice(name.indexOf('.') + 1))),
+]);
+
 export async function gatherFacts(evidence: Evidence, query: Query): Promise<SearchFacts> {
   const metadataOnly = { metadataOnly: true };
-  const [workloads, grants, leases, accounts, namespaces, definitions] = await Promise.all([
+  const [workloads, grants, served, leases, accounts, namespaces, definitions] = await Promise.all([
     readWorkloads(evidence),
     readGrants(evidence, query),
+    readServedGroups(evidence),
     readLeases(evidence),
     listAll(evidence, ACCOUNTS, ({ metadata }) => [keyOf(metadata)], metadataOnly),
     listAll(
@@ -130,10 +94,10 @@ export async function gatherFacts(evidence: Evidence, query: Query): Promise<Sea
     ),
   ]);
   return {
-    ...{ ...query, workloads, grants, leases },
-    accounts: new Set(accounts),
-    namespaces: new Map(namespaces),
-    groups: [...new Set(definitions.map(({ name }) => name.slice(name.indexOf('.') + 1)))],
+    ...{ ...query, workloads, grants, served, leases },
+    accounts: asSet(accounts),
+    namespaces: asMap(namespaces),
+    groups: groupsOf(definitions),
     definition: definitions.find(({ name }) => name === qualifiedPlural(query.type)),
   };
 }

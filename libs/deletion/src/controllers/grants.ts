@@ -1,21 +1,36 @@
 import type { V1ClusterRole, V1PolicyRule } from '@kubernetes/client-node';
-import { groupOf, type Raw, type Resource } from '@tenure/kube';
+import { groupOf, type KubeObject, type Raw, type Resource } from '@tenure/kube';
 import type { Clues } from './clues';
 import type { Grant, Reach, SearchFacts, Workload } from './facts';
 
 const BUILT_IN_ROLE = 'kubernetes.io/bootstrapping';
 
+export type Role = Pick<Raw<V1ClusterRole>, 'rules'> & { metadata: Pick<KubeObject['metadata'], 'name' | 'labels'> };
+
 /** A rule that is limited to some names is left out, because a controller cannot know the names in advance. */
-export function reachOf({ metadata, rules }: Raw<V1ClusterRole>, type: Resource): Reach | undefined {
-  const group = groupOf(type.apiVersion);
-  const covering = (...spellings: string[]): V1PolicyRule[] =>
-    (rules ?? []).filter(
-      ({ apiGroups = [], resources = [], resourceNames = [] }) =>
-        resourceNames.length === 0 &&
-        apiGroups.some((each) => each === group || each === '*') &&
-        resources.some((each) => spellings.includes(each) || each === '*'),
-    );
-  const writes = ({ verbs }: V1PolicyRule): boolean => verbs.some((verb) => ['update', 'patch', '*'].includes(verb));
+const rulesOn = ({ rules }: Role, { apiVersion }: Resource, ...spellings: string[]): V1PolicyRule[] =>
+  (rules ?? []).filter(
+    ({ apiGroups = [], resources = [], resourceNames = [] }) =>
+      resourceNames.length === 0 &&
+      apiGroups.some((each) => each === groupOf(apiVersion) || each === '*') &&
+      resources.some((each) => spellings.includes(each) || each === '*'),
+  );
+
+const writes = ({ verbs }: V1PolicyRule): boolean => verbs.some((verb) => ['update', 'patch', '*'].includes(verb));
+
+export const verbsOn = (role: Role, type: Resource): string[] => [
+  ...new Set(rulesOn(role, type, type.plural).flatMap(({ verbs }) => verbs)),
+];
+
+/** The operators' API groups in which a role may write some kind's status. Usually only their controller may. */
+export const groupsServedBy = ({ metadata, rules }: Role): string[] =>
+  (metadata.labels?.[BUILT_IN_ROLE] ? [] : (rules ?? []))
+    .filter((rule) => writes(rule) && rule.resources?.some((each) => each === '*' || each.endsWith('/status')))
+    .flatMap(({ apiGroups = [] }) => apiGroups.filter((group) => group.includes('.') && !group.endsWith('.k8s.io')));
+
+export function reachOf(role: Role, type: Resource): Reach | undefined {
+  const { metadata } = role;
+  const covering = (...spellings: string[]): V1PolicyRule[] => rulesOn(role, type, ...spellings);
   const names = ({ apiGroups }: V1PolicyRule): boolean =>
     !metadata.labels?.[BUILT_IN_ROLE] && !apiGroups?.includes('*');
 
@@ -32,8 +47,12 @@ export const identityOf = ({ namespace, account }: Workload): { user: string; gr
   groups: ['system:serviceaccounts', `system:serviceaccounts:${namespace}`, 'system:authenticated'],
 });
 
-export function isGrantedTo({ subject: { kind, name, namespace } }: Grant, workload: Workload): boolean {
+export function isGrantedTo(
+  { subject: { kind, name, namespace } }: Pick<Grant, 'subject'>,
+  workload: Workload,
+): boolean {
   if (kind === 'ServiceAccount') return namespace === workload.namespace && name === workload.account;
+  if (!name.startsWith('system:')) return false;
   const { user, groups } = identityOf(workload);
   return kind === 'User' ? name === user : groups.includes(name);
 }
@@ -44,7 +63,7 @@ export const reachesOf = (grants: Grant[], workload: Workload): Reach[] =>
 export const mayWrite = (grants: Grant[], workload: Workload): boolean =>
   reachesOf(grants, workload).some((reach) => reach !== 'read');
 
-export const isAccount = ({ subject }: Grant): boolean => subject.kind === 'ServiceAccount';
+export const isAccount = ({ subject }: Pick<Grant, 'subject'>): boolean => subject.kind === 'ServiceAccount';
 
 /** The grants that a controller of this finalizer could be using. A wildcard could be anyone's. */
 export const namedGrants = ({ grants }: SearchFacts, clues: Clues): Grant[] =>

@@ -11,9 +11,12 @@ import { candidatesOf, type Candidate } from './candidates';
 import { Clues } from './clues';
 import type { SearchFacts, Query, Workload } from './facts';
 import { identityOf, mayWrite, reachesOf } from './grants';
-import { gatherFacts, isAccountBound, readLeases, readRelease } from './gather';
-import { cluesOn } from './object-clues';
+import { gatherFacts, readLeases, readRelease } from './gather';
+import { cluesOn, marksOn } from './object-clues';
+import { isAccountBound } from './read-grants';
 import { readIdleWorkloads, readOtherPods } from './workloads';
+
+const MOST_RELEASES = 10;
 
 export interface FoundController {
   state: ControllerState;
@@ -103,6 +106,13 @@ async function searchIdle(evidence: Evidence, facts: SearchFacts, clues: Clues):
   const { definition, workloads, type } = facts;
   if (definition?.release && clues.namesController(definition.release))
     facts.definition = { ...definition, release: await readRelease(evidence, definition.release) };
+  const { release } = facts;
+  // Each preview has a release of its own, and each takes two lists.
+  if (
+    release &&
+    (clues.namesItsRelease(release) || (await evidence.isAmongFirst(MOST_RELEASES, 'releases', keyOf(release))))
+  )
+    facts.release = await readRelease(evidence, release);
   const { idle, unsearched } = await readIdleWorkloads(evidence, type, namespacesToSearch(facts, clues));
   facts.workloads = [...workloads, ...idle.map(({ workload }) => workload)];
   facts.unsearched = unsearched;
@@ -152,7 +162,7 @@ async function judgeAll(
 }
 
 /** Finds the controller that removes a finalizer, and its state. A read that fails gives Unknown, and is never thrown. */
-export function findController(
+export async function findController(
   evidence: Evidence,
   { type, object }: Item,
   finalizer: string,
@@ -165,6 +175,7 @@ export function findController(
     finalizer,
     entry,
     ...cluesOn(type, object, finalizer, entry),
+    ...(await marksOn(evidence, { type, object })),
     wroteAt: statusWrittenAt(object),
   };
   return controllerOf(evidence, query, lastServedAt(object, finalizer));

@@ -79,6 +79,14 @@ function releaseTraces({ definition, namespaces }: SearchFacts, clues: Clues): T
   ];
 }
 
+/** `helm uninstall` deletes a chart's controller and its objects together, and leaves those that have a finalizer. */
+function ownReleaseTraces({ release, namespaces }: SearchFacts, clues: Clues): Trace[] {
+  if (release?.mayBeInstalled !== false || !clues.namesItsRelease(release)) return [];
+  const { namespace } = release;
+  const words = `the object came with Helm release ${keyOf(release)}, which is named like its controller and is no longer installed`;
+  return release.deleting || namespaces.get(namespace) !== 'live' ? [{ namespace, words }] : [];
+}
+
 /** A project's usual namespace may never have existed here, so it counts only with a sign of removal. */
 function catalogueTraces(
   { entry, namespace, namespaces, definition, manager }: SearchFacts,
@@ -104,6 +112,6 @@ export function tracesOf(facts: SearchFacts, clues: Clues): Trace[] {
   const finders =
     facts.entry?.controller.runs === 'anywhere'
       ? [leaseTraces]
-      : [leaseTraces, bindingTraces, releaseTraces, catalogueTraces];
+      : [leaseTraces, bindingTraces, releaseTraces, ownReleaseTraces, catalogueTraces];
   return finders.flatMap((find) => find(facts, clues));
 }

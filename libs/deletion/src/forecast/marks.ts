@@ -12,9 +12,6 @@ export const isInTenant = ({ metadata }: KubeObject): boolean =>
     ({ apiVersion, kind }) => kind === Tenants.kind && groupOf(apiVersion) === CAPSULE_GROUP,
   ) ?? false;
 
-/** How far a search goes into an object's fields. The API server accepts nesting that would overflow the stack. */
-export const DEEPEST_FIELD = 50;
-
 export const HELM_RELEASE = 'meta.helm.sh/release-name';
 
 export const isHelmRecord = (item: Item): boolean =>

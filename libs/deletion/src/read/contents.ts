@@ -4,11 +4,19 @@ import type { Context } from '@tenure/controller';
 import { known } from '@tenure/errors';
 import { Namespaces, type Namespace } from '@tenure/events';
 import type { Unchecked } from '@tenure/findings';
-import { claimsOf, qualifiedPlural, type KubeObject, type Raw, type Resource } from '@tenure/kube';
+import {
+  claimsOf,
+  keyOf,
+  qualifiedPlural,
+  type KubeObject,
+  type ObjectId,
+  type Raw,
+  type Resource,
+} from '@tenure/kube';
 import { someOf } from '@tenure/text';
 import type { Evidence } from './evidence';
 import { gapsIn, listEveryKind, mayList, type EveryKind } from './every-kind';
-import { groupBy } from './group-by';
+import { finderBy, groupBy } from './group-by';
 import { isPod, type Item } from './item';
 
 export type RawNamespace = Raw<V1Namespace>;
@@ -32,22 +40,44 @@ function placed(raw: KubeObject): Item['object'] {
   return { metadata: raw.metadata, placement: { node: pod.spec?.nodeName, claims: claimsOf(pod) } };
 }
 
-/** The objects of one kind, in one namespace or in all. Returns nothing if they could not be listed. */
-export async function itemsOf(
+const inNamespace = finderBy<KubeObject>(({ metadata }) => [metadata.namespace ?? '']);
+const withKey = finderBy<KubeObject>(({ metadata }) => [keyOf(metadata)]);
+
+/** A shared list that has the objects of one namespace, and perhaps those of the others. */
+async function listAround(
   evidence: Evidence,
   type: Resource,
   within: string | undefined,
-): Promise<Item[] | undefined> {
+): Promise<KubeObject[] | undefined> {
   if (!mayList(evidence, type)) return undefined;
   const namespace = type.namespaced ? evidence.scopeOf(within) : undefined;
   const listed = await evidence.tryList(type, {
     namespace,
     ...(isPod(type) ? { keep: placed } : { metadataOnly: true }),
   });
-  if ('error' in listed) return undefined;
-  const isWithin = ({ metadata }: KubeObject): boolean =>
-    !type.namespaced || (within ?? metadata.namespace) === metadata.namespace;
-  return listed.objects.filter(isWithin).map((object) => ({ type, object }));
+  return 'objects' in listed ? listed.objects : undefined;
+}
+
+/** The objects of one kind, in one namespace or in all. Returns nothing if they could not be listed. */
+export async function itemsOf(
+  evidence: Evidence,
+  type: Resource,
+  within: string | undefined,
+): Promise<Item[] | undefined> {
+  const all = await listAround(evidence, type, within);
+  const own = all && type.namespaced && within !== undefined ? inNamespace(all, within) : all;
+  return own?.map((object) => ({ type, object }));
+}
+
+/** No item if the object is certainly not there, and `undefined` if that is not known. */
+export async function itemNamed(
+  evidence: Evidence,
+  type: Resource | undefined,
+  id: ObjectId,
+): Promise<Item[] | undefined> {
+  if (!type || (type.namespaced && id.namespace === undefined)) return undefined;
+  const all = await listAround(evidence, type, id.namespace);
+  return all && withKey(all, type.namespaced ? keyOf(id) : id.name).map((object) => ({ type, object }));
 }
 
 /** The Pods that protect a claim. Only one that was scheduled does. */
@@ -101,7 +131,7 @@ export async function wholeNamespace(
 ): Promise<RawNamespace | undefined> {
   if (!readsOneByOne(evidence.context, stuckAfter) && !evidence.context.gap(Namespaces)) {
     const listed = await evidence.tryList(Namespaces, { fieldSelector: 'status.phase=Terminating' });
-    if ('objects' in listed) return listed.objects.find(({ metadata }) => metadata.name === name);
+    if ('objects' in listed) return withKey(listed.objects, name)[0];
   }
   return known(await evidence.get<RawNamespace>(Namespaces, { name }));
 }

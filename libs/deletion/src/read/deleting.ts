@@ -2,6 +2,7 @@ import type { Unchecked } from '@tenure/findings';
 import { qualifiedPlural, type KubeObject, type Resource } from '@tenure/kube';
 import type { Evidence, Listed } from './evidence';
 import { gapsIn, listEveryKind } from './every-kind';
+import { finderBy } from './group-by';
 import type { Item } from './item';
 
 /** These can be large and hold credentials, and no rule needs more of them than their metadata. */
@@ -32,6 +33,8 @@ export async function objectsWhere(
 export const deletingObjects = (evidence: Evidence, namespace: string | undefined): ReturnType<typeof objectsWhere> =>
   objectsWhere(evidence, namespace, 'deleting', ({ metadata }) => metadata.deletionTimestamp !== undefined);
 
+const withUid = finderBy<KubeObject>(({ metadata }) => [metadata.uid]);
+
 /**
  * A deleting object with its spec, status and annotations. Only a command reads those, because they may hold
  * credentials and a service's findings go onto the bus.
@@ -45,5 +48,19 @@ export async function wholeObject(evidence: Evidence, { type, object }: Item): P
   const listed = await evidence.collect('whole', type, options, (each) =>
     each.metadata.deletionTimestamp ? [each] : [],
   );
+  return 'objects' in listed ? withUid(listed.objects, uid)[0] : undefined;
+}
+
+/** Each costs a request, and a report shows only the first few of a kind. */
+const MOST_LIVE = 100;
+
+/** Like `wholeObject`, for an object that may be live. */
+export async function liveObject(evidence: Evidence, { type, object }: Item): Promise<KubeObject | undefined> {
+  const { uid, name, namespace } = object.metadata;
+  if (!evidence.context.policy.readsSensitive || !(await evidence.isAmongFirst(MOST_LIVE, 'live', uid)))
+    return undefined;
+  const metadataOnly = NEVER_WHOLE.includes(qualifiedPlural(type));
+  const options = { namespace, fieldSelector: `metadata.name=${name.replace(/[\\,=]/g, '\\$&')}`, metadataOnly };
+  const listed = await evidence.collect('live', type, options, (each) => [each]);
   return 'objects' in listed ? listed.objects.find(({ metadata }) => metadata.uid === uid) : undefined;
 }

@@ -41,6 +41,14 @@ export class Evidence {
     return this.context.policy.listsClusterWide ? undefined : namespace;
   }
 
+  /** Bounds a command's work on a large cluster. It is true for the first `most` keys that are given for a purpose. */
+  async isAmongFirst(most: number, purpose: string, key: string): Promise<boolean> {
+    const keys = await this.context.lists.once(`first ${purpose}`, this.maxAgeMs, () =>
+      Promise.resolve(new Set<string>()),
+    );
+    return keys.has(key) || (keys.size < most && !!keys.add(key));
+  }
+
   async get<T = KubeObject>(target: Resource, id: ObjectId): Promise<Lookup<T>> {
     const { api, lists } = this.context;
     const what = `${qualifiedPlural(target)}/${keyOf(id)}`;

@@ -13,6 +13,7 @@ export const describeItem = (item: Item): string => describeRef(refOf(item));
 export const isDeleting = ({ object }: Item): boolean => object.metadata.deletionTimestamp !== undefined;
 export const finalizersOf = ({ object }: Item): string[] => [...new Set(object.metadata.finalizers)];
 export const isPod = (type: Resource): boolean => qualifiedPlural(type) === 'pods';
+export const isNamespace = ({ type }: Item): boolean => qualifiedPlural(type) === 'namespaces';
 
 /** Whether it is of one of these kinds, each given as its plural and group. */
 export const isOneOf = ({ type }: Item, ...plurals: string[]): boolean => plurals.includes(qualifiedPlural(type));

@@ -2,7 +2,8 @@
 import type { ObjectRef } from '@tenure/findings';
 import { groupOf, type KubeObject, type Served } from '@tenure/kube';
 import * as z from 'zod';
-import { DEEPEST_FIELD, refIn } from '../marks';
+import { DEEPEST_FIELD } from '../../read/names';
+import { refIn } from '../marks';
 
 const INVENTORY = /^(inventory|resources|objects|manifests?|(applied|deployed|managed|created|processed)[A-Z]\w*)$/;
 
