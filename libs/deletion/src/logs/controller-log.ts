@@ -1,5 +1,5 @@
 // What a controller's Pods and log say about one held object, as facts for its report.
-import { fact, type LabelledFact, type NextStep } from '@tenure/findings';
+import { detail, fact, type LabelledFact, type NextStep } from '@tenure/findings';
 import { counted, formatDuration } from '@tenure/text';
 import type { FoundController } from '../controllers/search';
 import type { Evidence } from '../read/evidence';
@@ -7,7 +7,7 @@ import type { Item } from '../read/item';
 import type { LogEntry } from './entries';
 import { quoteEntry, saidAbout, type Said } from './errors';
 import { recentCrash, whyNotReady } from './pod-faults';
-import { workloadLog } from './read';
+import { NO_POD, workloadLog } from './read';
 
 export interface ControllerLog {
   facts: LabelledFact[];
@@ -53,7 +53,11 @@ export async function controllerLog(
     step: crash?.step,
     quotes,
   });
-  if ('unread' in log) return told([fact('log', `The controller's log was not read: ${log.unread}.`)], 'unread');
+  if ('unread' in log)
+    return told(
+      [(log === NO_POD ? detail : fact)('log', `The controller's log was not read: ${log.unread}.`)],
+      'unread',
+    );
 
   const said = saidAbout(log.entries, item);
   if (!said) {

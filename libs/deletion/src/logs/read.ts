@@ -25,6 +25,9 @@ export interface Unread {
   unread: string;
 }
 
+/** For a workload whose status says that it is ready, as it may for a moment after its last Pod has gone. */
+export const NO_POD: Unread = { unread: 'it has no running Pod' };
+
 export interface WorkloadPods {
   whole: Raw<V1Deployment>;
   /** The leader comes first, and then the newest. */
@@ -138,7 +141,7 @@ export function workloadLog(evidence: Evidence, workload: WorkloadRef, hint: str
     const sources = sourcesIn(found.pods).sort((a, b) => isHinted(b) - isHinted(a));
     const logs = await Promise.all(sources.slice(0, MOST.logs).map((source) => logOf(evidence, source)));
     const read = logs.filter((each) => Array.isArray(each));
-    if (read.length === 0) return logs.find((each) => 'unread' in each) ?? { unread: 'it has no running Pod' };
+    if (read.length === 0) return logs.find((each) => 'unread' in each) ?? NO_POD;
     return { entries: read.flat().sort((a, b) => (a.at ?? 0) - (b.at ?? 0)), partial: read.length < sources.length };
   });
 }
