@@ -177,3 +177,15 @@ it('says which release has gone, though that does not show the controller to be 
   expect(causeOn('kite').message).toContain('came with Helm release shop/storefront, which is no longer installed');
   expect(causeOn('lark').message).not.toContain('no longer installed');
 });
+
+// The logs themselves are tested with real Pods, whose kubelet always answers.
+it('does not wait long for a log that does not arrive', async () => {
+  const { metadata, spec } = workload('edge', 'edger-operator', { account: 'edger-operator' }).spec.template;
+  const id = { ...metadata, namespace: 'edge', name: 'edger-operator-1' };
+  await sandbox.apply(object('v1', 'Pod', id, { spec, status: { phase: 'Running' } }));
+  const proxy = await sandbox.startProxy(({ path }) =>
+    path.endsWith('/log') ? new Promise(() => undefined) : undefined,
+  );
+  const { findings } = await report(sandbox, ['explain', 'cm/edger', '-n', 'shop', '--kubeconfig', proxy.kubeconfig]);
+  expect(findings[0].causes[0].message).toContain("The controller's log was not read: it did not arrive within 5 s.");
+});

@@ -132,14 +132,6 @@ it('says in one line that the log may not be read', async () => {
   ]);
 });
 
-it('does not wait long for a kubelet that does not answer', async () => {
-  const proxy = await sandbox.startProxy(({ path }) =>
-    path.endsWith('/log') ? new Promise(() => undefined) : undefined,
-  );
-  const answer = await report(sandbox, ['explain', 'anvils/one', '-n', 'shop', '--kubeconfig', proxy.kubeconfig]);
-  expect(causeIn(answer, 'anvil').message).toContain('was not read: it did not arrive within 5 s');
-});
-
 it('is never read by a service, even with the right to', async () => {
   const { url } = await sandbox.startNats();
   const options = { services: ['watcher', 'namespace'], oneProcess: true, nats: url, config: { stuckAfter: '1s' } };

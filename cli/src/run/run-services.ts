@@ -1,4 +1,3 @@
-import { setFlagsFromString } from 'node:v8';
 import type { INestApplicationContext } from '@nestjs/common';
 import { abortable, onAbort } from '@tenure/async';
 import { parseBusAddress } from '@tenure/bus';
@@ -32,8 +31,6 @@ function chooseServices(names: string[]): string[] {
 
 /** Runs until a signal comes, or a service meets an error that a retry cannot fix. */
 export async function runServices(names: string[], options: RunOptions): Promise<void> {
-  // V8 would let the heap grow to four times what is in use before it collected, as it does during a long list.
-  setFlagsFromString('--heap-growing-percent=40');
   const services = chooseServices(names);
   const config = registry.loadConfig({ file: options.config, flags: { mode: options.mode } });
   const url = options.nats ?? (process.env.NATS_URL || undefined);

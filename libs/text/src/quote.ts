@@ -22,6 +22,7 @@ function redact(text: string, patterns: CredentialPattern[]): string {
       const [start, end] = match.indices?.[1] ?? [0, 0];
       if (!unless?.(text.slice(start, end), text.slice(end))) hidden.fill(1, start, end);
     }
+  if (!hidden.includes(1)) return text;
   return text.replace(/[^]/g, (character, at: number) => (!hidden[at] ? character : hidden[at - 1] ? '' : 'REDACTED'));
 }
 

@@ -36,13 +36,13 @@ function otherCandidate(facts: SearchFacts, clues: Clues, homes: string[]): Work
       (clues.resemble(lease.name) && mayWrite(grants, workload)) ||
       (!lease.lapsed && clues.hasOnlyItsWords(name));
     if (leases.some((lease) => holds(workload, lease) && mayBeIts(lease))) return true;
+    if (reachesOf(grants, workload).length === 0 && !CONTROLLER_NAME.test(name)) return false;
     const near = homes.includes(workload.namespace) && workload.namespace !== 'kube-system';
     // Every scaffolded operator has a name such as `controller-manager`, so one with a role for other kinds is not it.
     const isNamesake = (former: string): boolean =>
       [name, account].includes(former) && !(isGeneric(former) && clues.servesOnlyOthers(workload));
     const formerName = named.some(({ subject }) => subject.name !== 'default' && isNamesake(subject.name));
-    const fits = near || formerName || clues.resemble(name, account);
-    return fits && (reachesOf(grants, workload).length > 0 || CONTROLLER_NAME.test(name));
+    return near || formerName || clues.resemble(name, account);
   });
 }
 

@@ -74,17 +74,16 @@ function lesserSign(facts: SearchFacts, clues: Clues, workload: Workload): strin
   const { grants, leases, definition, type } = facts;
   const { name, namespace, account, labels } = workload;
   const reaches = reachesOf(grants, workload);
-  const plural = qualifiedPlural(type);
   const lease = leases.find((each) => holds(workload, each) && clues.isItsLease(each));
   const release = clues.ownsKind ? definition?.release : undefined;
   if (clues.addedFinalizer(workload)) return 'it has the name of the field manager that added the finalizer';
   if (lease) return `it holds Lease ${lease.namespace}/${lease.name}`;
   if (reaches.includes('write') && (clues.ownsKind || clues.resemble(name, account)))
-    return `a role lets its ServiceAccount write ${plural}`;
+    return `a role lets its ServiceAccount write ${qualifiedPlural(type)}`;
   if (reaches.includes('read') && clues.ownsKind && clues.resemble(name, account))
-    return `a role of its ServiceAccount names ${plural}, and its name fits`;
+    return `a role of its ServiceAccount names ${qualifiedPlural(type)}, and its name fits`;
   if (reaches.includes('broad') && clues.resembleProject(name))
-    return `its ServiceAccount may write ${plural}, and its name fits`;
+    return `its ServiceAccount may write ${qualifiedPlural(type)}, and its name fits`;
   if (release?.namespace === namespace && labels['app.kubernetes.io/instance'] === release.name)
     return `it belongs to ${release.tool} ${release.name}, as the CRD does`;
   return undefined;
@@ -99,11 +98,11 @@ function signWithoutDefinition(facts: SearchFacts, clues: Clues, workload: Workl
   const { name, namespace, account, labels } = workload;
   const reaches = reachesOf(grants, workload);
   const saysController = CONTROLLER_NAME.test(name);
+  if (reaches.length === 0 && !saysController) return undefined;
   const ownName = isGeneric(name) ? namespace : name;
   // With no right on the kind at all, only a name that could be no other workload's will do.
   if (reaches.length === 0) {
-    const isItself =
-      saysController && !clues.ownsKind && clues.servesItsDomain(workload) && clues.hasOnlyItsWords(ownName);
+    const isItself = !clues.ownsKind && clues.servesItsDomain(workload) && clues.hasOnlyItsWords(ownName);
     return isItself ? "it is named like the finalizer, and runs the kinds of the finalizer's domain" : undefined;
   }
   const role = `a role of its ServiceAccount covers ${qualifiedPlural(type)}`;

@@ -127,8 +127,9 @@ async function search(evidence: Evidence, query: Query): Promise<FoundController
   let candidates = candidatesOf(facts, clues);
   if (candidates.length === 0) {
     // Pods are by far the longest list, so they are read only when no other workload will do.
-    facts.workloads = [...facts.workloads, ...(await readOtherPods(evidence, facts.workloads))];
-    candidates = candidatesOf(facts, clues);
+    const pods = await readOtherPods(evidence, facts.workloads);
+    facts.workloads = facts.workloads.concat(pods);
+    candidates = candidatesOf({ ...facts, workloads: pods }, clues);
   }
   if (candidates.length === 0) candidates = await searchIdle(evidence, facts, clues);
   return {

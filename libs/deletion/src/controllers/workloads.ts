@@ -57,7 +57,8 @@ function workloadOf(kind: string, object: KubeObject): Workload {
 
 export async function readWorkloads(evidence: Evidence): Promise<Workload[]> {
   const lists = USUAL_KINDS.map((type) => listAll(evidence, type, (each) => [workloadOf(type.kind, each)]));
-  return (await Promise.all(lists)).flat();
+  // `flat` is many times slower, and every search does this.
+  return ([] as Workload[]).concat(...(await Promise.all(lists)));
 }
 
 /** Reads one workload again, which costs far less than another search. */
@@ -90,7 +91,7 @@ export async function readOtherPods(evidence: Evidence, workloads: Workload[]): 
     };
     return [{ pod, parent: keyOf({ namespace, name: parent ?? '' }) }];
   });
-  const listed = new Set(workloads.map(keyOf));
+  const listed = new Set(pods.length > 0 ? workloads.map(keyOf) : []);
   return pods.filter(({ parent }) => !listed.has(parent)).map(({ pod }) => pod);
 }
 

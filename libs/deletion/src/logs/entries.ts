@@ -130,7 +130,7 @@ export function entriesIn(log: string): LogEntry[] {
       last.subject ??= subjectOf(pairsIn(start));
       last.line += start;
       inValue = false;
-    } else if (last && inValue) last.error = `${last.error ?? ''} ${start.trim()}`.trim().slice(0, LONGEST_LINE);
+    } else if (last && inValue) last.error = `${last.error ?? ''}\n${start.slice(1)}`.trim().slice(0, LONGEST_LINE);
     else if (last && exception) last.error = exception;
     else if (!CONTINUATION.test(start)) {
       const entry = entryOf(line, time === undefined ? undefined : Date.parse(time));
