@@ -452,7 +452,21 @@ it.concurrent('explain tells a locked-out owner what to ask for, and follows the
   expect(await waiting).toMatchObject({ code: 0, stdout: 'Namespace locked is gone.\n' });
 });
 
-it.concurrent('explain lists each finalizer of a live namespace, and warns of those that would hang', async () => {
+it.concurrent('explain names an ArgoCD that takes Applications from a Terminating namespace', async () => {
+  await createNamespaces(sandbox, 'gitops', 'team-a');
+  const instance = (name: string, ...sourceNamespaces: string[]) =>
+    object('argoproj.io/v1beta1', 'ArgoCD', { namespace: 'gitops', name }, { spec: { sourceNamespaces } });
+  await sandbox.apply(instance('apps', 'team-*'), instance('other', 'team-b'), configMap('team-a', 'held', CLEANUP));
+  await deleteNamespaces(sandbox, 'team-a');
+  await conditionsSay(sandbox, 'team-a', /SomeFinalizersRemain/);
+  const { findings } = await report(sandbox, ['explain', 'team-a']);
+  expect(findings.filter(({ object }) => object.kind === 'ArgoCD')).toMatchObject([
+    { object: { name: 'apps' }, causes: [{ reason: 'NamespaceStuck', causes: [{ object: { name: 'held' } }] }] },
+  ]);
+});
+
+// This test runs alone. It scales Temporal's operator to zero, and would see the Temporal objects that others delete.
+it('explain lists each finalizer of a live namespace, and warns of those that would hang', async () => {
   const [globex] = await sandbox.apply(tenant('globex', { status: tenantStatus(['calm']) }));
   await sandbox.apply(namespace('calm', { tenant: globex }));
   await createNamespaces(sandbox, 'risky', 'earlier', 'operators');
@@ -513,17 +527,4 @@ it.concurrent('explain lists each finalizer of a live namespace, and warns of th
   await followRemedy(sandbox, 'DeletionRisk', calm.globex);
   await sandbox.patch(operator, { spec: { replicas: 0 } });
   expect(await risks('calm')).toEqual({ code: 1, calm: expect.objectContaining(says('warning', /scaled to zero/)) });
-});
-
-it.concurrent('explain names an ArgoCD that takes Applications from a Terminating namespace', async () => {
-  await createNamespaces(sandbox, 'gitops', 'team-a');
-  const instance = (name: string, ...sourceNamespaces: string[]) =>
-    object('argoproj.io/v1beta1', 'ArgoCD', { namespace: 'gitops', name }, { spec: { sourceNamespaces } });
-  await sandbox.apply(instance('apps', 'team-*'), instance('other', 'team-b'), configMap('team-a', 'held', CLEANUP));
-  await deleteNamespaces(sandbox, 'team-a');
-  await conditionsSay(sandbox, 'team-a', /SomeFinalizersRemain/);
-  const { findings } = await report(sandbox, ['explain', 'team-a']);
-  expect(findings.filter(({ object }) => object.kind === 'ArgoCD')).toMatchObject([
-    { object: { name: 'apps' }, causes: [{ reason: 'NamespaceStuck', causes: [{ object: { name: 'held' } }] }] },
-  ]);
 });

@@ -126,8 +126,11 @@ describe('a running Tenure in observe mode', () => {
         return found.length > 0 && found;
       });
       expect(finding).toMatchObject({ tenant: owner.metadata.name, message: expect.stringContaining(`${home}-media`) });
-      const { body } = await tenure.service('finalizer').get('/metrics');
-      expect(body).toMatch(new RegExp(`^tenure_leaks_open{.*tenant="${owner.metadata.name}".*} 1$`, 'm'));
+      // The other replica may have made the entry and the finding.
+      await eventually(async () => {
+        const { body } = await tenure.service('finalizer').get('/metrics');
+        expect(body).toMatch(new RegExp(`^tenure_leaks_open{.*tenant="${owner.metadata.name}".*} 1$`, 'm'));
+      });
 
       const name = holdName(
         resource(media.apiVersion, 'Bucket', 'buckets', 'namespaced'),

@@ -323,7 +323,7 @@ describe('behind a proxy', () => {
     once(isReadOf(secret.metadata.name), () => open(back));
     await sandbox.patch(secret, { metadata: { annotations: { 'tenure.dev/prune': 'missing' } } });
     await secrets.lists(secret, back, kept);
-    expect(secrets.editsOf(secret)).toHaveLength(1);
+    await eventually(() => expect(secrets.editsOf(secret)).toHaveLength(1));
   });
 
   /** Makes `change` just before Tenure's first write reaches the API server. */

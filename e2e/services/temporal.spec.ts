@@ -15,7 +15,7 @@ import { commandsIn, paste } from '../support/remedies';
 import { BLOCKED, FORCE, leftRecords, PROVISIONED, SHARED_NAMESPACE, useTemporal } from '../support/temporal';
 
 const sandbox = useSandbox({ temporal: true });
-const temporal = useTemporal(sandbox, 119);
+const temporal = useTemporal(sandbox, 125);
 const { site, gone, blocked } = temporal;
 const OTHER = 'example.com/backup';
 let tenure;
@@ -409,27 +409,32 @@ describe.each([
 
   it.concurrent('quotes a permanent refusal, does not loop on it, and yields to force', async () => {
     const refusals = { 7: 'PermissionDenied', 12: 'Unimplemented', 9: 'FailedPrecondition', 3: 'InvalidArgument' };
-    const { stage, proxy, deletions } = await site();
-    const objects = [];
-    const startedAt = Date.now();
-    for (const [code, reason] of Object.entries(refusals)) {
+    const refuse = async ([code, reason]) => {
+      const { stage, proxy, deletions } = await site();
       const { object, exists } = await stage(kind);
       await exists();
+      // Each event rightly brings one attempt, so the count begins only when both of the object's have been handled.
+      await handled(object, 'created');
       proxy.intercept = (method) => (method.startsWith('Delete') ? { code: +code, message: `no: ${code}` } : undefined);
+      const removedAt = Date.now();
       await sandbox.remove(object);
       expect(await blocked(object, reason)).toMatch(new RegExp(`no: ${code}.*force-delete=true`));
-      objects.push(object);
-    }
-    const asked = deletions().length;
+      await handled(object, 'terminating');
+      return { object, reason, removedAt, deletions, asked: deletions().length };
+    };
+    const refused = await Promise.all(Object.entries(refusals).map(refuse));
     // The sentinel is retried three times, which takes longer than a first retry of the others would.
     const sentinel = await site();
     sentinel.proxy.intercept = () => ({ code: 14, message: 'down' });
     await sandbox.remove((await sentinel.stage(kind, { onServer: false })).object);
     await eventually(() => sentinel.proxy.calls.length > 3);
-    // A denied call is rightly tried again after 37 s or more, which a busy machine can reach here.
-    expect(deletions().length - asked).toBeLessThanOrEqual(Math.floor((Date.now() - startedAt) / 37_000));
-    for (const object of objects) await force(object);
-    for (const object of objects) expect(await leftAfter(object)).toHaveLength(1);
+    for (const { reason, removedAt, deletions, asked } of refused) {
+      // Only a denied call is tried again by a timer. That takes 37.5 s or more, which a busy machine can reach here.
+      const retries = reason === 'PermissionDenied' ? Math.floor((Date.now() - removedAt) / 37_500) : 0;
+      expect(deletions().length - asked).toBeLessThanOrEqual(retries);
+    }
+    for (const { object } of refused) await force(object);
+    for (const { object } of refused) expect(await leftAfter(object)).toHaveLength(1);
   });
 
   it.concurrent("settles an unclear answer by a describe call, and never takes a proxy's NOT_FOUND", async () => {

@@ -56,6 +56,14 @@ const pod = (home) => ({
   metadata: { namespace: nameOf(home), name: uniqueName('pod') },
   spec: { containers: [{ name: 'main', image: 'sandbox.invalid/none' }] },
 });
+/** Admitting a Pod writes its quota's status. The API server answers 409 if others keep writing that quota first. */
+async function createPod(home) {
+  const isConflict = (error) => error.errorClass === 'Conflict';
+  const attempt = () => sandbox.client.create(PODS, pod(home)).catch((error) => !isConflict(error) && error);
+  const outcome = await eventually(attempt);
+  if (outcome.errorClass) throw outcome;
+  return outcome;
+}
 const quotasOf = (owner) =>
   sandbox.client.list(QUOTAS, { labelSelector: `projectcapsule.dev/tenant=${nameOf(owner)}` });
 const hasSpec = (reference, spec) =>
@@ -132,10 +140,14 @@ describe('quotas', () => {
   it.concurrent('refuse the eleventh Pod when two namespaces share ten, and keep the other limits', async () => {
     const { owner, homes } = await tenantOf(2, limited('Tenant', { hard: { pods: 10, 'requests.storage': '1.5Gi' } }));
     await enforced(owner, homes, { pods: '10', 'requests.storage': '1536Mi' });
-    await Promise.all(homes.map((home) => sandbox.apply(...Array.from({ length: 5 }, () => pod(home)))));
+    await Promise.all(
+      homes.map(async (home) => {
+        for (let count = 0; count < 5; count++) await createPod(home);
+      }),
+    );
 
     await enforced(owner, homes, { pods: '5', 'requests.storage': '1536Mi' });
-    for (const home of homes) await expect(sandbox.apply(pod(home))).rejects.toThrow('exceeded quota');
+    for (const home of homes) await expect(createPod(home)).rejects.toThrow('exceeded quota');
     const late = await join(owner);
     await lists(owner, [...homes, late].map(nameOf));
     expect(await sandbox.read(quota(owner, late))).toMatchObject({
@@ -150,7 +162,7 @@ describe('quotas', () => {
   it.concurrent('report use beyond a lowered limit by namespace, and evict nothing', async () => {
     const { owner, homes, names } = await tenantOf(2, limited('Tenant', pods(5)));
     await enforced(owner, homes, { pods: '5' });
-    const running = await sandbox.apply(pod(homes[0]), pod(homes[1]), pod(homes[1]));
+    const running = [await createPod(homes[0]), await createPod(homes[1]), await createPod(homes[1])];
     await sandbox.patch(owner, limited('Tenant', pods(2)));
 
     await eventually(async () =>
@@ -362,7 +374,8 @@ it('changes no quota and no status because of a forged message', async () => {
     Object.entries(lies).map(async ([lie, message]) => {
       const { owner, homes, names } = await tenantOf(2, limited('Tenant', pods(5)));
       await enforced(owner, homes, { pods: '5' });
-      await sandbox.apply(pod(homes[0]), pod(homes[0]));
+      await createPod(homes[0]);
+      await createPod(homes[0]);
       await eventually(async () => {
         const quotas = await quotasOf(owner);
         expect(quotas.map(({ status }) => status.hard.pods)).toEqual(['5', '3']);
@@ -399,7 +412,7 @@ describe('a Tenant of 98 namespaces', () => {
   const podsIn = [];
   async function addPod(home) {
     podsIn.push(nameOf(home));
-    await sandbox.apply(pod(home));
+    await createPod(home);
   }
   /** Waits until exactly the present namespaces have a quota, each of its own Pods and all that is left of the 500. */
   function sharesSettle() {
@@ -482,7 +495,7 @@ it.each([
     499,
     (owner, homes, begun) =>
       frozen(tenure, async () => {
-        await sandbox.apply(pod(homes[0]));
+        await createPod(homes[0]);
         homes.push(await join(owner, `${nameOf(owner)}-early`));
         await forge(sandbox, tenure.prefix, Namespaces, homes.at(-1));
         await begun();

@@ -156,7 +156,9 @@ describe('beside Capsule', () => {
     });
     await sandbox.setStatus(owner, tenantStatus(['gone']));
     await lists(owner, names);
-    expect(sandbox.writes({ resource: 'tenants', name: nameOf(owner) }).map(({ code }) => code)).toEqual([409, 200]);
+    await eventually(() =>
+      expect(sandbox.writes({ resource: 'tenants', name: nameOf(owner) }).map(({ code }) => code)).toEqual([409, 200]),
+    );
   });
 
   it.concurrent('prunes a name that CI uses again and again', async () => {
@@ -247,13 +249,21 @@ describe('beside Capsule', () => {
     sandbox.cluster.controllerManager.freeze();
     try {
       await reinstall();
-      const first = await findingOn(homes[0], 'TenantMembershipBroken');
+      // Tenure may first see the moment without a Tenant, for which it has another remedy.
+      const first = await eventually(async () => {
+        const finding = await findingOn(homes[0], 'TenantMembershipBroken');
+        expect(finding.message).toContain('UID of an earlier Tenant');
+        return finding;
+      });
       expect(first).toMatchObject({ severity: 'error', message: expect.stringContaining('garbage collector') });
       const latest = await reinstall();
       expect(await paste(sandbox, commandsIn(first.remedy)[0])).toMatchObject({ code: 1 });
-      await eventually(async () =>
-        followRemedy(sandbox, 'TenantMembershipBroken', await findingOn(homes[0], 'TenantMembershipBroken')),
-      );
+      const current = await eventually(async () => {
+        const finding = await findingOn(homes[0], 'TenantMembershipBroken');
+        expect(finding.remedy).toContain(latest.metadata.uid);
+        return finding;
+      });
+      await followRemedy(sandbox, 'TenantMembershipBroken', current);
       expect((await sandbox.read(homes[0])).metadata.ownerReferences).toEqual([ownerReference(latest)]);
     } finally {
       sandbox.cluster.controllerManager.thaw();

@@ -128,9 +128,8 @@ describe('when the bus holds false state', () => {
 
   const asked = (object) => requestsFor(object).map(({ verb, code }) => `${verb} ${code}`);
 
-  it('needs only the write for a volume that the bus described correctly', () => {
-    expect([staged.backlog, staged.bare].map(asked)).toEqual([['patch 200'], ['patch 200']]);
-  });
+  it('needs only the write for a volume that the bus described correctly', () =>
+    eventually(() => expect([staged.backlog, staged.bare].map(asked)).toEqual([['patch 200'], ['patch 200']])));
 
   const toOurs = (raw) => void (raw.spec.claimRef.namespace = ours.home.metadata.name);
   it.concurrent.each([
@@ -337,7 +336,7 @@ describe('when the cache is behind the cluster', () => {
       const [data] = await sandbox.apply(volumeIn(home));
       await eventually(async () => expect(await labelOf(data)).toBeDefined());
       expect(await labelOf(data)).toBe(heir.metadata.name);
-      expect(sandbox.writes({ name: data.metadata.name, code: 200 })).toHaveLength(1);
+      await eventually(() => expect(sandbox.writes({ name: data.metadata.name, code: 200 })).toHaveLength(1));
     });
   });
 });

@@ -7,8 +7,11 @@ import { cacheHome } from '@tenure/sandbox';
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 export const BUNDLE = `${ROOT}dist/tenure.mjs`;
 
-/** A test's processes end before the work of Node's optimizing compiler would pay off. */
-export const SHORT_LIVED = ['--no-opt'];
+/**
+ * A test's processes end before the work of Node's optimizing compiler would pay off. The second flag has each regular
+ * expression compiled once and not twice, which matters for the many that find credentials.
+ */
+export const SHORT_LIVED = ['--no-opt', '--no-regexp-tier-up'];
 
 export interface RunOptions {
   env?: NodeJS.ProcessEnv;

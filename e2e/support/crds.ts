@@ -7,6 +7,10 @@ import { parseAllDocuments } from 'yaml';
 const folder = process.env.TENURE_TEST_CRDS && resolve(process.env.TENURE_TEST_CRDS);
 let upstream: { file: string; crd: Manifest }[] | undefined;
 
+/** Descriptions are two thirds of a CRD and validate nothing, yet each command and each watcher would list them. */
+const withoutDescriptions = (key: string, value: unknown) =>
+  key === 'description' && typeof value === 'string' ? undefined : value;
+
 /** Parsing the upstream CRDs takes a second, so each file is parsed once and kept as JSON, under its hash. */
 function documentsIn(path: string): Manifest[] {
   const text = readFileSync(path, 'utf8');
@@ -18,7 +22,7 @@ function documentsIn(path: string): Manifest[] {
     writeFileSync(partial, JSON.stringify(parseAllDocuments(text)));
     renameSync(partial, parsed);
   }
-  return JSON.parse(readFileSync(parsed, 'utf8'));
+  return JSON.parse(readFileSync(parsed, 'utf8'), withoutDescriptions);
 }
 
 /** In order of file name, numbers as numbers, so that of two versions of a CRD the newer comes last. */

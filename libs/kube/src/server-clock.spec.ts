@@ -1,4 +1,8 @@
+import { jest } from '@jest/globals';
 import { ServerClock } from './server-clock';
+
+beforeEach(() => jest.useFakeTimers());
+afterEach(() => jest.useRealTimers());
 
 const header = (aheadMs: number) => new Date(Date.now() + aheadMs).toUTCString();
 
