@@ -12,9 +12,12 @@ const WAITING = [
   'deletion/stuck-everywhere',
 ].map((name) => `e2e/${name}.spec.ts`);
 
+/** This spec is short, but keeps a processor busy for over a minute. It must not be what the run ends on. */
+const BUSY = 'e2e/contract/contract.spec.ts';
+
 const nameOf = ({ path, context }) => relative(context.config.rootDir, path);
 const isEndToEnd = (test) => nameOf(test).startsWith('e2e/');
-const sizeOf = ({ path }) => statSync(path).size;
+const sizeOf = (test) => (nameOf(test) === BUSY ? Infinity : statSync(test.path).size);
 
 /**
  * Orders the specs so that the processors are neither idle nor swamped. End-to-end specs go first, the largest ahead,
