@@ -21,7 +21,10 @@ const altName = (name: string) =>
   isIPv4(name) ? der(0x87, Buffer.from(name.split('.').map(Number))) : der(0x82, Buffer.from(name));
 
 /** A certificate for these DNS names and addresses that is its own authority, in PEM. Node can make keys, but no certificates. */
-export function selfSigned(...names: string[]) {
+export const selfSigned = (...names: string[]) => selfSignedUntil(Date.now() + DAY_MS, ...names);
+
+/** The same, but it expires at this time. */
+export function selfSignedUntil(expiry: number, ...names: string[]) {
   const { publicKey, privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
   const subject = sequence(der(0x31, sequence(COMMON_NAME, der(0x0c, Buffer.from(randomBytes(8).toString('hex'))))));
   const signed = sequence(
@@ -29,7 +32,7 @@ export function selfSigned(...names: string[]) {
     der(0x02, Buffer.from([1])),
     ECDSA_WITH_SHA256,
     subject,
-    sequence(utcTime(Date.now() - DAY_MS), utcTime(Date.now() + DAY_MS)),
+    sequence(utcTime(expiry - 2 * DAY_MS), utcTime(expiry)),
     subject,
     publicKey.export({ type: 'spki', format: 'der' }),
     der(0xa3, sequence(sequence(SUBJECT_ALT_NAME, der(0x04, sequence(...names.map(altName)))))),

@@ -1,5 +1,15 @@
-import { orphanedObjects, stuckObjects, terminatingSources, unreadableKinds } from '@tenure/deletion';
-import { next } from '@tenure/findings';
+import { isRefusedList } from '@tenure/controller';
+import {
+  abandonedFinalizers,
+  blockedNamespaces,
+  helmLeftovers,
+  orphanedObjects,
+  stuckClaims,
+  stuckObjects,
+  terminatingSources,
+  unreadableKinds,
+} from '@tenure/deletion';
+import { next, present } from '@tenure/findings';
 import { sentences } from '@tenure/text';
 import { connect } from '../connect';
 import { withInstalledSettings } from '../installation/settings';
@@ -12,6 +22,7 @@ import { checkFilters, headingOf, Shown } from '../output/shown';
 import { print, printJson } from '../output/terminal';
 import { checkFixOptions, fix, renderFix, type FixOptions } from './fix';
 import { exitCodeFor, Inspector, refuseMisspelling } from './inspector';
+import { ownNamespace } from './own-namespace';
 
 export interface DoctorOptions extends ReportOptions, FixOptions {
   namespace?: string;
@@ -28,6 +39,11 @@ export async function doctor(options: DoctorOptions): Promise<void> {
     stuckObjects(inspector.connection.config),
     unreadableKinds,
     terminatingSources,
+    stuckClaims,
+    helmLeftovers,
+    abandonedFinalizers(connection.config),
+    blockedNamespaces(connection.config),
+    ownNamespace(connection),
   ];
   const [first, ledger] = await Promise.all([inspector.look(checks), glanceAtLedger(connection, options.namespace)]);
   // With --fix, --reason chooses the repairs, and the report still shows everything.
@@ -47,7 +63,12 @@ export async function doctor(options: DoctorOptions): Promise<void> {
   if (options.output === 'json') return printJson({ ...report.asJson(heading), openLeaks, ...fixed?.outcome });
   if (fixed) (options.output === 'text' ? print : tell)(...renderFix(fixed.outcome));
   const mayFix = !options.fix && first.due.length > 0;
-  const closing = mayFix ? [next.reads('Tenure can repair some of this. Add --fix to see the exact changes.')] : [];
+  const isBlind =
+    !options.namespace && report.unchecked.some((each) => each.what === 'namespaces' && isRefusedList(each));
+  const closing = present([
+    mayFix && next.reads('Tenure can repair some of this. Add --fix to see the exact changes.'),
+    isBlind && next.reads('You may not list namespaces. To check one of your own, name it with -n.'),
+  ]);
   const page = report.asPage(heading, { closing });
   await show({ ...page, verdict: sentences(page.verdict, pointer, ledger.failure) }, options);
 }

@@ -1,8 +1,8 @@
 import { known, lookUp, UsageError } from '@tenure/errors';
-import { Namespaces } from '@tenure/events';
+import { Definitions, Namespaces, Tenants } from '@tenure/events';
 import { describeRef, refTo } from '@tenure/findings';
-import { qualifiedPlural, type ObjectId, type Resource } from '@tenure/kube';
-import { stuckObject } from '@tenure/deletion';
+import { qualifiedPlural, type KubeObject, type ObjectId, type Resource } from '@tenure/kube';
+import { definitionForecast, stuckObject, tenantForecast } from '@tenure/deletion';
 import { formatDuration, printable } from '@tenure/text';
 import { connect, type Connection } from '../connect';
 import { withInstalledSettings } from '../installation/settings';
@@ -28,6 +28,16 @@ async function diagnose(connection: Connection, type: Resource, id: ObjectId, op
   return { findings: findings.filter(({ object }) => describeRef(object) === what), unchecked };
 }
 
+/** The kinds, other than Namespace, whose deletion takes other objects with it. */
+const FORECASTS = { [qualifiedPlural(Tenants)]: tenantForecast, [qualifiedPlural(Definitions)]: definitionForecast };
+
+async function forecast(connection: Connection, type: Resource, object: KubeObject, options: ExplainObjectOptions) {
+  const check = FORECASTS[qualifiedPlural(type)]?.(connection.config, object);
+  if (!check) return undefined;
+  const { findings, unchecked } = await new Inspector(connection, options, {}).look([check]);
+  return { findings: findings.filter(({ reason }) => reason === 'DeletionRisk'), unchecked };
+}
+
 /** `tenure explain TYPE/NAME`. */
 export async function explainObject(target: string, options: ExplainObjectOptions): Promise<void> {
   checkFilters(options);
@@ -48,12 +58,18 @@ export async function explainObject(target: string, options: ExplainObjectOption
     object = end.state === 'present' ? end.object : undefined;
   }
   const state = !object ? 'Gone' : object.metadata.deletionTimestamp ? 'Terminating' : 'Active';
-  const found = state === 'Terminating' ? await diagnose(connection, kind, id, options) : undefined;
+  const risks =
+    object && state === 'Active' && !options.wait ? await forecast(connection, kind, object, options) : undefined;
+  const found = state === 'Terminating' ? await diagnose(connection, kind, id, options) : risks;
   const report = new Shown(found ?? { findings: [], unchecked: [] }, options);
   const heading = headingOf('explain', api.server.origin, connection.settingsFrom);
   const timedOut = options.wait && object !== undefined;
   process.exitCode = timedOut ? 1 : exitCodeFor(report, options.failOn);
   if (options.output === 'json') return printJson({ object: { ...ref, state }, ...report.asJson(heading) });
   const opening = `${describeRef(ref)} ${WORDS[state]}${timedOut ? `, and did not go within ${formatDuration(timeoutMs)}` : ''}.`;
-  await show(found ? report.asPage(heading, { opening }) : { ...emptyPage(heading), verdict: opening }, options);
+  const allWell = risks && 'Found nothing that deleting it would destroy, break or hang on.';
+  await show(
+    found ? report.asPage(heading, { opening, allWell }) : { ...emptyPage(heading), verdict: opening },
+    options,
+  );
 }

@@ -3,7 +3,7 @@ import { classify, found, UsageError, type Lookup, type TenureError } from '@ten
 import { Namespaces, type Namespace } from '@tenure/events';
 import { describeRef } from '@tenure/findings';
 import { probeNamespace } from '@tenure/kube';
-import { orphanedObjects, terminatingSources, type RawNamespace } from '@tenure/deletion';
+import { helmLeftovers, orphanedObjects, stuckClaims, terminatingSources, type RawNamespace } from '@tenure/deletion';
 import { counted, formatDuration, printable, sentences, someOf } from '@tenure/text';
 import { connect } from '../connect';
 import { withInstalledSettings } from '../installation/settings';
@@ -16,6 +16,7 @@ import { checkFilters, emptyPage, headingOf, Shown } from '../output/shown';
 import { printJson } from '../output/terminal';
 import { waitingTimeMs, waitUntilGone } from '../wait';
 import { exitCodeFor, Inspector, refuseMisspelling, type Look } from './inspector';
+import { ownNamespace } from './own-namespace';
 import { Preview } from './preview';
 import { inOneLine, lockedOut, type LockedOut } from './locked-out';
 
@@ -36,19 +37,18 @@ interface ProbedLook extends Look {
   probe?: Lookup<RawNamespace>;
 }
 
-async function lookAt(inspector: Inspector, name: string, checks: Check[]): Promise<ProbedLook> {
-  const look = await inspector.look(checks);
-  if (look.namespace?.state !== 'unknown') return look;
-  const probe = await probeNamespace(inspector.connection.client, name);
+async function lookAt(inspector: Inspector, checks: Check[]): Promise<ProbedLook> {
+  const probes: Lookup<RawNamespace>[] = [];
+  const look = await inspector.look([...checks, ownNamespace(inspector.connection, (each) => probes.push(each))]);
+  const [probe] = probes;
+  if (!probe) return look;
   return { ...look, probe, namespace: probe.state === 'found' ? found(Namespaces.project(probe.value)) : probe };
 }
 
 /** What to tell someone who has no rights left in the namespace, in place of a report with nothing in it. */
 function lockOutOf(name: string, { probe, findings }: ProbedLook): LockedOut | undefined {
   if (findings.length > 0) return undefined;
-  if (probe?.state === 'found')
-    return probe.value.metadata.deletionTimestamp ? lockedOut(name, probe.value) : undefined;
-  return probe?.state === 'unknown' && probe.error.errorClass === 'Denied' ? lockedOut(name, undefined) : undefined;
+  return probe?.state === 'unknown' && probe.error.errorClass === 'Denied' ? lockedOut(name) : undefined;
 }
 
 function waitingFor(look: ProbedLook): string {
@@ -61,7 +61,7 @@ function waitingFor(look: ProbedLook): string {
 }
 
 const cannotFollow = (name: string, error: TenureError): Error =>
-  error.is('Forbidden') ? new UsageError(inOneLine(lockedOut(name, undefined))) : error;
+  error.is('Forbidden') ? new UsageError(inOneLine(lockedOut(name))) : error;
 
 /** Resolves to whether the namespace was deleted before the deadline. A new one of the same name counts as deleted. */
 async function follow(
@@ -79,7 +79,7 @@ async function follow(
   };
   const lookAgain = async (): Promise<void> => {
     if (Date.now() - lookedAt < LOOK_AGAIN_MS || deadline - Date.now() < LOOK_AGAIN_MS / 2) return;
-    await lookAt(inspector, name, checks).then(say, (error: unknown) => {
+    await lookAt(inspector, checks).then(say, (error: unknown) => {
       if (classify(error).errorClass !== 'Transient') throw error;
     });
     lookedAt = Date.now();
@@ -97,17 +97,17 @@ export async function explain(name: string, options: ExplainOptions): Promise<vo
   const deadline = Date.now() + timeoutMs;
   const connection = await withInstalledSettings(connect('explain', options), options);
   const inspector = new Inspector(connection, options, { namespace: name, explaining: true });
-  const checks = [orphanedObjects(inspector.connection.config), terminatingSources];
+  const checks = [orphanedObjects(inspector.connection.config), terminatingSources, helmLeftovers];
 
   const preview = new Preview(name, inspector.connection.config);
-  const risks = options.wait ? [] : [preview.check];
-  let look = await lookAt(inspector, name, [...checks, ...risks]);
+  const risks = options.wait ? [] : [preview.check, stuckClaims];
+  let look = await lookAt(inspector, [...checks, ...risks]);
   const createdAt = look.namespace?.state === 'found' ? look.namespace.value.createdAt : undefined;
   const follows = options.wait && stateOf(look.namespace) !== 'Gone';
   let timedOut = false;
   if (follows) {
     const gone = await follow(inspector, name, checks, look, deadline);
-    look = await lookAt(inspector, name, checks);
+    look = await lookAt(inspector, checks);
     timedOut = !gone && stateOf(look.namespace) !== 'Gone';
   }
 

@@ -1,6 +1,6 @@
 import type { RawNamespace } from '@tenure/deletion';
 import { asParagraph, next, type NextStep } from '@tenure/findings';
-import { command, quote, sentences } from '@tenure/text';
+import { command, quote } from '@tenure/text';
 
 /** What a Terminating namespace's own conditions say holds it. They are all that its locked-out owner can read. */
 export function heldBy({ status }: RawNamespace): string {
@@ -15,13 +15,8 @@ export interface LockedOut {
 
 export const inOneLine = ({ why, step }: LockedOut): string => `${why} ${asParagraph([step])}`;
 
-/** For someone who may not read a namespace: why, and what to ask for. `live` is what a probe has shown. */
-export function lockedOut(name: string, live: RawNamespace | undefined): LockedOut {
-  const why = live?.metadata.deletionTimestamp
-    ? sentences(
-        `Namespace ${name} is Terminating, and you may no longer read it: a deletion removes its RoleBindings.`,
-        heldBy(live),
-      )
-    : `Namespace ${name} could not be read: you have no rights in it. If it was yours, a deletion has removed its RoleBindings, and it is Terminating or gone.`;
+/** For someone who may neither read nor probe a namespace: why, and what to ask for. */
+export function lockedOut(name: string): LockedOut {
+  const why = `Namespace ${name} could not be read: you have no rights in it. If it was yours, a deletion has removed its RoleBindings, and it is Terminating or gone.`;
   return { why, step: next.reads('Ask a cluster administrator to run this.', command('tenure', 'explain', name)) };
 }

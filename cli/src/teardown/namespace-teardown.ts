@@ -1,5 +1,6 @@
 import { pause } from '@tenure/async';
 import {
+  adviceOnFailedCall,
   cleanUpsAfter,
   describeItem,
   forecastDeletion,
@@ -178,6 +179,8 @@ export class NamespaceTeardown {
         return this.end(thrown.outcome, thrown.message);
       }
       const error = classify(thrown);
+      if (error.is('WebhookUnavailable'))
+        ({ reasons: this.reasons, remedies: this.remedies } = adviceOnFailedCall(error.message));
       const refused = error.is('Forbidden', 'AdmissionRefused', 'WebhookUnavailable', 'Conflict', 'Invalid');
       this.end(
         refused ? 'Refused' : 'Failed',

@@ -10,10 +10,18 @@ export interface SharedListOptions extends Pick<ListOptions, 'namespace' | 'fiel
   keep?: (object: KubeObject) => KubeObject;
 }
 
-/** Annotations can hold a whole Secret, as `last-applied-configuration` does. Field managers matter only for finalizers. */
+/** These say only which Helm release owns an object, and whether Helm would keep it. */
+const HELM_MARKS = ['meta.helm.sh/release-name', 'meta.helm.sh/release-namespace', 'helm.sh/resource-policy'];
+
+/**
+ * Drops every annotation but Helm's marks. Annotations can hold a whole Secret, as `last-applied-configuration` does.
+ * Field managers matter only for finalizers.
+ */
 export function withoutAnnotations({ metadata, ...rest }: KubeObject): KubeObject {
   const managedFields = metadata.finalizers?.length ? metadata.managedFields : undefined;
-  return { ...rest, metadata: { ...metadata, annotations: undefined, managedFields } };
+  const marks = Object.entries(metadata.annotations ?? {}).filter(([key]) => HELM_MARKS.includes(key));
+  const annotations = marks.length > 0 ? Object.fromEntries(marks) : undefined;
+  return { ...rest, metadata: { ...metadata, annotations, managedFields } };
 }
 
 /** Reads that many keys need and no write depends on, so an answer that is a little old will do. Failures are shared too. */
@@ -44,7 +52,7 @@ export class SharedLists {
     return entry.answer;
   }
 
-  /** A list of the whole kind answers a narrower request, so filter what comes back. No object has annotations. */
+  /** A list of the whole kind answers a narrower request, so filter what comes back. Only Helm's annotations are kept. */
   list(target: Resource, { maxAgeMs, keep, ...options }: SharedListOptions): Promise<KubeObject[]> {
     const plural = qualifiedPlural(target);
     const take = async (): Promise<KubeObject[]> => {

@@ -1,3 +1,6 @@
+export { blockedNamespaces } from './admission/blocked-namespaces';
+export { adviceOnFailedCall } from './admission/call-faults';
+
 export {
   clusterRights,
   credentialKey,
@@ -32,6 +35,13 @@ export { findStuckObjects, stuckObject, stuckObjects } from './causes/stuck-obje
 export { unreadableKinds } from './causes/unreadable-kinds';
 export { waysOut } from './causes/ways-out';
 export { intercepts, WEBHOOK_KINDS } from './causes/webhooks';
+
+export { abandonedFinalizers } from './checks/abandoned-finalizers';
+export { definitionForecast } from './checks/definition-forecast';
+export { helmLeftovers } from './checks/helm-leftovers';
+export { lockedOutFinding } from './checks/locked-out';
+export { stuckClaims } from './checks/stuck-claims';
+export { tenantForecast } from './checks/tenant-forecast';
 
 export { controllerOf, findController, type FoundController } from './controllers/search';
 export { isStillRunning } from './controllers/workloads';

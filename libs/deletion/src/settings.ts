@@ -42,6 +42,9 @@ export const DELETION_REASONS = {
   PodNotTerminating: 'error',
   VolumeInUse: 'error',
   ContentDeletionFailed: 'error',
+  ClaimStuck: 'error',
+  FinalizerAbandoned: 'warning',
+  HelmReleaseOrphaned: 'warning',
 } as const;
 
 export const finding = findingsFor(DELETION_REASONS);

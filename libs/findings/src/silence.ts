@@ -5,7 +5,10 @@ import type { Finding } from './finding';
 import { homeOf } from './timeline';
 
 /** An `object` pattern may be a name, `NAMESPACE/NAME`, or either of them after `KIND/`. Repairs still happen. */
-export function isSilenced({ reason, object }: Finding, silence: Config['silence']): boolean {
+export function isSilenced(
+  { reason, object }: Pick<Finding, 'reason' | 'object'>,
+  silence: Config['silence'],
+): boolean {
   return silence.some((entry) => {
     if (entry.reason !== reason) return false;
     const namespace = homeOf(object);

@@ -6,6 +6,7 @@ export * from './list-watch';
 export * from './namespace-probe';
 export * from './pods';
 export * from './port-forward';
+export * from './quantity';
 export * from './reader';
 export { FIELD_MANAGER, type ClientOptions } from './requester';
 export * from './resources';

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import type {
   V1APIResourceList,
   V1ResourceAttributes,
@@ -11,6 +12,10 @@ import { apiPath, groupOf, resource, type KubeObject, type ObjectId, type Resour
 
 /** No namespace can have this name, so a review of it shows the cluster-wide rights alone. */
 export const NOWHERE = 'tenure.nowhere';
+
+const NAMESPACES = resource('v1', 'Namespace', 'namespaces', 'cluster');
+/** A webhook may take 30 s to time out, and only then does the API server name it. */
+const ADMISSION_MS = 40_000;
 
 /** The calls that change nothing, all cancelled by one signal. An inspection gets this, so it cannot write. */
 export class KubeReader {
@@ -89,6 +94,17 @@ export class KubeReader {
   /** All that this client may do in a namespace, in one request. */
   rulesReview(namespace: string): Promise<V1SubjectRulesReviewStatus> {
     return this.review('SelfSubjectRulesReview', { namespace });
+  }
+
+  /**
+   * Shows the admission webhooks and policies a new namespace with these labels, and throws what they answer. It is a
+   * dry run. A webhook may ignore that flag, so the name is random. The object also has a resourceVersion, with which the
+   * API server could not store it even if the flag were lost on the way.
+   */
+  async tryNamespace(labels: Record<string, string>): Promise<void> {
+    const metadata = { name: `tenure-dry-run-${randomUUID().slice(-12)}`, labels, resourceVersion: '1' };
+    const options = { dryRun: true, timeoutMs: ADMISSION_MS, signal: this.signal };
+    await this.client.create(NAMESPACES, { apiVersion: 'v1', kind: 'Namespace', metadata }, options);
   }
 
   /** The user and groups as which the API server knows this client. It needs Kubernetes 1.28. */

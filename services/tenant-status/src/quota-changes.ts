@@ -1,8 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Change } from '@tenure/controller';
 import { belongsTo, Quotas, TENANT_LABEL, Tenants, type Quota, type Tenant } from '@tenure/events';
-import { keyOf } from '@tenure/kube';
-import { sameQuantity } from './quantity';
+import { keyOf, sameQuantity } from '@tenure/kube';
 import { hardFor, isNamedFor, type Allowance } from './quota-shares';
 import { membersOf, namesTenant, type NamespaceLookups } from './namespace-lookups';
 

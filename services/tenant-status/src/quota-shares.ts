@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { Quota, QuotaItem, Tenant } from '@tenure/events';
 import type Big from 'big.js';
-import { formatQuantity, parseQuantity, ZERO } from './quantity';
+import { formatQuantity, parseQuantity, ZERO } from '@tenure/kube';
 
 const LONGEST_KEY = 63;
 

@@ -3,7 +3,7 @@ import { Namespaces, Quotas, TenantIdentities, Tenants, type Tenant } from '@ten
 import { causeOf, fact, kubectl, next, refTo, type Finding } from '@tenure/findings';
 import { someOf } from '@tenure/text';
 import { finding } from './manifest';
-import { formatQuantity } from './quantity';
+import { formatQuantity } from '@tenure/kube';
 import type { Purpose, QuotaChange } from './quota-changes';
 import type { Allowance } from './quota-shares';
 import type { NamespaceLookups } from './namespace-lookups';

@@ -2,6 +2,7 @@ import { Definitions } from '@tenure/events';
 import { fact, kubectl, next, refTo, type Cause, type NextStep, type ObjectRef } from '@tenure/findings';
 import { groupOf, keyOf, qualifiedPlural, resource, type Resource } from '@tenure/kube';
 import { command } from '@tenure/text';
+import { callFault } from '../admission/call-faults';
 import type { Contents } from '../read/contents';
 import type { Item } from '../read/item';
 import type { Evidence } from '../read/evidence';
@@ -27,10 +28,18 @@ export const POLICIES = resource(
   'cluster',
 );
 
+/** `words` is the error of a call that failed. A server that shows a bad certificate is up, and needs other steps. */
 export function outageSteps(
   { kind, configuration, webhook: { service } }: Registered,
   health: ServiceHealth,
+  words = '',
 ): NextStep[] {
+  const fault = isDead(health) ? undefined : callFault(words);
+  if (fault)
+    return [
+      next.reads("See the webhook's clientConfig.", kubectl('get', kind, configuration, '-o', 'yaml')),
+      fault.step,
+    ];
   if (!service)
     return [
       next.reads("See the webhook's URL.", kubectl('describe', kind, configuration)),
@@ -90,8 +99,8 @@ export async function webhookCause(
   const health = service ? await serviceHealth(evidence, service) : 'unknown';
   return cause('AdmissionBlocking', configurationRef(registered), {
     ...account,
-    evidence: [why, service && describeService(service, health)],
-    steps: outageSteps(registered, health),
+    evidence: [why, callFault(failure.words)?.meaning ?? (service && describeService(service, health))],
+    steps: outageSteps(registered, health, failure.words),
   });
 }
 

@@ -1,3 +1,4 @@
+import type { V1LabelSelector } from '@kubernetes/client-node';
 import type { CacheReader } from '@tenure/bus';
 import {
   MutatingWebhooks,
@@ -32,6 +33,12 @@ export const webhookSource = (name: string): string => `webhook ${name}`;
 
 export const configurationRef = ({ kind, configuration }: Registered): Cause['object'] => refTo(kind, configuration);
 
+/** A selector as an object has it, where an expression such as `Exists` has no `values`. */
+export const selectorOf = ({ matchLabels, matchExpressions = [] }: V1LabelSelector = {}): LabelSelector => ({
+  matchLabels,
+  matchExpressions: matchExpressions.map(({ key, operator, values = [] }) => ({ key, operator, values })),
+});
+
 export function selects({ matchLabels = {}, matchExpressions = [] }: LabelSelector = {}, labels: Labels = {}): boolean {
   return (
     Object.entries(matchLabels).every(([key, value]) => labels[key] === value) &&
@@ -46,7 +53,7 @@ export function selects({ matchLabels = {}, matchExpressions = [] }: LabelSelect
 /** Whether the API server would call the webhook. Versions are not compared: by default it converts between them. */
 export function intercepts(
   { rules, namespaceSelector, objectSelector }: Webhook,
-  operation: 'UPDATE' | 'DELETE',
+  operation: 'CREATE' | 'UPDATE' | 'DELETE',
   { type, object }: Item,
   namespaceLabels: Labels,
   subresource?: string,

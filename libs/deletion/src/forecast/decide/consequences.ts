@@ -98,7 +98,7 @@ function ofVolumes(facts: NamespaceFacts): Consequences {
 }
 
 /** Whether deleting it may destroy data, or something outside the cluster. */
-const mayHoldData = (item: Item): boolean =>
+export const mayHoldData = (item: Item): boolean =>
   isContainer(item) || finalizersOf(item).length > 0 || isOneOf(item, ...DATA_KINDS);
 
 /** `helm uninstall` deletes all of a release at once, so it is advised only if that loses no data and spoils no order. */

@@ -149,7 +149,7 @@ export async function gatherSuspects(
 }
 
 /** A policy chooses its requests as a webhook does. Its bindings and exclusions only narrow that, and are not read. */
-function asWebhooks(object: KubeObject): Webhook[] {
+export function asWebhooks(object: KubeObject): Webhook[] {
   const { metadata, spec } = object as Raw<V1ValidatingAdmissionPolicy>;
   const { resourceRules: rules, namespaceSelector, objectSelector } = spec?.matchConstraints ?? {};
   const webhooks = [{ name: metadata.name, clientConfig: {}, rules, namespaceSelector, objectSelector }];

@@ -15,14 +15,15 @@ const ifOwned = ({ metadata }: KubeObject): KubeObject[] =>
     ? [{ metadata: { ...metadata, annotations: undefined, managedFields: undefined } }]
     : [];
 
-/** What the garbage collector deletes after the object with this UID. An object goes once all of its owners have. */
-export function collectedAfter(uid: string, items: Item[]): Item[] {
+/** What the garbage collector deletes after the objects with these UIDs. An object goes once all of its owners have. */
+export function collectedAfter(uids: string | string[], items: Item[]): Item[] {
   const byOwner = groupBy(items, ownersOf);
-  const gone = new Set([uid]);
+  const first = new Set([uids].flat());
+  const gone = new Set(first);
   for (const owner of gone)
     for (const item of byOwner.get(owner) ?? [])
       if (ownersOf(item).every((each) => gone.has(each))) gone.add(item.object.metadata.uid);
-  return items.filter(({ object }) => object.metadata.uid !== uid && gone.has(object.metadata.uid));
+  return items.filter(({ object }) => !first.has(object.metadata.uid) && gone.has(object.metadata.uid));
 }
 
 /** The cluster-scoped objects that the namespace owns, directly or through others. */

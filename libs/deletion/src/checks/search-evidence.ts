@@ -1,0 +1,44 @@
+import { unlisted } from '@tenure/controller';
+import { qualifiedPlural, type KubeObject, type ListOptions, type Resource } from '@tenure/kube';
+import { Evidence, type Listed } from '../read/evidence';
+
+const ROLES = ['roles.rbac.authorization.k8s.io', 'clusterroles.rbac.authorization.k8s.io'];
+
+const trimmed = ({ metadata, ...rest }: KubeObject): KubeObject[] => [
+  { ...rest, metadata: { ...metadata, annotations: undefined, managedFields: undefined } },
+];
+
+/**
+ * For searches for the controllers of many kinds. Each search would list the roles for its own kind, and here they share
+ * one list. A search that cannot read something only answers Unknown, so this also records the lists that fail.
+ */
+export class SearchEvidence extends Evidence {
+  override async collect<T>(
+    purpose: string,
+    target: Resource,
+    options: ListOptions,
+    pick: (object: KubeObject) => T[],
+  ): Promise<Listed<T>> {
+    const listed = ROLES.includes(qualifiedPlural(target))
+      ? await this.pickRoles(purpose, target, options, pick)
+      : await super.collect(purpose, target, options, pick);
+    if ('error' in listed && !listed.error.is('KindMissing')) {
+      const entry = unlisted(target, options.namespace, listed.error);
+      if (!this.unchecked.some(({ what }) => what === entry.what)) this.unchecked.push(entry);
+    }
+    return listed;
+  }
+
+  private pickRoles<T>(
+    purpose: string,
+    target: Resource,
+    options: ListOptions,
+    pick: (object: KubeObject) => T[],
+  ): Promise<Listed<T>> {
+    const key = `picked ${purpose} ${qualifiedPlural(target)} ${JSON.stringify(options)}`;
+    return this.context.lists.once(key, this.maxAgeMs, async () => {
+      const all = await super.collect('all roles', target, options, trimmed);
+      return 'objects' in all ? { objects: all.objects.flatMap(pick) } : all;
+    });
+  }
+}
