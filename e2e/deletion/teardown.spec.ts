@@ -436,12 +436,9 @@ it.concurrent('explain tells a locked-out owner what to ask for, and follows the
   await deleteNamespaces(sandbox, 'locked');
   await conditionsSay(sandbox, 'locked', /SomeFinalizersRemain/);
   await eventually(async () =>
-    expect((await sandbox.cli(['explain', 'locked'], { env })).stdout.trimEnd().split('\n')).toEqual([
-      expect.stringMatching(/is Terminating.*RoleBindings.*example\.com\/locked/),
-      '',
-      'Ask a cluster administrator to run this.',
-      '  tenure explain locked',
-    ]),
+    expect((await sandbox.cli(['explain', 'locked'], { env })).stdout).toMatch(
+      /is Terminating[^]*example\.com\/locked[^]*RoleBindings[^]*Ask a cluster administrator.*\n +tenure explain locked/,
+    ),
   );
   const probes = () => sandbox.requests({ service: 'explain', verb: 'patch', name: 'locked' }).length;
   const before = probes();

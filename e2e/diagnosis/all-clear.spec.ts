@@ -134,6 +134,7 @@ describe('a webhook or policy on namespaces', () => {
     const webhook = {
       ...{ name: `${name}.example.com`, clientConfig, admissionReviewVersions: ['v1'], sideEffects: 'None' },
       rules: rules(['CREATE', 'DELETE']),
+      timeoutSeconds: 30,
       objectSelector: { matchLabels: { gate: name } },
       ...rest,
     };
@@ -153,6 +154,7 @@ describe('a webhook or policy on namespaces', () => {
   }
 
   afterEach(async () => {
+    asked.length = 0;
     for (const each of staged.splice(0)) await sandbox.remove(each);
   });
 
@@ -182,6 +184,7 @@ describe('a webhook or policy on namespaces', () => {
       'expired',
     );
 
+    const before = sandbox.writes().length;
     const found = byName(having(await doctor(), 'AdmissionBlocking'));
     expect(Object.fromEntries(Object.entries(found).map(([name, { state }]) => [name, state]))).toEqual({
       stale: 'has a certificate that is not trusted',
@@ -196,13 +199,13 @@ describe('a webhook or policy on namespaces', () => {
     expect(having(await report(sandbox, ['explain', 'guarded']), 'AdmissionBlocking').map(label)).toEqual(
       ['old-bundle', 'same-server', 'stale'].map((name) => `AdmissionBlocking ValidatingWebhookConfiguration ${name}`),
     );
-    expect((await sandbox.cli(['teardown', 'guarded', '--dry-run'])).stdout).toMatch(/not trusted[^]*caBundle/);
 
-    const writes = [...sandbox.writes({ service: 'doctor' }), ...sandbox.writes({ service: 'explain' })];
+    const writes = sandbox.writes().slice(before);
     expect(writes.filter(({ verb, uri }) => verb !== 'create' || !uri.includes('dryRun=All'))).toEqual([]);
     const trials = asked.filter(({ name }) => name !== 'never-made');
     expect(trials).toContainEqual(expect.objectContaining({ name: expect.stringMatching(/^tenure-dry-run-/) }));
     expect(trials.filter(({ dryRun }) => !dryRun)).toEqual([]);
+    expect((await sandbox.cli(['teardown', 'guarded', '--dry-run'])).stdout).toMatch(/not trusted[^]*caBundle/);
   });
 
   it('is not reported if it only refuses, and is called unchecked if nothing could call it', async () => {

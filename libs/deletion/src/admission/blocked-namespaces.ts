@@ -26,7 +26,7 @@ import { finding, type DeletionConfig } from '../settings';
 import { callFault } from './call-faults';
 import { applies, labelsFor, webhookGates, withoutName, type Gate } from './gates';
 import { policyGates, type PolicyGate } from './policies';
-import { bundleFault, isSameServer, serverOf } from './servers';
+import { answersOfSameServer, bundleFault, serverOf } from './servers';
 import { describeGate, tryGates, whyUntried, type Answer } from './trials';
 
 /** A gate that refuses every request that it matches, and not because it wants to. */
@@ -81,11 +81,12 @@ async function judgeWebhook(evidence: Evidence, gate: Gate, answers: Map<Gate, A
   const server = await serverOf(evidence, gate);
   const fault = server && bundleFault(server.caBundle, evidence.context.now());
   if (fault) return { gate, state: fault.state, evidence: [fault.meaning], steps: [fault.step] };
-  for (const [other, its] of answers) {
-    if (its.state === 'unknown' || !isSameServer(server, await serverOf(evidence, other))) continue;
+  for (const [other, its] of await answersOfSameServer(evidence, gate, answers)) {
     if (its.state === 'works') return undefined;
-    const shared = `Webhook ${other.name} has the same server and caBundle, and a call to it failed: ${its.words}.`;
-    if (callFault(its.words)?.isServerWide) return broken(its.words, fact('why', shared));
+    if (its.state === 'fails' && callFault(its.words)?.isServerWide) {
+      const shared = `Webhook ${other.name} has the same server and caBundle, and a call to it failed: ${its.words}.`;
+      return broken(its.words, fact('why', shared));
+    }
   }
   return { what: `whether ${describeGate(gate)} answers`, why: answer?.why ?? whyUntried(gate) };
 }
@@ -160,10 +161,13 @@ export const blockedNamespaces =
     const gates = all
       .filter(({ object }) => !isSilenced({ reason: 'AdmissionBlocking', object }, silence))
       .filter((gate) => coversNewOnes(gate) || matched(gate).length > 0);
-    const usualLabels = (gate: Gate): Labels =>
-      matched(gate)
-        .map(({ metadata }) => withoutName(metadata.labels))
-        .sort((a, b) => Object.keys(b).length - Object.keys(a).length)[0];
+    // A real namespace's labels may name a real Tenant, so they are used only if nothing else tells of the server.
+    const usualLabels = async (gate: Gate, known: Map<Gate, Answer>): Promise<Labels> =>
+      (await answersOfSameServer(evidence, gate, known)).some(([, { state }]) => state === 'works')
+        ? undefined
+        : matched(gate)
+            .map(({ metadata }) => withoutName(metadata.labels))
+            .sort((a, b) => Object.keys(b).length - Object.keys(a).length)[0];
     const answers = await tryGates(context.api, gates, usualLabels);
 
     // The diagnosis of a Terminating namespace names each webhook that may hold it.

@@ -5,6 +5,7 @@ import type { KubeObject, Raw } from '@tenure/kube';
 import type { Evidence } from '../read/evidence';
 import { EXPIRED_BUNDLE, UNUSABLE_BUNDLE, type CallFault } from './call-faults';
 import type { Gate } from './gates';
+import type { Answer } from './trials';
 
 /** Webhooks with the same address and caBundle stand or fall together. */
 export interface Server {
@@ -27,8 +28,18 @@ export async function serverOf(evidence: Evidence, { registered, object, name }:
   return listed && 'objects' in listed ? listed.objects.find(({ key }) => key === `${object.name}/${name}`) : undefined;
 }
 
-export const isSameServer = (one: Server | undefined, other: Server | undefined): boolean =>
-  one !== undefined && one.address === other?.address && one.caBundle === other.caBundle;
+/** What the trials have shown of the webhooks that have this one's server and caBundle. */
+export async function answersOfSameServer(
+  evidence: Evidence,
+  gate: Gate,
+  answers: Map<Gate, Answer>,
+): Promise<[Gate, Answer][]> {
+  const own = await serverOf(evidence, gate);
+  if (!own) return [];
+  const known = [...answers].filter(([, { state }]) => state !== 'unknown');
+  const servers = await Promise.all(known.map(([other]) => serverOf(evidence, other)));
+  return known.filter((_, at) => servers[at]?.address === own.address && servers[at].caBundle === own.caBundle);
+}
 
 /** A fault that the caBundle shows by itself. With no caBundle, the API server trusts its system's CAs. */
 export function bundleFault(caBundle: string, now: number): CallFault | undefined {

@@ -6,8 +6,9 @@ import { parseFailure } from '../causes/conditions';
 import type { Labels } from '../causes/webhooks';
 import { isTried, labelsFor, type Gate } from './gates';
 
-/** Gates that want the same labels share a trial. There are two rounds of at most this many. */
+/** Gates that want the same labels share a trial. A round has at most this many. */
 const MOST_TRIALS = 5;
+const ROUNDS = 2;
 
 /** A gate that refuses a request `works`. `namesakes` are other gates of which the same error may be. */
 export type Answer =
@@ -67,17 +68,18 @@ const RANK = { unknown: 0, works: 1, fails: 2 };
 export async function tryGates(
   api: Pick<KubeReader, 'tryNamespace'>,
   gates: Gate[],
-  usualLabels: (gate: Gate) => Labels,
+  usualLabels: (gate: Gate, answers: Map<Gate, Answer>) => Promise<Labels>,
 ): Promise<Map<Gate, Answer>> {
   const answers = new Map<Gate, Answer>();
   const made = new Set<string>();
   const keyOf = (labels: object): string => JSON.stringify(Object.entries(labels).sort());
-  const secondChoice = (gate: Gate): Labels => (answers.has(gate) ? usualLabels(gate) : labelsFor(gate));
-  for (const choose of [labelsFor, secondChoice]) {
-    const wanted = gates.flatMap((gate) => {
-      const labels = (answers.get(gate)?.state ?? 'unknown') === 'unknown' && choose(gate);
-      return labels && isTried(gate, labels) && !made.has(keyOf(labels)) ? [labels] : [];
-    });
+  const labelsToTry = async (gate: Gate): Promise<Record<string, string>[]> => {
+    const state = answers.get(gate)?.state;
+    const labels = state ? state === 'unknown' && (await usualLabels(gate, answers)) : labelsFor(gate);
+    return labels && isTried(gate, labels) && !made.has(keyOf(labels)) ? [labels] : [];
+  };
+  for (let round = 1; round <= ROUNDS; round++) {
+    const wanted = (await Promise.all(gates.map(labelsToTry))).flat();
     const trials = uniqueBy(wanted, keyOf).slice(0, MOST_TRIALS);
     const errors = await Promise.all(trials.map((labels) => api.tryNamespace(labels).then(() => undefined, classify)));
     for (const [at, labels] of trials.entries()) {
@@ -98,6 +100,6 @@ export const describeGate = ({ stage, name, object }: Gate): string =>
 
 /** Why no trial was shown to a gate. */
 export function whyUntried(gate: Gate): string {
-  if (labelsFor(gate)) return `Tenure makes at most ${2 * MOST_TRIALS} dry runs`;
+  if (labelsFor(gate)) return `Tenure makes at most ${ROUNDS * MOST_TRIALS} dry runs`;
   return 'only a request about a real namespace calls it, and Tenure makes none, because a webhook may ignore the dry-run flag';
 }

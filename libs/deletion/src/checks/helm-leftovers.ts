@@ -1,7 +1,7 @@
 import type { V1ClusterRole } from '@kubernetes/client-node';
 import { unlisted, type Check } from '@tenure/controller';
 import { ClusterRoleBindings, Namespaces, RoleBindings } from '@tenure/events';
-import { fact, next, type Finding, type LabelledFact, type NextStep } from '@tenure/findings';
+import { fact, next, present, type Finding, type LabelledFact, type NextStep } from '@tenure/findings';
 import { isNamespaceName, pathOf, qualifiedPlural, resource, type KubeObject, type Raw } from '@tenure/kube';
 import { command, counted, someOf } from '@tenure/text';
 import { kubectlWith } from '../causes/removals';
@@ -18,6 +18,7 @@ import { isBinding, isRole, useOf, type RawBinding, type Rights, type Use } from
 
 const CLUSTER_ROLES = resource('rbac.authorization.k8s.io/v1', 'ClusterRole', 'clusterroles', 'cluster');
 const MANAGED_BY = 'app.kubernetes.io/managed-by';
+const FLUX_HOME = 'helm.toolkit.fluxcd.io/namespace';
 const MOST = { named: 30, deleted: 6 };
 
 const homeOf = ({ metadata }: KubeObject): string => metadata.annotations?.['meta.helm.sh/release-namespace'] ?? '';
@@ -58,7 +59,7 @@ function deletion(item: Item): NextStep {
   const { metadata } = item.object;
   const preconditions = { uid: metadata.uid, resourceVersion: metadata.resourceVersion };
   return next.destroys(
-    `Only if the release will not come back, delete ${describeItem(item)}.`,
+    `Only if the release will not come back to namespace ${homeOf(item.object)}, delete ${describeItem(item)}.`,
     kubectlWith({ preconditions }, 'delete', '--raw', pathOf(item.type, metadata)),
   );
 }
@@ -132,8 +133,10 @@ async function helmObjects(evidence: Evidence): Promise<Item[]> {
 export const helmLeftovers: Check = async (context) => {
   const evidence = new Evidence(context);
   const stateOf = (name: string) => context.get(Namespaces, { name }).state;
+  // Flux keeps a release's record beside its HelmRelease, and the release's own namespace need never have existed.
+  const homesOf = ({ object }: Item): string[] => present([homeOf(object), object.metadata.labels?.[FLUX_HOME]]);
   const items = (await helmObjects(evidence)).filter(
-    (item) => !isDeleting(item) && stateOf(homeOf(item.object)) === 'absent',
+    (item) => !isDeleting(item) && homesOf(item).every((name) => stateOf(name) === 'absent'),
   );
   if (items.length === 0) return { unchecked: evidence.unchecked };
   // Namespaces were listed before the objects, so one of these may simply be new.
