@@ -162,7 +162,8 @@ describe('a webhook or policy on namespaces', () => {
     const [expired, misnamed] = [selfSignedUntil(Date.now() - 60_000, LOOPBACK), selfSigned('other.example.com')];
     const url = await serve(good);
     const onDelete = { rules: rules(['DELETE']), objectSelector: { matchLabels: { guarded: 'true' } } };
-    await sandbox.apply(namespace('guarded', { labels: { guarded: 'true', gate: 'stale' } }));
+    const [owner] = await sandbox.apply(tenant('guards'));
+    await sandbox.apply(namespace('guarded', { tenant: owner, labels: { guarded: 'true', gate: 'stale' } }));
     const stale = { url, caBundle: bundle(selfSigned(LOOPBACK)) };
     const selective = {
       objectSelector: {},
@@ -196,9 +197,12 @@ describe('a webhook or policy on namespaces', () => {
       expired: 'has an expired certificate',
     });
     await runAll([found.stale, found['no-endpoints']].flatMap((each) => commandsOf(each, 'reads')));
-    expect(having(await report(sandbox, ['explain', 'guarded']), 'AdmissionBlocking').map(label)).toEqual(
-      ['old-bundle', 'same-server', 'stale'].map((name) => `AdmissionBlocking ValidatingWebhookConfiguration ${name}`),
-    );
+    for (const target of ['guarded', 'tenant/guards'])
+      expect(having(await report(sandbox, ['explain', target]), 'AdmissionBlocking').map(label)).toEqual(
+        ['old-bundle', 'same-server', 'stale'].map(
+          (name) => `AdmissionBlocking ValidatingWebhookConfiguration ${name}`,
+        ),
+      );
 
     const writes = sandbox.writes().slice(before);
     expect(writes.filter(({ verb, uri }) => verb !== 'create' || !uri.includes('dryRun=All'))).toEqual([]);

@@ -35,7 +35,10 @@ async function forecast(connection: Connection, type: Resource, object: KubeObje
   const check = FORECASTS[qualifiedPlural(type)]?.(connection.config, object);
   if (!check) return undefined;
   const { findings, unchecked } = await new Inspector(connection, options, {}).look([check]);
-  return { findings: findings.filter(({ reason }) => reason === 'DeletionRisk'), unchecked };
+  return {
+    findings: findings.filter(({ reason }) => ['DeletionRisk', 'AdmissionBlocking'].includes(reason)),
+    unchecked,
+  };
 }
 
 /** `tenure explain TYPE/NAME`. */

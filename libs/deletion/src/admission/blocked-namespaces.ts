@@ -99,17 +99,18 @@ function blocking(all: Broken[], namespaces: KubeObject[], focus: string | undef
     own.slice(0, 1).map(({ gate, state }) => {
       const gates = own.map((each) => each.gate);
       const noun = gate.stage === 'policy' ? 'policy' : 'webhook';
+      const subject = `${noun === 'policy' ? 'Admission policy' : 'Webhook'} ${gate.name}`;
       const writes = inWords([...new Set(gates.flatMap((each) => each.writes))]);
       const hit = namespaces.filter(({ metadata }) => gates.some((each) => applies(each, metadata.labels)));
       const names = hit.map(({ metadata }) => metadata.name);
       const others = [...new Set(gates.map(({ name }) => name))].slice(1);
       const doubt = gates.some(({ conditional }) => conditional) ? ', if its conditions hold' : '';
       return finding('AdmissionBlocking', gate.object, {
-        title: `${noun === 'policy' ? 'Admission policy' : 'Webhook'} ${gate.name} blocks namespaces: it ${state}`,
+        title: `${subject} blocks namespaces: it ${state}`,
         state,
         namespaces: focus === undefined ? undefined : [focus],
         evidence: [
-          fact('effect', `The ${noun} fails closed, so no namespace that it matches can be ${writes}${doubt}.`),
+          fact('effect', `${subject} fails closed, so no namespace that it matches can be ${writes}${doubt}.`),
           ...uniqueBy(
             own.flatMap(({ evidence }) => evidence),
             ({ label, text }) => (label === 'why' ? label : text),
@@ -141,10 +142,11 @@ async function namespacesInView(evidence: Evidence): Promise<KubeObject[]> {
 /**
  * Finds the webhooks and policies that fail closed on namespaces, and are broken. One that only refuses is working. It
  * makes dry runs, so only a command runs it, and never for a gate whose finding is silenced. The report already says
- * that the webhooks in `doubted` may be down, so those are not listed as unchecked too.
+ * that the webhooks in `doubted` may be down, so those are not listed as unchecked too. `only` narrows it to
+ * the gates of some namespaces.
  */
 export const blockedNamespaces =
-  ({ silence }: DeletionConfig, doubted: ObjectRef[] = []): Check =>
+  ({ silence }: DeletionConfig, doubted: ObjectRef[] = [], only?: string[]): Check =>
   async (context) => {
     // The survey has said so if the webhooks cannot be listed, and whoever may not list those may not list policies.
     if (WEBHOOK_KINDS.every((kind) => context.gap(kind))) return {};
@@ -154,10 +156,12 @@ export const blockedNamespaces =
     const all = [...webhookGates(context), ...policies];
     if (all.length === 0) return { unchecked: evidence.unchecked };
 
-    const namespaces = await namespacesInView(evidence);
+    const namespaces = (await namespacesInView(evidence)).filter(
+      ({ metadata }) => only?.includes(metadata.name) ?? true,
+    );
     const matched = (gate: Gate): KubeObject[] => namespaces.filter(({ metadata }) => applies(gate, metadata.labels));
     const coversNewOnes = (gate: Gate): boolean =>
-      focus === undefined && (labelsFor(gate) !== undefined || context.gap(Namespaces) !== undefined);
+      focus === undefined && !only && (labelsFor(gate) !== undefined || context.gap(Namespaces) !== undefined);
     const gates = all
       .filter(({ object }) => !isSilenced({ reason: 'AdmissionBlocking', object }, silence))
       .filter((gate) => coversNewOnes(gate) || matched(gate).length > 0);

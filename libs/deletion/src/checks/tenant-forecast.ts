@@ -3,6 +3,7 @@ import { Namespaces, Tenants, type RawTenant } from '@tenure/events';
 import { fact, kubectl, next, objectId, refTo, uniqueBy, withEvidence, type Finding } from '@tenure/findings';
 import type { KubeObject } from '@tenure/kube';
 import { command, counted, someOf } from '@tenure/text';
+import { blockedNamespaces } from '../admission/blocked-namespaces';
 import { Catalogue } from '../catalogue/catalogue';
 import { findingsOf, forecastDeletion, type ForecastOptions } from '../forecast';
 import type { RawNamespace } from '../read/contents';
@@ -85,6 +86,14 @@ export const tenantForecast =
         why: `only the first ${MOST_FORECASTS} namespaces are looked into; run "tenure explain" on each of the others`,
       });
 
+    const doubted = inside.map((each) => each.object);
+    const { findings: broken = [], unchecked: uncalled = [] } = await blockedNamespaces(
+      config,
+      doubted,
+      going,
+    )(context);
+    const isBroken = (risk: Finding): boolean => broken.some((each) => objectId(each.object) === objectId(risk.object));
+
     const finalizers = await finalizerRisks(evidence, new Catalogue(config.finalizers), [target, ...outside]);
     const isProtected = spec?.preventDeletion === true;
     const own = going.filter((name) => !strays.some((each) => each.name === name));
@@ -120,7 +129,8 @@ export const tenantForecast =
       ...(isEmpty ? [] : [summary]),
       ...strays.map(({ name }) => strayRisk(tenant, name)),
       ...(await webhookRisks(evidence, target, outside)),
-      ...inside,
+      ...broken,
+      ...inside.filter((risk) => !isBroken(risk)),
     ];
-    return { findings: joined(findings), unchecked: evidence.unchecked };
+    return { findings: joined(findings), unchecked: [...evidence.unchecked, ...uncalled] };
   };
