@@ -2,10 +2,11 @@ import type { V1ClusterRole } from '@kubernetes/client-node';
 import { unlisted, type Check } from '@tenure/controller';
 import { ClusterRoleBindings, Namespaces, RoleBindings } from '@tenure/events';
 import { fact, next, present, type Finding, type LabelledFact, type NextStep } from '@tenure/findings';
-import { isNamespaceName, pathOf, qualifiedPlural, resource, type KubeObject, type Raw } from '@tenure/kube';
+import { isNamespaceName, pathOf, qualifiedPlural, type KubeObject, type Raw, type Resource } from '@tenure/kube';
 import { command, counted, someOf } from '@tenure/text';
 import { kubectlWith } from '../causes/removals';
 import { selectorOf, selects } from '../causes/webhooks';
+import { ROLE_TYPES } from '../controllers/read-grants';
 import { Gatherer } from '../forecast/gather/gatherer';
 import { HELM_RELEASE } from '../forecast/marks';
 import { Catalogue } from '../catalogue/catalogue';
@@ -16,7 +17,6 @@ import { describeItem, isDeleting, refOf, type Item } from '../read/item';
 import { finding } from '../settings';
 import { isBinding, isRole, useOf, type RawBinding, type Rights, type Use } from './helm-uses';
 
-const CLUSTER_ROLES = resource('rbac.authorization.k8s.io/v1', 'ClusterRole', 'clusterroles', 'cluster');
 const MANAGED_BY = 'app.kubernetes.io/managed-by';
 const FLUX_HOME = 'helm.toolkit.fluxcd.io/namespace';
 const MOST = { named: 30, deleted: 6 };
@@ -33,7 +33,7 @@ const isOutside = (object: KubeObject): boolean =>
   !object.metadata.ownerReferences?.some(({ controller }) => controller);
 
 async function readRights(evidence: Evidence): Promise<Rights | undefined> {
-  const read = async <T>(type: typeof CLUSTER_ROLES, pick: (object: KubeObject) => T[]): Promise<T[] | undefined> => {
+  const read = async <T>(type: Resource, pick: (object: KubeObject) => T[]): Promise<T[] | undefined> => {
     const listed = await evidence.collect('helm', type, {}, pick);
     if ('objects' in listed) return listed.objects;
     evidence.unchecked.push(unlisted(type, undefined, listed.error));
@@ -45,7 +45,7 @@ async function readRights(evidence: Evidence): Promise<Rights | undefined> {
   const [wide, narrow, selectors] = await Promise.all([
     read(ClusterRoleBindings, binding),
     read(RoleBindings, binding),
-    read(CLUSTER_ROLES, (role) => (role as Raw<V1ClusterRole>).aggregationRule?.clusterRoleSelectors ?? []),
+    read(ROLE_TYPES.ClusterRole, (role) => (role as Raw<V1ClusterRole>).aggregationRule?.clusterRoleSelectors ?? []),
   ]);
   if (!wide || !narrow || !selectors) return undefined;
   return {

@@ -1,15 +1,14 @@
 import { unlisted } from '@tenure/controller';
 import { qualifiedPlural, type KubeObject, type ListOptions, type Resource } from '@tenure/kube';
+import { ROLE_TYPES } from '../controllers/read-grants';
 import { Evidence, type Listed } from '../read/evidence';
-
-const ROLES = ['roles.rbac.authorization.k8s.io', 'clusterroles.rbac.authorization.k8s.io'];
 
 const trimmed = ({ metadata, ...rest }: KubeObject): KubeObject[] => [
   { ...rest, metadata: { ...metadata, annotations: undefined, managedFields: undefined } },
 ];
 
 /**
- * For searches for the controllers of many kinds. Each search would list the roles for its own kind, and here they share
+ * For searches for the controllers of many kinds. Each search would list the Roles for its own kind, and here they share
  * one list. A search that cannot read something only answers Unknown, so this also records the lists that fail.
  */
 export class SearchEvidence extends Evidence {
@@ -19,9 +18,10 @@ export class SearchEvidence extends Evidence {
     options: ListOptions,
     pick: (object: KubeObject) => T[],
   ): Promise<Listed<T>> {
-    const listed = ROLES.includes(qualifiedPlural(target))
-      ? await this.pickRoles(purpose, target, options, pick)
-      : await super.collect(purpose, target, options, pick);
+    const listed =
+      target === ROLE_TYPES.Role
+        ? await this.pickRoles(purpose, target, options, pick)
+        : await super.collect(purpose, target, options, pick);
     if ('error' in listed && !listed.error.is('KindMissing')) {
       const entry = unlisted(target, options.namespace, listed.error);
       if (!this.unchecked.some(({ what }) => what === entry.what)) this.unchecked.push(entry);
