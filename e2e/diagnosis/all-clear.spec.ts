@@ -219,7 +219,7 @@ describe('a webhook or policy on namespaces', () => {
     await sandbox.apply(namespace('admitted', { labels: { gate: 'picky', team: 'a' } }));
     await stage(
       [
-        hook('behind', { url, caBundle }, both),
+        hook('behind', { url: await serve(good), caBundle }, both),
         hook('on-delete', { url: await serve(good), caBundle }, { ...both, rules: rules(['DELETE']) }),
         hook('picky', { url: `${url}/deny`, caBundle }, { kind: 'Mutating' }),
       ],
