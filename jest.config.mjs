@@ -14,7 +14,7 @@ export default {
   // These have commands of their own, which override this setting.
   testPathIgnorePatterns: [
     '/node_modules/',
-    '<rootDir>/e2e/(deploy|html|interop|ledger|operators|package|platform|pods)/',
+    '<rootDir>/e2e/(deploy|html|interop|ledger|operators|package|platform|pods|previews)/',
   ],
   testEnvironment: '<rootDir>/e2e/support/environment.mjs',
   testSequencer: '<rootDir>/e2e/support/sequencer.mjs',

@@ -6,7 +6,7 @@ import * as z from 'zod';
 import { followedPatterns } from './followed-kinds';
 
 /** The chart sets these from its own values. */
-const FILLED_IN = ['mode', 'services', 'namespace'];
+const FILLED_IN = ['mode', 'services', 'namespace', 'sweeps'];
 
 function configSchema() {
   const { properties } = z.toJSONSchema(registry.schema, {

@@ -10,6 +10,7 @@ import { tell } from '../output/conversation';
 import { show } from '../output/formats';
 import { checkFilters, headingOf, Shown } from '../output/shown';
 import { print, printJson } from '../output/terminal';
+import { dueSweeps } from '../sweep/due';
 import { checkFixOptions, fix, renderFix, type FixOptions } from './fix';
 import { exitCodeFor, Inspector, refuseMisspelling } from './inspector';
 
@@ -28,6 +29,7 @@ export async function doctor(options: DoctorOptions): Promise<void> {
     stuckObjects(inspector.connection.config),
     unreadableKinds,
     terminatingSources,
+    dueSweeps(connection),
   ];
   const [first, ledger] = await Promise.all([inspector.look(checks), glanceAtLedger(connection, options.namespace)]);
   // With --fix, --reason chooses the repairs, and the report still shows everything.

@@ -52,7 +52,7 @@ function planBlocks(plan: PlanView): string[][] {
   const order = stages.map((stage, at) => `${at + 1}. ${plain(limited(stage, ' ').join('; '))}`);
   const lists = PLAN_LISTS.flatMap(({ key, label }) => limited(plan[key], ': ').map((text) => item({ label, text })));
   return [
-    [`#### Namespace ${plain(namespace)}`],
+    [`#### ${plan.kind ?? 'Namespace'} ${plain(namespace)}`],
     result ? [`**${result.failed ? 'Failed' : 'Result'}:** ${plain(result.text)}`] : [],
     result ? [...(result.evidence ?? []).map(item), ...stepItems(result.steps)] : [],
     notChecked.map((text) => item({ label: 'not checked', text })),

@@ -37,7 +37,10 @@ export interface PlanLine {
 
 /** The teardown of one namespace. */
 export interface PlanView {
+  /** The namespace's name, or the name of what `kind` says. */
   namespace: string;
+  /** Set for a result that is not about one namespace. */
+  kind?: 'Tenant' | 'Pattern';
   /** The checks that the caller's rights did not cover, each with what is at stake. They are shown first. */
   notChecked: string[];
   /** The order of deletion. The objects of one stage go side by side. */

@@ -12,7 +12,7 @@ function planRows(plan: PlanView): string[][] {
     ...onStall.map((object) => ['if stalled', object, '']),
     ...PLAN_LISTS.flatMap(({ key, label }) => plan[key].map(({ object, text }) => [label, object, text])),
     ...(result ? [['result', '-', [result.text, ...(result.evidence ?? []).map(({ text }) => text)].join(' ')]] : []),
-  ].map((row) => [namespace, ...row]);
+  ].map((row) => [plan.kind ? `${plan.kind} ${namespace}` : namespace, ...row]);
 }
 
 /** One row for each cause. The verdict stands in for an empty table, and what was not checked follows it. */

@@ -108,7 +108,7 @@ function planLines(plan: PlanView, width: number): string[] {
     })),
   );
   return [
-    style.bold(`Plan for ${printable(plan.namespace)}`),
+    style.bold(`Plan for ${plan.kind ? `${plan.kind} ` : ''}${printable(plan.namespace)}`),
     ...labelledRows(
       plan.notChecked.map((text) => ({ label: 'not checked', text, colour: style.yellow })),
       width,

@@ -18,14 +18,19 @@ function stepLine({ item, finalizers, action }: Step): PlanLine {
   return { object: describeItem(item), text: `(${text}${action === 'orphan' ? '; what it owns stays for now' : ''})` };
 }
 
-function stagesOf({ steps, afterwards }: Forecast, name: string): PlanLine[][] {
+function stagesOf({ steps, afterwards }: Forecast, { name, after, settings }: NamespaceTeardown): PlanLine[][] {
   const ordered = groupsOf(
     steps.filter(({ optional }) => !optional),
     ({ rank }) => String(rank),
   );
+  const end = settings.keepNamespace
+    ? '(stays for its owner to delete; the rest of this plan includes what that deletion does)'
+    : `(with everything ${ordered.length > 0 ? 'else ' : ''}in it)`;
+  const earlier = after.map((each) => ({ object: `Namespace ${each}`, text: `(goes first, because it relies on ${name})` }));
   return [
+    ...(earlier.length > 0 ? [earlier] : []),
     ...ordered.map((stage) => stage.map(stepLine)),
-    [{ object: `Namespace ${name}`, text: `(with everything ${ordered.length > 0 ? 'else ' : ''}in it)` }],
+    [{ object: `Namespace ${name}`, text: end }],
     ...(afterwards.length > 0 ? [afterwards.map(stepLine)] : []),
   ];
 }
@@ -68,7 +73,7 @@ export function planViewOf(teardown: NamespaceTeardown): PlanView {
   return {
     namespace: name,
     notChecked: notChecked(teardown),
-    stages: plan ? stagesOf(plan, name) : [],
+    stages: plan ? stagesOf(plan, teardown) : [],
     onStall: plan?.steps.flatMap(({ item, optional }) => (optional ? describeItem(item) : [])) ?? [],
     destroys: lines(plan?.destroys),
     leaves: lines(plan?.leaves),

@@ -1,5 +1,5 @@
 import { describeItem, describeRisk, refOf, warningsOf, type Consequence, type Step } from '@tenure/deletion';
-import { uniqueBy } from '@tenure/findings';
+import { uniqueBy, type Unchecked } from '@tenure/findings';
 import { printable, sentences, someOf } from '@tenure/text';
 import { findingAsJson } from '../output/shown';
 import type { NamespaceTeardown } from './namespace-teardown';
@@ -10,6 +10,7 @@ const MOST_NAMED = 20;
 /** How it ended, without the reasons for a refusal. */
 export function verdictOf({ name, outcome, message, state }: NamespaceTeardown): string {
   if (outcome === 'Gone') return sentences(`Namespace ${name} is gone.`, message);
+  if (outcome === 'Cleared') return `Namespace ${name} is ready for its owner to delete.`;
   if (outcome === 'Planned') return `Namespace ${name}: ${message}`;
   const where = { Active: 'It is still live.', Terminating: 'It is Terminating.', Gone: '', Unknown: '' }[state];
   const hangs = state === 'Gone' ? 'is gone, but its clean-up hangs' : 'hangs';
@@ -34,12 +35,13 @@ export const summary = (teardown: NamespaceTeardown): string =>
 const consequenceAsJson = ({ object, message, certain }: Consequence): object => ({ object, what: message, certain });
 const stepAsJson = ({ item, finalizers, rank }: Step): object => ({ order: rank, object: refOf(item), finalizers });
 
-export function asJson(teardowns: NamespaceTeardown[]): object {
+export function asJson(teardowns: NamespaceTeardown[]): { namespaces: object[]; unchecked: Unchecked[] } {
   const namespaces = teardowns.map((each) => {
     const { steps = [], afterwards = [], destroys = [], leaves = [], breaks = [], blindSpots = [] } = each.plan ?? {};
     return {
       ...{ name: each.name, outcome: each.outcome, state: each.state, message: summary(each), remedies: each.remedies },
       notChecked: blindSpots,
+      after: each.after,
       steps: steps.filter(({ optional, action }) => !optional && action !== 'await').map(stepAsJson),
       onStall: steps.filter(({ optional }) => optional).map(({ item }) => refOf(item)),
       awaited: [...steps, ...afterwards].filter(({ action }) => action === 'await').map(({ item }) => refOf(item)),
@@ -62,7 +64,7 @@ export function asJson(teardowns: NamespaceTeardown[]): object {
   };
 }
 
-export const hasFailed = ({ outcome = 'Failed' }: NamespaceTeardown): boolean => EXIT_CODES[outcome] !== 0;
+export const hasFailed = ({ outcome = 'Failed' }: Pick<NamespaceTeardown, 'outcome'>): boolean => EXIT_CODES[outcome] !== 0;
 
 /** A workflow command of GitHub Actions. `printable` has taken out the line breaks, which would start another. */
 export const errorAnnotation = (text: string): string =>

@@ -1,13 +1,10 @@
 import { appendFileSync } from 'node:fs';
-import type { Allowances } from '@tenure/deletion';
-import { messageOf, UsageError } from '@tenure/errors';
+import { messageOf } from '@tenure/errors';
 import { next } from '@tenure/findings';
-import { isNamespaceName } from '@tenure/kube';
-import { counted, parseDuration, printable } from '@tenure/text';
+import { printable } from '@tenure/text';
 import { connect, type Connection } from '../connect';
 import { COULD_NOT_RUN } from '../exit';
 import { withInstalledSettings } from '../installation/settings';
-import type { ClusterOptions, FormatOptions, InstallationChoice } from '../options';
 import { confirm, tell } from '../output/conversation';
 import { show } from '../output/formats';
 import { renderMarkdown } from '../output/markdown';
@@ -16,45 +13,41 @@ import { sameClusterNote } from '../output/same-cluster';
 import { checkFilters, describeSettings, headingOf, Shown, type Heading } from '../output/shown';
 import { columns, print, printJson } from '../output/terminal';
 import { renderPlans } from '../output/text';
+import { SweepRun } from '../sweep/sweep-run';
+import { tearDownMatching } from './by-pattern';
 import { diagnose } from './diagnosis';
-import type { NamespaceTeardown } from './namespace-teardown';
-import { EXIT_CODES } from './outcome';
+import { exitCodeOf, type Ending } from './ending';
+import { endingAsJson, failuresOf, overallVerdict, tenantViewOf, viewsOf } from './ending-report';
 import { planViewOf } from './plan';
 import { Progress } from './progress';
-import { asJson, errorAnnotation, hasFailed, summary, verdictOf } from './report';
-import { tearDown } from './run';
+import { errorAnnotation } from './report';
+import { durationOf, requestOf, type Request, type TeardownOptions } from './request';
+import { tearDown, type RunOptions } from './run';
+import { TenantTeardown } from './tenant-teardown';
 
-export interface TeardownOptions extends ClusterOptions, InstallationChoice, FormatOptions, Allowances {
-  dryRun?: boolean;
-  yes?: boolean;
-  timeout: string;
+async function carryOut(request: Request, connection: Connection, options: RunOptions): Promise<Ending> {
+  if (request.by === 'name') return { teardowns: await tearDown(connection, request.names, options) };
+  if (request.by === 'pattern') return tearDownMatching(connection, request.selection, options);
+  if (request.by === 'sweep') return new SweepRun(connection, request.name, options).run();
+  const tenant = await TenantTeardown.open(request.name, connection, options);
+  const teardowns = await tearDown(connection, tenant.targets, { ...options, owner: tenant });
+  return { teardowns, tenant, spared: tenant.membership.spared };
 }
 
-function checkUsage(names: string[], options: TeardownOptions): number {
-  const bad = names.find((name) => !isNamespaceName(name));
-  if (bad !== undefined)
-    throw new UsageError(`"${bad}" is not a namespace name: use lower-case letters, digits and "-"`);
+async function run(names: string[], options: TeardownOptions, say: typeof print): Promise<[Connection, Ending]> {
+  const request = requestOf(names, options);
   checkFilters(options);
-  const timeoutMs = parseDuration(options.timeout);
-  if (!timeoutMs) throw new UsageError('--timeout must be a duration above 0 with a unit, such as 90s or 5m');
-  return timeoutMs;
-}
-
-async function run(
-  names: string[],
-  options: TeardownOptions,
-  say: typeof print,
-): Promise<[Connection, NamespaceTeardown[]]> {
-  const timeoutMs = checkUsage(names, options);
+  const timeoutMs = durationOf('--timeout', options.timeout ?? '10m', '90s or 5m');
   // With other entries in its catalogue, it would not act on the forecast that `explain` shows.
   const connection = await withInstalledSettings(connect('teardown', options), options);
   if (connection.settingsFrom) tell(printable(describeSettings(connection.settingsFrom)));
   const progress = new Progress();
-  const all = await tearDown(connection, names, {
+  const ending = await carryOut(request, connection, {
     ...{ ...options, timeoutMs, say: progress.say },
-    onPlanned: (planned) => {
+    onPlanned: (planned, tenant) => {
       progress.teardowns = planned;
-      const plans = renderPlans(planned.map(planViewOf), columns(say === print ? process.stdout : process.stderr));
+      const views = [...planned.map(planViewOf), ...(tenant ? [tenantViewOf(tenant)] : [])];
+      const plans = renderPlans(views, columns(say === print ? process.stdout : process.stderr));
       const waiting = planned
         .filter(({ state }) => state === 'Terminating')
         .map(({ name }) => `Namespace ${name} is Terminating already.`);
@@ -62,24 +55,27 @@ async function run(
     },
     ask: (question) => confirm(question, false),
   }).finally(() => progress.stop());
-  // A diagnosis lists much of the cluster, so they are made one at a time.
-  for (const each of all) await diagnose(each, connection, options);
-  return [connection, all];
+  // A diagnosis lists much of the cluster, so they are made one at a time. It needs rights that a sweep does not have.
+  if (request.by !== 'sweep') for (const each of ending.teardowns) await diagnose(each, connection, options);
+  return [connection, ending];
 }
 
-function pageOf(all: NamespaceTeardown[], heading: Heading, options: TeardownOptions): Page {
-  const shown = new Shown({ findings: all.flatMap(({ findings }) => findings), unchecked: [] }, options);
+function pageOf(ending: Ending, heading: Heading, options: TeardownOptions): Page {
+  const { teardowns } = ending;
+  const shown = new Shown({ findings: teardowns.flatMap(({ findings }) => findings), unchecked: [] }, options);
   const page = shown.asPage(heading);
-  const failed = all.filter(hasFailed).length;
-  const [first] = all;
-  const done = options.dryRun ? 'can be torn down' : 'are gone';
-  const several = `${all.length - failed} of ${counted(all.length, 'namespace')} ${done}.`;
+  const plans = viewsOf(ending);
+  const isDry = options.dryRun ?? teardowns.some(({ settings }) => settings.untried);
+  const done = isDry ? 'can be torn down' : options.keepNamespace ? 'are ready to be deleted' : 'are gone';
+  const { note, failure } = ending.pattern ?? {};
   return {
     ...page,
-    verdict: first && all.length === 1 ? verdictOf(first) : several,
-    plans: all.map(planViewOf),
+    verdict: overallVerdict(ending, done),
+    plans,
     closing: [
-      ...(all.some(({ remedies }) => remedies.length > 0) ? sameClusterNote(options) : page.closing),
+      // A terminal shows a single result in place of the verdict.
+      ...(plans.length === 1 && options.output === 'text' ? [note, failure].flatMap((text) => (text ? next.reads(text) : [])) : []),
+      ...(plans.some(({ result }) => result?.steps.length) ? sameClusterNote(options) : page.closing),
       ...(shown.filterNote ? [next.reads(shown.filterNote)] : []),
     ],
   };
@@ -104,17 +100,17 @@ export async function teardown(names: string[], options: TeardownOptions): Promi
   const annotate = (text: string): void => {
     if (process.env.GITHUB_ACTIONS === 'true') say(errorAnnotation(text));
   };
-  const [connection, all] = await run(names, options, say).catch((error: unknown) => {
+  const [connection, ending] = await run(names, options, say).catch((error: unknown) => {
     annotate(messageOf(error));
     throw error;
   });
-  process.exitCode = Math.max(...all.map(({ outcome = 'Failed' }) => EXIT_CODES[outcome]));
+  process.exitCode = exitCodeOf(ending);
   const heading = headingOf('teardown', connection.api.server.origin);
-  const page = pageOf(all, heading, options);
-  for (const each of all) each.findings = new Shown(each, options).findings;
+  const page = pageOf(ending, heading, options);
+  for (const each of ending.teardowns) each.findings = new Shown(each, options).findings;
   if (options.output === 'json')
-    printJson({ cluster: heading.cluster, generatedAt: heading.generatedAt, ...asJson(all) });
+    printJson({ cluster: heading.cluster, generatedAt: heading.generatedAt, ...endingAsJson(ending) });
   else await show(page, options);
   appendStepSummary(page);
-  for (const each of all.filter(hasFailed)) annotate(summary(each));
+  for (const each of failuresOf(ending)) annotate(each);
 }

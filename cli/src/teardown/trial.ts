@@ -19,6 +19,7 @@ export async function tryDeletions(
   { client, api }: Connection,
   namespace: RawNamespace,
   forecast: Forecast,
+  keepNamespace = false,
 ): Promise<void> {
   const trial = new Deleter(client, namespace, true);
   const review = async (item: Item): Promise<void> => {
@@ -37,7 +38,7 @@ export async function tryDeletions(
     });
   const steps = forecast.steps.filter(({ optional, action }) => !optional && action !== 'await');
   await Promise.all([
-    trial.deleteNamespace(),
+    keepNamespace ? undefined : trial.deleteNamespace(),
     ...steps.map((step) => (isInUse(step.item) ? review(step.item) : trial.deleteObject(step))),
     ...forecast.admitted.map(tryOther),
   ]);

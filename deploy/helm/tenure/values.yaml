@@ -9,8 +9,22 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: [] # Names of Secrets.
 
-# Any setting of docs/configuration.md but `mode`, `services` and `namespace`, which the chart fills in.
+# Any setting of docs/configuration.md but `mode`, `services`, `namespace` and `sweeps`, which the chart fills in.
 config: {}
+
+# CronJobs that tear down forgotten namespaces: see docs/sweeps.md. Each has its own account, which may list every kind,
+# Secrets included. They need Kubernetes 1.30.
+sweeps: []
+# - match: pr-* # It must begin with a literal prefix.
+#   olderThan: 7d
+#   schedule: '0 3 * * *'
+#   mode: observe # Only `enforce` gives notice and deletes, whatever the release's mode is.
+#   notice: 24h # The least time between the notice on a namespace and its deletion.
+#   max: 20 # If more namespaces match, the run fails and deletes nothing.
+#   selector: '' # A label selector, which can only narrow.
+#   timeout: 10m
+#   name: pr # By default the pattern without its stars.
+#   resources: {} # Laid over those of `defaults`.
 
 # Wide rights. Without one, a service does less and says which right it lacks.
 rights:

@@ -33,14 +33,14 @@ export function count(least: number, most: number) {
   );
 }
 
-export function duration(leastMs = 0) {
+export function duration(leastMs = 0, mostMs = 20 * 86_400_000) {
   const error = 'must be a duration with a unit, such as 30s or 1h30m';
   return z.preprocess(
     (value) => (typeof value === 'string' ? (parseDuration(value) ?? value) : value === 0 ? 0 : String(value)),
     z
       .number({ error })
       .min(leastMs, `must be at least ${formatDuration(leastMs)}`)
-      .max(20 * 86_400_000, 'must be at most 20d')
+      .max(mostMs, `must be at most ${formatDuration(mostMs)}`)
       .meta({ format: 'duration' }),
   );
 }

@@ -8,6 +8,7 @@ export * from './repair/guarded-write';
 export * from './repair/guards';
 export { OutcomeUnknown } from './repair/lost-reply';
 export * from './repair/pause';
+export { hasPauseAnnotation, PAUSE_ANNOTATION } from './repair/pause-switch';
 export * from './repair/repair';
 export type { Scan } from './scan';
 export * from './shared-lists';

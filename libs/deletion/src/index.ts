@@ -43,3 +43,6 @@ export { groupBy } from './read/group-by';
 export { deletingObjects } from './read/deleting';
 export { Evidence } from './read/evidence';
 export * from './read/item';
+
+export * from './selection';
+export * from './sweep';

@@ -3,6 +3,9 @@ import { duration, flag, matching, namespaceNames, section, type Config } from '
 import { findingsFor } from '@tenure/findings';
 import * as z from 'zod';
 import { catalogueEntry } from './catalogue/schema';
+import { sweepsSetting } from './sweep/settings';
+
+export { SWEEP_REASONS } from './sweep/settings';
 
 declare module '@tenure/errors' {
   interface ErrorReasons {
@@ -21,6 +24,7 @@ export const settings = {
   }),
   stuckAfter: duration().prefault('2m'),
   finalizers: z.array(catalogueEntry, { error: 'must be a list of catalogue entries' }).default([]),
+  sweeps: sweepsSetting,
 };
 
 export type DeletionConfig = Config & z.output<z.ZodObject<typeof settings>>;

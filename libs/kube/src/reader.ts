@@ -91,10 +91,11 @@ export class KubeReader {
     return this.review('SelfSubjectRulesReview', { namespace });
   }
 
-  /** The user and groups as which the API server knows this client. It needs Kubernetes 1.28. */
-  async whoAmI(): Promise<{ user: string; groups: string[] }> {
+  /** The user and groups as which the API server knows this client, and its Pod's UID. It needs Kubernetes 1.28. */
+  async whoAmI(): Promise<{ user: string; groups: string[]; pod?: string | undefined }> {
     const { userInfo } = await this.review<V1SelfSubjectReviewStatus>('SelfSubjectReview', undefined, 'authentication');
-    return { user: userInfo?.username ?? '', groups: userInfo?.groups ?? [] };
+    const [pod] = userInfo?.extra?.['authentication.kubernetes.io/pod-uid'] ?? [];
+    return { user: userInfo?.username ?? '', groups: userInfo?.groups ?? [], pod };
   }
 
   private async review<Status>(kind: string, spec: object | undefined, group = 'authorization'): Promise<Status> {

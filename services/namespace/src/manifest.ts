@@ -1,4 +1,4 @@
-import { DELETION_REASONS, settings } from '@tenure/deletion/settings';
+import { DELETION_REASONS, settings, SWEEP_REASONS } from '@tenure/deletion/settings';
 import {
   ApiServices,
   ClusterRoleBindings,
@@ -34,6 +34,7 @@ export const manifest = defineManifest({
     ApplicationRefreshBlocked: 'info',
 
     ...DELETION_REASONS,
+    ...SWEEP_REASONS,
   },
   kinds: ({ argocd }) => [
     ...[

@@ -30,7 +30,7 @@ groups:
       - alert: TenureErrorFinding
         expr: |
           (
-            reason:tenure_findings_open:sum{job="tenure", severity="error", reason!~"NamespaceStuck|ExternalResourceLeft"}
+            reason:tenure_findings_open:sum{job="tenure", severity="error", reason!~"NamespaceStuck|ExternalResourceLeft|SweepFailed"}
             or (
               reason:tenure_findings_open:sum{job="tenure", severity="error", reason="NamespaceStuck"}
               unless on (job, namespace) reason:tenure_findings_open:sum{job="tenure", reason="ApiServiceUnavailable"}
@@ -70,6 +70,18 @@ groups:
         annotations:
           summary: 'Leaks that are {{ $labels.state }}: {{ $value }} open. "tenure leaks" names each, and says why.'
           runbook_url: docs/tasks/leaks.md#what-leaked
+
+      # A sweep that cannot start has no finding while its next Job is starting, so this looks back ten minutes.
+      - alert: TenureSweepFailed
+        expr: |
+          max by (job, namespace) (
+            max_over_time(tenure_findings_open{job="tenure", reason="SweepFailed", severity!="info"}[10m])
+          ) > 0
+          unless on (job, namespace) reason:tenure_findings_blocking:sum{job="tenure", reason="SweepFailed"}
+        labels: { severity: warning }
+        annotations:
+          summary: 'Sweeps that failed: {{ $value }}. "tenure status" names each, and says why.'
+          runbook_url: docs/findings.md#sweepfailed
 
       - alert: TenureServiceDown
         expr: |

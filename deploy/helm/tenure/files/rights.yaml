@@ -6,6 +6,7 @@
 #          Without it, the whole cluster.
 # With `rights.followLeaks`, the watcher may also list and watch the kinds that match followed-kinds.json. Those rules
 # depend on the cluster, so templates/_followed.tpl works them out.
+# The rights that belong to `sweeps` are in templates/sweep-rights.yaml.
 # Whatever a service patches it may also get: after a conflict, it decides again on a live read.
 
 all:

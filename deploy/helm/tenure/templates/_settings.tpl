@@ -36,19 +36,28 @@
   {{- with $own.mode }}{{ $_ := merge $config (dict "services" (dict $name (dict "mode" .))) }}{{ end -}}
 {{- end -}}
 {{- if not .Values.externalNats.url }}{{ $_ := set $config "bus" (dict "replicas" .Values.nats.replicas) }}{{ end -}}
+{{- range include "tenure.sweeps" . | fromYamlArray -}}
+  {{- $_ := set $config "sweeps" (append ($config.sweeps | default list) (omit . "schedule" "resources")) -}}
+{{- end -}}
 {{- toYaml (mergeOverwrite $config (deepCopy .Values.config)) -}}
+{{- end -}}
+
+{{/* Takes a duration such as 1h30m. */}}
+{{- define "tenure.milliseconds" -}}
+{{- $unitMs := dict "ms" 1 "s" 1000 "m" 60000 "h" 3600000 "d" 86400000 -}}
+{{- $ms := 0.0 -}}
+{{- range regexFindAll "[0-9.]+[a-z]+" (toString .) -1 -}}
+  {{- $ms = addf $ms (mulf (regexFind "[0-9.]+" .) (get $unitMs (regexFind "[a-z]+" .))) -}}
+{{- end -}}
+{{- $ms -}}
 {{- end -}}
 
 {{/* Fails for a duration that is out of range, which a JSON schema cannot express. */}}
 {{- define "tenure.checkDurations" -}}
-{{- $unitMs := dict "ms" 1 "s" 1000 "m" 60000 "h" 3600000 "d" 86400000 -}}
 {{- range $path, $limits := .Files.Get "files/duration-limits.json" | fromJson -}}
   {{- $value := $.Values.config -}}
   {{- range splitList "." $path }}{{ $value = get ($value | default dict) . }}{{ end -}}
-  {{- $ms := 0.0 -}}
-  {{- range regexFindAll "[0-9.]+[a-z]+" (toString $value) -1 -}}
-    {{- $ms = addf $ms (mulf (regexFind "[0-9.]+" .) (get $unitMs (regexFind "[a-z]+" .))) -}}
-  {{- end -}}
+  {{- $ms := include "tenure.milliseconds" $value | float64 -}}
   {{- if and $value (or (lt $ms $limits.leastMs) (gt $ms $limits.mostMs)) -}}
     {{- fail (printf "config.%s must be %s (it is %s)" $path $limits.range $value) -}}
   {{- end -}}

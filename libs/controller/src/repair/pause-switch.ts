@@ -17,7 +17,7 @@ const RETRY_MS = { unreadable: 2000, forbidden: 15_000 };
 export type PauseState =
   { state: 'running' } | { state: 'paused' } | { state: 'unreadable' | 'forbidden'; error: TenureError };
 
-const isAnnotated = ({ metadata }: KubeObject): boolean =>
+export const hasPauseAnnotation = ({ metadata }: KubeObject): boolean =>
   metadata.annotations?.[PAUSE_ANNOTATION]?.trim().toLowerCase() === 'true';
 
 /** Follows the pause annotation of one namespace, with a watch of its own. It needs neither the watcher nor the bus. */
@@ -53,7 +53,7 @@ export class PauseSwitch {
   /** Asks the API server, and not the watch, which may have gone silent. A pause that this finds stops all repairs. */
   async isPausedNow(signal: AbortSignal): Promise<boolean> {
     for await (const { items, metadata } of this.client.pages(Namespaces, { ...this.selection, signal })) {
-      if (!items.some(isAnnotated)) continue;
+      if (!items.some(hasPauseAnnotation)) continue;
       const version = Number(metadata.resourceVersion);
       if (version > this.version) {
         [this.version, this.annotated] = [version, true];
@@ -88,7 +88,7 @@ export class PauseSwitch {
     for (const verb of ['list', 'watch']) await this.rights.require(api, verb, Namespaces, { name });
     for await (const { items, metadata } of api.pages(Namespaces, this.selection)) {
       this.version = Number(metadata.resourceVersion);
-      this.annotated = items.some(isAnnotated);
+      this.annotated = items.some(hasPauseAnnotation);
       if (this.annotated) this.read();
     }
 
@@ -128,7 +128,7 @@ export class PauseSwitch {
       if (signal.aborted || version <= this.version) return;
       this.version = version;
       if (type === 'BOOKMARK') return;
-      this.annotated = type !== 'DELETED' && isAnnotated(object);
+      this.annotated = type !== 'DELETED' && hasPauseAnnotation(object);
       this.read();
     };
     return client.watch(Namespaces, options, deliver).then(() => undefined, classify);

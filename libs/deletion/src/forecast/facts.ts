@@ -74,10 +74,26 @@ export interface BlindSpot {
 export interface Caller {
   user: string;
   groups: string[];
+  /** The UID of the Pod whose token they use. */
+  pod?: string | undefined;
+}
+
+/** What a teardown that keeps the namespace must respect. */
+export interface HookFacts {
+  /** The objects that no step may delete, each with the reason. */
+  kept: Map<Item, string>;
+  /** The objects of the release or Application that runs the hook. That is being deleted, so it puts nothing back. */
+  released: Set<Item>;
+  /** The objects of any other release or Application, each with the name of that. */
+  foreign: Map<Item, string>;
 }
 
 export interface NamespaceFacts {
   namespace: RawNamespace;
+  /** The API server's time, in epoch milliseconds. */
+  now: number;
+  /** Set by `asHook`. */
+  hook?: HookFacts;
   /** Everything that was listed in it. Items keep their annotations and specs, so one must never be printed. */
   items: Item[];
   holds: ControlledHold[];
@@ -100,7 +116,12 @@ export interface NamespaceFacts {
   /** Objects elsewhere that point into it. */
   referrers: { referrer: Referrer; object: Identity }[];
   /** Workloads in it that may be the controller of objects elsewhere, each with one of those objects. */
-  operators: { workload: ObjectRef; user: ObjectRef }[];
+  operators: {
+    workload: ObjectRef;
+    user: ObjectRef;
+    /** The namespaces of all of those objects. `undefined` stands for a cluster-scoped one. */
+    homes: (string | undefined)[];
+  }[];
   volumes: StoredVolume[];
   /** The ServiceAccounts, as `namespace/name`, whose roles let them create or attach volumes. */
   provisioners: string[];

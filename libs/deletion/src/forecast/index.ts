@@ -1,3 +1,4 @@
+import { Namespaces } from '@tenure/events';
 import type { RawNamespace } from '../read/contents';
 import type { Evidence } from '../read/evidence';
 import type { DeletionConfig } from '../settings';
@@ -6,10 +7,12 @@ import { gather } from './gather/gather';
 import type { Forecast, ForecastOptions } from './types';
 
 export { cleanUpsAfter } from './clean-ups';
+export { reach } from './decide/graph';
 export { refusalByName } from './decide/refusals';
 export { isInUse } from './decide/usages';
 export { describeRisk, findingsOf, objections, warningsOf, type Allowances } from './judgement';
 export { makerOf, slotOf } from './marks';
+export { forecastTenant, membershipOf, type Membership, type TenantForecast } from './tenant';
 export type * from './types';
 
 /** Says what deleting a live namespace would destroy, leave behind, break or hang on, and in which order to do it. */
@@ -19,5 +22,7 @@ export async function forecastDeletion(
   config: DeletionConfig,
   options: ForecastOptions,
 ): Promise<Forecast> {
-  return decide(await gather(evidence, namespace, config), config, options);
+  const facts = await gather(evidence, namespace, config);
+  const gone = options.going.filter((name) => evidence.context.get(Namespaces, { name }).state === 'absent');
+  return decide(facts, config, { ...options, gone });
 }

@@ -12,6 +12,10 @@ export const isInTenant = ({ metadata }: KubeObject): boolean =>
     ({ apiVersion, kind }) => kind === Tenants.kind && groupOf(apiVersion) === CAPSULE_GROUP,
   ) ?? false;
 
+/** The distinct namespaces, unless one of the objects is in none. */
+export const allNamespaces = (homes: (string | undefined)[]): string[] | undefined =>
+  homes.every((each) => each !== undefined) ? [...new Set(homes)] : undefined;
+
 /** How far a search goes into an object's fields. The API server accepts nesting that would overflow the stack. */
 export const DEEPEST_FIELD = 50;
 

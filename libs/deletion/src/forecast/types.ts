@@ -17,6 +17,8 @@ export interface Risk {
   /** Set if it is no fault. */
   harmless?: boolean | undefined;
   causes?: Cause[] | undefined;
+  /** For a break that ends once certain other namespaces have gone: all of those. */
+  reliers?: string[] | undefined;
 }
 
 /** Something that is destroyed or left behind. Without `certain`, the message says "may". */
@@ -92,6 +94,10 @@ export interface Forecast {
 export interface ForecastOptions {
   /** Every namespace that is deleted together with this one. */
   going: string[];
+  /** Those of `going` that are known to be gone. */
+  gone?: string[];
+  /** The namespace is left for its owner to delete. */
+  keepNamespace?: boolean | undefined;
   /** The `temporal.addresses` setting. */
   addresses: Record<string, string>;
   /** The objects that were seen to come back after a deletion, by `slotOf`. */

@@ -8,6 +8,8 @@ import type { PodNetwork } from '../servers/kubernetes-flags';
 
 /** The real id of the machine's root. It is above the ranges that `useradd` and systemd give out, so it owns no file. */
 export const FIRST_ID = 2_000_000_000;
+/** The name of a link to a node. A node has no other link, so this leads nowhere else. */
+export const NODE_LINK = /^node\d+$/;
 const IDS = 65_536;
 const SYSTEM_PATH = '/usr/sbin:/usr/bin:/sbin:/bin';
 /** With these, `nsenter` gives up the real root's ids and groups. */
@@ -49,7 +51,7 @@ async function assertIsolated(): Promise<void> {
     throw new UsageError('a node needs Linux, and root to give it a range of unprivileged ids');
   // `ip` prints an empty entry for a link that is down, such as one that another machine is just making.
   const links = JSON.parse(await ip('-json link show up')) as { ifname?: string }[];
-  const other = links.flatMap(({ ifname }) => ifname ?? []).find((name) => !/^(lo|node\d+)$/.test(name));
+  const other = links.flatMap(({ ifname }) => ifname ?? []).find((name) => name !== 'lo' && !NODE_LINK.test(name));
   if (other)
     throw new UsageError(
       `a node starts only in a network namespace that leads nowhere else, and this one has the interface ${other}; use npm run test:pods`,

@@ -15,6 +15,7 @@ import {
   Scratch,
   type Progress,
 } from '@tenure/programs';
+import { NODE_LINK } from '../node/machine';
 import { accessTo, application, argoCdSettings } from '../staging/argocd';
 import { clusterSecret, namespace, type Extras } from '../staging/builders';
 import { crd } from '../staging/crds';
@@ -212,12 +213,14 @@ export class ArgoCd {
 
 /**
  * Needs `git` on PATH, and a control plane with the Application CRD. The controller can serve its metrics only on every
- * interface, so this process must have none but loopback: see `runIsolated` in tools/steps.mjs.
+ * interface, so this process must have none but loopback and the links to the sandbox's own nodes: see `runIsolated` in
+ * tools/steps.mjs.
  */
 export async function startArgoCd(cluster: ControlPlane, options: ArgoCdOptions = {}): Promise<ArgoCd> {
-  if (Object.values(networkInterfaces()).some((addresses) => addresses?.some(({ internal }) => !internal)))
+  const links = Object.entries(networkInterfaces()).filter(([name]) => !NODE_LINK.test(name));
+  if (links.some(([, addresses]) => addresses?.some(({ internal }) => !internal)))
     throw new UsageError(
-      'Argo CD starts only in a network namespace with nothing but loopback: use `npm run test:interop`',
+      'Argo CD starts only in a network namespace that leads nowhere else: use `npm run test:interop` or `test:pods`',
     );
   const programs = await findPrograms(['argocd', 'redis-server'], options.progress);
   return retryIfPortTaken(async () =>

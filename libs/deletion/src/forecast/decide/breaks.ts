@@ -1,6 +1,6 @@
 // What a namespace's deletion would break or delete for others.
 import { ClusterSecrets, Namespaces } from '@tenure/events';
-import { describeRef, kubectl, next, refTo, type ObjectRef } from '@tenure/findings';
+import { describeRef, homeOf, kubectl, next, refTo, type ObjectRef } from '@tenure/findings';
 import { groupOf, keyOf } from '@tenure/kube';
 import { command, sentences, someOf } from '@tenure/text';
 import { willBePruned } from '../../argocd/pruning';
@@ -9,18 +9,19 @@ import { removeOwners } from '../../causes/removals';
 import { waysOut } from '../../causes/ways-out';
 import { describeItem, isOneOf, refOf } from '../../read/item';
 import type { Deployer, NamespaceFacts } from '../facts';
-import { isContainer } from '../marks';
+import { allNamespaces, isContainer } from '../marks';
 import type { ForecastOptions, Risk } from '../types';
 import { referrerRisk } from './consequences';
 import { storageBreaks } from './storage';
 import { temporalBreaks } from './temporal';
 
-function describeReach({ deployed, otherCluster }: Deployer, name: string, isCatalogued: boolean): string | undefined {
-  if (!deployed)
+/** What it deployed outside the namespaces that are `settled`, if that is known. */
+const reachOf = ({ deployed, otherCluster }: Deployer, settled: string[]): ObjectRef[] | undefined =>
+  otherCluster ? deployed : deployed?.filter((each) => !settled.includes(homeOf(each) ?? ''));
+
+function describeReach(outside: ObjectRef[] | undefined, otherCluster: boolean, isCatalogued: boolean): string | undefined {
+  if (!outside)
     return 'Deleting this object also deletes what it deployed. The list of those objects could not be read, so some may be outside the namespace.';
-  const isOwn = ({ kind, namespace, name: own }: ObjectRef): boolean =>
-    (kind === 'Namespace' ? own : namespace) === name;
-  const outside = otherCluster ? deployed : deployed.filter((each) => !isOwn(each));
   if (outside.length === 0) return undefined;
   const worstFirst = outside.toSorted((a, b) => Number(b.kind === 'Namespace') - Number(a.kind === 'Namespace'));
   const where = otherCluster ? 'in another cluster, or through another login' : 'outside the namespace';
@@ -31,17 +32,20 @@ function describeReach({ deployed, otherCluster }: Deployer, name: string, isCat
   );
 }
 
-function deployerBreaks({ deployers, holds, namespace }: NamespaceFacts): Risk[] {
+function deployerBreaks({ deployers, holds, namespace }: NamespaceFacts, gone: string[]): Risk[] {
   const holdOn = new Map(holds.filter(({ entry }) => entry?.deploys).map((hold) => [hold.item, hold]));
   return deployers.flatMap((deployer) => {
-    const { item, prunes } = deployer;
+    const { item, prunes, restores, otherCluster } = deployer;
+    const outside = reachOf(deployer, [namespace.metadata.name, ...gone]);
     const hold = holdOn.get(item);
-    const message = prunes && describeReach(deployer, namespace.metadata.name, hold !== undefined);
+    const message = prunes && describeReach(outside, otherCluster, hold !== undefined);
     if (!message) return [];
     const risk = {
       object: refOf(item),
       message,
       title: `Deleting ${describeItem(item)} may delete objects outside its namespace`,
+      // A deployer that restores would undo the teardown of a namespace that went before it.
+      reliers: outside && !otherCluster && !restores ? allNamespaces(outside.map(homeOf)) : undefined,
     };
     const look = next.reads('See what it deployed.', kubectl('describe', item.type, item.object.metadata));
     if (!hold?.entry)
@@ -62,6 +66,7 @@ function ownedBreaks({ owned, namespace }: NamespaceFacts): Risk[] {
     .map(({ item }) => ({
       object: refOf(item),
       message: `Namespace ${namespace.metadata.name} owns this object, so the garbage collector would delete it too, with every object ${isOneOf(item, Namespaces.plural) ? 'in it' : 'of its kind'}.`,
+      reliers: isOneOf(item, Namespaces.plural) ? [item.object.metadata.name] : undefined,
       steps: [
         next.repairs('To keep this object, remove its ownerReference.', removeOwners(item)),
         next.destroys('If it should be deleted too, delete it first.'),
@@ -70,8 +75,9 @@ function ownedBreaks({ owned, namespace }: NamespaceFacts): Risk[] {
 }
 
 function operatorBreaks({ operators, namespace }: NamespaceFacts): Risk[] {
-  return operators.map(({ workload, user }) => ({
+  return operators.map(({ workload, user, homes }) => ({
     object: workload,
+    reliers: allNamespaces(homes),
     message: `This workload is the controller, or a part of the controller, of objects in other namespaces, such as ${describeRef(user)}.`,
     steps: [
       next.reads(
@@ -115,10 +121,10 @@ export function argoRisks(
   };
 }
 
-export function breaksOf(facts: NamespaceFacts, { going, addresses }: ForecastOptions): Risk[] {
+export function breaksOf(facts: NamespaceFacts, { going, gone = [], addresses }: ForecastOptions): Risk[] {
   const { name } = facts.namespace.metadata;
   return [
-    ...deployerBreaks(facts),
+    ...deployerBreaks(facts, gone),
     ...ownedBreaks(facts),
     ...facts.referrers.flatMap(({ referrer, object }) => (referrer.served ? referrerRisk(referrer, object, name) : [])),
     ...operatorBreaks(facts),

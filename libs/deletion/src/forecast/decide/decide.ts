@@ -8,6 +8,7 @@ import { isContainer, keeperOf, slotOf } from '../marks';
 import type { Forecast, ForecastOptions, Risk, Step } from '../types';
 import { argoRisks, breaksOf } from './breaks';
 import { hangsOf } from './hangs';
+import { asHook, foreignBreaks } from './hook';
 import { Needs } from './needs';
 import { newStep, orderDeletions } from './order';
 import { consequencesOf } from './consequences';
@@ -15,6 +16,7 @@ import { refusalsOf, unverifiedOf } from './refusals';
 import { Relations } from './relations';
 import { stepsOnStall } from './stalls';
 import { whatStays, type Stay } from './staying';
+import { syncWaveRisks } from './sync-waves';
 import { isInUse } from './usages';
 
 /** The held objects that no step deletes, and the steps whose objects a GitOps tool may put back. */
@@ -30,7 +32,7 @@ function cautionsOf(relations: Relations, stays: Map<Item, Stay>, going: Set<Ite
       };
     });
   const kept = [...going].flatMap((item) => {
-    const keeper = relations.deployersOf(item).length === 0 && keeperOf(item);
+    const keeper = relations.unreadKeeperOf(item);
     return keeper
       ? { item, message: `${keeper} manages this object, and may create it again. Remove it there first.` }
       : [];
@@ -83,7 +85,7 @@ export function decide(
   config: Pick<DeletionConfig, 'bus'>,
   options: ForecastOptions,
 ): Forecast {
-  const { facts, cameBack } = withLessons(gathered, options.cameBack ?? new Set());
+  const { facts, cameBack } = withLessons(options.keepNamespace ? asHook(gathered) : gathered, options.cameBack ?? new Set());
   const relations = new Relations(facts);
   const needs = new Needs(relations);
   const stays = whatStays(relations, needs, cameBack);
@@ -93,15 +95,17 @@ export function decide(
   const needed = [...going].flatMap((item) => needs.of(item).map((need) => need.item));
   const ordered = [...going, ...needed].flatMap((item) => [item, ...relations.ancestors(item)]);
   const { blindSpots, unchecked, failures } = facts;
+  const { hangs, notes } = hangsOf(relations, needs);
   return {
     ...consequencesOf(facts, ordered),
-    ...hangsOf(relations, needs),
-    breaks: breaksOf(facts, options),
+    hangs,
+    notes: [...notes, ...syncWaveRisks(relations)],
+    breaks: [...breaksOf(facts, options), ...foreignBreaks(facts, steps)],
     refusals: refusalsOf(relations, needs, stays, steps, config),
     unverified: unverifiedOf(relations, needs),
     cautions: [...argoRisks(facts, options.going).cautions, ...cautionsOf(relations, stays, going)],
     steps: [...steps, ...stepsOnStall(steps, relations, needs, cameBack)],
-    afterwards: afterwards(relations, going).filter(({ item }) => !inSteps.has(item)),
+    afterwards: options.keepNamespace ? [] : afterwards(relations, going).filter(({ item }) => !inSteps.has(item)),
     items: facts.items,
     admitted: facts.admitted.filter((item) => !going.has(item) && !isInUse(item)),
     managed: [...going].some(keeperOf),

@@ -6,10 +6,10 @@ import { qualifiedPlural } from '@tenure/kube';
 import { command, sentences, someOf } from '@tenure/text';
 import { groupBy } from '../../read/group-by';
 import { describeItem, isOneOf, refOf, type Item } from '../../read/item';
+import { KEEP_UNTIL_ANNOTATION, keepingOf } from '../../selection/keep-until';
 import type { DeletionConfig } from '../../settings';
 import { BLIND_SPOTS } from '../blind-spots';
 import type { NamespaceFacts } from '../facts';
-import { keeperOf } from '../marks';
 import type { Risk, Step } from '../types';
 import { reach } from './graph';
 import { isVital, type Needs } from './needs';
@@ -37,7 +37,10 @@ function protectedByChoice(facts: NamespaceFacts, steps: Step[], { bus }: Pick<D
   const own = facts.items.filter(isTenure);
   const itself = itselfOf(facts);
   const message = `This is Tenure's own namespace: it holds ${someOf(own.map(describeItem), 3)}.`;
+  const keeping = keepingOf(itself.object, facts.now);
+  const askKeeper = `Wait, or ask whoever set ${KEEP_UNTIL_ANNOTATION} whether it may be removed.`;
   return [
+    ...(keeping ? [{ object: refOf(itself), message: keeping.message, steps: lookThen(itself, askKeeper) }] : []),
     ...(own.length > 0 ? [{ object: refOf(itself), message, steps: lookThen(itself, 'Uninstall Tenure first.') }] : []),
     ...[itself, ...steps.map(({ item }) => item)]
       .filter(({ object }) => hasIgnoreAnnotation(object))
@@ -191,7 +194,7 @@ function unseenMakers(relations: Relations, needs: Needs): Risk[] {
   if (!relations.facts.blindSpots.includes(BLIND_SPOTS.makers)) return [];
   return [...relations.goingFirst].flatMap((item) => {
     const family = [item, ...relations.ancestors(item)];
-    const keeper = family.flatMap((each) => (relations.deployersOf(each).length === 0 && keeperOf(each)) || [])[0];
+    const keeper = family.flatMap((each) => relations.unreadKeeperOf(each) ?? [])[0];
     if (!keeper || !dangerOfStaying(item, relations, needs)) return [];
     return {
       object: refOf(item),

@@ -8,7 +8,7 @@ import { groupBy } from '../../read/group-by';
 import { isOneOf, refOf, type Item } from '../../read/item';
 import { workloadsOfDriver } from '../drivers';
 import type { Continuation, ControlledHold, Deployer, NamespaceFacts } from '../facts';
-import { isInTenant, refIn } from '../marks';
+import { isInTenant, keeperOf, refIn } from '../marks';
 import { reach } from './graph';
 import { usagesAmong, type Usage } from './usages';
 
@@ -120,6 +120,11 @@ export class Relations {
     (object.metadata.ownerReferences ?? []).flatMap(({ uid }) => this.byUid.get(uid) ?? []);
 
   readonly ancestors = memoized((item: Item) => reach(this.owners(item), this.owners));
+
+  /** The GitOps tool that may make this object again, going by the object's marks alone. */
+  unreadKeeperOf(item: Item): string | undefined {
+    return this.deployersOf(item).length > 0 || this.facts.hook?.released.has(item) ? undefined : keeperOf(item);
+  }
 
   deployersOf(item: Item): Deployer[] {
     return this.deployed.get(item) ?? [];

@@ -38,7 +38,7 @@ function calledPods(relations: Relations, needs: Needs): Item[] {
 export function stepsOnStall(steps: Step[], relations: Relations, needs: Needs, cameBack: ReadonlySet<string>): Step[] {
   const stepOf = new Map(steps.map((step) => [step.item, step]));
   if (steps.length === 0) return [];
-  const { items, caller } = relations.facts;
+  const { items, caller, hook } = relations.facts;
   const withTakers = (item: Item): Item[] => [item, ...relations.takers(item)];
   const workloads = items.filter((item) => podSpecOf(item) && !isDeleting(item));
   const startsPods = new Set(workloads.flatMap(withTakers));
@@ -59,6 +59,7 @@ export function stepsOnStall(steps: Step[], relations: Relations, needs: Needs, 
   const spared = new Set([
     ...takersOfRights(relations),
     ...runAsCaller.flatMap(withTakers),
+    ...(hook ? [...hook.kept.keys(), ...hook.foreign.keys()] : []),
     ...relations.releasedVolumes.flatMap(({ drivers }) => drivers).flatMap(withTakers),
     ...items.filter(({ object }) => hasIgnoreAnnotation(object)).flatMap(withTakers),
   ]);

@@ -49,6 +49,9 @@ export function whatStays(relations: Relations, needs: Needs, cameBack: Readonly
   const back = items.filter((item) => cameBack.has(slotOf(item)));
   for (const item of back) stays.set(item, remade(item, `${describeItem(item)} was made again by ${makerOf(item)}`));
 
+  for (const [item, why] of relations.facts.hook?.kept ?? [])
+    stays.set(item, { why, remedy: 'Tear the namespace down from outside it, without --keep-namespace.' });
+
   // An owner can leave the caller's rights behind, by orphaning them. A deployer cannot, and nor can a managed tree.
   const pruning = new Set(deployers.flatMap(({ item, prunes }) => (prunes ? item : [])));
   const rights = new Set(rightsOf(relations.facts.caller, relations).filter((item) => relations.goingFirst.has(item)));

@@ -7,6 +7,7 @@ import { groupBy } from '../../read/group-by';
 import { refOf } from '../../read/item';
 import { workloadsOfDriver } from '../drivers';
 import type { NamespaceFacts, StoredVolume } from '../facts';
+import { allNamespaces } from '../marks';
 import type { Risk } from '../types';
 
 export function storageBreaks(facts: NamespaceFacts): Risk[] {
@@ -17,6 +18,9 @@ export function storageBreaks(facts: NamespaceFacts): Risk[] {
       volumes.flatMap(({ volume }) => (volume.claim ? keyOf(volume.claim) : [])),
       5,
     );
+  // A retained volume outlives its namespace, and still needs its driver.
+  const reliersOf = (volumes: StoredVolume[]): string[] | undefined =>
+    allNamespaces(volumes.map((each) => (each.awaitsProvisioner ? each.volume.claim?.namespace : undefined)));
   const steps = [
     next.reads(
       `Keep namespace ${name} while those volumes are needed. See the volumes.`,
@@ -28,9 +32,10 @@ export function storageBreaks(facts: NamespaceFacts): Risk[] {
       object: refOf(item),
       message: `This workload may run storage driver ${driver}, whose volumes other namespaces use: claim ${claims(volumes)}. Those could no longer be mounted or deleted.`,
       steps,
+      reliers: reliersOf(volumes),
     })),
   );
   const relying = ofOthers.filter(({ reliesOn }) => reliesOn.includes(name));
   const message = `Volumes of other namespaces need a Secret or a server in this namespace: claim ${claims(relying)}.`;
-  return [...drivers, ...(relying.length > 0 ? [{ object: refTo(Namespaces, { name }), message, steps }] : [])];
+  return [...drivers, ...(relying.length > 0 ? [{ object: refTo(Namespaces, { name }), message, steps, reliers: reliersOf(relying) }] : [])];
 }

@@ -19,6 +19,7 @@ import {
   type Addresses,
 } from '../../temporal/same-data';
 import type { NamespaceFacts } from '../facts';
+import { allNamespaces } from '../marks';
 import type { Risk } from '../types';
 
 /** Temporal objects that other namespaces use, and data that objects in other namespaces stand for too. */
@@ -46,6 +47,7 @@ export function temporalBreaks({ temporal, items, namespace }: NamespaceFacts, a
       return {
         object: refOf(item),
         message: `Other namespaces use it: ${kind.kind} ${someOf(users.map(keyOf))}. The operator could no longer manage them.`,
+        reliers: allNamespaces(users.map((each) => each.namespace)),
         steps: [
           next.reads(
             `Keep namespace ${name} while those objects are needed. Deleting one of them can destroy its data on the Temporal server. List them.`,

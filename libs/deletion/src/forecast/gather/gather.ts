@@ -82,6 +82,7 @@ export async function gather(
   return {
     ...{ namespace, items, holds, deployers, remadeBy, ...continuations, referrers, operators, owned, ...volumes },
     ...{ sharedSettings, helmObjects, argoLists, temporal, tenancy, faults, suspects, admitted },
+    now: context.now(),
     caller: caller?.state === 'found' ? caller.value : undefined,
     unlisted: inventory.failures.map((each) => ({
       ...each,

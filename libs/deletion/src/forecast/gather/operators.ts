@@ -1,11 +1,12 @@
 import { lookUp } from '@tenure/errors';
 import { ClusterRoleBindings, RoleBindings } from '@tenure/events';
-import { describeRef, uniqueBy } from '@tenure/findings';
+import { describeRef } from '@tenure/findings';
 import { qualifiedPlural, type KubeObject, type Served } from '@tenure/kube';
 import { textsAt } from '../../catalogue/fields';
 import { isGrantedTo } from '../../controllers/grants';
 import { findController } from '../../controllers/search';
 import { listEveryKind } from '../../read/every-kind';
+import { groupBy } from '../../read/group-by';
 import { refOf, type Item } from '../../read/item';
 import type { Hold, NamespaceFacts } from '../facts';
 import { isCustom } from '../marks';
@@ -45,9 +46,12 @@ async function listUsers(gatherer: Gatherer): Promise<Hold[]> {
   return items.flatMap((item) => usesOf(gatherer, item));
 }
 
-/** The workloads here that may be this object's controller or a shard of it, whatever their state. */
-async function serversOf(gatherer: Gatherer, use: Hold): Promise<NamespaceFacts['operators']> {
+/** The workloads here that may be these objects' controller or a shard of it, whatever their state. */
+async function serversOf(gatherer: Gatherer, alike: Hold[]): Promise<NamespaceFacts['operators']> {
   const { evidence, name } = gatherer;
+  const [use] = alike;
+  if (!use) return [];
+  const homes = [...new Set(alike.map(({ item }) => item.object.metadata.namespace))];
   const rights = await lookUp(rightsOn(evidence, use));
   if (rights.state !== 'found') {
     const error = rights.state === 'unknown' ? rights.error : undefined;
@@ -63,7 +67,7 @@ async function serversOf(gatherer: Gatherer, use: Hold): Promise<NamespaceFacts[
   const writeStatus = isCustom(use.item.type) ? grants.filter(({ reach }) => reach === 'status') : [];
   return [...candidates, ...workloads.filter((each) => writeStatus.some((grant) => isGrantedTo(grant, each)))]
     .filter(({ namespace }) => namespace === name)
-    .map(({ kind, namespace, name }) => ({ workload: { kind, namespace, name }, user: refOf(use.item) }));
+    .map(({ kind, namespace, name }) => ({ workload: { kind, namespace, name }, user: refOf(use.item), homes }));
 }
 
 export async function gatherOperators(gatherer: Gatherer, items: Item[]): Promise<NamespaceFacts['operators']> {
@@ -83,14 +87,14 @@ export async function gatherOperators(gatherer: Gatherer, items: Item[]): Promis
   const bound = new Set(bindings.map(({ namespace }) => namespace));
   const uses = (await listUsers(gatherer)).filter(({ item }) => item.object.metadata.namespace !== name);
   // Objects that are alike have one controller, except in a namespace that gives rights of its own to this one.
-  const samples = uniqueBy(uses, ({ item: { type, object }, finalizer, entry }) => {
+  const groups = groupBy(uses, ({ item: { type, object }, finalizer, entry }) => {
     const { namespace } = object.metadata;
     const variety = entry?.controller.oneFor && textsAt(object, entry.controller.oneFor);
-    return JSON.stringify([qualifiedPlural(type), finalizer, variety, bound.has(namespace) && namespace]);
+    return [JSON.stringify([qualifiedPlural(type), finalizer, variety, bound.has(namespace) && namespace])];
   });
   const ownUseOnly = new Set(workloads.filter(watchesOnlyItsNamespace).map((each) => describeRef(refOf(each))));
-  const served = (await Promise.all(samples.map((use) => serversOf(gatherer, use)))).flat();
-  return uniqueBy(served, ({ workload }) => describeRef(workload)).filter(
-    ({ workload }) => !ownUseOnly.has(describeRef(workload)),
+  const served = (await Promise.all([...groups.values()].map((alike) => serversOf(gatherer, alike)))).flat();
+  return [...groupBy(served, ({ workload }) => [describeRef(workload)])].flatMap(([workload, [first, ...rest]]) =>
+    first && !ownUseOnly.has(workload) ? { ...first, homes: [first, ...rest].flatMap(({ homes }) => homes) } : [],
   );
 }

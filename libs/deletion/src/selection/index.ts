@@ -1,0 +1,3 @@
+export * from './keep-until';
+export * from './pattern';
+export * from './select';
