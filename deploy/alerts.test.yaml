@@ -200,3 +200,19 @@ tests:
               summary: Tenure is paused, and makes no repair.
               runbook_url: docs/findings.md#repairspaused
       - { eval_time: 22m, alertname: TenurePaused, exp_alerts: [] }
+
+  - name: a sweep that fails is one alert, also if its finding closes while each Job starts
+    interval: 1m
+    input_series:
+      - series: tenure_findings_open{job="tenure", pod="a", service="namespace", reason="SweepFailed", severity="error"}
+        values: 1x8 0 1x5 0x20
+    alert_rule_test:
+      - { eval_time: 8m, alertname: TenureErrorFinding, exp_alerts: [] }
+      - eval_time: 9m
+        alertname: TenureSweepFailed
+        exp_alerts:
+          - exp_labels: { job: tenure, severity: warning }
+            exp_annotations:
+              summary: 'Sweeps that failed: 1. "tenure status" names each, and says why.'
+              runbook_url: docs/findings.md#sweepfailed
+      - { eval_time: 27m, alertname: TenureSweepFailed, exp_alerts: [] }

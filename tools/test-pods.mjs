@@ -26,7 +26,16 @@ if (!succeeds('unshare', '--user', '--map-root-user', '--net', '--mount', '--pid
   );
 
 const { NODE_PROGRAMS } = await loadInstaller();
-const others = ['kube-scheduler', 'coredns', 'busybox', 'kubectl', 'helm', 'jaeger-all-in-one'];
+const others = [
+  'kube-scheduler',
+  'coredns',
+  'busybox',
+  'kubectl',
+  'helm',
+  'jaeger-all-in-one',
+  'argocd',
+  'redis-server',
+];
 await setUp([...NODE_PROGRAMS, ...others, 'nats-server-2.10', 'nats-server-2.15']);
 
 let store;

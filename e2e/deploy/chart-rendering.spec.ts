@@ -18,6 +18,7 @@ const named = (objects, kind: string, name: string) =>
 const containerOf = (workload) => workload.spec.template.spec.containers[0];
 
 const ENTRY = { finalizers: ['example.com/hold'], controller: { name: 'ours' }, forcing: { leaves: 'unknown' } };
+const SWEEP = { match: 'pr-*', olderThan: '90d', schedule: '0 3 * * *' };
 
 describe('values', () => {
   it('passes helm lint, at the version of the package', async () => {
@@ -45,6 +46,9 @@ describe('values', () => {
     [{ rights: { followedGroups: { namespaced: [''] } } }, /followedGroups/],
     [{ rights: { followedGroups: { clusterScoped: ['*'] } } }, /followedGroups/],
     [{ prometheusRule: { alsoPageOn: ['NamespaceStuk'] } }, /alsoPageOn.0.*NamespaceStuck/s],
+    [{ sweeps: [{ ...SWEEP, match: '*' }] }, /sweeps.0.match/s],
+    [{ sweeps: [{ ...SWEEP, notice: '0' }] }, /sweeps\[0\].notice must be at least 1s/],
+    [{ sweeps: [SWEEP, SWEEP] }, /two sweeps are named "pr"/],
     [{ nats: { replicas: 2 } }, /replicas/],
     [{ image: { digest: 'latest' } }, /digest/],
     [{ externalNats: { url: 'nats://nats', secret: 'mine' } }, /externalNats.keys/],
@@ -119,6 +123,23 @@ describe('values', () => {
 
     const external = await render({ singlePod, externalNats: { url: 'nats://theirs:4222' } });
     expect(named(external, 'Deployment', 'tenure-all').spec.template.spec.containers).toHaveLength(1);
+  });
+
+  it("has no sweep by default, and lets one delete only by its own mode, whatever the release's is", async () => {
+    expect(ofKind(await render(), 'CronJob')).toEqual([]);
+    const objects = await render({
+      mode: 'enforce',
+      sweeps: [SWEEP, { ...SWEEP, match: 'ci-*-e2e', mode: 'enforce' }],
+    });
+    const deleting = ofKind(objects, 'ClusterRole').filter(({ rules }) =>
+      rules.some(({ verbs }) => verbs.includes('delete')),
+    );
+    expect(deleting.map(({ metadata }) => metadata.name)).toEqual(['tenure-system:tenure-sweep-ci-e2e']);
+    const file = scratch.write('sweeps.yaml', named(objects, 'ConfigMap', 'tenure').data['tenure.yaml']);
+    expect(registry.loadConfig({ file, env: {} }).sweeps).toMatchObject([
+      { name: 'pr', mode: 'observe' },
+      { name: 'ci-e2e' },
+    ]);
   });
 
   it('renders the same twice when the NATS password is supplied', async () => {

@@ -21,7 +21,6 @@ const WIDGETS = 'widgets.example.org/v1';
 const sandbox = useSandbox({ nats: false, crds: [...testCrds(), crd(WIDGETS, 'Widget')] });
 const { teardown, annotate, release, untilDeleting, expectLive, expectGone } = stagingOn(sandbox);
 
-const keptUntil = (name: string, value: string) => namespace(name, { annotations: { [KEEP_UNTIL]: value } });
 const usingClusterOf = (within: string, other: string) =>
   temporalNamespace(within, `${within}-flows`, { cluster: { namespace: other, name: 'own' }, finalizers: [] });
 
@@ -29,7 +28,7 @@ describe('--match', () => {
   it.concurrent('deletes what matches, spares what is kept, and goes on past a refusal', async () => {
     const labels = { preview: 'yes' };
     const staying = await sandbox.apply(
-      { ...keptUntil('a-kept', '2999-01-01'), metadata: { ...keptUntil('a-kept', '2999-01-01').metadata, labels } },
+      namespace('a-kept', { labels, annotations: { [KEEP_UNTIL]: '2999-01-01' } }),
       namespace('a-typo', { labels, annotations: { [KEEP_UNTIL]: 'next week' } }),
       namespace('a-ignored', { labels, annotations: { 'tenure.dev/ignore': 'true' } }),
       namespace('a-tenure', { labels }),
@@ -76,11 +75,10 @@ describe('--match', () => {
       if (path !== '/api/v1/namespaces/c-1') return;
       await (replaced ??= sandbox
         .remove(namespace('c-1'))
-        .then(() => sandbox.kubectl(['replace', '--raw', '/api/v1/namespaces/c-1/finalize', '-f', '-'], { stdin: JSON.stringify(namespace('c-1')) }))
         .then(() => untilGone(sandbox, 'c-1'))
         .then(() => createNamespaces(sandbox, 'c-1')));
     });
-    const result = await teardown(['--match', 'c-*', '--yes'], { KUBECONFIG: await proxy.kubeconfig() });
+    const result = await teardown(['--match', 'c-*', '--yes'], { KUBECONFIG: proxy.kubeconfig });
     expect(result).toMatchObject({ code: 1, namespaces: [{ message: expect.stringContaining('made again') }] });
     await expectLive(namespace('c-1'));
   });
@@ -140,7 +138,11 @@ describe('namespaces that rely on each other', () => {
       held('f-hangs'),
     );
     const result = await teardown(['--match', 'f-*', '--yes', '--timeout', '1s']);
-    const cycle = { outcome: 'Refused', message: expect.stringContaining('rely on each other'), breaks: [expect.anything()] };
+    const cycle = {
+      outcome: 'Refused',
+      message: expect.stringContaining('rely on each other'),
+      breaks: [expect.anything()],
+    };
     expect(result.namespaces).toMatchObject([
       { name: 'f-hangs', outcome: 'Stuck' },
       cycle,
@@ -200,15 +202,27 @@ describe('--keep-namespace', () => {
     await createNamespaces(sandbox, 'j-1');
     const account = await sandbox.serviceAccount([], { namespace: 'j-1', name: 'teardown' });
     await account.grant([{ resources: ['*'], verbs: ['get', 'list', 'delete'] }], 'j-1');
-    const pod = { serviceAccountName: 'teardown', restartPolicy: 'Never', containers: [{ name: 'main', image: 'sandbox.invalid/main' }] };
+    const pod = {
+      serviceAccountName: 'teardown',
+      restartPolicy: 'Never',
+      containers: [{ name: 'main', image: 'sandbox.invalid/main' }],
+    };
     const app = application('j-1', 'shop');
     app.metadata.finalizers = ['pre-delete-finalizer.argocd.argoproj.io', 'resources-finalizer.argocd.argoproj.io'];
-    const inside = (name: string, finalizer: string, annotations: object) => ({ namespace: 'j-1', name, finalizers: [finalizer], annotations });
+    const inside = (name: string, finalizer: string, annotations: object) => ({
+      namespace: 'j-1',
+      name,
+      finalizers: [finalizer],
+      annotations,
+    });
     const [job, login, widget, foreign] = await sandbox.apply(
       object(
         'batch/v1',
         'Job',
-        inside('teardown', 'argocd.argoproj.io/hook-finalizer', { ...tracked('teardown'), 'argocd.argoproj.io/hook': 'PreDelete' }),
+        inside('teardown', 'argocd.argoproj.io/hook-finalizer', {
+          ...tracked('teardown'),
+          'argocd.argoproj.io/hook': 'PreDelete',
+        }),
         { spec: { template: { spec: pod } } },
       ),
       object('v1', 'Secret', { namespace: 'j-1', name: 'login' }),
@@ -217,7 +231,8 @@ describe('--keep-namespace', () => {
       app,
     );
     await sandbox.remove(app);
-    const hook = () => teardown(['j-1', '--keep-namespace', '--yes', '--timeout=50s'], { KUBECONFIG: account.kubeconfig });
+    const hook = () =>
+      teardown(['j-1', '--keep-namespace', '--yes', '--timeout=50s'], { KUBECONFIG: account.kubeconfig });
 
     const refused = { outcome: 'Refused', deleted: [], breaks: [expect.stringContaining('Helm release other')] };
     expect(await hook()).toMatchObject({ code: 1, namespaces: [refused] });

@@ -12,7 +12,8 @@ export const withClockOff = (days: number) => ({
   CLOCK_SKEW_MS: String(days * 86_400_000),
 });
 
-export const outcomesOf = ({ namespaces }) => Object.fromEntries(namespaces.map(({ name, outcome }) => [name, outcome]));
+export const outcomesOf = ({ namespaces }) =>
+  Object.fromEntries(namespaces.map(({ name, outcome }) => [name, outcome]));
 export const sparedOf = ({ spared }) => Object.fromEntries(spared.map(({ name, reason }) => [name, reason]));
 
 export function stagingOn(sandbox: Sandbox) {

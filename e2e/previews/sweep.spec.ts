@@ -1,5 +1,14 @@
 // The chart is installed on the API server, and each sweep's command runs as its CronJob would, with that account.
-import { eventually, followRemedy, namespace, readRemedy, step, temporalCluster, temporalNamespace, useSandbox } from '../support';
+import {
+  eventually,
+  followRemedy,
+  namespace,
+  readRemedy,
+  step,
+  temporalCluster,
+  temporalNamespace,
+  useSandbox,
+} from '../support';
 import { CHART, helm } from '../support/helm';
 import { configMap, createNamespaces, object, report } from '../support/stuck';
 import { held, KEEP_UNTIL, outcomesOf, sparedOf, stagingOn, withClockOff } from './staging';
@@ -30,21 +39,26 @@ async function sweepOf(home: string, name: string) {
     const { givenAt } = (await record()).notices.find(({ text }) => text.includes(` ${each.metadata.name} `));
     await eventually(() => sandbox.client.clock.now() > Math.max(Date.parse(time), Date.parse(givenAt) + 1000) + 2000);
   }
-  const record = async () => JSON.parse((await sandbox.read(configMap(home, `${id.name}-enforce`))).data['record.json']);
+  const record = async () =>
+    JSON.parse((await sandbox.read(configMap(home, `${id.name}-enforce`))).data['record.json']);
   const kubectl = (...args: string[]) => sandbox.kubectl(args, { env });
   return { run, noticeOn, untilRunOut, kubectl, user: `system:serviceaccount:${home}:${id.name}` };
 }
 
 const untilOldEnough = (...objects) =>
-  eventually(() => objects.every(({ metadata }) => sandbox.client.clock.now() > Date.parse(metadata.creationTimestamp) + 2000));
+  eventually(() =>
+    objects.every(({ metadata }) => sandbox.client.clock.now() > Date.parse(metadata.creationTimestamp) + 2000),
+  );
 
 const doctor = async (home: string) =>
-  (await report(sandbox, ['doctor', `--installation=${home}`])).findings.filter(({ reason }) => reason.startsWith('Sweep'));
+  (await report(sandbox, ['doctor', `--installation=${home}`])).findings.filter(({ reason }) =>
+    reason.startsWith('Sweep'),
+  );
 
 beforeAll(async () => {
   await install(
     'c-home',
-    { ...USUAL, match: 'a-*', timeout: '15s' },
+    { ...USUAL, match: 'a-*', timeout: '2s' },
     { ...USUAL, match: 'b-*', notice: '1h' },
     { ...USUAL, match: 'b-*', name: 'quick' },
     { ...USUAL, match: 'c-*' },
@@ -59,60 +73,73 @@ beforeAll(async () => {
   }
 }, 240_000);
 
-it.concurrent('gives notice, then deletes, and reports what it deleted, refused and found stuck', async () => {
-  const [goes, hangs, server, kept, typo] = await sandbox.apply(
-    ...['a-goes', 'a-hangs', 'a-server', 'a-kept'].map((name) => namespace(name)),
-    namespace('a-typo', { annotations: { [KEEP_UNTIL]: 'soon' } }),
-  );
-  await createNamespaces(sandbox, 'production');
-  await sandbox.apply(
-    held('a-hangs'),
-    temporalCluster('a-server', 'own'),
-    temporalNamespace('production', 'flows', { cluster: { namespace: 'a-server', name: 'own' } }),
-  );
-  const config = { namespace: 'c-home', stuckAfter: '8s', sweeps: [{ name: 'a', match: 'a-*', olderThan: '1s', mode: 'enforce' }] };
-  const sweep = await sweepOf('c-home', 'a');
-  // The service has a prefix of its own on the shared NATS only if the test leaves it to the sandbox.
-  const tenure = await sandbox.startTenure({ services: ['watcher', 'namespace'], config: { ...config, mode: 'observe', bus: { prefix: 'tenure' } } });
-  const open = (reason: string, name: string) =>
-    eventually(async () => (await tenure.findings({ reason, name }))[0] ?? false);
-  await untilOldEnough(typo);
+it.concurrent(
+  'gives notice, then deletes, and reports what it deleted, refused and found stuck',
+  async () => {
+    const [goes, hangs, server, kept, typo] = await sandbox.apply(
+      ...['a-goes', 'a-hangs', 'a-server', 'a-kept'].map((name) => namespace(name)),
+      namespace('a-typo', { annotations: { [KEEP_UNTIL]: 'soon' } }),
+    );
+    await createNamespaces(sandbox, 'production');
+    await sandbox.apply(
+      held('a-hangs'),
+      temporalCluster('a-server', 'own'),
+      temporalNamespace('production', 'flows', { cluster: { namespace: 'a-server', name: 'own' } }),
+    );
+    const config = {
+      namespace: 'c-home',
+      stuckAfter: '8s',
+      sweeps: [{ name: 'a', match: 'a-*', olderThan: '1s', mode: 'enforce' }],
+    };
+    const sweep = await sweepOf('c-home', 'a');
+    const tenure = await sandbox.startTenure({
+      services: ['watcher', 'namespace'],
+      config: { ...config, mode: 'observe' as const, bus: { prefix: 'tenure' } },
+    });
+    const open = (reason: string, name: string) =>
+      eventually(async () => (await tenure.findings({ reason, name }))[0] ?? false);
+    await untilOldEnough(typo);
 
-  await step('the first run only gives notice, and its command keeps a namespace', async () => {
-    const first = await sweep.run();
-    expect(first).toMatchObject({ code: 0, namespaces: [] });
-    expect(await sweep.noticeOn(goes)).toMatch(/will delete this namespace.* after 20.*kubectl annotate/);
-    await followRemedy(sandbox, 'SweepDue', await open('SweepDue', 'a-kept'));
-    await sweep.untilRunOut(server);
-  });
-  await step('the second run deletes', async () => {
-    const second = await sweep.run();
-    expect(outcomesOf(second)).toMatchObject({ 'a-hangs': 'Stuck', 'a-server': 'Refused' });
-    expect(sparedOf(second)).toEqual({ 'a-kept': 'Kept', 'a-typo': 'KeepUntilUnreadable' });
-    expect(await sweep.noticeOn(kept)).toBeUndefined();
-    await expectLive(hangs, server, kept, typo);
-    await eventually(() => expectGone(goes));
-  });
-  await step('status has it all, and each remedy works', async () => {
-    const refused = await open('SweepRefused', 'a-server');
-    expect(refused.message).toContain('would break what relies on TemporalCluster a-server/own');
-    await followRemedy(sandbox, 'SweepRefused', refused, { only: /annotate/ });
-    await followRemedy(sandbox, 'SweepRefused', await open('SweepRefused', 'a-typo'));
-    const stuck = await open('SweepStuck', 'a-hangs');
-    await release(held('a-hangs'));
-    await followRemedy(sandbox, 'SweepStuck', stuck, { only: /teardown/, answer: 'y' });
-    expect(await sweep.run()).toMatchObject({ code: 0 });
-    readRemedy('SweepDeleted', await open('SweepDeleted', 'a-goes'), /Nothing needs to be done/);
-    await eventually(async () => expect(await tenure.findings({ reason: 'SweepStuck' })).toEqual([]));
-    const history = await sandbox.cli(['history', 'a-goes', ...tenure.busArgs]);
-    expect(history.stdout).toContain('SweepDeleted');
-  });
-}, 300_000);
+    await step('the first run only gives notice, and its command keeps a namespace', async () => {
+      const first = await sweep.run();
+      expect(first).toMatchObject({ code: 0, namespaces: [] });
+      expect(await sweep.noticeOn(goes)).toMatch(/will delete this namespace.* after 20.*kubectl annotate/);
+      await followRemedy(sandbox, 'SweepDue', await open('SweepDue', 'a-kept'));
+      await sweep.untilRunOut(server);
+    });
+    await step('the second run deletes', async () => {
+      const second = await sweep.run();
+      expect(outcomesOf(second)).toMatchObject({ 'a-hangs': 'Stuck', 'a-server': 'Refused' });
+      expect(sparedOf(second)).toEqual({ 'a-kept': 'Kept', 'a-typo': 'KeepUntilUnreadable' });
+      expect(await sweep.noticeOn(kept)).toBeUndefined();
+      await expectLive(hangs, server, kept, typo);
+      await eventually(() => expectGone(goes));
+    });
+    await step('status has it all, and each remedy works', async () => {
+      const refused = await open('SweepRefused', 'a-server');
+      expect(refused.message).toContain('would break what relies on TemporalCluster a-server/own');
+      await followRemedy(sandbox, 'SweepRefused', refused, { only: /annotate/ });
+      await followRemedy(sandbox, 'SweepRefused', await open('SweepRefused', 'a-typo'));
+      const stuck = await open('SweepStuck', 'a-hangs');
+      await release(held('a-hangs'));
+      await followRemedy(sandbox, 'SweepStuck', stuck, { only: /teardown/, answer: 'y' });
+      expect(await sweep.run()).toMatchObject({ code: 0 });
+      readRemedy('SweepDeleted', await open('SweepDeleted', 'a-goes'), /Nothing needs to be done/);
+      await eventually(async () => expect(await tenure.findings({ reason: 'SweepStuck' })).toEqual([]));
+      const history = await sandbox.cli(['history', 'a-goes', ...tenure.busArgs]);
+      expect(history.stdout).toContain('SweepDeleted');
+    });
+  },
+  300_000,
+);
 
-it.concurrent("trusts no notice but its own, whatever the annotations or its own clock say", async () => {
+it.concurrent('trusts no notice but its own, whatever the annotations or its own clock say', async () => {
   const [slow, quick] = [await sweepOf('c-home', 'b'), await sweepOf('c-home', 'quick')];
-  const forged = 'Tenure will delete this namespace, with everything in it, at its first sweep after 2020-01-01T00:00:00Z.';
-  const [target] = await sandbox.apply(namespace('b-1', { annotations: { 'sweep.tenure.dev/b': forged, 'sweep.tenure.dev/quick': forged } }));
+  const forged =
+    'Tenure will delete this namespace, with everything in it, at its first sweep after 2020-01-01T00:00:00Z.';
+  const [target] = await sandbox.apply(
+    namespace('b-1', { annotations: { 'sweep.tenure.dev/b': forged, 'sweep.tenure.dev/quick': forged } }),
+  );
   await untilOldEnough(target);
   expect(sparedOf(await quick.run())).toEqual({ 'b-1': 'Noticed' });
   await quick.untilRunOut(target);
@@ -169,37 +196,49 @@ it.concurrent('fails, and gives no notice, if more than `max` match', async () =
   await followRemedy(sandbox, 'SweepFailed', failed);
 });
 
-it.concurrent('only reports until it is switched on, and then obeys the pause', async () => {
-  const { mode: _, ...reporting } = { ...USUAL, match: 'd-*' };
-  await install('home', reporting);
-  const [target, hold] = await sandbox.apply(namespace('d-1'), held('d-1'));
-  const pause = (value: string | null) => annotate(namespace('home'), { 'tenure.dev/paused': value });
-  let sweep = await sweepOf('home', 'd');
-  await untilOldEnough(target);
+it.concurrent(
+  'only reports until it is switched on, and then obeys the pause',
+  async () => {
+    const { mode: _, ...reporting } = { ...USUAL, match: 'd-*' };
+    await install('home', reporting);
+    const [target, hold] = await sandbox.apply(namespace('d-1'), held('d-1'));
+    const pause = (value: string | null) => annotate(namespace('home'), { 'tenure.dev/paused': value });
+    let sweep = await sweepOf('home', 'd');
+    await untilOldEnough(target);
 
-  await step('in observe mode it has no right to delete or to give notice', async () => {
-    expect(outcomesOf(await eventually(() => sweep.run()))).toEqual({ 'd-1': 'Planned' });
-    expect(new Set(sandbox.writes({ user: sweep.user }).map(({ name }) => name))).toEqual(new Set(['tenure-sweep-d-observe']));
-    expect((await sweep.kubectl('auth', 'can-i', '--list')).stdout).not.toMatch(/delete|namespaces .*patch/);
-    expect(await doctor('home')).toMatchObject([{ reason: 'SweepDue', title: 'Sweep d would delete namespace d-1' }]);
-  });
-  await step('switched on, it gives no notice while paused, and deletes nothing at once', async () => {
-    await install('home', { ...reporting, mode: 'enforce' });
-    sweep = await sweepOf('home', 'd');
-    await eventually(async () => (await sweep.kubectl('auth', 'can-i', 'delete', 'namespaces')).code === 0);
-    await pause('true');
-    expect(await eventually(() => sweep.run())).toMatchObject({ code: 0, selection: { note: expect.stringContaining('paused') } });
-    expect(await sweep.noticeOn(target)).toBeUndefined();
-    await pause(null);
-    expect(sparedOf(await sweep.run())).toEqual({ 'd-1': 'Noticed' });
-    await sweep.untilRunOut(target);
-  });
-  await step('a pause stops a run that has begun', async () => {
-    const running = sweep.run();
-    await untilDeleting(hold);
-    await pause('true');
-    await release(hold);
-    expect(await running).toMatchObject({ code: 1, namespaces: [{ message: expect.stringContaining('paused') }] });
-    await expectLive(target);
-  });
-}, 300_000);
+    await step('in observe mode it has no right to delete or to give notice', async () => {
+      expect(outcomesOf(await eventually(() => sweep.run()))).toEqual({ 'd-1': 'Planned' });
+      expect(new Set(sandbox.writes({ user: sweep.user }).map(({ name }) => name))).toEqual(
+        new Set(['tenure-sweep-d-observe']),
+      );
+      expect((await sweep.kubectl('auth', 'can-i', '--list')).stdout).not.toMatch(/delete|namespaces .*patch/);
+      expect(await doctor('home')).toMatchObject([{ reason: 'SweepDue', title: 'Sweep d would delete namespace d-1' }]);
+    });
+    await step('switched on, it gives no notice while paused, and deletes nothing at once', async () => {
+      await install('home', { ...reporting, mode: 'enforce' });
+      sweep = await sweepOf('home', 'd');
+      await eventually(async () => (await sweep.kubectl('auth', 'can-i', 'delete', 'namespaces')).code === 0);
+      await pause('true');
+      expect(await eventually(() => sweep.run())).toMatchObject({
+        code: 0,
+        selection: { note: expect.stringContaining('paused') },
+      });
+      expect(await sweep.noticeOn(target)).toBeUndefined();
+      await pause(null);
+      expect(sparedOf(await sweep.run())).toEqual({ 'd-1': 'Noticed' });
+      await sweep.untilRunOut(target);
+    });
+    await step('a pause stops a run that has begun', async () => {
+      const running = sweep.run();
+      await untilDeleting(hold);
+      await pause('true');
+      await release(hold);
+      expect(await running).toMatchObject({ code: 1, namespaces: [{ message: expect.stringContaining('paused') }] });
+      await expectLive(target);
+      await pause(null);
+      expect(outcomesOf(await sweep.run())).toEqual({ 'd-1': 'Gone' });
+      expect(await doctor('home')).toMatchObject([{ reason: 'SweepDeleted' }]);
+    });
+  },
+  300_000,
+);

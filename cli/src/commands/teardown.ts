@@ -26,11 +26,22 @@ export function teardownCommand(): Command {
           "Deletes the objects that have a third party's finalizer while their controllers can still finish, and then the namespace.",
         )
         .argument('[namespace...]', 'the namespaces to delete, or one tenant/NAME')
-        .option('--match <pattern>', 'delete the namespaces with such a name; it must begin with a literal prefix', repeated)
+        .option(
+          '--match <pattern>',
+          'delete the namespaces with such a name; it must begin with a literal prefix',
+          repeated,
+        )
         .option('--older-than <duration>', 'with --match, only those that were created at least this long ago')
         .option('-l, --selector <selector>', 'with --match, only those with these labels', repeated)
-        .option('--max <count>', 'with --match, delete nothing if more than this many match (default: 20)', wholeNumber(1, 10_000))
-        .option('--keep-namespace', 'delete the objects with finalizers, and leave the namespace for its owner to delete')
+        .option(
+          '--max <count>',
+          'with --match, delete nothing if more than this many match (default: 20)',
+          wholeNumber(1, 10_000),
+        )
+        .option(
+          '--keep-namespace',
+          'delete the objects with finalizers, and leave the namespace for its owner to delete',
+        )
         .option('--sweep <name>', "run one of the settings' sweeps, as its CronJob does")
         .option('--dry-run', 'show the plan and change nothing; exits 0 unless a namespace would be refused')
         .option('-y, --yes', 'do not ask; needed when there is no terminal')

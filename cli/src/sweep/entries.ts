@@ -35,9 +35,12 @@ export function entryAfter(due: SweepEntry, teardown: Ended, wasBegun: boolean, 
     .filter(({ text }) => text.includes(': '))
     .map(({ label, text }) => `${OBJECTIONS[label] ?? 'It is refused because of'} ${ownWords(text)}`);
   const why = cut(sentences(ownWords(message), ...new Set(objections)), 0, LONGEST_WHY);
-  const hasBegun = wasBegun || outcome === 'Stuck' || deleted.length > 0 || (state !== 'Active' && outcome !== 'Refused');
+  const hasBegun =
+    wasBegun || outcome === 'Stuck' || deleted.length > 0 || (state !== 'Active' && outcome !== 'Refused');
   return { ...ended, state: hasBegun && !settings.untried ? 'Stuck' : 'Refused', why };
 }
 
 export const recentlyDeleted = (entries: SweepEntry[], now: number): SweepEntry[] =>
-  entries.filter(({ state, at }) => state === 'Deleted' && now - Date.parse(at) < DELETED_SHOWN_MS).slice(-MOST_DELETED);
+  entries
+    .filter(({ state, at }) => state === 'Deleted' && now - Date.parse(at) < DELETED_SHOWN_MS)
+    .slice(-MOST_DELETED);

@@ -8,7 +8,12 @@ import type { Connection } from '../connect';
 export const CLOCK_ERROR_MS = 1000;
 
 /** With the UID, the API server refuses the patch if another namespace has taken the name. */
-function annotate({ client }: Connection, sweep: Sweep, { metadata }: KubeObject, text: string | null): Promise<unknown> {
+function annotate(
+  { client }: Connection,
+  sweep: Sweep,
+  { metadata }: KubeObject,
+  text: string | null,
+): Promise<unknown> {
   const { name, uid } = metadata;
   return client.patch(Namespaces, { name }, { metadata: { uid, annotations: { [noticeKey(sweep)]: text } } });
 }

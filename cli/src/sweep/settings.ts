@@ -11,6 +11,7 @@ export function sweepsOf({ config, installation }: Connection): { sweeps: Sweep[
       : config;
   if (settings.sweeps.length === 0) return undefined;
   const place = sweepPlaceOf(settings);
-  if (!place) throw new UsageError('the setting "sweeps" needs the setting "namespace", where the pause and the records are');
+  if (!place)
+    throw new UsageError('the setting "sweeps" needs the setting "namespace", where the pause and the records are');
   return { sweeps: settings.sweeps, place };
 }

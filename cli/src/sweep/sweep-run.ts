@@ -57,7 +57,9 @@ export class SweepRun {
     const sweep = sweeps.find((each) => each.name === name);
     const names = sweeps.map((each) => each.name);
     if (!sweep || !place)
-      throw new UsageError(`there is no sweep "${name}"; ${place ? didYouMean(name, names) : 'the setting "sweeps" is empty'}`);
+      throw new UsageError(
+        `there is no sweep "${name}"; ${place ? didYouMean(name, names) : 'the setting "sweeps" is empty'}`,
+      );
     [this.sweep, this.place] = [sweep, place];
     this.acts = sweep.mode === 'enforce' && !options.dryRun;
   }
@@ -71,7 +73,8 @@ export class SweepRun {
     const { run: last } = this.record;
     const earlier = last && !last.endedAt ? 'An earlier run was stopped before it had finished.' : last?.failure;
     await this.store({ run: { startedAt, failure: earlier } });
-    const finish = (failure: string | undefined) => this.store({ run: { startedAt, endedAt: timeOf(api.now()), failure } });
+    const finish = (failure: string | undefined) =>
+      this.store({ run: { startedAt, endedAt: timeOf(api.now()), failure } });
     const ending = await this.sweepOnce().catch(async (thrown: unknown) => {
       await finish(describeFailure(thrown)).catch(() => undefined);
       throw thrown;
@@ -100,7 +103,10 @@ export class SweepRun {
       return notice !== undefined && now - CLOCK_ERROR_MS >= endOf(notice, sweep);
     };
     const due = sweep.mode === 'enforce' ? chosen.filter(hasRunOut) : live;
-    const waiting = await this.notify(live.filter((each) => !due.includes(each)), notices);
+    const waiting = await this.notify(
+      live.filter((each) => !due.includes(each)),
+      notices,
+    );
     // A clean-up can hang after its namespace has gone. A teardown of that name waits for it again.
     const unfinished = this.record.namespaces.filter(
       ({ name, state }) => state === 'Stuck' && !all.some(({ metadata }) => metadata.name === name),
@@ -117,7 +123,11 @@ export class SweepRun {
     this.record = { ...this.record, namespaces };
     const note = sweep.mode === 'observe' ? `Sweep ${sweep.name} only reports, until its mode is enforce.` : undefined;
     const { failure } = this;
-    return { teardowns, spared: [...waiting.map(asSpared), ...spared], pattern: { ...pattern, matched, note, failure } };
+    return {
+      teardowns,
+      spared: [...waiting.map(asSpared), ...spared],
+      pattern: { ...pattern, matched, note, failure },
+    };
   }
 
   /** Forgets the notice of each namespace that is no longer chosen, so that it gets a new one if it is chosen again. */
@@ -168,7 +178,9 @@ export class SweepRun {
   private async pause(): Promise<string | undefined> {
     const { namespace: name } = this.place;
     const home = await this.connection.api.get(Namespaces, { name }, { metadataOnly: true });
-    return hasPauseAnnotation(home) ? `Sweeps are paused, because namespace ${name} is annotated ${PAUSE_ANNOTATION}.` : undefined;
+    return hasPauseAnnotation(home)
+      ? `Sweeps are paused, because namespace ${name} is annotated ${PAUSE_ANNOTATION}.`
+      : undefined;
   }
 
   /** A namespace that cannot be annotated must not stop the others. */
@@ -199,5 +211,7 @@ function describeFailure(thrown: unknown): string {
 
 const asSpared = ({ name, uid, notBefore }: SweepEntry): Spared => ({
   ...{ name, uid, reason: 'Noticed' },
-  message: notBefore ? `It has had notice, and goes at the first run after ${notBefore}.` : 'It has not had notice yet.',
+  message: notBefore
+    ? `It has had notice, and goes at the first run after ${notBefore}.`
+    : 'It has not had notice yet.',
 });

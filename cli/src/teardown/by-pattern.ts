@@ -15,7 +15,8 @@ export function targetOf(
 ): Target {
   const hasLabels = async (): Promise<boolean> =>
     labelSelector === undefined ||
-    (await api.list(Namespaces, { labelSelector, fieldSelector: `metadata.name=${name}`, metadataOnly: true })).length > 0;
+    (await api.list(Namespaces, { labelSelector, fieldSelector: `metadata.name=${name}`, metadataOnly: true })).length >
+      0;
   return {
     name,
     uid,
@@ -23,7 +24,11 @@ export function targetOf(
   };
 }
 
-export async function tearDownMatching(connection: Connection, selection: Selection, options: RunOptions): Promise<Ending> {
+export async function tearDownMatching(
+  connection: Connection,
+  selection: Selection,
+  options: RunOptions,
+): Promise<Ending> {
   const { api, config, installation } = connection;
   const home = config.namespace ?? (installation?.state === 'found' ? installation.value.id.namespace : undefined);
   const { chosen, spared, refusal } = await selectNamespaces(api, selection, home);

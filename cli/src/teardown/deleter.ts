@@ -62,7 +62,13 @@ export class Deleter {
     const { name } = this.namespace.metadata;
     if (!type.namespaced || object.metadata.namespace !== name)
       throw new TypeError(`${type.kind} ${object.metadata.name} is not in namespace ${name}`);
-    await send(this.client, type, object, { propagationPolicy: action === 'orphan' ? 'Orphan' : 'Background' }, this.dryRun);
+    await send(
+      this.client,
+      type,
+      object,
+      { propagationPolicy: action === 'orphan' ? 'Orphan' : 'Background' },
+      this.dryRun,
+    );
   }
 
   deleteNamespace(): Promise<void> {

@@ -13,7 +13,12 @@ const NO_PLAN = { notChecked: [], stages: [], onStall: [], destroys: [], leaves:
 
 function tenantVerdict({ name, outcome, message }: TenantTeardown): string {
   if (outcome === 'Planned') return `Tenant ${name}: ${message}`;
-  const words: Partial<Record<string, string>> = { Gone: 'is gone', Declined: 'was kept', Refused: 'was not deleted', Stuck: 'hangs' };
+  const words: Partial<Record<string, string>> = {
+    Gone: 'is gone',
+    Declined: 'was kept',
+    Refused: 'was not deleted',
+    Stuck: 'hangs',
+  };
   return sentences(`Tenant ${name} ${words[outcome ?? ''] ?? 'is not known to be gone'}.`, message);
 }
 
@@ -24,7 +29,10 @@ export function tenantViewOf(tenant: TenantTeardown): PlanView {
   const { name, plan, outcome, reasons, remedies, membership } = tenant;
   const lines = (risks: Risk[] = []): PlanLine[] =>
     risks.map(({ object, message }) => ({ object: describeRef(object), text: message }));
-  const members = membership.members.map(({ metadata }) => ({ object: `Namespace ${metadata.name}`, text: '(by its own plan)' }));
+  const members = membership.members.map(({ metadata }) => ({
+    object: `Namespace ${metadata.name}`,
+    text: '(by its own plan)',
+  }));
   const itself = [{ object: `Tenant ${name}`, text: '(only once it has no namespace)' }];
   return {
     ...{ ...NO_PLAN, kind: 'Tenant', namespace: name },
@@ -32,7 +40,9 @@ export function tenantViewOf(tenant: TenantTeardown): PlanView {
     stages: plan ? [members, itself].filter((stage) => stage.length > 0) : [],
     destroys: lines(plan?.destroys),
     breaks: lines(plan?.breaks),
-    ...(outcome && { result: { failed: hasFailed(tenant), text: tenantVerdict(tenant), evidence: reasons, steps: remedies } }),
+    ...(outcome && {
+      result: { failed: hasFailed(tenant), text: tenantVerdict(tenant), evidence: reasons, steps: remedies },
+    }),
   };
 }
 
@@ -61,7 +71,11 @@ export function overallVerdict({ teardowns, spared = [], tenant, pattern }: Endi
   const [first] = teardowns;
   if (first && teardowns.length === 1 && !tenant && !pattern) return verdictOf(first);
   const count = `${teardowns.filter((each) => !hasFailed(each)).length} of ${counted(teardowns.length, 'namespace')} ${done}.`;
-  const nothing = pattern && (spared.length > 0 || pattern.note ? 'Nothing was deleted.' : `No namespace matches ${describeSelection(pattern.selection)}.`);
+  const nothing =
+    pattern &&
+    (spared.length > 0 || pattern.note
+      ? 'Nothing was deleted.'
+      : `No namespace matches ${describeSelection(pattern.selection)}.`);
   return sentences(
     first ? count : nothing,
     spared.length > 0 && `${spared.length} ${spared.length === 1 ? 'is' : 'are'} spared.`,

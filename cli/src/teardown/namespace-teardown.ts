@@ -81,7 +81,10 @@ export class NamespaceTeardown {
       const namespace = await this.watch.look();
       this.refuseIfTooLate();
       if (!namespace || this.state === 'Terminating') return;
-      [this.plan] = await Promise.all([this.planner.forecast(evidence, namespace), this.planner.reviewRights(this.name)]);
+      [this.plan] = await Promise.all([
+        this.planner.forecast(evidence, namespace),
+        this.planner.reviewRights(this.name),
+      ]);
       this.after = this.planner.reliersIn(this.plan);
       await this.check(this.plan, namespace);
     });
@@ -134,7 +137,10 @@ export class NamespaceTeardown {
   /** A hook must not wait for the end of the namespace that it runs in. */
   private refuseIfTooLate(): void {
     if (this.settings.keepNamespace && this.state === 'Terminating')
-      throw new Stop('Refused', 'It is too late to delete its objects first. To wait for it, leave out --keep-namespace.');
+      throw new Stop(
+        'Refused',
+        'It is too late to delete its objects first. To wait for it, leave out --keep-namespace.',
+      );
   }
 
   /** Runs the plan's steps, and plans again, until a plan has none. */

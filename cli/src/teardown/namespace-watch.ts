@@ -71,7 +71,11 @@ export class NamespaceWatch {
 
   /** Resolves to whether a new namespace has taken its name. */
   async untilGone({ metadata }: RawNamespace, deadline: number): Promise<boolean> {
-    const end = await waitUntilGone(() => probeNamespace(this.connection.client, metadata.name), metadata.uid, deadline);
+    const end = await waitUntilGone(
+      () => probeNamespace(this.connection.client, metadata.name),
+      metadata.uid,
+      deadline,
+    );
     if (end.state === 'unknown') {
       this.state = 'Unknown';
       throw new Stop('Unknown', `Its deletion began, but whether it has ended is unknown: ${end.error.message}`);

@@ -26,7 +26,10 @@ function stagesOf({ steps, afterwards }: Forecast, { name, after, settings }: Na
   const end = settings.keepNamespace
     ? '(stays for its owner to delete; the rest of this plan includes what that deletion does)'
     : `(with everything ${ordered.length > 0 ? 'else ' : ''}in it)`;
-  const earlier = after.map((each) => ({ object: `Namespace ${each}`, text: `(goes first, because it relies on ${name})` }));
+  const earlier = after.map((each) => ({
+    object: `Namespace ${each}`,
+    text: `(goes first, because it relies on ${name})`,
+  }));
   return [
     ...(earlier.length > 0 ? [earlier] : []),
     ...ordered.map((stage) => stage.map(stepLine)),

@@ -64,7 +64,8 @@ export class Planner {
       ['get', 'patch'].map((verb) => this.connection.api.accessReview({ verb, resource: 'namespaces', name })),
     );
     const why = 'forbidden: it needs the right to get or patch namespaces across the cluster';
-    if (!reviews.some(({ allowed }) => allowed)) this.unchecked.push({ what: `the end of the deletion of ${name}`, why });
+    if (!reviews.some(({ allowed }) => allowed))
+      this.unchecked.push({ what: `the end of the deletion of ${name}`, why });
   }
 
   objectionsTo(plan: Forecast): ReturnType<typeof objections> {

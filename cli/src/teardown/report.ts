@@ -64,7 +64,8 @@ export function asJson(teardowns: NamespaceTeardown[]): { namespaces: object[]; 
   };
 }
 
-export const hasFailed = ({ outcome = 'Failed' }: Pick<NamespaceTeardown, 'outcome'>): boolean => EXIT_CODES[outcome] !== 0;
+export const hasFailed = ({ outcome = 'Failed' }: Pick<NamespaceTeardown, 'outcome'>): boolean =>
+  EXIT_CODES[outcome] !== 0;
 
 /** A workflow command of GitHub Actions. `printable` has taken out the line breaks, which would start another. */
 export const errorAnnotation = (text: string): string =>

@@ -65,25 +65,34 @@ function selectionOf([match = '', ...more]: string[], options: TeardownOptions):
 export function requestOf(names: string[], options: TeardownOptions): Request {
   const { sweep, match } = options;
   if (names.length > 0 && (sweep !== undefined || match))
-    throw new UsageError(`give names or ${match ? '--match' : '--sweep'}, not both. Quote a pattern, so that the shell leaves it alone`);
+    throw new UsageError(
+      `give names or ${match ? '--match' : '--sweep'}, not both. Quote a pattern, so that the shell leaves it alone`,
+    );
   if (sweep !== undefined) {
     forbid(options, Object.keys(FLAGS) as Flag[], 'cannot be used with --sweep, which follows its settings alone');
     if (!options.yes && !options.dryRun) throw new UsageError('a sweep asks no question, so pass --yes or --dry-run');
     return { by: 'sweep', name: sweep };
   }
   if (match) return { by: 'pattern', selection: selectionOf(match, options) };
-  forbid(options, ['selector', 'olderThan', 'max'], "only narrows what --match chooses, so add one, such as --match 'pr-*'");
+  forbid(
+    options,
+    ['selector', 'olderThan', 'max'],
+    "only narrows what --match chooses, so add one, such as --match 'pr-*'",
+  );
   if (names.length === 0) throw new UsageError('name a namespace or tenant/NAME, or pass --match');
 
   const [tenant] = names.flatMap((each) => /^(?:tenants?|tnt)\/(.*)$/is.exec(each)?.[1] ?? []);
   if (tenant !== undefined) {
     if (names.length > 1) throw new UsageError('a Tenant must be the only name in its command');
-    if (!/^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$/.test(tenant)) throw new UsageError(`"${tenant}" is not a Tenant's name`);
+    if (!/^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$/.test(tenant))
+      throw new UsageError(`"${tenant}" is not a Tenant's name`);
     forbid(options, ['keepNamespace'], 'cannot be used with a Tenant, whose deletion deletes its namespaces');
     return { by: 'tenant', name: tenant };
   }
   const bad = names.find((name) => !isNamespaceName(name));
   if (bad === undefined) return { by: 'name', names };
-  const hint = bad.includes('*') ? `for a pattern, use ${command('--match', bad)}` : 'use lower-case letters, digits and "-"';
+  const hint = bad.includes('*')
+    ? `for a pattern, use ${command('--match', bad)}`
+    : 'use lower-case letters, digits and "-"';
   throw new UsageError(`"${bad}" is not a namespace name: ${hint}`);
 }

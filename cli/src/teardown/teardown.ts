@@ -74,7 +74,9 @@ function pageOf(ending: Ending, heading: Heading, options: TeardownOptions): Pag
     plans,
     closing: [
       // A terminal shows a single result in place of the verdict.
-      ...(plans.length === 1 && options.output === 'text' ? [note, failure].flatMap((text) => (text ? next.reads(text) : [])) : []),
+      ...(plans.length === 1 && options.output === 'text'
+        ? [note, failure].flatMap((text) => (text ? next.reads(text) : []))
+        : []),
       ...(plans.some(({ result }) => result?.steps.length) ? sameClusterNote(options) : page.closing),
       ...(shown.filterNote ? [next.reads(shown.filterNote)] : []),
     ],

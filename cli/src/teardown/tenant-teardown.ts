@@ -51,7 +51,8 @@ export class TenantTeardown {
   /** Reads the Tenant and all namespaces. Throws if it cannot. */
   static async open(name: string, connection: Connection, allowances: Allowances): Promise<TenantTeardown> {
     const { api } = connection;
-    if (!(await api.serves(Tenants))) throw new UsageError("this cluster has no Tenants: Capsule's CRD is not installed");
+    if (!(await api.serves(Tenants)))
+      throw new UsageError("this cluster has no Tenants: Capsule's CRD is not installed");
     const tenant = known(await lookUp(api.get<RawTenant>(Tenants, { name })));
     const membership = tenant
       ? membershipOf(tenant, await listNamespaces(api), api.now())
@@ -153,7 +154,10 @@ export class TenantTeardown {
   private async read(): Promise<RawTenant | undefined> {
     const live = known(await lookUp(this.connection.api.get<RawTenant>(Tenants, { name: this.name })));
     if (live && live.metadata.uid !== this.first?.metadata.uid)
-      throw new Stop('Refused', `Tenant ${this.name} was deleted and made again meanwhile. The new one was not touched.`);
+      throw new Stop(
+        'Refused',
+        `Tenant ${this.name} was deleted and made again meanwhile. The new one was not touched.`,
+      );
     return live;
   }
 

@@ -8,6 +8,10 @@ import { StuckObjects } from './stuck-objects';
 import { Sweeps } from './sweeps';
 
 @Module(
-  reconciling([ManagedNamespaces, StuckNamespaces, ApiServiceOutages, ...DANGLING_REFERENCES], [], [StuckObjects, Sweeps]),
+  reconciling(
+    [ManagedNamespaces, StuckNamespaces, ApiServiceOutages, ...DANGLING_REFERENCES],
+    [],
+    [StuckObjects, Sweeps],
+  ),
 )
 export class NamespaceModule {}

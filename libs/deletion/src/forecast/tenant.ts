@@ -24,7 +24,9 @@ export interface Membership {
 }
 
 function protections(tenant: RawTenant, now: number): Risk[] {
-  const steps = [next.reads('Ask whoever protected it. Look at the Tenant.', kubectl('describe', Tenants, tenant.metadata))];
+  const steps = [
+    next.reads('Ask whoever protected it. Look at the Tenant.', kubectl('describe', Tenants, tenant.metadata)),
+  ];
   const { preventDeletion } = (tenant.spec ?? {}) as { preventDeletion?: boolean };
   return [
     protectionOf(tenant, now)?.message,
@@ -36,7 +38,10 @@ function protections(tenant: RawTenant, now: number): Risk[] {
 /** A pure function. `namespaces` are all that the cluster has. */
 export function membershipOf(tenant: RawTenant, namespaces: KubeObject[], now: number): Membership {
   const { name: tenantName, uid: tenantUid } = tenant.metadata;
-  const listed = new Set([...(tenant.status?.namespaces ?? []), ...(tenant.status?.spaces ?? []).map(({ name }) => name)]);
+  const listed = new Set([
+    ...(tenant.status?.namespaces ?? []),
+    ...(tenant.status?.spaces ?? []).map(({ name }) => name),
+  ]);
   const result: Membership = { members: [], spared: [], refusals: protections(tenant, now) };
   for (const namespace of namespaces) {
     const { name, uid, labels, ownerReferences = [] } = namespace.metadata;
@@ -77,7 +82,9 @@ export async function forecastTenant(
   const gatherer = new Gatherer(evidence, new Catalogue(), tenant.metadata.name);
   await gatherer.cached(Namespaces);
   const [all = [], ...ofMembers] = await Promise.all([tenant, ...members].map((each) => gatherOwned(gatherer, each)));
-  const covered = new Set([...members, ...ofMembers.flat().map(({ item }) => item.object)].map((each) => each.metadata.uid));
+  const covered = new Set(
+    [...members, ...ofMembers.flat().map(({ item }) => item.object)].map((each) => each.metadata.uid),
+  );
   const owned = all.map(({ item }) => item).filter(({ object }) => !covered.has(object.metadata.uid));
   const riskOf = (item: Item): Risk => {
     const contents = isOneOf(item, Namespaces.plural) ? ', with every object in it' : ', with every object of its kind';

@@ -19,7 +19,11 @@ import { temporalBreaks } from './temporal';
 const reachOf = ({ deployed, otherCluster }: Deployer, settled: string[]): ObjectRef[] | undefined =>
   otherCluster ? deployed : deployed?.filter((each) => !settled.includes(homeOf(each) ?? ''));
 
-function describeReach(outside: ObjectRef[] | undefined, otherCluster: boolean, isCatalogued: boolean): string | undefined {
+function describeReach(
+  outside: ObjectRef[] | undefined,
+  otherCluster: boolean,
+  isCatalogued: boolean,
+): string | undefined {
   if (!outside)
     return 'Deleting this object also deletes what it deployed. The list of those objects could not be read, so some may be outside the namespace.';
   if (outside.length === 0) return undefined;

@@ -77,7 +77,7 @@ const deployer = (of, deployed, rest = {}) => ({
 });
 const login = { spec: { credentials: { secretRef: { name: 'login' } } } };
 
-function forecast(items, { controller = {}, metadata = {}, cameBack = [], ...facts } = {}) {
+function forecast(items, { controller = {}, metadata = {}, cameBack = [], options = {}, ...facts } = {}) {
   const holds = items.flatMap((each) =>
     each.object.metadata.finalizers.map((finalizer) => ({
       ...{ item: each, finalizer, entry: catalogue.entryFor(each.type, finalizer) },
@@ -98,7 +98,7 @@ function forecast(items, { controller = {}, metadata = {}, cameBack = [], ...fac
   return decide(
     all,
     { bus: { prefix: 'tenure' } },
-    { going: ['shop'], addresses: {}, cameBack: new Set(cameBack.map(slotOf)) },
+    { going: ['shop'], addresses: {}, cameBack: new Set(cameBack.map(slotOf)), ...options },
   );
 }
 const nameOf = (step) => step.item.object.metadata.name;
@@ -653,4 +653,77 @@ describe('explain and teardown', () => {
       refusal([], { unlisted: unlisted(false) }),
     ]).toEqual(['', '']);
   });
+});
+
+describe('with the namespace kept', () => {
+  const options = { keepNamespace: true };
+  const deleting = { deletionTimestamp: '2030-01-01T00:00:00Z' };
+  const job = (rest = {}) =>
+    workload('hook', { kind: 'Job', metadata: { annotations: { 'helm.sh/hook': 'pre-delete' } }, ...rest });
+  const ofRelease = (name) => ({ metadata: { annotations: { 'meta.helm.sh/release-name': name } } });
+  const record = item('Secret', 'record', {
+    metadata: { labels: { owner: 'helm', name: 'shop', status: 'uninstalling' } },
+  });
+
+  it('deletes neither the hook nor its Pod, even after a stall, and even if they have finalizers', () => {
+    const hook = job({ held: true });
+    const items = [hook, workload('pod', { kind: 'Pod', owners: [hook], held: true }), bucket(), workload('web')];
+    expect(forecast(items, { options }).steps.map(nameOf)).toEqual(['bucket', 'web']);
+    expect(forecast(items).steps.map(nameOf)).toContain('hook');
+  });
+
+  it('knows its own Pod without a mark, and keeps what owns that', () => {
+    const owner = workload('owner', { kind: 'Job' });
+    const items = [owner, workload('pod', { kind: 'Pod', owners: [owner] }), bucket()];
+    expect(forecast(items, { options, caller: { user: 'x', groups: [], pod: 'pod' } }).steps.map(nameOf)).toEqual([
+      'bucket',
+    ]);
+  });
+
+  it('does not wait for the release that is being deleted, or delete what deployed that', () => {
+    const [own, release, parent] = [
+      bucket(),
+      item('Release', 'release', { held: 'deployer', metadata: deleting }),
+      item('Release', 'parent', { held: 'deployer' }),
+    ];
+    const deployers = [deployer(release, [own]), deployer(parent, [release])];
+    expect(order([job(), own, release, parent], { options, deployers })).toEqual(['1 bucket']);
+  });
+
+  it('keeps a deployer whose deletion would delete the namespace', () => {
+    const app = item('App', 'app', { held: 'deployer' });
+    const deployers = [deployer(app, [{ kind: 'Namespace', name: 'shop' }])];
+    expect(order([app, bucket()], { options, deployers })).toEqual(['1 bucket']);
+  });
+
+  it('refuses if a live owner of the hook would make again an object that cannot stay', () => {
+    const stack = item('Stack', 'stack');
+    const items = [
+      stack,
+      job({ owners: [stack] }),
+      bucket('bucket', { owners: [stack], ...login }),
+      item('Secret', 'login'),
+    ];
+    expect(refusal(items, { options })).toContain('runs this teardown');
+  });
+
+  it("refuses to delete another release's object, and never stops its workloads", () => {
+    const items = [job(), record, bucket('ours', ofRelease('shop')), workload('theirs', ofRelease('other'))];
+    expect([refusal(items, { options }), forecast(items, { options }).steps.map(nameOf)]).toEqual(['', ['ours']]);
+    expect(refusal([...items, bucket('shared', ofRelease('other'))], { options })).toContain('Helm release other');
+  });
+});
+
+describe('a deployer that reaches another namespace', () => {
+  const app = item('App', 'app', { held: 'deployer' });
+  const breaks = (rest = {}, options = {}) =>
+    forecast([app], { options, deployers: [deployer(app, [{ kind: 'Secret', namespace: 'web', name: 'a' }], rest)] })
+      .breaks;
+
+  it('is a break until that namespace has gone', () =>
+    expect([breaks(), breaks({}, { gone: ['web'] })]).toMatchObject([[{ reliers: ['web'] }], []]));
+
+  it.each([{ restores: true }, { otherCluster: true }])('cannot wait for it with %j', (rest) =>
+    expect(breaks(rest).map(({ reliers }) => reliers)).toEqual([undefined]),
+  );
 });

@@ -85,7 +85,10 @@ export function decide(
   config: Pick<DeletionConfig, 'bus'>,
   options: ForecastOptions,
 ): Forecast {
-  const { facts, cameBack } = withLessons(options.keepNamespace ? asHook(gathered) : gathered, options.cameBack ?? new Set());
+  const { facts, cameBack } = withLessons(
+    options.keepNamespace ? asHook(gathered) : gathered,
+    options.cameBack ?? new Set(),
+  );
   const relations = new Relations(facts);
   const needs = new Needs(relations);
   const stays = whatStays(relations, needs, cameBack);

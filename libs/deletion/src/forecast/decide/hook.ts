@@ -88,7 +88,8 @@ export function asHook(facts: NamespaceFacts): NamespaceFacts {
   const ending = endingSources(items, hooks);
   const sources = new Map(items.map((item) => [item, sourceOf(item)]));
   const isEnding = (item: Item): boolean => ending.has(sources.get(item) ?? '');
-  const isOurs = (item: Item | undefined): boolean => item !== undefined && (waiting.has(item) || running.includes(item));
+  const isOurs = (item: Item | undefined): boolean =>
+    item !== undefined && (waiting.has(item) || running.includes(item));
   // The tool deletes the rest of its release next, also what lies outside the namespace.
   const uninstalled = facts.helmObjects.filter(({ release }) => ending.has(`Helm release ${release}`));
   const settled = new Set([...waiting, ...uninstalled.map(({ item }) => item)].map((item) => objectId(refOf(item))));
@@ -108,7 +109,9 @@ export function asHook(facts: NamespaceFacts): NamespaceFacts {
       kept: keptFor(relations, running, waiting),
       released: new Set(items.filter(isEnding)),
       foreign: new Map(
-        [...sources].flatMap(([item, source]) => (ending.size > 0 && source && !isEnding(item) ? [[item, source]] : [])),
+        [...sources].flatMap(([item, source]) =>
+          ending.size > 0 && source && !isEnding(item) ? [[item, source]] : [],
+        ),
       ),
     },
   };

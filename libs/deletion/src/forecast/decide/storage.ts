@@ -37,5 +37,10 @@ export function storageBreaks(facts: NamespaceFacts): Risk[] {
   );
   const relying = ofOthers.filter(({ reliesOn }) => reliesOn.includes(name));
   const message = `Volumes of other namespaces need a Secret or a server in this namespace: claim ${claims(relying)}.`;
-  return [...drivers, ...(relying.length > 0 ? [{ object: refTo(Namespaces, { name }), message, steps, reliers: reliersOf(relying) }] : [])];
+  return [
+    ...drivers,
+    ...(relying.length > 0
+      ? [{ object: refTo(Namespaces, { name }), message, steps, reliers: reliersOf(relying) }]
+      : []),
+  ];
 }

@@ -16,7 +16,9 @@ function applicationOf(object: KubeObject): string | undefined {
 
 /** Argo CD falls back on Helm's hook weight, and then on 0. */
 const waveOf = ({ metadata: { annotations = {} } }: KubeObject): number =>
-  Number([annotations[SYNC_WAVE], annotations['helm.sh/hook-weight']].find((each) => /^[+-]?\d+$/.test(each ?? '')) ?? 0);
+  Number(
+    [annotations[SYNC_WAVE], annotations['helm.sh/hook-weight']].find((each) => /^[+-]?\d+$/.test(each ?? '')) ?? 0,
+  );
 
 const isSpared = ({ metadata: { annotations = {} } }: KubeObject): boolean =>
   annotations['helm.sh/resource-policy'] === 'keep' ||
