@@ -15,6 +15,7 @@ import {
 } from '../support';
 import { accountWith, workload } from '../support/operators';
 import { CLEANUP, createNamespaces, object, report, untilGone } from '../support/stuck';
+import { onTerminal } from '../support/terminal';
 import { held, KEEP_UNTIL, outcomesOf, sparedOf, stagingOn, withClockOff } from './staging';
 
 const WIDGETS = 'widgets.example.org/v1';
@@ -23,6 +24,11 @@ const { teardown, annotate, release, untilDeleting, expectLive, expectGone } = s
 
 const usingClusterOf = (within: string, other: string) =>
   temporalNamespace(within, `${within}-flows`, { cluster: { namespace: other, name: 'own' }, finalizers: [] });
+/** The audit log does not tell a dry run from a real deletion, but the request's body does. */
+const deletedThrough = ({ requests }) =>
+  requests
+    .filter(({ method, body }) => method === 'DELETE' && !body.includes('dryRun'))
+    .map(({ path }) => path.split('/').slice(-2).join('/'));
 
 describe('--match', () => {
   it.concurrent('deletes what matches, spares what is kept, and goes on past a refusal', async () => {
@@ -113,7 +119,8 @@ describe('namespaces that rely on each other', () => {
     const without = await teardown(['e-operator', 'e-temporal', '--yes']);
     expect(outcomesOf(without)).toEqual({ 'e-operator': 'Refused', 'e-temporal': 'Refused' });
 
-    const running = teardown(['--match', 'e-*', '--yes']);
+    const proxy = await sandbox.startProxy();
+    const running = teardown(['--match', 'e-*', '--yes'], { KUBECONFIG: proxy.kubeconfig });
     await untilDeleting(widget);
     await expectLive(operator, namespace('e-operator'), namespace('e-temporal'));
     await release(widget);
@@ -122,9 +129,19 @@ describe('namespaces that rely on each other', () => {
       code: 0,
       namespaces: [[], ['e-app'], ['e-operator']].map((after) => ({ ...gone, after })),
     });
-    const deletions = sandbox.writes({ resource: 'namespaces', name: /^e-/, verb: 'delete' });
-    const real = deletions.filter(({ body }) => !body?.dryRun).map(({ name }) => name);
-    expect(real).toEqual(['e-app', 'e-operator', 'e-temporal']);
+    expect(deletedThrough(proxy)).toEqual([
+      'widgets/one',
+      ...['app', 'operator', 'temporal'].map((each) => `namespaces/e-${each}`),
+    ]);
+  });
+
+  it.concurrent('are ordered also if one begins to rely on the other while the question is open', async () => {
+    await createNamespaces(sandbox, 'l-server', 'l-user');
+    await sandbox.apply(temporalCluster('l-server', 'own'), held('l-user'));
+    const terminal = onTerminal(['teardown', '--match', 'l-*', '--timeout=1s'], { KUBECONFIG: sandbox.kubeconfig });
+    const { code, output } = await terminal.answer('y', () => sandbox.apply(usingClusterOf('l-user', 'l-server')));
+    expect([code, output.replace(/\s+/g, ' ')]).toEqual([1, expect.stringContaining('do not go: l-user')]);
+    await expectLive(namespace('l-server'));
   });
 
   it.concurrent('are refused if they form a cycle, or if the first one hangs', async () => {
@@ -231,8 +248,9 @@ describe('--keep-namespace', () => {
       app,
     );
     await sandbox.remove(app);
-    const hook = () =>
-      teardown(['j-1', '--keep-namespace', '--yes', '--timeout=50s'], { KUBECONFIG: account.kubeconfig });
+    const proxy = await sandbox.startProxy();
+    const KUBECONFIG = await proxy.kubeconfigFor({ token: account.token });
+    const hook = () => teardown(['j-1', '--keep-namespace', '--yes', '--timeout=50s'], { KUBECONFIG });
 
     const refused = { outcome: 'Refused', deleted: [], breaks: [expect.stringContaining('Helm release other')] };
     expect(await hook()).toMatchObject({ code: 1, namespaces: [refused] });
@@ -242,8 +260,7 @@ describe('--keep-namespace', () => {
     await release(widget);
     expect(await running).toMatchObject({ code: 0, namespaces: [{ outcome: 'Cleared', deleted: [{ name: 'own' }] }] });
     await expectLive(namespace('j-1'), job, login, foreign);
-    const deletions = sandbox.writes({ user: account.user }).filter(({ body }) => !body?.dryRun);
-    expect(deletions.map(({ resource, name }) => `${resource}/${name}`)).toEqual(['widgets/own']);
+    expect(deletedThrough(proxy)).toEqual(['widgets/own']);
   });
 
   it.concurrent('`explain` warns of a Namespace in the sync wave of an object with a finalizer', async () => {

@@ -103,7 +103,7 @@ it.concurrent(
     await step('the first run only gives notice, and its command keeps a namespace', async () => {
       const first = await sweep.run();
       expect(first).toMatchObject({ code: 0, namespaces: [] });
-      expect(await sweep.noticeOn(goes)).toMatch(/will delete this namespace.* after 20.*kubectl annotate/);
+      expect(await sweep.noticeOn(goes)).toMatch(/will delete this namespace.* after 20.*kubectl annotate/s);
       await followRemedy(sandbox, 'SweepDue', await open('SweepDue', 'a-kept'));
       await sweep.untilRunOut(server);
     });
@@ -126,7 +126,7 @@ it.concurrent(
       expect(await sweep.run()).toMatchObject({ code: 0 });
       readRemedy('SweepDeleted', await open('SweepDeleted', 'a-goes'), /Nothing needs to be done/);
       await eventually(async () => expect(await tenure.findings({ reason: 'SweepStuck' })).toEqual([]));
-      const history = await sandbox.cli(['history', 'a-goes', ...tenure.busArgs]);
+      const history = await sandbox.cli(['history', '-n', 'a-goes', ...tenure.busArgs]);
       expect(history.stdout).toContain('SweepDeleted');
     });
   },

@@ -66,24 +66,29 @@ export const viewsOf = (ending: Ending): PlanView[] => [
   ...(ending.tenant ? [tenantViewOf(ending.tenant)] : []),
 ];
 
-/** `done` continues "3 of 4 namespaces …". */
-export function overallVerdict({ teardowns, spared = [], tenant, pattern }: Ending, done: string): string {
+function whyNone({ spared = [], pattern }: Ending): string | undefined {
+  if (!pattern) return undefined;
+  if (pattern.refusal) return 'Too many namespaces match.';
+  return spared.length > 0 || pattern.note
+    ? 'Nothing was deleted.'
+    : `No namespace matches ${describeSelection(pattern.selection)}.`;
+}
+
+export function overallVerdict(ending: Ending, aim: 'planned' | 'cleared' | 'gone'): string {
+  const { teardowns, spared = [], tenant, pattern } = ending;
   const [first] = teardowns;
   if (first && teardowns.length === 1 && !tenant && !pattern) return verdictOf(first);
-  const count = `${teardowns.filter((each) => !hasFailed(each)).length} of ${counted(teardowns.length, 'namespace')} ${done}.`;
-  const nothing =
-    pattern &&
-    (spared.length > 0 || pattern.note
-      ? 'Nothing was deleted.'
-      : `No namespace matches ${describeSelection(pattern.selection)}.`);
+  const are = (count: number): string => (count === 1 ? 'is' : 'are');
+  const succeeded = teardowns.filter((each) => !hasFailed(each)).length;
+  const done = aim === 'cleared' ? 'ready to be deleted' : 'gone';
+  const verb = aim === 'planned' ? 'can be torn down' : `${are(teardowns.length)} ${done}`;
   return sentences(
-    first ? count : nothing,
-    spared.length > 0 && `${spared.length} ${spared.length === 1 ? 'is' : 'are'} spared.`,
-    tenant && tenant.outcome === 'Gone' && tenantVerdict(tenant),
-    tenant && hasFailed(tenant) && `Tenant ${tenant.name} is not gone.`,
+    first ? `${succeeded} of ${counted(teardowns.length, 'namespace')} ${verb}.` : whyNone(ending),
+    spared.length > 0 && `${counted(spared.length, 'namespace')} ${are(spared.length)} spared.`,
+    tenant && (hasFailed(tenant) ? `Tenant ${tenant.name} is not gone.` : tenantVerdict(tenant)),
     pattern?.note,
     pattern?.failure,
-  ).replace(/^$/, 'Nothing was changed.');
+  );
 }
 
 /** One paragraph for each failure. */

@@ -94,6 +94,7 @@ export class NamespaceTeardown {
   recheck(): Promise<void> {
     return this.attempt(async () => {
       const fresh = await this.planAgain();
+      if (fresh && !this.planner.isItsTurn) this.after = this.planner.reliersIn(fresh);
       // Steps that were shown are kept, so that an object which has replaced one of them is noticed and not deleted.
       if (!this.plan?.steps.length) this.plan = fresh ?? this.plan;
     });

@@ -66,11 +66,11 @@ function pageOf(ending: Ending, heading: Heading, options: TeardownOptions): Pag
   const page = shown.asPage(heading);
   const plans = viewsOf(ending);
   const isDry = options.dryRun ?? teardowns.some(({ settings }) => settings.untried);
-  const done = isDry ? 'can be torn down' : options.keepNamespace ? 'are ready to be deleted' : 'are gone';
+  const aim = isDry ? 'planned' : options.keepNamespace ? 'cleared' : 'gone';
   const { note, failure } = ending.pattern ?? {};
   return {
     ...page,
-    verdict: overallVerdict(ending, done),
+    verdict: overallVerdict(ending, aim),
     plans,
     closing: [
       // A terminal shows a single result in place of the verdict.

@@ -20,8 +20,9 @@ export function keepCommand(name: string, after: string): string {
   return command('kubectl', 'annotate', 'namespace', name, `${KEEP_UNTIL_ANNOTATION}=${date}`, '--overwrite');
 }
 
+/** `kubectl describe` cuts each line of an annotation at about 140 characters. */
 export const noticeText = (name: string, notBefore: string): string =>
-  `Tenure will delete this namespace, with everything in it, at its first sweep after ${notBefore}. To keep it, set a date: ${keepCommand(name, notBefore)}`;
+  `Tenure will delete this namespace, with everything in it, at its first sweep after ${notBefore}.\nTo keep it, set a date:\n${keepCommand(name, notBefore)}`;
 
 /**
  * The notice that this very namespace has had. If the annotation has been changed or removed, its owner may not have
