@@ -75,7 +75,7 @@ export class TenantTeardown {
 
   /** Judges the Tenant again, after a question that may have been open for long. */
   recheck(): Promise<void> {
-    return this.attempt(async () => void (await this.lookAgain()));
+    return this.attempt(() => this.lookAgain());
   }
 
   /** A Tenant goes whole or not at all. So if it or any of its namespaces is refused, all of them are. */
@@ -183,7 +183,7 @@ export class TenantTeardown {
     return isProtected ? `Tenant ${this.name} has been protected from deletion meanwhile.` : undefined;
   }
 
-  private async attempt(work: (tenant: RawTenant) => Promise<void>): Promise<void> {
+  private async attempt(work: (tenant: RawTenant) => Promise<unknown>): Promise<void> {
     if (this.outcome || !this.first) return;
     try {
       await work(this.first);
