@@ -18,8 +18,9 @@ import { CLEANUP, createNamespaces, object, report, untilGone } from '../support
 import { onTerminal } from '../support/terminal';
 import { held, KEEP_UNTIL, outcomesOf, sparedOf, stagingOn, withClockOff } from './staging';
 
-const WIDGETS = 'widgets.example.org/v1';
-const sandbox = useSandbox({ nats: false, crds: [...testCrds(), crd(WIDGETS, 'Widget')] });
+/** One test installs an operator for Widgets, which would serve any other test's Widgets too. */
+const [WIDGETS, BUCKETS] = ['widgets.example.org/v1', 'storage.example.net/v1'];
+const sandbox = useSandbox({ nats: false, crds: [...testCrds(), crd(WIDGETS, 'Widget'), crd(BUCKETS, 'Bucket')] });
 const { teardown, annotate, release, untilDeleting, expectLive, expectGone } = stagingOn(sandbox);
 
 const usingClusterOf = (within: string, other: string) =>
@@ -75,12 +76,14 @@ describe('--match', () => {
   });
 
   it.concurrent('leaves a namespace that was made again after it was selected', async () => {
-    await createNamespaces(sandbox, 'c-1');
+    // Only its finalizer keeps the first one, so that it can be replaced while one request waits.
+    const [first] = await sandbox.apply(namespace('c-1', { finalizers: [CLEANUP] }));
+    await sandbox.remove(first);
+    await eventually(async () => !(await sandbox.read(first)).spec.finalizers);
     let replaced;
     const proxy = await sandbox.startProxy(async ({ path }) => {
       if (path !== '/api/v1/namespaces/c-1') return;
-      await (replaced ??= sandbox
-        .remove(namespace('c-1'))
+      await (replaced ??= release(first)
         .then(() => untilGone(sandbox, 'c-1'))
         .then(() => createNamespaces(sandbox, 'c-1')));
     });
@@ -232,7 +235,7 @@ describe('--keep-namespace', () => {
       finalizers: [finalizer],
       annotations,
     });
-    const [job, login, widget, foreign] = await sandbox.apply(
+    const [job, login, bucket, foreign] = await sandbox.apply(
       object(
         'batch/v1',
         'Job',
@@ -243,30 +246,30 @@ describe('--keep-namespace', () => {
         { spec: { template: { spec: pod } } },
       ),
       object('v1', 'Secret', { namespace: 'j-1', name: 'login' }),
-      object(WIDGETS, 'Widget', inside('own', CLEANUP, tracked('own')), { spec: { secretRef: { name: 'login' } } }),
-      object(WIDGETS, 'Widget', inside('foreign', CLEANUP, { 'meta.helm.sh/release-name': 'other' })),
+      object(BUCKETS, 'Bucket', inside('own', CLEANUP, tracked('own')), { spec: { secretRef: { name: 'login' } } }),
+      object(BUCKETS, 'Bucket', inside('foreign', CLEANUP, { 'meta.helm.sh/release-name': 'other' })),
       app,
     );
     await sandbox.remove(app);
     const proxy = await sandbox.startProxy();
     const KUBECONFIG = await proxy.kubeconfigFor({ token: account.token });
-    const hook = () => teardown(['j-1', '--keep-namespace', '--yes', '--timeout=50s'], { KUBECONFIG });
+    const hook = () => teardown(['j-1', '--keep-namespace', '--yes'], { KUBECONFIG });
 
     const refused = { outcome: 'Refused', deleted: [], breaks: [expect.stringContaining('Helm release other')] };
     expect(await hook()).toMatchObject({ code: 1, namespaces: [refused] });
     await release(foreign);
     const running = hook();
-    await untilDeleting(widget);
-    await release(widget);
+    await untilDeleting(bucket);
+    await release(bucket);
     expect(await running).toMatchObject({ code: 0, namespaces: [{ outcome: 'Cleared', deleted: [{ name: 'own' }] }] });
     await expectLive(namespace('j-1'), job, login, foreign);
-    expect(deletedThrough(proxy)).toEqual(['widgets/own']);
+    expect(deletedThrough(proxy)).toEqual(['buckets/own']);
   });
 
   it.concurrent('`explain` warns of a Namespace in the sync wave of an object with a finalizer', async () => {
     const [home] = await sandbox.apply(
       namespace('k-1', { annotations: tracked('k-1') }),
-      object(WIDGETS, 'Widget', { namespace: 'k-1', name: 'one', finalizers: [CLEANUP], annotations: tracked('one') }),
+      object(BUCKETS, 'Bucket', { namespace: 'k-1', name: 'one', finalizers: [CLEANUP], annotations: tracked('one') }),
     );
     const warnings = async () =>
       (await report(sandbox, ['explain', 'k-1'])).findings.filter(({ message }) => message.includes('sync wave'));
