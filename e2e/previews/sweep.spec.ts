@@ -126,8 +126,8 @@ it.concurrent(
       expect(await sweep.run()).toMatchObject({ code: 0 });
       readRemedy('SweepDeleted', await open('SweepDeleted', 'a-goes'), /Nothing needs to be done/);
       await eventually(async () => expect(await tenure.findings({ reason: 'SweepStuck' })).toEqual([]));
-      const history = await sandbox.cli(['history', '-n', 'a-goes', ...tenure.busArgs]);
-      expect(history.stdout).toContain('SweepDeleted');
+      const history = () => sandbox.cli(['history', '-n', 'a-goes', ...tenure.busArgs]);
+      await eventually(async () => expect((await history()).stdout).toContain('SweepDeleted'));
     });
   },
   300_000,
