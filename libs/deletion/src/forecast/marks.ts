@@ -16,9 +16,6 @@ export const isInTenant = ({ metadata }: KubeObject): boolean =>
 export const allNamespaces = (homes: (string | undefined)[]): string[] | undefined =>
   homes.every((each) => each !== undefined) ? [...new Set(homes)] : undefined;
 
-/** How far a search goes into an object's fields. The API server accepts nesting that would overflow the stack. */
-export const DEEPEST_FIELD = 50;
-
 export const HELM_RELEASE = 'meta.helm.sh/release-name';
 
 export const isHelmRecord = (item: Item): boolean =>
