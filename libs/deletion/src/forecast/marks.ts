@@ -12,6 +12,10 @@ export const isInTenant = ({ metadata }: KubeObject): boolean =>
     ({ apiVersion, kind }) => kind === Tenants.kind && groupOf(apiVersion) === CAPSULE_GROUP,
   ) ?? false;
 
+/** The distinct namespaces, unless one of the objects is in none. */
+export const allNamespaces = (homes: (string | undefined)[]): string[] | undefined =>
+  homes.every((each) => each !== undefined) ? [...new Set(homes)] : undefined;
+
 export const HELM_RELEASE = 'meta.helm.sh/release-name';
 
 export const isHelmRecord = (item: Item): boolean =>
