@@ -86,7 +86,7 @@ async function follow(
   };
   say(first);
   const probe = () => probeNamespace(inspector.connection.client, name, { timeoutMs: 5000 });
-  const end = await waitUntilGone(probe, first.namespace.value.uid, deadline, lookAgain);
+  const end = await waitUntilGone(probe, first.namespace.value.uid, deadline, { meanwhile: lookAgain });
   if (end.state === 'unknown' && Date.now() < deadline) throw cannotFollow(name, end.error);
   return end.state === 'gone';
 }

@@ -5,7 +5,6 @@ import {
   describeItem,
   refusalByName,
   slotOf,
-  type Evidence,
   type Forecast,
   type Item,
   type RawNamespace,
@@ -15,7 +14,9 @@ import { classify, isBug } from '@tenure/errors';
 import type { Finding, LabelledFact, NextStep, Unchecked } from '@tenure/findings';
 import { printable, someOf } from '@tenure/text';
 import type { Connection } from '../connect';
+import type { DeletionWatch } from '../wait';
 import { Deleter } from './deleter';
+import type { Look, Looks } from './looks';
 import { NamespaceWatch, type NamespaceState, type Target } from './namespace-watch';
 import { Stop, type Outcome } from './outcome';
 import { Planner, type PlanSettings } from './planner';
@@ -56,6 +57,7 @@ export class NamespaceTeardown {
     target: Target,
     private readonly connection: Connection,
     readonly settings: TeardownSettings,
+    private readonly shared: { looks: Looks; deletions: DeletionWatch },
   ) {
     this.name = target.name;
     this.watch = new NamespaceWatch(connection, target);
@@ -74,18 +76,22 @@ export class NamespaceTeardown {
     return this.planner.unchecked;
   }
 
-  /** Reads, plans and tries the deletions as a dry run. Other namespaces may share `evidence`. */
-  prepare(evidence: Evidence): Promise<void> {
+  /** Reads the namespace, and so settles which UID its name means. */
+  find(): Promise<void> {
     return this.attempt(async () => {
       const refusal = refusalByName(this.name, this.connection.config);
       if (refusal) throw new Stop('Refused', refusal);
-      const namespace = await this.watch.look();
+      await this.watch.look();
       this.refuseIfTooLate();
+    });
+  }
+
+  /** Plans, and tries the deletions as a dry run. `look` must have listed nothing before `find` ended. */
+  prepare(look: Look): Promise<void> {
+    return this.attempt(async () => {
+      const { namespace } = this;
       if (!namespace || this.state === 'Terminating') return;
-      [this.plan] = await Promise.all([
-        this.planner.forecast(evidence, namespace),
-        this.planner.reviewRights(this.name),
-      ]);
+      [this.plan] = await Promise.all([this.planner.forecast(look, namespace), this.planner.reviewRights(this.name)]);
       this.after = this.planner.reliersIn(this.plan);
       await this.check(this.plan, namespace);
     });
@@ -117,7 +123,8 @@ export class NamespaceTeardown {
       }
       if (deleter && this.state === 'Active') await this.watch.deleteWith(deleter);
       if (namespace) this.say('waiting for the namespace to go');
-      const isReplaced = namespace !== undefined && (await this.watch.untilGone(namespace, deadline));
+      const isReplaced =
+        namespace !== undefined && (await this.watch.untilGone(namespace, deadline, this.shared.deletions));
       if (!wasLive && !isReplaced) await this.findCleanUps();
       await this.runSteps([...this.awaited.values()], undefined, deadline);
       this.end('Gone', isReplaced ? 'A new namespace has taken its name, and was not touched.' : '');
@@ -187,7 +194,7 @@ export class NamespaceTeardown {
 
   private runSteps(steps: Step[], deleter: Deleter | undefined, deadline: number): Promise<Item[]> {
     return new StepRunner(steps, {
-      ...{ client: this.connection.client, deleter, deadline },
+      ...{ client: this.connection.client, deletions: this.shared.deletions, deleter, deadline },
       beforeDeleting: async () => {
         if (!(await this.watch.confirm())) throw new Stop('Gone', '');
       },
@@ -224,9 +231,10 @@ export class NamespaceTeardown {
 
   /** Gives no plan if someone else has begun to delete the namespace. */
   private async planAgain(): Promise<Forecast | undefined> {
+    const look = await this.shared.looks.take(this.name);
     const namespace = await this.watch.look();
     if (!namespace || this.state === 'Terminating') return undefined;
-    const plan = await this.planner.forecast(await this.connection.evidence(this.name), namespace);
+    const plan = await this.planner.forecast(look, namespace);
     await this.check(plan, namespace);
     return plan;
   }

@@ -1,8 +1,9 @@
 import { protectionOf, type RawNamespace } from '@tenure/deletion';
 import { known } from '@tenure/errors';
+import { Namespaces } from '@tenure/events';
 import { probeNamespace } from '@tenure/kube';
 import type { Connection } from '../connect';
-import { waitUntilGone } from '../wait';
+import { waitUntilGone, type DeletionWatch } from '../wait';
 import type { Deleter } from './deleter';
 import { Stop } from './outcome';
 
@@ -70,11 +71,12 @@ export class NamespaceWatch {
   }
 
   /** Resolves to whether a new namespace has taken its name. */
-  async untilGone({ metadata }: RawNamespace, deadline: number): Promise<boolean> {
+  async untilGone({ metadata }: RawNamespace, deadline: number, deletions: DeletionWatch): Promise<boolean> {
     const end = await waitUntilGone(
       () => probeNamespace(this.connection.client, metadata.name),
       metadata.uid,
       deadline,
+      { rest: (...times) => deletions.rest([{ type: Namespaces, object: { metadata } }], ...times) },
     );
     if (end.state === 'unknown') {
       this.state = 'Unknown';

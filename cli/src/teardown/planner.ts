@@ -2,13 +2,13 @@ import {
   forecastDeletion,
   objections,
   type Allowances,
-  type Evidence,
   type Forecast,
   type RawNamespace,
   type Risk,
 } from '@tenure/deletion';
 import { uniqueBy, type Unchecked } from '@tenure/findings';
 import type { Connection } from '../connect';
+import type { Look } from './looks';
 import { Stop } from './outcome';
 import { tryDeletions } from './trial';
 
@@ -34,10 +34,10 @@ export class Planner {
     private readonly settings: PlanSettings,
   ) {}
 
-  async forecast(evidence: Evidence, namespace: RawNamespace): Promise<Forecast> {
+  async forecast({ evidence, together }: Look, namespace: RawNamespace): Promise<Forecast> {
     const { config } = this.connection;
     const { going, keepNamespace, allowBreakage } = this.settings;
-    const options = { going, keepNamespace, addresses: config.temporal.addresses, cameBack: this.vacated };
+    const options = { going, together, keepNamespace, addresses: config.temporal.addresses, cameBack: this.vacated };
     const whole = await forecastDeletion(evidence, namespace, config, options);
     this.unchecked = uniqueBy([...this.unchecked, ...whole.unchecked], ({ what }) => what);
     // With `allowBreakage` the namespace goes even if the others stay, and with `keepNamespace` they all stay.

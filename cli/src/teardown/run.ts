@@ -1,6 +1,8 @@
 import { uniqueBy } from '@tenure/findings';
 import { someOf } from '@tenure/text';
 import type { Connection } from '../connect';
+import { DeletionWatch } from '../wait';
+import { Looks } from './looks';
 import { NamespaceTeardown, type TeardownSettings } from './namespace-teardown';
 import type { Target } from './namespace-watch';
 import type { TenantTeardown } from './tenant-teardown';
@@ -32,12 +34,18 @@ export async function tearDown(
   if (targets.length === 0 && !owner) return [];
   const going = targets.map(({ name }) => name);
   const evidence = await connection.evidence(going[0]);
-  const all = targets.map((target) => new NamespaceTeardown(target, connection, { ...options, going }));
+  const shared = {
+    looks: new Looks((name) => connection.evidence(name), going.length),
+    deletions: new DeletionWatch(connection.client, going.length > 1),
+  };
+  const all = targets.map((target) => new NamespaceTeardown(target, connection, { ...options, going }, shared));
   const settle = (): void => {
     settleTurns(all, allowBreakage);
     owner?.settle(all);
   };
-  await Promise.all([...all, ...(owner ? [owner] : [])].map((each) => each.prepare(evidence)));
+  await Promise.all(all.map((each) => each.find()));
+  const together = all.filter(({ outcome, state }) => !outcome && state === 'Active').map(({ name }) => name);
+  await Promise.all([...all.map((each) => each.prepare({ evidence, together })), owner?.prepare(evidence)]);
   settle();
   options.onPlanned?.(all, owner);
 
@@ -63,7 +71,7 @@ export async function tearDown(
     }
   }
   const deadline = Date.now() + options.timeoutMs;
-  await takeTurns(all, deadline, allowBreakage);
+  await takeTurns(all, deadline, allowBreakage).finally(() => shared.deletions.close());
   await owner?.run(all, deadline);
   return all;
 }

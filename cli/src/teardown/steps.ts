@@ -1,11 +1,10 @@
-import { pause } from '@tenure/async';
 import { describeItem, isDeleting, isInUse, slotOf, type Item, type Stall, type Step } from '@tenure/deletion';
 import { classify } from '@tenure/errors';
 import { hasIgnoreAnnotation, IGNORE_ANNOTATION } from '@tenure/events';
 import { uniqueBy } from '@tenure/findings';
 import { qualifiedPlural, type KubeClient } from '@tenure/kube';
 import { someOf } from '@tenure/text';
-import { pollAfterMs } from '../wait';
+import type { DeletionWatch } from '../wait';
 import type { Deleter } from './deleter';
 import { Stop } from './outcome';
 
@@ -16,6 +15,7 @@ const BATCH = 250;
 
 export interface StepHooks {
   client: KubeClient;
+  deletions: DeletionWatch;
   /** Not set once the namespace has gone, when steps can only wait. */
   deleter: Deleter | undefined;
   deadline: number;
@@ -50,6 +50,7 @@ export class StepRunner {
     const { deadline, say } = this.hooks;
     for (;;) {
       const live = await this.present();
+      let mustRetry = !live;
       if (live) {
         this.observe(live);
         const stall = this.stall();
@@ -64,6 +65,7 @@ export class StepRunner {
         const due = back.length > 0 ? [] : this.due(stall).slice(0, BATCH);
         // However short the time, the first deletions are made, so that each run gets further than the last.
         if (due.length > 0 && (!this.hasDeleted || Date.now() < deadline) && (await this.begin(due, live))) continue;
+        mustRetry = due.length > 0;
       }
       const hanging = this.required()
         .filter((step) => this.started.has(step) || this.isAwaited(step))
@@ -76,7 +78,14 @@ export class StepRunner {
           { hanging },
         );
       if (what) say(`waiting for ${what}`);
-      await pause(Math.min(pollAfterMs(this.progressAt), deadline - Date.now()));
+      // No event says when a failed request is worth repeating, so then nothing is watched, and the runner polls.
+      const watched = mustRetry ? [] : [...this.remaining].filter((step) => !step.optional || this.started.has(step));
+      const stallsAt = Object.values(this.stallTimes()).filter((time) => time > Date.now());
+      await this.hooks.deletions.rest(
+        watched.map(({ item }) => item),
+        this.progressAt,
+        Math.min(deadline, ...stallsAt),
+      );
     }
   }
 
@@ -88,11 +97,17 @@ export class StepRunner {
     return action === 'await' && !after.some((each) => this.remaining.has(each));
   }
 
+  /** When each stall begins, unless an object goes first. */
+  private stallTimes(): Record<Stall, number> {
+    const hadMs = this.hooks.deadline - this.progressAt;
+    return { short: this.progressAt + Math.min(SHORT_STALL_MS, hadMs / 4), long: this.progressAt + hadMs / 2 };
+  }
+
   private stall(): Stall | undefined {
-    const [waitedMs, hadMs] = [Date.now() - this.progressAt, this.hooks.deadline - this.progressAt];
-    if (this.started.size === 0 || hadMs <= 0) return undefined;
-    if (waitedMs >= hadMs / 2) return 'long';
-    return waitedMs >= Math.min(SHORT_STALL_MS, hadMs / 4) ? 'short' : undefined;
+    if (this.started.size === 0 || this.hooks.deadline <= this.progressAt) return undefined;
+    const { short, long } = this.stallTimes();
+    if (Date.now() >= long) return 'long';
+    return Date.now() >= short ? 'short' : undefined;
   }
 
   /** The objects of the steps' kinds that are there now. Nothing, if a list failed in a way that may pass. */

@@ -6,6 +6,7 @@ import { idle, largeCluster } from './large-cluster';
 import { largeObjects } from './large-objects';
 import { manyKinds } from './many-kinds';
 import { newVolumes } from './new-volumes';
+import { plainPreviews, previews } from './previews';
 import { rebalance } from './rebalance';
 import { stuck } from './stuck';
 import { teardown } from './teardown';
@@ -28,5 +29,7 @@ export const SCENARIOS: Record<string, { title: string; run: Scenario }> = {
   doctor: { title: '`doctor` on 1,000 namespaces and 2,000 volumes', run: doctor },
   stuck: { title: '`doctor` with one stuck object in each of 3,000 namespaces', run: stuck },
   teardown: { title: '`teardown --dry-run` of one large namespace', run: teardown },
+  previews: { title: '`teardown` of 20 previews, among 100 CRDs', run: previews },
+  plain: { title: 'The same, with no finalizers', run: plainPreviews },
   argocd: { title: 'A namespace deleted under the real Argo CD', run: argoCd },
 };

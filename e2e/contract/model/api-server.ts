@@ -1,4 +1,4 @@
-// The model's REST interface: discovery, reviews, and the verbs on objects. It has no watches.
+// The model's REST interface: discovery, reviews, and the verbs on objects. It refuses watches.
 import { groupOf, qualifiedPlural, type Resource } from '@tenure/kube';
 import type { Applied } from '@tenure/sandbox';
 import { isAllowed, rulesOf, type User } from './authorizer';
@@ -101,7 +101,8 @@ async function route(store: Store, user: User, request: Request): Promise<object
   if (verb === 'get') return shown(store.existing(object));
   if (verb === 'delete' && name) return store.delete(object, body);
   if (verb === 'patch' && !Array.isArray(body)) return store.patch(object, body, query.dryRun !== undefined);
-  if (verb !== 'list' || query.watch) throw new Error(`the model does not serve ${method} ${path}`);
+  if (query.watch) throw new Status(405, 'the model serves no watch over HTTP');
+  if (verb !== 'list') throw new Error(`the model does not serve ${method} ${path}`);
   const { metadata, items } = list(store, type, namespace, request);
   return { metadata, items: items.map(shown) };
 }

@@ -22,6 +22,10 @@ class ModelClient extends KubeClient {
     super(() => kubeconfig);
   }
 
+  override watch(type, options, deliver) {
+    return this.model.watch(type, options, (object) => deliver({ type: 'DELETED', object }));
+  }
+
   protected override async fetch(_verb, call, _spanName, consume) {
     // The body is sent as JSON, which drops its undefined fields.
     const { code, body } = await this.model.serve({

@@ -1,12 +1,14 @@
+import { once } from 'node:events';
 import { pause } from '@tenure/async';
+import { groupOf, type ListOptions, type Resource } from '@tenure/kube';
 import type { Applied } from '@tenure/sandbox';
 import { WEBHOOKS } from '../controllers/webhooks';
 import { namespaceCalled } from '../generator/installed';
 import type { Plot } from '../generator/plot';
-import { BUILT_IN, CUSTOM, definitionOf, K } from '../kinds';
+import { BUILT_IN, CUSTOM, definitionOf, isA, K } from '../kinds';
 import { TICK_MS, World, type Api } from '../world';
 import { answer, type Request } from './api-server';
-import { ADMINISTRATOR, userOf } from './authorizer';
+import { ADMINISTRATOR, isAllowed, userOf } from './authorizer';
 import { collectGarbage, manageVolumes, namespaceController } from './control-loops';
 import { Status, Store } from './store';
 
@@ -61,13 +63,29 @@ export class Model {
 
   /** Answers a request of the plot's caller. */
   async serve(request: Request) {
-    const { caller } = this.plot;
-    const response = await answer(this.store, caller ? userOf(caller.account.metadata) : ADMINISTRATOR, request);
+    const response = await answer(this.store, this.caller, request);
     if (request.method === 'DELETE' && !request.body?.dryRun)
       this.world.note(
         `the caller sent DELETE ${request.path} ${request.body?.propagationPolicy ?? ''}: ${response.code}`,
       );
     return response;
+  }
+
+  /** Reports to the plot's caller each object that goes from now on. It ends at once if the caller may not watch. */
+  async watch(type: Resource, { namespace, signal }: ListOptions, deliver: (gone: Applied) => void) {
+    const right = { verb: 'watch', group: groupOf(type.apiVersion), resource: type.plural, namespace };
+    if (!signal || signal.aborted || !isAllowed(this.store, this.caller, right)) return;
+    const tell = (object: Applied) => {
+      if (isA(type, object) && (namespace === undefined || object.metadata.namespace === namespace)) deliver(object);
+    };
+    this.store.onGone.add(tell);
+    await once(signal, 'abort');
+    this.store.onGone.delete(tell);
+  }
+
+  private get caller() {
+    const { caller } = this.plot;
+    return caller ? userOf(caller.account.metadata) : ADMINISTRATOR;
   }
 
   private async run() {

@@ -36,6 +36,8 @@ function merge(target, patch) {
 /** Stored objects are never changed in place, so a reader may keep one. */
 export class Store {
   revision = 0;
+  /** Each is called with every object that goes. */
+  readonly onGone = new Set<(object: Applied) => void>();
   private readonly byKind = new Map<string, Map<string, Map<string, Applied>>>();
   private readonly byUid = new Map<string, Applied>();
 
@@ -131,6 +133,7 @@ export class Store {
     if (deletionTimestamp && !deletionGracePeriodSeconds && !isHeld) {
       this.table(object).delete(keyOf(object.metadata));
       this.byUid.delete(uid);
+      for (const tell of this.onGone) tell(object);
     } else {
       this.table(object).set(keyOf(object.metadata), object);
       this.byUid.set(uid, object);

@@ -22,7 +22,7 @@ export async function forecastDeletion(
   config: DeletionConfig,
   options: ForecastOptions,
 ): Promise<Forecast> {
-  const facts = await gather(evidence, namespace, config);
+  const facts = await gather(evidence, namespace, config, options.together);
   const gone = options.going.filter((name) => evidence.context.get(Namespaces, { name }).state === 'absent');
   return decide(facts, config, { ...options, gone });
 }

@@ -94,6 +94,8 @@ export interface Forecast {
 export interface ForecastOptions {
   /** Every namespace that is deleted together with this one. */
   going: string[];
+  /** The namespaces whose forecasts are made from the same evidence, so that one list can serve them all. */
+  together?: string[];
   /** Those of `going` that are known to be gone. */
   gone?: string[];
   /** The namespace is left for its owner to delete. */

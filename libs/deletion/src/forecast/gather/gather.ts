@@ -35,13 +35,17 @@ export async function gather(
   { context }: Evidence,
   namespace: RawNamespace,
   config: DeletionConfig,
+  together: string[] = [],
 ): Promise<NamespaceFacts> {
   const { stuckAfter } = config;
   // Namespaces of one command share their reads through the context, but each has its own list of what was unchecked.
   const evidence = new Evidence(context);
   const catalogue = new Catalogue(config.finalizers);
   const gatherer = new Gatherer(evidence, catalogue, namespace.metadata.name);
-  const [inventory] = await Promise.all([takeInventory(gatherer), ...CACHED.map((kind) => gatherer.cached(kind))]);
+  const [inventory] = await Promise.all([
+    takeInventory(gatherer, together),
+    ...CACHED.map((kind) => gatherer.cached(kind)),
+  ]);
   const { items } = inventory;
   const holds = await gatherHolds(gatherer, items, stuckAfter);
   const volumes = await gatherVolumes(gatherer, items);
