@@ -111,9 +111,21 @@ async function stageUsers() {
   const user = (name: string, server: string) =>
     object(VERSION, 'Database', { namespace: 'shop', name }, { spec: { serverRef: { name: server } } });
   await sandbox.apply(user('tenant', 'shared'), user('visitor', 'quiet'), controlledBy(user('planned', 'owned'), plan));
-  await deleting(sandbox, held('Server', 'shop', 'shared', { status: failing('the server is still in use') }));
-  await deleting(sandbox, held('Server', 'shop', 'owned', { status: failing('the server is still in use') }));
+  await deleting(
+    sandbox,
+    held('Server', 'shop', 'shared', { status: failing('the server is still in use by 1 databases') }),
+  );
+  await deleting(
+    sandbox,
+    held('Server', 'shop', 'owned', { status: failing('the server is still in use by 1 databases') }),
+  );
   await deleting(sandbox, held('Server', 'shop', 'quiet'));
+
+  for (const [name, other] of ['hen', 'egg'].map((each, at, both) => [each, both[1 - at]]))
+    await deleting(
+      sandbox,
+      held('Server', 'shop', name, { spec: { serverRef: { name: other } } }, 'quarry.test/in-use'),
+    );
 
   // Nothing is known of this operator's controller.
   const other = 'net.weir.test/v1';
@@ -279,6 +291,14 @@ describe('a dependent that nobody has deleted', () => {
     const { causes, message, steps } = causeOn('Server', 'quiet');
     expect([causes, steps.filter(({ effect }) => effect === 'destroys')]).toEqual([undefined, []]);
     expect(message).toContain('still named by Database shop/visitor');
+  });
+
+  it.concurrent('is called a deadlock if it waits for the first object in turn', async () => {
+    const { causes } = doctor.findings.find(({ object }) => ['hen', 'egg'].includes(object.name));
+    expect(endOf(causes[0])).toMatchObject({
+      message: expect.stringContaining('in turn waits for this object, so neither can finish'),
+      remedy: expect.stringMatching(/^To end the deadlock.*tenure release/),
+    });
   });
 
   it.concurrent('leads to the owner that would create it again', async () => {

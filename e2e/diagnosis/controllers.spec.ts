@@ -34,6 +34,8 @@ const HOLDERS = {
   ],
   // It may patch, and not update.
   edger: ['Running', operator('edge', 'edger-operator', [onConfigMaps([...READS, 'patch'])])],
+  // A sister project reads ConfigMaps, and is not to be given more rights.
+  gimlet: ['Unknown', operator('dns', 'gimlet-dns-operator', [onConfigMaps(READS), onGroup('dns.gimlet.test')])],
   // An application of the same project reads ConfigMaps too.
   file: ['Unknown', operator('site', 'file-storefront', [onConfigMaps(READS)])],
 };
@@ -100,6 +102,8 @@ async function stageRefusal() {
     return deleting(sandbox, object(version, 'Wall', metadata, { status: { error: message } }));
   };
   const own = 'system:serviceaccount:mason-system:mason-operator';
+  const framework = { namespace: 'shop', name: 'framed', finalizers: ['kopf.zalando.org/KopfFinalizerMarker'] };
+  await deleting(sandbox, object(version, 'Wall', framework));
   await Promise.all([
     refused('refused', own, 'delete'),
     refused('mended', own, 'get'),
@@ -154,6 +158,12 @@ it("believes an error about a right only if it is the controller's own, and the 
     'the right to delete configmaps, in ClusterRole mason-system-mason-operator',
   );
   for (const name of ['mended', 'forged']) expect(causeOn(name).remedy).not.toContain('give it the right');
+});
+
+it("points to the log of the kind's own operator if the finalizer tells nothing", async () => {
+  const { controller, steps } = causeOn('framed');
+  expect(controller.state).toBe('Unknown');
+  expect(steps[0].command).toMatch(/^kubectl logs deployment\/mason-operator /);
 });
 
 it('tells apart operators that were scaffolded with the same names', () => {

@@ -116,7 +116,7 @@ it('gives the reason of a container that cannot start', () => {
 
 it('says that a log has nothing about the deletion, and does not speak of an error', async () => {
   const drill = causeIn(doctor, 'drill');
-  expect(drill.message).toContain("There is nothing about this deletion in the last 1 line of the controller's log.");
+  expect(drill.message).toContain("There is nothing about this deletion in the controller's log.");
   expect(drill.remedy).not.toContain('error');
   await followRemedy(sandbox, 'FinalizerPending', drill);
 });

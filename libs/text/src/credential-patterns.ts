@@ -140,6 +140,10 @@ const SETTINGS: CredentialPattern[] = [
   { regex: exactCase(raw`[\[ ](?:data|stringData):map\[([^\]]+)`) },
   { regex: exactCase(raw`stringData:\n +(.+(?:\n +.+)*)`) },
   { regex: exactCase(raw`"(?:data|stringData)\\*": ?(?:\{|map\[)((?:"(?:\\[^]|[^"\\])*"|[^}\]])+)`) },
+  // A Secret as Python and Java print it, a login as a Python tuple, and a value as Go prints bytes.
+  { regex: exactCase(raw`(?:'(?:data|stringData|string_data)': ?|\b(?:data|stringData)=)\{([^}]+)`) },
+  { regex: anyCase(raw`${NAME} ?= ?\((['"][^)]*)`) },
+  { regex: anyCase(raw`${NAME}(?:${QUOTE})?[:=] ?\[(\d{1,3}(?: \d{1,3})+)`) },
   { regex: anyCase(raw`${NAME}>([^<]+)</`) },
   // Command lines.
   bareAfter(raw`--[a-z-]{0,40}${NAME} +(?!-)`, beginsError),

@@ -153,3 +153,13 @@ it("takes only the login out of a resource's address", () => {
     'https://REDACTED@git.test/q7Zt2LmXv9RbK4sWd8HyP3nC',
   );
 });
+
+it.each([
+  ["connect(auth=('admin', 'hunter2x')) failed", 'hunter2x'],
+  ["bad {'data': {'db': 'aHVudGVyMg=='}, 'kind': 'Secret'}", 'aHVudGVyMg'],
+  ['bad Secret(apiVersion=v1, data={db=aHVudGVyMg==})', 'aHVudGVyMg'],
+  ['bad password: [104 117 110 116]', '117'],
+])('redacts what a log has in %s', (line, credential) => {
+  expect(quote(line)).not.toContain(credential);
+  expect(quote(line)).toContain('REDACTED');
+});

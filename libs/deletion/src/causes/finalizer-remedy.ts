@@ -8,7 +8,7 @@ import { possibleEffects } from '../catalogue/cost';
 import type { CatalogueEntry } from '../catalogue/schema';
 import type { Pending } from './pending';
 import { dryRun, forcing, release } from './release-steps';
-import { rightSteps, runningSteps } from './running-steps';
+import { rightSteps, runningSteps, suspectSteps } from './running-steps';
 import { onWorkload, waysOut } from './ways-out';
 
 function controlPlaneSteps(pending: Pending, entry: CatalogueEntry): Sparse<NextStep> {
@@ -80,7 +80,7 @@ export function finalizerSteps(pending: Pending): Sparse<NextStep> {
   const { entry, controller } = pending;
   if (entry?.controller.runs === 'control-plane') return controlPlaneSteps(pending, entry);
   if (controller.workload) return workloadSteps(pending, controller.workload);
-  return [...waysOut(pending), ...withoutWorkload(pending, '', release(pending))];
+  return [...suspectSteps(pending), ...waysOut(pending), ...withoutWorkload(pending, '', release(pending))];
 }
 
 /** The one command for all objects that this finalizer holds, in `namespace` or anywhere. */
@@ -90,7 +90,7 @@ export function groupSteps(pending: Pending, namespace: string | undefined): Spa
   const scope = namespace ? ['-n', namespace] : ['-A'];
   const states = controller.state === 'Gone' ? [] : ['--state', 'Unknown'];
   const line = command('tenure', 'release', '--finalizer', finalizer, '--all', ...scope, ...states);
-  return withoutWorkload(pending, ' from them all. This asks first', line);
+  return [...suspectSteps(pending), ...withoutWorkload(pending, ' from them all. This asks first', line)];
 }
 
 /** Deleting a dependent helps only if a controller notices. For one that was not found, this gives other steps. */

@@ -57,7 +57,7 @@ export class HeldObjects {
       ...(await cleanUpJobCauses(evidence, pending)),
       ...(await this.follow(pending, [...above, item])),
     ];
-    return pendingCause(pending, causes, evidence.context.focus.namespace);
+    return pendingCause(pending, causes, above, evidence.context.focus.namespace);
   }
 
   /** The causes of the dependents, those that are being deleted first. None is followed twice in one chain. */

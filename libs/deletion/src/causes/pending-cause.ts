@@ -20,7 +20,7 @@ import { describePauses, pauseSteps } from './pauses';
 import type { Pending } from './pending';
 import { graceEndOf } from './pods';
 import { describeLost } from './references';
-import { offersRelease } from './release-steps';
+import { givingUp, offersRelease } from './release-steps';
 import { mayWork } from './ways-out';
 
 const namesOf = (items: Item[]): string => someOf(items.map(describeItem), 5);
@@ -42,11 +42,12 @@ export const missingCause = (pending: Pending, missing: ObjectRef): Explained =>
 const controllerFact = ({ controller: { workload, state, evidence } }: Pending): LabelledFact =>
   (workload && state !== 'Forbidden' ? detail : fact)('controller', evidence);
 
-function rightFact({ right }: Pending): LabelledFact | undefined {
+function rightFact({ right, controller: { suspect } }: Pending): LabelledFact | undefined {
+  const subject = suspect ? describeRef(suspect) : 'The controller';
   if (!right?.right) return right && fact('role', right.words);
   const lack = right.certain
-    ? `The controller may not ${right.right}${right.namespace ? ` in namespace ${right.namespace}` : ''}.`
-    : `The controller cannot finish if it needs to ${right.right}.`;
+    ? `${subject} may not ${right.right}${right.namespace ? ` in namespace ${right.namespace}` : ''}.`
+    : `${subject} cannot finish if it needs to ${right.right}.`;
   return fact('role', `${lack} ${right.words}`);
 }
 
@@ -69,7 +70,7 @@ function obstacles(pending: Pending, hasDeeper: boolean): Sparse<LabelledFact> {
     successor &&
       fact(
         'renamed',
-        `The controller now uses finalizer ${successor.finalizer}, as the newer ${describeItem(successor.on)} shows. It may no longer know the old name, ${finalizer}, and then never removes it.`,
+        `The controller now uses finalizer ${successor.finalizer}, as ${successor.on ? `the newer ${describeItem(successor.on)}` : 'its error'} shows. It may no longer know the old name, ${finalizer}, and then never removes it.`,
       ),
     paused && fact('paused', paused),
     dependents.length > 0 &&
@@ -84,14 +85,22 @@ function obstacles(pending: Pending, hasDeeper: boolean): Sparse<LabelledFact> {
   ];
 }
 
-/** `causes` are the deeper causes. `focus` is the namespace that a command was asked about. */
-export function pendingCause(pending: Pending, causes: Explained[], focus: string | undefined): Explained {
+/** `causes` are the deeper causes, and `above` is the chain that led to the object. `focus` is the namespace that a command was asked about. */
+export function pendingCause(
+  pending: Pending,
+  causes: Explained[],
+  above: Item[],
+  focus: string | undefined,
+): Explained {
   const { item, whole, finalizer, entry, dependents } = pending;
   const { state, workload } = pending.controller;
   const manager = managerOf(item.object, finalizer);
   const [[deeper], [pause, ...morePauses]] = [causes, pending.pauses];
   const unpause = pause && mayWork(state) ? pauseSteps(pause, ...morePauses) : undefined;
-  const steps = deeper?.steps ?? unpause ?? finalizerSteps(pending);
+  const cycle = dependents.find(({ object }) => above.some((each) => each.object.metadata.uid === object.metadata.uid));
+  const unlock =
+    cycle && entry?.controller.runs !== 'control-plane' ? givingUp(pending, 'To end the deadlock, delete') : undefined;
+  const steps = deeper?.steps ?? unpause ?? unlock ?? finalizerSteps(pending);
   const onlyWaits = finalizer === FOREGROUND && causes.length >= dependents.length;
   const graceEndsAt = onlyWaits ? graceEndOf(causes) : undefined;
   // For a controller that was not found, the step itself says what removing an unknown finalizer may cost.
@@ -110,10 +119,11 @@ export function pendingCause(pending: Pending, causes: Explained[], focus: strin
       // The control plane's state says nothing while the finalizer rightly waits for something.
       !(entry?.controller.runs === 'control-plane' && deeper) && controllerFact(pending),
       ...obstacles(pending, deeper !== undefined),
+      cycle && fact('deadlock', `${describeItem(cycle)} in turn waits for this object, so neither can finish.`),
       showsCost && fact('forcing', costOf(entry, { whole, state })),
     ],
     steps,
-    groupSteps: deeper || unpause ? undefined : groupSteps(pending, focus),
+    groupSteps: deeper || unpause || unlock ? undefined : groupSteps(pending, focus),
     controller: {
       state,
       ...(workload && { workload: { kind: workload.kind, namespace: workload.namespace, name: workload.name } }),

@@ -6,31 +6,29 @@ import type { KubeObject } from '@tenure/kube';
 import type { CatalogueEntry } from '../catalogue/schema';
 import { refusedRight, rolesFor, unusualRights, type MissingRight } from '../controllers/roles';
 import { findController } from '../controllers/search';
-import { isCustom } from '../forecast/marks';
 import { controllerLog, type ControllerLog } from '../logs/controller-log';
-import { hasName } from '../logs/errors';
 import { itemNamed } from '../read/contents';
 import { wholeObject } from '../read/deleting';
 import type { Evidence } from '../read/evidence';
 import { isNamespace, isPod, type Item } from '../read/item';
 import { deadWebhooks } from './admission';
 import type { Explained } from './cause';
-import { dependentsOf, missingNeeds, ownedBy } from './dependents';
+import { dependentsOf, missingNeeds } from './dependents';
 import { pausesOn, type Pause } from './pauses';
 import { failingConditions, failingFields, recentWarnings } from './quotes';
-import { lostReferences, referringTo, type Lost } from './references';
-import { successorOf, type Successor } from './renamed';
+import { lostReferences, type Lost } from './references';
+import { relativesOf, type Relatives } from './relatives';
+import { successorIn, successorOf, type Successor } from './renamed';
 import { mayWork, type HeldObject } from './ways-out';
 import { allWebhooks, intercepts, type Labels } from './webhooks';
 
-/** The API server's words when it refuses to create something in a Terminating namespace. */
-const CREATE_REFUSED = /is being terminated|NamespaceTerminating/;
-/** A controller's words, or a finalizer's name, for an object that stays while others use it. */
-const IN_USE =
-  /in[- _]?use|used[- _]?by|still (being )?(used|referenced|referred)|referenc(ed by|ing)|reference-protection|dependents|dependenc(y|ies) (still )?(exist|remain)/i;
+/** The API server's words when it refuses to create something in this Terminating namespace. */
+const refusesCreation = (words: string, namespace: string): boolean =>
+  /namespace \\?"?([a-z0-9-]+)\\?"? (?:because it )?is being terminated/.exec(words)?.[1] === namespace ||
+  words.includes('NamespaceTerminating');
 
 /** One finalizer on one object, and what is known of why it stays. */
-export interface Pending extends HeldObject {
+export interface Pending extends HeldObject, Relatives {
   finalizer: string;
   pauses: Pause[];
   /** What the object's conditions, error fields and Events say. */
@@ -38,11 +36,6 @@ export interface Pending extends HeldObject {
   /** Whether those were read. */
   quoted: boolean;
   log: ControllerLog;
-  /** The objects that must go first. */
-  dependents: Item[];
-  /** Objects that it owns, and objects that refer to it. Nothing shows that the controller waits for these. */
-  children: Item[];
-  referrers: Item[];
   /** What it refers to, and is gone or going. */
   lost: Lost[];
   /** Webhooks that are down, and would be called for the removal. */
@@ -93,56 +86,22 @@ async function lostBy(
   return uniqueBy([...needed, ...others], ({ object }) => objectId(object));
 }
 
-/** For a finalizer that no catalogue knows: the related objects, and those of them that the controller waits for. */
-async function relativesOf(
-  evidence: Evidence,
-  { item, entry, controller, paused }: HeldObject,
-  finalizer: string,
-  said: string[],
-): Promise<Pick<Pending, 'dependents' | 'children' | 'referrers'>> {
-  if (entry || paused || !mayWork(controller.state) || !evidence.context.policy.readsSensitive)
-    return { dependents: [], children: [], referrers: [] };
-  const [owned, referring] = await Promise.all([
-    controller.state === 'Running' ? ownedBy(evidence, item) : [],
-    referringTo(evidence, item, finalizer),
-  ]);
-  const isNamed = ({ type, object: { metadata } }: Item): boolean =>
-    said.some(
-      (each) =>
-        /wait|still|remain|exist|in use/i.test(each) &&
-        hasName(each, metadata.name) &&
-        (metadata.name !== item.object.metadata.name || (type.kind !== item.type.kind && each.includes(type.kind))),
-    );
-  // On a custom resource, `protect` may also mean that someone has asked for the object to be kept.
-  const guardsUse =
-    [finalizer, ...said].some((each) => IN_USE.test(each)) || (!isCustom(item.type) && finalizer.includes('protect'));
-  const uidOf = ({ object }: Item): string => object.metadata.uid;
-  const dependents = uniqueBy(
-    [...owned.filter(isNamed), ...referring.filter((each) => guardsUse || isNamed(each))],
-    uidOf,
-  );
-  const rest = (items: Item[], known: Item[]): Item[] => {
-    const uids = new Set(known.map(uidOf));
-    return items.filter((each) => !uids.has(uidOf(each)));
-  };
-  return { dependents, children: rest(owned, dependents), referrers: rest(referring, [...dependents, ...owned]) };
-}
-
 /** A read that fails only leaves the roles unnamed. */
 async function missingRight(
   evidence: Evidence,
-  { item: { type, object }, controller: { state, workload } }: HeldObject,
+  { item: { type, object }, controller }: HeldObject,
   errors: string[],
   isExplained: boolean,
 ): Promise<Pending['right']> {
   const { namespace } = object.metadata;
+  const { state, suspect, workload = suspect } = controller;
   if (!workload) return undefined;
   try {
     if (state === 'Forbidden')
       return { ...(await rolesFor(evidence, workload, type, namespace)), right: '', namespace, certain: true };
     const refused = await refusedRight(evidence, workload, errors);
     if (refused) return { ...refused, certain: true };
-    const isSilent = state === 'Running' && !isExplained && evidence.context.policy.readsSensitive;
+    const isSilent = mayWork(state) && !isExplained && evidence.context.policy.readsSensitive;
     const unusual = isSilent ? await unusualRights(evidence, workload, type, namespace) : undefined;
     return unusual && { ...unusual, certain: false };
   } catch (error) {
@@ -171,18 +130,18 @@ export async function readPending(
     whole && !isPod(item.type) && !isNamespace(item) ? [...failingConditions(whole), ...failingFields(whole)] : [];
   const quotes = [...reports, ...warnings];
   const log = await controllerLog(evidence, item, finalizer, controller, quotes);
-  const errors = [...quotes, ...(log.shows === 'error' ? log.quotes : [])];
+  const errors = [...quotes, ...log.errors];
   const held = { item, whole, entry, controller, paused: pauses.length > 0 };
 
   // While the controller does no work on the object, nothing that it would wait for is the cause.
   const works = mayWork(controller.state) && !held.paused;
   const [catalogued, relatives, lost] = await Promise.all([
     works ? dependentsOf(evidence, item, whole, finalizer, entry) : [],
-    relativesOf(evidence, held, finalizer, [...quotes, ...log.quotes]),
+    relativesOf(evidence, held, finalizer, [...errors, ...log.remarks]),
     lostBy(evidence, held, errors),
   ]);
   const dependents = [...catalogued, ...relatives.dependents];
-  const isBlocked = [dependents, outages, lost.filter(({ needed }) => needed), log.quotes].some(
+  const isBlocked = [dependents, outages, lost.filter(({ needed }) => needed), log.errors, log.remarks].some(
     ({ length }) => length > 0,
   );
   const isExplained = isBlocked || quotes.length > 0 || log.shows === 'error';
@@ -201,8 +160,9 @@ export async function readPending(
     webhooks: works && !isExplained ? webhooksOn(evidence, item, labels) : [],
     right: await missingRight(evidence, held, errors, isExplained),
     successor:
-      mayBeRenamed && controller.state === 'Running' ? await successorOf(evidence, item, finalizer) : undefined,
-    cannotFinish: terminating && errors.some((each) => CREATE_REFUSED.test(each)),
+      successorIn(errors, finalizer) ??
+      (mayBeRenamed && controller.state === 'Running' ? await successorOf(evidence, item, finalizer) : undefined),
+    cannotFinish: terminating && errors.some((each) => refusesCreation(each, namespace)),
     cannotReturn:
       terminating && (entry?.controller.runs === 'beside' || !!entry?.controller.namespaces.includes(namespace)),
   };

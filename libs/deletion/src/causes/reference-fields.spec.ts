@@ -52,7 +52,7 @@ it.each([
 ])('finds none in %s', (_, spec) => expect(found(spec)).toEqual([]));
 
 it('blames the reference that an error names, whatever its field', () => {
-  expect(found({ secretName: 'keys', configMapName: 'plan' }, 'unable to load keys')).toEqual([
+  expect(found({ secretName: 'keys', configMapName: 'plan' }, 'the secret keys is missing')).toEqual([
     'Secret shop/keys!',
     'ConfigMap shop/plan',
   ]);
@@ -63,5 +63,6 @@ it('blames the reference that an error names, whatever its field', () => {
 it("blames nothing for another error, or for an object that may be in the controller's own namespace", () => {
   expect(found({ secretName: 'keys' }, 'keys has expired')).toEqual(['Secret shop/keys']);
   expect(found({ secretName: 'nightly' }, 'backup nightly not found in storage')).toEqual(['Secret shop/nightly']);
+  expect(found({ secretName: 'keys' }, 'failed to get a token with secret keys: 503')).toEqual(['Secret shop/keys']);
   expect(found({}, 'secrets "operator-login" not found')).toEqual([]);
 });

@@ -9,6 +9,8 @@ import { namesOf, OUTPUT, stated, stemOf, type Name } from '../read/names';
 export interface Reference {
   type: Resource;
   id: ObjectId;
+  /** Where else the object may be. A field `namespace` beside a name may mean something else. */
+  alsoIn: string | undefined;
   /** The field that holds it. Not set if only an error names it. */
   field: string | undefined;
   /** Whether one of the controller's errors says that it was not found. */
@@ -23,9 +25,8 @@ const OF_OTHERS =
   /\.(\w*[tT]emplates?|values|manifests?|patches|podSpec|inventory|history|conditions|atProvider)(\.|$)|^metadata/;
 /** A text under any other field that ends in `Secret`, such as `clientSecret`, may be the credential itself. */
 const SECRET_NAME =
-  /secret(Name|Ref)s?$|(credentials?|existing|pull|tls|ssl|certs?|certificate|config|connection|users?)Secrets?$/i;
-const NOT_FOUND =
-  /not ?found|does ?n[o']t exist|no such|missing|cannot find|could ?n[o']t (find|get)|(failed|unable) to (get|find|fetch|read|load|retrieve)/i;
+  /secret(Name|Ref)s?$|(credentials?|existing|pull|tls|ssl|certs?|certificate|config|users?)Secrets?$/i;
+const NOT_FOUND = /not ?found|does ?n[o']t exist|no such|missing|(cannot|could ?n[o']t|failed to|unable to) find/i;
 /** The API server's words for a missing object, and those of controller-runtime's cache. */
 const API_NOT_FOUND = /([A-Za-z][\w.-]*) \\*"([a-z0-9][-a-z0-9.]*)\\*" not found/g;
 
@@ -75,6 +76,7 @@ function namespaceNamedBy(name: Name): string | undefined {
  */
 const isNeeded = (name: Name, type: Resource): boolean =>
   !OUTPUT.test(name.key) &&
+  !/^connectionSecret/.test(name.key) &&
   !OF_OTHERS.test(name.field) &&
   name.beside.optional !== true &&
   !(name.isMapping && 'uid' in name.beside) &&
@@ -93,7 +95,11 @@ export function referencesOf(item: Item, kinds: Resource[], errors: string[]): R
     const namespace = type.namespaced ? ((named && namespaceNamedBy(named)) ?? metadata.namespace) : undefined;
     const isItself = type.kind === item.type.kind && name === metadata.name && namespace === metadata.namespace;
     if (isItself || (type.namespaced && !isNamespaceName(namespace ?? ''))) return [];
-    return [{ type, id: { name, namespace }, field: named?.field, blamed }];
+    const isLoose =
+      named && !named.isMapping && namespace === named.beside.namespace && namespace !== metadata.namespace;
+    return [
+      { type, id: { name, namespace }, alsoIn: isLoose ? metadata.namespace : undefined, field: named?.field, blamed },
+    ];
   };
 
   const fromErrors = complaints
@@ -115,8 +121,7 @@ export function referencesOf(item: Item, kinds: Resource[], errors: string[]): R
     const type = kindNamedBy(name, own, kinds);
     if (!type || !isNeeded(name, type) || (isPod(item.type) && type.kind !== 'Node')) return [];
     const isBlamedBy = (error: string): boolean =>
-      hasName(error, name.value) &&
-      (name.value !== metadata.name || error.toLowerCase().includes(type.kind.toLowerCase()));
+      hasName(error, name.value) && error.toLowerCase().replace(/[ _-]/g, '').includes(type.kind.toLowerCase());
     return reference(type, name.value, name, complaints.some(isBlamedBy));
   });
   return uniqueBy([...fromErrors, ...fromFields], ({ type, id }) => `${qualifiedPlural(type)} ${keyOf(id)}`).slice(

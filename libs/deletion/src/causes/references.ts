@@ -28,9 +28,10 @@ const servedKinds = oncePerList(preferredResources);
 /** The item's object must be whole. `errors` are what the controller has said about it. */
 export async function lostReferences(evidence: Evidence, item: Item, errors: string[]): Promise<Lost[]> {
   const references = referencesOf(item, servedKinds(await evidence.discovery()), errors);
-  const lost = references.map(async ({ type, id, field, blamed }): Promise<Lost[]> => {
+  const lost = references.map(async ({ type, id, alsoIn, field, blamed }): Promise<Lost[]> => {
     const found = await itemNamed(evidence, type, id);
-    if (found?.some((each) => !isDeleting(each))) return [];
+    const elsewhere = alsoIn === undefined ? [] : await itemNamed(evidence, type, { ...id, namespace: alsoIn });
+    if ([...(found ?? []), ...(elsewhere ?? [])].some((each) => !isDeleting(each))) return [];
     const state = !found ? 'unknown' : found.length === 0 ? 'gone' : 'deleting';
     return [{ object: refTo(type, id), field, state, needed: blamed && state === 'gone' }];
   });

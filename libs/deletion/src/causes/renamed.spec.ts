@@ -1,4 +1,4 @@
-import { successorAmong } from './renamed';
+import { successorAmong, successorIn } from './renamed';
 
 const type = { apiVersion: 'shop.acme.io/v1', kind: 'Widget', plural: 'widgets', namespaced: true };
 
@@ -18,6 +18,7 @@ it.each([
   ['widget.former.com/finalizer', 'shop.acme.io/finalizer', true],
   ['acme.io/delete-disks', 'acme.io/delete-backups', false],
   ['acme.io/backup', 'acme.io/finalizer', false],
+  ['acme.io/cleanup', 'acme.io/deletion-protection', false],
   ['pre-delete.acme.io', 'post-delete.acme.io', false],
 ])('takes %s for an old name of %s: %s', (old, recent, isRenamed) => {
   expect(successorAmong([widget(1, old), widget(2, recent)], old)?.finalizer).toBe(isRenamed ? recent : undefined);
@@ -29,4 +30,13 @@ it.each([
   ['is not the one that added the other name', [widget(2, 'backups.io/finalizer', 'backups')]],
 ])('finds no successor if the controller %s', (_, others) => {
   expect(successorAmong([widget(1, 'finalizer.acme.io'), ...others], 'finalizer.acme.io')).toBeUndefined();
+});
+
+it('reads the new name from the refusal to add it', () => {
+  const refusal =
+    'no new finalizers can be added if the object is being deleted, found new finalizers []string{"acme.io/new"}';
+  expect([successorIn([refusal], 'old'), successorIn([refusal], 'acme.io/new')]).toEqual([
+    { finalizer: 'acme.io/new' },
+    undefined,
+  ]);
 });

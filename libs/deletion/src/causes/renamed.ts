@@ -1,15 +1,15 @@
 // Notices that a running controller has moved on to another name for its finalizer, and may no longer know the old one.
 import { groupOf, qualifiedPlural, type KubeObject } from '@tenure/kube';
 import { isDeployer, managerOf } from '../catalogue/managers';
-import { domainOf, wordsOf } from '../controllers/clues';
+import { allWordsOf, domainOf, wordsOf } from '../controllers/clues';
 import { itemsOf } from '../read/contents';
 import type { Evidence } from '../read/evidence';
 import { finalizersOf, isDeleting, type Item } from '../read/item';
 
 export interface Successor {
   finalizer: string;
-  /** A newer object that has that finalizer in place of the old one. */
-  on: Item;
+  /** A newer object that has that finalizer in place of the old one. Not set if an error shows the new name. */
+  on?: Item;
 }
 
 const createdAt = ({ object }: Item): string => object.metadata.creationTimestamp;
@@ -19,10 +19,15 @@ const createdAt = ({ object }: Item): string => object.metadata.creationTimestam
  * `delete-pvc` and `delete-backup`, and an object has only those that it needs.
  */
 function isSameJob({ type }: Item, [old, recent]: [string, string], managers: (string | undefined)[]): boolean {
-  const general = wordsOf(type.kind, type.plural, groupOf(type.apiVersion));
+  const general = allWordsOf(
+    type.kind,
+    type.plural,
+    groupOf(type.apiVersion),
+    'finalizer finalize cleanup delete deletion',
+  );
   const jobOf = (finalizer: string): string => {
-    const company = wordsOf(...domainOf(finalizer).split('.').slice(-2));
-    const words = wordsOf(finalizer).filter((word) => !general.includes(word) && !company.includes(word));
+    const company = allWordsOf(...domainOf(finalizer).split('.').slice(-2));
+    const words = allWordsOf(finalizer).filter((word) => !general.includes(word) && !company.includes(word));
     return [...new Set(words)].sort().join(' ');
   };
   const [one, other] = managers;
@@ -51,6 +56,13 @@ export function successorAmong(peers: Item[], finalizer: string): Successor | un
     if (other) return { finalizer: other, on };
   }
   return undefined;
+}
+
+/** The API server refuses a controller that tries to add its new finalizer to an object which is being deleted. */
+export function successorIn(errors: string[], finalizer: string): Successor | undefined {
+  const added = errors.flatMap((each) => /found new finalizers \[\]string\{\\*"([\w./-]+)/.exec(each)?.[1] ?? []);
+  const other = added.find((each) => each !== finalizer);
+  return other ? { finalizer: other } : undefined;
 }
 
 /** Looks across the cluster, or else beside the object. */

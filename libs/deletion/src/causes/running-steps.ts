@@ -1,6 +1,7 @@
 // The steps for a controller that runs, and yet does not remove its finalizer.
 import { describeRef, kubectl, next, type NextStep, type Sparse } from '@tenure/findings';
 import { command } from '@tenure/text';
+import { statusWrittenAt } from '../catalogue/managers';
 import type { Workload } from '../controllers/facts';
 import { identityOf } from '../controllers/grants';
 import { ROLE_TYPES } from '../controllers/read-grants';
@@ -35,6 +36,20 @@ export function rightSteps(pending: Pending, workload: Workload, wanted: string)
   ];
 }
 
+/** For a workload that only may be the controller. Its log, or a right that it was refused, can settle that. */
+export function suspectSteps(pending: Pending): Sparse<NextStep> {
+  const {
+    controller: { suspect },
+    right,
+  } = pending;
+  if (!suspect) return [];
+  const logs = onWorkload(['logs'], suspect, '--all-containers', '--tail=200');
+  return [
+    next.reads(`See in its log whether ${describeRef(suspect)} works on this object.`, logs),
+    ...(right?.certain ? rightSteps(pending, suspect, right.right) : []),
+  ];
+}
+
 export function runningSteps(pending: Pending, workload: Workload): Sparse<NextStep> {
   const { item, quoted, quotes, log, right, successor, referrers } = pending;
   const logs = onWorkload(['logs'], workload, '--all-containers', '--tail=200');
@@ -54,6 +69,8 @@ export function runningSteps(pending: Pending, workload: Workload): Sparse<NextS
       ...givingUp(pending, 'Or, if the controller no longer knows this finalizer, delete'),
     ];
   const hasError = quotes.length > 0 || log.shows === 'error';
+  // A condition that was written before the deletion does not show that the controller has seen it.
+  const isUnnoticed = log.shows === 'silent' && !statusWrittenAt(pending.whole ?? item.object);
   const [user] = referrers;
   const otherwise = ifNeeded(pending);
   return [
@@ -72,8 +89,7 @@ export function runningSteps(pending: Pending, workload: Workload): Sparse<NextS
       log.shows === 'waiting' &&
       next.repairs('If the controller waits for something that will not happen, fix that.'),
     right && next.repairs(`If the controller needs to ${right.right}, give it that right.`),
-    !hasError &&
-      log.shows === 'silent' &&
+    isUnnoticed &&
       next.repairs(
         'Check that the controller is set to watch this object. If it is, it may have missed the deletion, and a restart makes it look again.',
         RESTARTABLE.includes(workload.kind) ? onWorkload(['rollout', 'restart'], workload) : undefined,

@@ -92,6 +92,11 @@ const SIGNS_OF_LIFE = {
     workloads: [deployment('new', 'acme')],
     leases: [lease('new', 'ab12.former-name.io', 'acme-5d8f7c6b9-x2x7k_1', false)],
   },
+  'a move under a scaffolded name, to a wildcard role and a role for other kinds': {
+    workloads: [deployment('new', 'controller-manager')],
+    grants: [account('new', 'controller-manager', 'broad'), account('acme-system', 'controller-manager')],
+    served: new Map([['new/controller-manager', ['other.io']]]),
+  },
   'a move that lost its rights': { workloads: [deployment('new', 'widget-operator')] },
 };
 

@@ -36,11 +36,12 @@ function otherCandidate(facts: SearchFacts, clues: Clues, homes: string[]): Work
       (clues.resemble(lease.name) && mayWrite(grants, workload)) ||
       (!lease.lapsed && clues.hasOnlyItsWords(name));
     if (leases.some((lease) => holds(workload, lease) && mayBeIts(lease))) return true;
-    if (reachesOf(grants, workload).length === 0 && !CONTROLLER_NAME.test(name)) return false;
+    const hasRights = reachesOf(grants, workload).length > 0;
+    if (!hasRights && !CONTROLLER_NAME.test(name)) return false;
     const near = homes.includes(workload.namespace) && workload.namespace !== 'kube-system';
-    // Every scaffolded operator has a name such as `controller-manager`, so one with a role for other kinds is not it.
+    // Every scaffolded operator has a name such as `controller-manager`, so one with a role only for other kinds is not it.
     const isNamesake = (former: string): boolean =>
-      [name, account].includes(former) && !(isGeneric(former) && clues.servesOnlyOthers(workload));
+      [name, account].includes(former) && (hasRights || !isGeneric(former) || !clues.servesOnlyOthers(workload));
     const formerName = named.some(({ subject }) => subject.name !== 'default' && isNamesake(subject.name));
     return near || formerName || clues.resemble(name, account);
   });
@@ -99,18 +100,37 @@ function grantsItMayUse(facts: SearchFacts, clues: Clues): Grant[] {
   );
 }
 
+interface Leads {
+  traces: Trace[];
+  named: Grant[];
+  /** The namespaces in which the controller may have run. */
+  homes: string[];
+  /** A workload that could be the controller. */
+  other: Workload | undefined;
+}
+
+function leadsIn(facts: SearchFacts, clues: Clues): Leads {
+  const [traces, named] = [tracesOf(facts, clues), grantsItMayUse(facts, clues)];
+  const homes = [...traces, ...named.map(({ subject }) => subject)].flatMap((each) => each.namespace ?? []);
+  return { traces, named, homes, other: otherCandidate(facts, clues, homes) ?? servingFromElsewhere(facts) };
+}
+
+/** A kind's own operator may use a finalizer that tells nothing of it, such as that of the framework it is built on. */
+function kindsOwnController({ definition, entry, grants, workloads }: SearchFacts): Workload | undefined {
+  const onStatus = definition && !entry ? grants.filter(({ reach }) => reach === 'status') : [];
+  return onStatus.length > 0
+    ? workloads.find((workload) => onStatus.some((grant) => isGrantedTo(grant, workload)))
+    : undefined;
+}
+
 /** The first reason to think that the controller may still be running. */
-function doubt(facts: SearchFacts, clues: Clues, traces: Trace[]): string | undefined {
+function doubt(facts: SearchFacts, clues: Clues, { traces, named, homes, other }: Leads): string | undefined {
   const { accounts, entry, wroteAt } = facts;
   const beside = entry?.controller.runs === 'beside';
-  const named = grantsItMayUse(facts, clues);
-  const homes = [...traces, ...named.map(({ subject }) => subject)].flatMap((each) => each.namespace ?? []);
-
   const lease = leaseHeldOutside(facts, clues, homes);
   if (lease?.holder === '')
     return `Lease ${keyOf(lease)} was released only a moment ago, so the controller may be restarting`;
   if (lease) return `Lease ${keyOf(lease)} was renewed recently, so the controller may run outside the cluster`;
-  const other = otherCandidate(facts, clues, homes) ?? servingFromElsewhere(facts);
   if (other) return `${describeRef(other)} could be the controller`;
   const person = named.find((grant) => !isAccount(grant));
   if (person)
@@ -137,12 +157,14 @@ interface Absence {
   words: string;
   /** A time by which it had ended, if a Lease tells one. */
   endedBy?: number;
+  suspect?: Workload | undefined;
 }
 
 export function judgeAbsence(facts: SearchFacts, clues: Clues): Absence {
-  const traces = tracesOf(facts, clues);
+  const leads = leadsIn(facts, clues);
+  const { traces } = leads;
   const [trace] = traces;
-  const reason = doubt(facts, clues, traces);
+  const reason = doubt(facts, clues, leads);
   if (trace && !reason) {
     const ends = traces.flatMap(({ lastSeenAt }) => (lastSeenAt === undefined ? [] : lastSeenAt + LAST_WRITE_MS));
     const words = `${trace.words}. No other workload could be the controller`;
@@ -153,8 +175,10 @@ export function judgeAbsence(facts: SearchFacts, clues: Clues): Absence {
     release?.mayBeInstalled === false && facts.namespaces.get(release.namespace) !== 'terminating'
       ? `. The object came with Helm release ${keyOf(release)}, which is no longer installed, and the controller may have gone with that`
       : '';
-  const words = reason
-    ? `no workload was found that is certainly this finalizer's controller, and ${reason}`
+  const suspect = leads.other ?? kindsOwnController(facts);
+  const why = reason ?? (suspect && `${describeRef(suspect)}, which runs this kind, could be the controller`);
+  const words = why
+    ? `no workload was found that is certainly this finalizer's controller, and ${why}`
     : 'no trace of it was found. It may run outside the cluster';
-  return { state: 'Unknown', words: words + uninstalled };
+  return { state: 'Unknown', words: words + uninstalled, suspect };
 }

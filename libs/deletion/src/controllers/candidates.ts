@@ -95,14 +95,14 @@ function lesserSign(facts: SearchFacts, clues: Clues, workload: Workload): strin
  */
 function signWithoutDefinition(facts: SearchFacts, clues: Clues, workload: Workload): string | undefined {
   const { grants, leases, release, managedBy, type } = facts;
-  const { name, namespace, account, labels } = workload;
+  const { name, namespace, labels } = workload;
   const reaches = reachesOf(grants, workload);
   const saysController = CONTROLLER_NAME.test(name);
   if (reaches.length === 0 && !saysController) return undefined;
   const ownName = isGeneric(name) ? namespace : name;
   // With no right on the kind at all, only a name that could be no other workload's will do.
   if (reaches.length === 0) {
-    const isItself = !clues.ownsKind && clues.servesItsDomain(workload) && clues.hasOnlyItsWords(ownName);
+    const isItself = !clues.ownsKind && clues.servesItsDomain(workload) && clues.endsInItsWords(ownName);
     return isItself ? "it is named like the finalizer, and runs the kinds of the finalizer's domain" : undefined;
   }
   const role = `a role of its ServiceAccount covers ${qualifiedPlural(type)}`;
@@ -113,13 +113,14 @@ function signWithoutDefinition(facts: SearchFacts, clues: Clues, workload: Workl
   if (isOfRelease && clues.namesItsRelease(release) && (saysController || mayWrite(grants, workload)))
     return `it belongs to Helm release ${release.name}, as the object does, and ${role}`;
   if (clues.ownsKind) return undefined;
+  // A sister project shares the domain, and reads the same kinds. It must not be told that it lacks a right.
+  const isNamedLikeIt = clues.endsInItsWords(ownName);
+  if (!isNamedLikeIt && !mayWrite(grants, workload)) return undefined;
   const lease = leases.find((each) => holds(workload, each) && clues.isInItsDomain(each));
   if (lease) return `it holds Lease ${keyOf(lease)}, and ${role}`;
   if (clues.servesItsDomain(workload)) return `it runs the kinds of the finalizer's domain, and ${role}`;
-  const fits = clues.resembleProject(ownName, account) || (saysController && clues.mayRunItsImage(workload));
-  return fits && (saysController || clues.hasOnlyItsWords(name))
-    ? `its name or image fits the finalizer, and ${role}`
-    : undefined;
+  const fits = saysController ? isNamedLikeIt || clues.mayRunItsImage(workload) : clues.hasOnlyItsWords(name);
+  return fits ? `its name or image fits the finalizer, and ${role}` : undefined;
 }
 
 /**

@@ -110,6 +110,13 @@ export class Clues {
     return words.some(isClue) && words.every((word) => isClue(word) || known.includes(word));
   }
 
+  /** The same, but other words may come first, as the name of a Helm release does. */
+  endsInItsWords(name: string): boolean {
+    const words = name.split('-');
+    const first = words.findIndex((word) => this.resemble(word));
+    return first >= 0 && this.hasOnlyItsWords(words.slice(first).join('-'));
+  }
+
   /**
    * Whether a ServiceAccount, workload or release is named as the controller itself would be: `widget-operator`, or
    * `controller-manager` in `widget-system`. Whoever only uses the kind has a name such as `widget-deployer`.

@@ -23,14 +23,17 @@ export interface FoundController {
   workload?: Workload;
   /** Every workload that may be it, or a part of it, such as a shard or a standby. `workload` is one of them. */
   candidates?: Workload[];
+  /** For one that is Unknown, a running workload that could be it. */
+  suspect?: Workload;
   /** The state and its evidence, in whole sentences. */
   evidence: string;
   /** For one that is Gone, a time by which it had ended, if a Lease tells one. */
   endedBy?: number;
 }
 
-const unknown = (why: string): FoundController => ({
+const unknown = (why: string, suspect?: Workload): FoundController => ({
   state: 'Unknown',
+  ...(suspect?.state === 'Running' && { suspect }),
   evidence: `The state of the controller is unknown: ${why}.`,
 });
 
@@ -146,8 +149,10 @@ async function judgeAll(
 ): Promise<FoundController> {
   const [first, ...others] = await Promise.all(candidates.map((each) => judge(evidence, facts, each)));
   if (!first) {
-    const { words, ...absence } = judgeAbsence(facts, clues);
-    return absence.state === 'Gone' ? { ...absence, evidence: `The controller is gone: ${words}.` } : unknown(words);
+    const { words, suspect, ...absence } = judgeAbsence(facts, clues);
+    return absence.state === 'Gone'
+      ? { ...absence, evidence: `The controller is gone: ${words}.` }
+      : unknown(words, suspect);
   }
   if (others.some(({ state }) => state !== first.state))
     return unknown(
@@ -155,6 +160,7 @@ async function judgeAll(
         candidates.map(({ workload }) => describeRef(workload)),
         4,
       )}, and their states differ`,
+      [first, ...others].find(({ state }) => state === 'Running')?.workload,
     );
   const lease = first.workload && first.state !== 'Running' && leaseHeldOutside(facts, clues, []);
   return lease && lease.holder !== '' && clues.isItsLease(lease)

@@ -1,18 +1,26 @@
 // Turns a container's log into entries. It reads JSON, klog, logfmt, zap's console format and plain text, line by line,
 // because one program often mixes them.
 
+export interface Subject {
+  name: string;
+  namespace: string | undefined;
+  kind: string | undefined;
+  group: string | undefined;
+}
+
 /** One thing that a program logged. Nothing here is redacted yet. */
 export interface LogEntry {
   /** When the container runtime received it, in epoch milliseconds. */
   at: number | undefined;
   /** Whether it reports an error or a warning. */
   isError: boolean;
+  isWarning: boolean;
   /** Without the time, the level and other fields, which may hold a whole object. */
   message: string;
   /** The error that goes with the message, from a field or from a stack trace. */
   error: string | undefined;
   /** The object being reconciled, if the entry's fields give it. */
-  subject: { name: string; namespace: string | undefined; kind: string | undefined } | undefined;
+  subject: Subject | undefined;
   /** The whole line, in which to search for names. */
   line: string;
 }
@@ -37,7 +45,7 @@ export const FAILURE_WORDS =
   /error|fail|denied|forbidden|refused|cannot|could ?not|unable|timed? ?out|not ?found|not ?empty/i;
 
 /** The line of a stack trace that says what went wrong, in Java, Python and JavaScript. */
-const EXCEPTION = /^(?:Caused by: )?((?:[\w$]+\.)*[\w$]*(?:Error|Exception)\b(?::.*)?)$/;
+const EXCEPTION = /^(?:Caused by: )?((?:[\w$]+\.)*[\w$]*(?:Error|Exception)\b(?::.*)?|(?:\w+\.)+[A-Z]\w*: .*)$/;
 /** A line that belongs to the entry above: an indented one, a frame of a Go stack, or part of a PEM block. */
 const CONTINUATION =
   /^(\s|$|>|[})\]]+,?$|goroutine \d+ \[|created by |\[signal |Traceback \(|During handling of |The above exception |-----(BEGIN|END) |[\w+/=]{40,}$|[\w+/]+={1,2}$|(?:[\w.-]+\/)*[\w-]+\.[\w.()*[\]-]+(\(.*\))?$|panic\()/;
@@ -94,24 +102,44 @@ function fieldsOf(whole: string): Fields {
   return { level: isLead ? (capitals ?? bracketed) : undefined, msg };
 }
 
-function subjectOf(fields: Fields): LogEntry['subject'] {
+function subjectOf(fields: Fields): Subject | undefined {
   const name = textOf(fields, 'Request.Name', 'name');
   const namespace = textOf(fields, 'Request.Namespace', 'namespace');
-  // Some loggers put their own name in the field `name`, so it counts only beside controller-runtime's other fields.
-  const isRequest = 'reconcileID' in fields || 'controllerKind' in fields || 'Request.Name' in fields;
-  return name && isRequest ? { name, namespace, kind: textOf(fields, 'controllerKind') } : undefined;
+  // controller-runtime also has a field that is named after the kind.
+  const [own] =
+    Object.entries(fields).find(([key, value]) => /^[A-Z]/.test(key) && isFields(value) && 'name' in value) ?? [];
+  const kind = textOf(fields, 'controllerKind', 'reconciler kind') ?? own;
+  const group = textOf(fields, 'controllerGroup', 'reconciler group');
+  const nested = own === undefined ? undefined : (fields[own] as Fields);
+  if (!name && nested)
+    return { name: textOf(nested, 'name') ?? '', namespace: textOf(nested, 'namespace'), kind, group };
+  // Some loggers, which also give a `pid`, put their own name in the field `name`.
+  const isRequest = kind !== undefined || 'reconcileID' in fields || (namespace !== undefined && !('pid' in fields));
+  return name && isRequest ? { name, namespace, kind, group } : undefined;
+}
+
+/** Of a stack trace, the deepest exception. Of Ansible's output, the task that failed. */
+function causeIn(error: string): string {
+  const lines = error.replace(COLOURS, '').split('\n');
+  const failed = lines.findLast((line) => line.startsWith('fatal: '));
+  const isTrace = /\n\s+(at |File ")/.test(error);
+  const exceptions = isTrace ? lines.flatMap((line) => EXCEPTION.exec(line.slice(0, LONGEST_LINE))?.[1] ?? []) : [];
+  return failed ?? exceptions.at(-1) ?? (isTrace ? (lines[0] ?? '') : error);
 }
 
 function entryOf(line: string, at: number | undefined): LogEntry {
   const fields = fieldsOf(line);
   const level = textOf(fields, 'level', 'severity', 'lvl', 'levelname', 'log.level', '@level', '@l');
-  const message = textOf(fields, 'msg', 'message', '@message', '@m', 'event') ?? '';
-  const error = textOf(fields, 'error', 'err', 'error.message', 'exception', 'thrown');
+  const message = causeIn(textOf(fields, 'msg', 'message', '@message', '@m', 'event') ?? '');
+  const error = textOf(fields, 'error', 'err', 'error.message', 'exception', 'thrown', 'exc_info', 'stack_trace');
   const isError =
     error !== undefined || (level ? BAD_LEVEL.test(level) : FAILURE_WORDS.test(message) || /^panic/.test(message));
-  // A stack trace in a field adds nothing to its first line.
-  const first = error?.replace(/\n\s+at [^]*/, '');
-  return { at, isError, message, error: first, subject: subjectOf(fields), line: line.slice(0, LONGEST_LINE) };
+  return {
+    ...{ at, isError, message, subject: subjectOf(fields) },
+    isWarning: /^(w|40$)/i.test(level ?? ''),
+    error: error && causeIn(error),
+    line: line.slice(0, LONGEST_LINE),
+  };
 }
 
 /** The entries of a log, oldest first. Of a stack trace, only the deepest exception is kept. */

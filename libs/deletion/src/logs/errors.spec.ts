@@ -94,6 +94,31 @@ const FORMATS: Record<string, [(namespace: string) => string[], string]> = {
     ],
     "Clean-up of ResourceID{name='media', namespace='pr-1'} failed: java.net.ConnectException: Connection refused",
   ],
+  "kube-rs's text": [
+    (namespace) => [`2026-05-01T10:00:05Z  WARN reconcile{object.ref=Bucket.v1.store.test/media.${namespace}}: failed`],
+    'reconcile{object.ref=Bucket.v1.store.test/media.pr-1}: failed',
+  ],
+  "Python's JSON, with a traceback": [
+    (namespace) => [
+      JSON.stringify({
+        severity: 'error',
+        message: 'Failed',
+        object: { name: 'media', namespace },
+        exc_info: 'Traceback:\n  File "a.py"\npg.errors.InUse: busy',
+      }),
+    ],
+    'Failed: pg.errors.InUse: busy',
+  ],
+  "Ansible's output": [
+    (namespace) => [
+      request(
+        namespace,
+        'media',
+        `${'TASK [one]\nok: [localhost]\n'.repeat(99)}fatal: [localhost]: FAILED! no disk\nPLAY RECAP`,
+      ),
+    ],
+    'fatal: [localhost]: FAILED! no disk',
+  ],
   'text in colour, with no level': [
     (namespace) => [`\x1b[31mcould not delete ${namespace}/media\x1b[0m`],
     'could not delete pr-1/media',
@@ -108,6 +133,16 @@ it.each(Object.entries(FORMATS))('quotes an error in %s, and none about a namesa
 it.each([
   ['a longer name', 'ERROR pr-1/media-2 is busy'],
   ['another kind of the same name', request('pr-1', 'media', 'busy', 'Queue')],
+  ['another object, whose message has the name', 'level=error msg="media call failed" name=billing namespace=pr-1'],
+  ['another object, in plain text', 'ERROR [pr-1/billing] role "media" is missing'],
+  [
+    'another kind, in an older format',
+    '{"level":"error","msg":"busy","reconciler kind":"Queue","name":"media","namespace":"pr-1"}',
+  ],
+  [
+    "another group's kind",
+    '{"level":"error","msg":"busy","controllerGroup":"b.test","controllerKind":"Bucket","name":"media","namespace":"pr-1"}',
+  ],
   ['another object, whose error has the name', request('pr-1', 'backup', 'secret "media" not found')],
 ])('quotes no error about %s', (_, line) => expect(said([line])).toBeUndefined());
 
@@ -124,6 +159,36 @@ it('keeps the last three distinct errors, and counts retries as one', () => {
     'three',
     'four (request 2e)',
     'two',
+  ]);
+});
+
+it('prefers an error to later warnings, and says when the controller has moved on', () => {
+  const lines = [
+    'ERROR pr-1/media is locked',
+    'WARN pr-1/media retries',
+    'INFO pr-1/media done',
+    'INFO pr-1/media is half empty',
+  ];
+  const upTo = (count: number) =>
+    saidAbout(
+      entriesIn(
+        lines
+          .slice(0, count)
+          .map((line, at) => `2026-05-01T10:00:0${at < 3 ? 5 : 9}Z ${line}`)
+          .join('\n'),
+      ),
+      bucket(),
+    );
+  expect(upTo(3)).toMatchObject({ entries: [{ message: 'pr-1/media is locked' }], since: undefined });
+  expect(upTo(4).since.message).toBe('pr-1/media is half empty');
+});
+
+it('does not take a namespace for the cluster-wide object of that name', () => {
+  const item = bucket('default');
+  delete item.object.metadata.namespace;
+  expect([said(['ERROR default/web is busy'], item), said(['ERROR bucket "default" is busy'], item)?.[0]]).toEqual([
+    undefined,
+    'errors',
   ]);
 });
 
