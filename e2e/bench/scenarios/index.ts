@@ -5,7 +5,7 @@ import { doctor } from './doctor';
 import { idle, largeCluster } from './large-cluster';
 import { largeObjects } from './large-objects';
 import { manyKinds } from './many-kinds';
-import { newVolumes } from './new-volumes';
+import { newVolumes, smallTenant } from './new-volumes';
 import { rebalance } from './rebalance';
 import { stuck } from './stuck';
 import { teardown } from './teardown';
@@ -14,6 +14,7 @@ import { newNamespaces, prune, quotaRequests } from './tenant-status';
 /** In the order of the table. Each title describes the full size. */
 export const SCENARIOS: Record<string, { title: string; run: Scenario }> = {
   volumes: { title: 'New volume to labelled, 20 a second', run: newVolumes },
+  burst: { title: 'The same, in a Tenant of one namespace', run: smallTenant },
   backlog: { title: 'Backlog of 5,000 volumes, in a Tenant of 100', run: backlog },
   tenants: { title: 'The same, in 20 Tenants of 5', run: smallTenants },
   replicas: { title: 'Backlog of 2,000, with 50 ms added to API calls', run: replicas },

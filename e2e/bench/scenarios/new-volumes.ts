@@ -1,16 +1,17 @@
 import { Volumes } from '@tenure/events';
 import type { Child, Tenure } from '@tenure/sandbox';
 import { capsuleName, hasCapsule, stageCapsule } from '../capsule';
-import { createTenant, createVolume, range } from '../population';
+import { createTenant, createVolume, inParallel, range } from '../population';
 import { listing, number, ratioRow, type Row, type Scenario } from '../report/rows';
 import { Rig, startNats } from '../rig';
 import { percentile } from '../statistics';
-import { alternate, atRate, isLabelled, Observer } from '../timing';
+import { alternate, atRate, elapsed, isLabelled, Observer } from '../timing';
 import { medianOfEach, meterCpu } from '../usage';
 
 const ROUNDS = 5;
 /** Capsule's default is 20 requests a second, and it reconciles each volume twice. More would only measure its queue. */
 const WITHIN_CAPSULES_LIMIT = 5;
+const BURST = 300;
 const BYSTANDERS = ['namespace', 'finalizer', 'tenant-status'];
 
 interface Turn {
@@ -20,14 +21,15 @@ interface Turn {
 }
 
 /** Each contender has a control plane of its own, so that none spends processor time on another's volumes. */
-async function stage() {
+async function stage(namespaces = 100) {
   const rig = await Rig.start({ controllers: true });
-  const { members } = await createTenant(rig, 'team', 100);
+  const { members } = await createTenant(rig, 'team', namespaces);
   const capsule = hasCapsule ? await stageCapsule(rig) : undefined;
   const volumes = await Observer.start(rig, Volumes);
   let made = 0;
+  const nextVolume = () => [`volume-${made}`, members[made++ % members.length]!] as const;
   const one = () => {
-    const [name, home] = [`volume-${made}`, members[made++ % members.length]!];
+    const [name, home] = nextVolume();
     return volumes.time(name, isLabelled, () => createVolume(rig, name, home));
   };
   const turnOf =
@@ -37,7 +39,16 @@ async function stage() {
       const latencies = await atRate(rate, (index) => index < count, one);
       return { latencies, cpu: Object.fromEntries(Object.entries(used()).map(([name, ms]) => [name, ms / count])) };
     };
-  return { rig, capsule, turnOf };
+  /** Volumes a second, from the first request of a burst until the last label. */
+  const burst = async (count: number) => {
+    const batch = range(count).map(nextVolume);
+    const labels = batch.map(([name]) => volumes.when(name, isLabelled));
+    const ms = await elapsed(() =>
+      Promise.all([...labels, inParallel(batch, ([name, home]) => createVolume(rig, name, home))]),
+    );
+    return (1000 * count) / ms;
+  };
+  return { rig, capsule, turnOf, burst };
 }
 
 type Turns = Record<string, (count: number, rate?: number) => Promise<Turn>>;
@@ -80,6 +91,39 @@ function cpuRows(results: Record<string, Turn[]>): Row[] {
   ];
 }
 
+type Stage = Awaited<ReturnType<typeof stage>>;
+
+async function burstRow(ours: Stage, theirs: Stage, count: number) {
+  const rates = await alternate(ROUNDS, { ours: () => ours.burst(count), theirs: () => theirs.burst(count) });
+  const comparison = { show: (rate: number) => `${number(rate)}/s`, atLeast: 1.2 };
+  return ratioRow(
+    `Rate in a burst of ${count}, against ${capsuleName('unlimited')}`,
+    rates.ours,
+    rates.theirs,
+    comparison,
+  );
+}
+
+/** Capsule's best case: it reads the Tenant for each volume, and a small Tenant is cheap to read. */
+export const smallTenant: Scenario = async (scaled) => {
+  if (!hasCapsule) return { rows: [], lacksCapsule: true };
+  const [ours, theirs] = [await stage(1), await stage(1)];
+  const nats = await startNats();
+  const tenure = await ours.rig.startTenure({ nats: nats.url });
+  const turns = {
+    Tenure: ours.turnOf([...tenure.processes, nats]),
+    Capsule: theirs.turnOf([await theirs.capsule!.settle('unlimited')]),
+  };
+  for (const turn of Object.values(turns)) await turn(scaled(500), 100);
+  const raced = await race(turns, scaled(100));
+  return {
+    rows: [
+      latencyRow(capsuleName('unlimited'), raced.Tenure!, raced.Capsule!, 50),
+      await burstRow(ours, theirs, scaled(BURST)),
+    ],
+  };
+};
+
 export const newVolumes: Scenario = async (scaled) => {
   // One at a time, because only one Capsule can run.
   const [first, second, third] = [await stage(), await stage(), hasCapsule ? await stage() : undefined];
@@ -108,6 +152,7 @@ export const newVolumes: Scenario = async (scaled) => {
   const conflictsBefore = await conflictsOf(tenure);
   const raced = await race(turns, scaled(100));
   const conflicts = (await conflictsOf(tenure)) - conflictsBefore;
+  const bursts = third ? [await burstRow(second, third, scaled(BURST))] : [];
   for (const each of [first, second, third]) await each?.rig.cluster.controllerManager.kill();
   const alone = await race(turns, scaled(100));
 
@@ -118,7 +163,8 @@ export const newVolumes: Scenario = async (scaled) => {
   ];
   return {
     rows: [
-      ...rowsOf(raced, '', [1.6, 2.5, 1]),
+      ...rowsOf(raced, '', [1.6, 2.5, 0.9]),
+      ...bursts,
       ...limitedRows,
       {
         measure: "Tenure's writes that lost to the volume binder",

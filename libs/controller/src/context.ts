@@ -100,11 +100,12 @@ export class ReconcileContext implements Context {
     return this.api.now();
   }
 
-  async confirm<T extends Identity>(kind: Kind<T>, id: ObjectId): Promise<Lookup<T>> {
+  async confirm<T extends Identity>(kind: Kind<T>, id: ObjectId, maxAgeMs = 0): Promise<Lookup<T>> {
     const seen = this.readers.cache.holds(kind) ? this.get(kind, id) : undefined;
     const notInstalled = seen?.state === 'unknown' && seen.error.reason === 'KindMissing' && !kind.labelSelector;
     if (seen && (notInstalled || (seen.state !== 'unknown' && !this.acting))) return seen;
-    const live = await this.readers.reads.get(kind, id, this.since);
+    const since = maxAgeMs > 0 ? Math.min(this.since, performance.now() - maxAgeMs) : this.since;
+    const live = await this.readers.reads.get(kind, id, since);
     const held = this.overlay.get(kind)?.get(keyOf(id));
     // An object that was read whole is kept, because a write that is built from it must carry that same version.
     if (live.state !== 'unknown' && (typeof held !== 'object' || !held.raw))

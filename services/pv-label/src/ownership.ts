@@ -15,6 +15,8 @@ import type { Decision, Ownership } from './decision';
 
 /** Kubernetes' volume binder writes to a volume just after it is made. Creation times have whole seconds. */
 const BINDING_MS = 2000;
+/** How long one live read of a Tenant vouches for its name and UID. */
+const TENANT_TRUSTED_MS = 3000;
 
 const claimCheck = z.object({ claimUid: z.string(), live: z.boolean() });
 export type ClaimCheck = z.infer<typeof claimCheck>;
@@ -25,23 +27,38 @@ export function cachedOwnership(volume: Volume, context: Context): Ownership {
   return { volume, namespace, tenant: owner && known(context.get(Tenants, owner)) };
 }
 
-/** Only its UID matters, so the live read leaves out the status, which lists every namespace. */
-const confirmTenant = (name: string, context: Context): Promise<Lookup<Identity>> =>
-  context.confirm<Identity>(context.acting ? TenantIdentities : Tenants, { name });
+/**
+ * Only its UID matters, so the live read leaves out the status, which lists every namespace. A recent read counts only
+ * if it shows the very UID that the namespace names: see "What is read before a write" in docs/services/pv-label.md.
+ */
+async function confirmTenant(
+  { name, uid }: { name: string; uid: string },
+  context: Context,
+): Promise<Lookup<Identity>> {
+  if (!context.acting) return context.confirm<Identity>(Tenants, { name });
+  const recent = await context.confirm<Identity>(TenantIdentities, { name }, TENANT_TRUSTED_MS);
+  return recent.state === 'found' && recent.value.uid === uid
+    ? recent
+    : context.confirm<Identity>(TenantIdentities, { name });
+}
+
+/** The write itself confirms the volume. Reading one that the binder is about to change only saves a lost write. */
+const awaitsBinder = ({ layout, createdAt }: Volume, context: Context): boolean =>
+  context.acting && layout?.phase === 'Pending' && context.now() - Date.parse(createdAt) < BINDING_MS;
 
 /** The ownership behind a decision, as the API server has it now. Nothing if the volume has gone. */
 export async function confirmedOwnership(expected: Decision, context: Context): Promise<Ownership | undefined> {
-  // The write itself confirms the volume. But a new one is read too, or the write would nearly always lose to the binder.
-  const isNew = context.acting && context.now() - Date.parse(expected.volume.createdAt) < BINDING_MS;
+  const cachedOwner = soleTenantOwner(expected.namespace);
   const [liveTenant, liveNamespace, liveVolume] = await Promise.all([
-    confirmTenant(expected.tenant, context),
+    cachedOwner && confirmTenant(cachedOwner, context),
     context.confirm(Namespaces, expected.namespace),
-    isNew && context.read(Volumes, expected.volume),
+    awaitsBinder(expected.volume, context) && context.read(Volumes, expected.volume),
   ]);
   const volume = liveVolume ? known(liveVolume)?.object : expected.volume;
   const namespace = known(liveNamespace);
   const owner = namespace && soleTenantOwner(namespace);
-  const tenant = owner && known(owner.name === expected.tenant ? liveTenant : await confirmTenant(owner.name, context));
+  const isExpected = owner?.name === cachedOwner?.name && owner?.uid === cachedOwner?.uid;
+  const tenant = owner && known(isExpected && liveTenant ? liveTenant : await confirmTenant(owner, context));
   return volume && { volume, namespace, tenant };
 }
 
