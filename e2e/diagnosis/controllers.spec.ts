@@ -102,7 +102,7 @@ async function stageRefusal() {
     return deleting(sandbox, object(version, 'Wall', metadata, { status: { error: message } }));
   };
   const own = 'system:serviceaccount:mason-system:mason-operator';
-  const framework = { namespace: 'shop', name: 'framed', finalizers: ['kopf.zalando.org/KopfFinalizerMarker'] };
+  const framework = { namespace: 'shop', name: 'framed', finalizers: ['sdk.framework.test/marker'] };
   await deleting(sandbox, object(version, 'Wall', framework));
   await Promise.all([
     refused('refused', own, 'delete'),

@@ -35,6 +35,19 @@ it('serves the volumes that were waiting with one read, and a volume that came a
   expect(reads).toEqual(['home', 'home']);
 });
 
+it('serves a later volume with an earlier read only for as long as its caller accepts', async () => {
+  const { reads, arrive, inspect, confirmFor } = replica();
+  await confirmFor('a');
+  arrive('b');
+  for (const maxAgeMs of [60_000, Number.MIN_VALUE]) {
+    const context = inspect();
+    context.get(Volumes, { name: 'b' });
+    await context.confirm(Namespaces, home, maxAgeMs);
+    reads.push('|');
+  }
+  expect(reads).toEqual(['home', '|', 'home', '|']);
+});
+
 it('shares no read from before a 429 held the requests back', async () => {
   const { reads, arrive, confirmFor } = replica({ delayed: true });
   ['a', 'b'].forEach(arrive);

@@ -42,9 +42,9 @@ async function confirmTenant(
     : context.confirm<Identity>(TenantIdentities, { name });
 }
 
-/** The write itself confirms the volume. Reading one that the binder is about to change only saves a lost write. */
-const awaitsBinder = ({ layout, createdAt }: Volume, context: Context): boolean =>
-  context.acting && layout?.phase === 'Pending' && context.now() - Date.parse(createdAt) < BINDING_MS;
+/** The write itself confirms the volume. But a new one is read too, or the write would nearly always lose to the binder. */
+const isNew = ({ createdAt }: Volume, context: Context): boolean =>
+  context.acting && context.now() - Date.parse(createdAt) < BINDING_MS;
 
 /** The ownership behind a decision, as the API server has it now. Nothing if the volume has gone. */
 export async function confirmedOwnership(expected: Decision, context: Context): Promise<Ownership | undefined> {
@@ -52,7 +52,7 @@ export async function confirmedOwnership(expected: Decision, context: Context): 
   const [liveTenant, liveNamespace, liveVolume] = await Promise.all([
     cachedOwner && confirmTenant(cachedOwner, context),
     context.confirm(Namespaces, expected.namespace),
-    awaitsBinder(expected.volume, context) && context.read(Volumes, expected.volume),
+    isNew(expected.volume, context) && context.read(Volumes, expected.volume),
   ]);
   const volume = liveVolume ? known(liveVolume)?.object : expected.volume;
   const namespace = known(liveNamespace);

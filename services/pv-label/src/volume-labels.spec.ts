@@ -82,3 +82,29 @@ it.each([
   expect(change).toMatchObject({ patch: { metadata: { labels: { 'capsule.clastix.io/tenant': 'acme' } } } });
   expect(change).not.toHaveProperty('premise');
 });
+
+it.each([
+  ["shows the namespace's owner", found(acme), absent, 'recent', 1],
+  ['shows an earlier Tenant of that name', found({ ...acme, uid: 'earlier' }), found(acme), 'recent fresh', 1],
+  ['found no Tenant', absent, found(acme), 'recent fresh', 1],
+  [
+    'shows a later Tenant, which is still there',
+    found({ ...acme, uid: 'later' }),
+    found({ ...acme, uid: 'later' }),
+    'recent fresh',
+    0,
+  ],
+])('reads the Tenant again only if it must, when a recent read %s', async (_, recent, fresh, expected, repairs) => {
+  const volume = { name: 'data', createdAt: '2026-01-01T00:00:01Z', claim: { namespace: 'shop', name: 'data' } };
+  const cache = cacheOf(volume, [acme]);
+  const reads = [];
+  const get = (kind, id) => cache.get(kind, id);
+  function confirm(kind, id, maxAgeMs) {
+    if (kind !== TenantIdentities) return (expect(maxAgeMs).toBeUndefined(), get(kind, id));
+    reads.push(maxAgeMs ? 'recent' : 'fresh');
+    return maxAgeMs ? recent : fresh;
+  }
+  const context = { acting: true, get, confirm, now: Date.now, recall: () => undefined, policy: {} };
+  expect((await rules.inspect(volume, context)).repairs ?? []).toHaveLength(repairs);
+  expect(reads.join(' ')).toBe(expected);
+});

@@ -117,7 +117,8 @@ function leadsIn(facts: SearchFacts, clues: Clues): Leads {
 
 /** A kind's own operator may use a finalizer that tells nothing of it, such as that of the framework it is built on. */
 function kindsOwnController({ definition, entry, grants, workloads }: SearchFacts): Workload | undefined {
-  const onStatus = definition && !entry ? grants.filter(({ reach }) => reach === 'status') : [];
+  const onStatus =
+    definition && !entry?.controller.workloads.length ? grants.filter(({ reach }) => reach === 'status') : [];
   return onStatus.length > 0
     ? workloads.find((workload) => onStatus.some((grant) => isGrantedTo(grant, workload)))
     : undefined;
