@@ -6,6 +6,7 @@ import { ROOT } from '../../support/cli';
 import { SCENARIOS } from '../scenarios';
 import { drawChart } from './chart';
 import { number, verdictOf, type Measured } from './rows';
+import { parse, render, type Cells, type Tables } from './tables';
 
 interface Result extends Measured {
   scale: number;
@@ -37,17 +38,20 @@ export class Results {
     if (result.curves) writeFileSync(join(this.folder, 'chart.svg'), drawChart(result.curves));
   }
 
-  table() {
-    const lines = Object.entries(SCENARIOS).flatMap(([name, { title }]) => {
-      const { rows = [{ measure: 'Not measured', figure: '' }], scale = 1 } = this.byScenario[name] ?? {};
-      const work = `${title} (\`${name}\`${scale < 1 ? `, at scale ${scale}` : ''})`;
-      return rows.map((row, index) =>
-        [index === 0 ? work : '', row.measure, row.figure, row.target ?? '', verdictOf(row)].join(' | '),
-      );
+  /** `earlier` has the rows of the scenarios that were not run here. */
+  table(earlier: Tables = {}) {
+    const results = Object.entries(this.byScenario);
+    const measured = results.map(([name, { rows }]) => [
+      name,
+      rows.map((row): Cells => [row.measure, row.figure, row.target ?? '', verdictOf(row)]),
+    ]);
+    const titles = Object.entries(SCENARIOS).map(([name, { title }]) => {
+      const { scale = 1 } = this.byScenario[name] ?? {};
+      return [name, scale < 1 ? `${title}, at scale ${scale}` : title];
     });
-    const table = ['Work | Measure | Figure | Target | Result', '-|-|-|-|-', ...lines].map((line) => `| ${line} |\n`);
-    const machines = new Set(Object.values(this.byScenario).map(({ machine }) => machine));
-    return `${table.join('')}\nMeasured on ${[...machines].join(', and on ')}.\n`;
+    const machines = new Set(results.map(([, { machine }]) => machine));
+    const tables = render(Object.fromEntries(titles), { ...earlier, ...Object.fromEntries(measured) });
+    return `${tables}\nMeasured on ${[...machines].join(', and on ')}.\n`;
   }
 }
 
@@ -60,12 +64,11 @@ export async function publish(results: Results) {
     throw new Error(`first run ${names} with TENURE_TEST_CAPSULE set, and without --scale, --profile or --old-nats`);
   }
   const curves = results.byScenario.volumes?.curves;
-  if (!curves) throw new Error('run volumes first: the chart is drawn from it');
   const filepath = `${ROOT}docs/performance.md`;
   const page = readFileSync(filepath, 'utf8').replace(
     /(?<=<!-- results -->\n)[^]*(?=<!-- end of results -->)/,
-    () => `\n${results.table()}\n`,
+    (published) => `\n${results.table(parse(published))}\n`,
   );
   writeFileSync(filepath, await format(page, { ...(await resolveConfig(filepath)), filepath }));
-  writeFileSync(`${ROOT}docs/images/latency.svg`, drawChart(curves));
+  if (curves) writeFileSync(`${ROOT}docs/images/latency.svg`, drawChart(curves));
 }

@@ -13,10 +13,10 @@ import { newNamespaces, prune, quotaRequests } from './tenant-status';
 
 /** In the order of the table. Each title describes the full size. */
 export const SCENARIOS: Record<string, { title: string; run: Scenario }> = {
-  volumes: { title: 'New volume to labelled, 20 a second', run: newVolumes },
-  burst: { title: 'The same, in a Tenant of one namespace', run: smallTenant },
+  volumes: { title: 'New volume to labelled, in a Tenant of 100', run: newVolumes },
+  burst: { title: 'New volumes, in a Tenant of one namespace', run: smallTenant },
   backlog: { title: 'Backlog of 5,000 volumes, in a Tenant of 100', run: backlog },
-  tenants: { title: 'The same, in 20 Tenants of 5', run: smallTenants },
+  tenants: { title: 'Backlog of 5,000 volumes, in 20 Tenants of 5', run: smallTenants },
   replicas: { title: 'Backlog of 2,000, with 50 ms added to API calls', run: replicas },
   prune: { title: 'Namespace gone to pruned, in a Tenant of 100', run: prune },
   standalone: { title: 'Standalone: new namespace to listed with its quota', run: newNamespaces },
