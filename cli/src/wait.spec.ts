@@ -13,7 +13,7 @@ afterAll(() => void (Date.now = now));
 
 /** Begins a rest on a running watch that has reported nothing. */
 async function resting() {
-  const server = { deliver: (_: WatchEvent): unknown => undefined, end: (): void => undefined };
+  const server = { deliver: (() => undefined) as (event: WatchEvent) => void, end: (): void => undefined };
   const client = {
     pages: () => [{ metadata: { resourceVersion: '1' } }],
     watch: (_type, _options, deliver) => new Promise<void>((end) => Object.assign(server, { deliver, end })),
