@@ -70,6 +70,7 @@ it('reports a claim that waits for a Released volume, and never offers the data 
     released('selected', 'library', 'earlier', { shelf: 'top' }),
     released('unlabelled', 'solar-db', 'unlabelled'),
     released('foreign', 'wind-db', 'foreign', { [TENANT_LABEL]: 'solar' }),
+    released('spare', 'library', 'spare'),
     released('replaced', 'library', 'replaced', {}, 'dynamic'),
   ]);
   const waiting = (within: string, name: string, spec = {}) =>
@@ -84,12 +85,16 @@ it('reports a claim that waits for a Released volume, and never offers the data 
     ...freed,
     waiting('wind-db', 'foreign', { volumeName: 'foreign' }),
     waiting('library', 'replaced', { storageClassName: 'dynamic' }),
+    waiting('default', 'rival', { volumeName: 'named' }),
+    waiting('default', 'untied', { storageClassName: 'spare' }),
   );
 
-  const { foreign, ...others } = byName(having(await doctor(), 'ClaimStuck'));
+  const { foreign, rival, untied, ...others } = byName(having(await doctor(), 'ClaimStuck'));
   expect(Object.keys(others).sort()).toEqual(['named', 'reserved', 'selected', 'unlabelled']);
   expect(foreign.message).toMatch(/belongs to Tenant solar. The claim is in Tenant wind/);
-  expect(foreign.remedy).not.toContain('patch');
+  expect(rival.message).toContain('library/named, and a new claim of that name is Pending too');
+  expect(untied.message).toContain('nothing ties it to this claim');
+  for (const { remedy } of [foreign, rival, untied]) expect(remedy).not.toContain('patch');
   expect(others.named.remedy).toMatch(/hands the old data to the new claim.*"remove","path":"\/spec\/claimRef\/uid"/);
   expect(having(await report(sandbox, ['explain', 'library']), 'ClaimStuck')).toHaveLength(3);
 
@@ -174,10 +179,16 @@ describe('a webhook or policy on namespaces', () => {
         hook('stale', stale),
         hook('same-server', stale, onDelete),
         hook('old-bundle', { url, caBundle: bundle(expired) }, onDelete),
+        hook('homeless', { service: { namespace: 'long-gone', name: 'gate' } }, onDelete),
         hook('open', stale, { failurePolicy: 'Ignore' }),
         hook('slow', { url: `${url}/hang`, caBundle: bundle(good) }, { timeoutSeconds: 1 }),
         hook('no-endpoints', { service: { namespace: 'default', name: 'nothing-behind' } }),
         object('v1', 'Service', { namespace: 'default', name: 'nothing-behind' }, { spec: { clusterIP: 'None' } }),
+        hook(
+          'conditional',
+          { service: { namespace: 'default', name: 'nothing-behind' } },
+          { matchConditions: [{ name: 'never', expression: 'false' }] },
+        ),
         hook('misnamed', { url: await serve(misnamed), caBundle: bundle(misnamed) }),
         hook('expired', { url: await serve(expired), caBundle: bundle(expired) }, { kind: 'Mutating', ...selective }),
       ],
@@ -193,9 +204,11 @@ describe('a webhook or policy on namespaces', () => {
       'old-bundle': 'has an expired caBundle',
       slow: 'does not answer in time',
       'no-endpoints': 'does not answer',
+      conditional: 'does not answer',
       misnamed: 'has a certificate for another name',
       expired: 'has an expired certificate',
     });
+    expect(found.conditional.title).toContain('may block');
     await runAll([found.stale, found['no-endpoints']].flatMap((each) => commandsOf(each, 'reads')));
     for (const target of ['guarded', 'tenant/guards'])
       expect(having(await report(sandbox, ['explain', target]), 'AdmissionBlocking').map(label)).toEqual(
@@ -203,6 +216,7 @@ describe('a webhook or policy on namespaces', () => {
           (name) => `AdmissionBlocking ValidatingWebhookConfiguration ${name}`,
         ),
       );
+    expect(byName(having(await doctor('-n', 'guarded'), 'AdmissionBlocking'))).toHaveProperty('homeless');
 
     const writes = sandbox.writes().slice(before);
     expect(writes.filter(({ verb, uri }) => verb !== 'create' || !uri.includes('dryRun=All'))).toEqual([]);
@@ -307,6 +321,7 @@ async function operatorOf(project: string, kind: string) {
     held: (within: string, name: string) =>
       object(`${group}/v1`, kind, { namespace: within, name, finalizers: [`${group}/cleanup`] }),
     uninstall: () => Promise.all([sandbox.remove(deployment), sandbox.remove(account)]),
+    purge: () => Promise.all([deployment, account, ...roles].map((each) => sandbox.remove(each))),
   };
 }
 
@@ -314,7 +329,7 @@ it('reports live objects whose operator has gone, and forecasts the deletion of 
   const requests = async () => {
     const before = sandbox.requests({ service: 'doctor' }).length;
     expect(having(await doctor(), 'FinalizerAbandoned')).toEqual([]);
-    return sandbox.requests({ service: 'doctor' }).length - before;
+    return sandbox.requests({ service: 'doctor' }).slice(before);
   };
   const [kilns, looms] = await Promise.all([operatorOf('kilnworks', 'Kiln'), operatorOf('loomery', 'Loom')]);
   const homes = ['mill-1', 'mill-2', 'mill-3'];
@@ -326,12 +341,15 @@ it('reports live objects whose operator has gone, and forecasts the deletion of 
   const [first] = await sandbox.apply(kilns.held('mill-1', 'a'), configMap('mill-1', 'untraced', CLEANUP));
   const few = await requests();
   await sandbox.apply(...homes.flatMap((home) => [kilns.held(home, 'b'), looms.held(home, 'b')]));
-  expect(await requests()).toBe(few);
+  expect(await requests()).toHaveLength(few.length);
+  for (const plural of ['deployments', 'leases', 'roles', 'serviceaccounts', 'customresourcedefinitions'])
+    expect(few.filter(({ uri }) => uri.includes(`/${plural}?`))).toHaveLength(1);
 
-  await kilns.uninstall();
+  await Promise.all([kilns.uninstall(), looms.purge()]);
   const found = having(await doctor(), 'FinalizerAbandoned');
   expect(found).toMatchObject([
     { title: '4 Kiln objects have a finalizer whose controller is gone', namespaces: homes, severity: 'warning' },
+    { title: '3 Loom objects have a finalizer whose controller was not found', severity: 'info' },
   ]);
   expect(found[0].message).toContain('may be left behind');
   expect(commandsOf(found[0], 'repairs', 'leaves', 'destroys')).toEqual([]);

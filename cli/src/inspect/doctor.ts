@@ -1,6 +1,7 @@
 import { isRefusedList } from '@tenure/controller';
 import {
   abandonedFinalizers,
+  afterControllerSearch,
   blockedNamespaces,
   helmLeftovers,
   orphanedObjects,
@@ -35,7 +36,7 @@ export async function doctor(options: DoctorOptions): Promise<void> {
   checkFilters(options);
   const connection = await withInstalledSettings(connect('doctor', options), options);
   const inspector = new Inspector(connection, options, { namespace: options.namespace });
-  const checks = [
+  const checks = afterControllerSearch(connection.config, [
     orphanedObjects(inspector.connection.config),
     stuckObjects(inspector.connection.config),
     unreadableKinds,
@@ -46,7 +47,7 @@ export async function doctor(options: DoctorOptions): Promise<void> {
     blockedNamespaces(connection.config),
     ownNamespace(connection),
     dueSweeps(connection),
-  ];
+  ]);
   const [first, ledger] = await Promise.all([inspector.look(checks), glanceAtLedger(connection, options.namespace)]);
   // With --fix, --reason chooses the repairs, and the report still shows everything.
   const choices = { ...options, reason: options.fix ? undefined : options.reason };

@@ -70,7 +70,7 @@ export async function explainObject(target: string, options: ExplainObjectOption
   process.exitCode = timedOut ? 1 : exitCodeFor(report, options.failOn);
   if (options.output === 'json') return printJson({ object: { ...ref, state }, ...report.asJson(heading) });
   const opening = `${describeRef(ref)} ${WORDS[state]}${timedOut ? `, and did not go within ${formatDuration(timeoutMs)}` : ''}.`;
-  const allWell = risks && 'Found nothing that deleting it would destroy, break or hang on.';
+  const allWell = risks && 'Found nothing that deleting it would destroy or hang on.';
   await show(
     found ? report.asPage(heading, { opening, allWell }) : { ...emptyPage(heading), verdict: opening },
     options,

@@ -24,6 +24,9 @@ export function withoutAnnotations({ metadata, ...rest }: KubeObject): KubeObjec
   return { ...rest, metadata: { ...metadata, annotations, managedFields } };
 }
 
+const listKey = (target: Resource, options: ListOptions): string =>
+  `list ${qualifiedPlural(target)} ${JSON.stringify(options)}`;
+
 /** Reads that many keys need and no write depends on, so an answer that is a little old will do. Failures are shared too. */
 export class SharedLists {
   private readonly answers = new LRUCache<string, { endedAt: number; answer: Promise<unknown> }>({
@@ -54,14 +57,23 @@ export class SharedLists {
 
   /** A list of the whole kind answers a narrower request, so filter what comes back. Only Helm's annotations are kept. */
   list(target: Resource, { maxAgeMs, keep, ...options }: SharedListOptions): Promise<KubeObject[]> {
-    const plural = qualifiedPlural(target);
     const take = async (): Promise<KubeObject[]> => {
       const objects: KubeObject[] = [];
       for await (const { items } of this.api.pages(target, options))
         for (const item of items) objects.push(withoutAnnotations(keep?.(item) ?? item));
       return objects;
     };
-    return this.whole.get(plural) ?? this.once(`list ${plural} ${JSON.stringify(options)}`, maxAgeMs, take);
+    return this.whole.get(qualifiedPlural(target)) ?? this.once(listKey(target, options), maxAgeMs, take);
+  }
+
+  /** Whether a list of a kind's metadata across the cluster has been taken or begun. */
+  hasMetadata(target: Resource): boolean {
+    return this.whole.has(qualifiedPlural(target)) || this.answers.has(listKey(target, { metadataOnly: true }));
+  }
+
+  /** Lends the answer to a list of a kind's metadata across the cluster, unless that list has been asked for already. */
+  offerMetadata(target: Resource, objects: KubeObject[]): void {
+    void this.once(listKey(target, { metadataOnly: true }), 0, () => Promise.resolve(objects));
   }
 
   /** Lends a list of a whole kind that was taken for another purpose. */

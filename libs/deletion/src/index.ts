@@ -36,7 +36,7 @@ export { unreadableKinds } from './causes/unreadable-kinds';
 export { waysOut } from './causes/ways-out';
 export { intercepts, WEBHOOK_KINDS } from './causes/webhooks';
 
-export { abandonedFinalizers } from './checks/abandoned-finalizers';
+export { abandonedFinalizers, afterControllerSearch } from './checks/abandoned-finalizers';
 export { definitionForecast } from './checks/definition-forecast';
 export { helmLeftovers } from './checks/helm-leftovers';
 export { lockedOutFinding } from './checks/locked-out';

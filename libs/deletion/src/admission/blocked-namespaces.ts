@@ -58,8 +58,10 @@ async function judgeWebhook(evidence: Evidence, gate: Gate, answers: Map<Gate, A
   const answer = answers.get(gate);
   if (!registered || answer?.state === 'works') return undefined;
   const { service } = registered.webhook;
-  // DanglingReference reports that already.
-  if (service && evidence.context.get(Namespaces, { name: service.namespace }).state === 'absent') return undefined;
+  const { context } = evidence;
+  // DanglingReference reports that already, or a forecast does. `doctor` shows neither for one other namespace.
+  const isSaid = context.focus.namespace === undefined || context.focus.explaining;
+  if (service && isSaid && context.get(Namespaces, { name: service.namespace }).state === 'absent') return undefined;
   const health = service ? await serviceHealth(evidence, service) : 'unknown';
   const broken = (words: string, ...facts: (LabelledFact | false)[]): Broken => {
     const fault = isDead(health) ? undefined : callFault(words);
@@ -79,7 +81,7 @@ async function judgeWebhook(evidence: Evidence, gate: Gate, answers: Map<Gate, A
   if (isDead(health)) return broken('');
 
   const server = await serverOf(evidence, gate);
-  const fault = server && bundleFault(server.caBundle, evidence.context.now());
+  const fault = server && bundleFault(server.caBundle, context.now());
   if (fault) return { gate, state: fault.state, evidence: [fault.meaning], steps: [fault.step] };
   for (const [other, its] of await answersOfSameServer(evidence, gate, answers)) {
     if (its.state === 'works') return undefined;
@@ -94,7 +96,12 @@ async function judgeWebhook(evidence: Evidence, gate: Gate, answers: Map<Gate, A
 const inWords = (words: string[]): string => [words.slice(0, -1).join(', '), words.at(-1)].filter(Boolean).join(' or ');
 
 /** An object has one finding of a reason, so the broken webhooks of one configuration share theirs. */
-function blocking(all: Broken[], namespaces: KubeObject[], focus: string | undefined): Finding[] {
+function blocking(
+  all: Broken[],
+  answers: Map<Gate, Answer>,
+  namespaces: KubeObject[],
+  focus: string | undefined,
+): Finding[] {
   return [...groupBy(all, ({ gate }) => [objectId(gate.object)]).values()].flatMap((own) =>
     own.slice(0, 1).map(({ gate, state }) => {
       const gates = own.map((each) => each.gate);
@@ -105,8 +112,9 @@ function blocking(all: Broken[], namespaces: KubeObject[], focus: string | undef
       const names = hit.map(({ metadata }) => metadata.name);
       const others = [...new Set(gates.map(({ name }) => name))].slice(1);
       const doubt = gates.some(({ conditional }) => conditional) ? ', if its conditions hold' : '';
+      const isSure = gates.some((each) => !each.conditional || answers.get(each)?.state === 'fails');
       return finding('AdmissionBlocking', gate.object, {
-        title: `${subject} blocks namespaces: it ${state}`,
+        title: `${subject} ${isSure ? 'blocks' : 'may block'} namespaces: it ${state}`,
         state,
         namespaces: focus === undefined ? undefined : [focus],
         evidence: [
@@ -189,6 +197,7 @@ export const blockedNamespaces =
     return {
       findings: blocking(
         judgements.filter((each) => 'gate' in each),
+        answers,
         namespaces,
         focus,
       ),

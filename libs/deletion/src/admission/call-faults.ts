@@ -51,7 +51,7 @@ const FAULTS: [RegExp, CallFault][] = [
     /x509: /,
     fault(
       'has a certificate that is not trusted',
-      "The certificate of the webhook's server is not trusted: no CA in the webhook's caBundle vouches for it. That happens when the certificate is replaced and the caBundle is not.",
+      "The certificate of the webhook's server is not trusted: no CA in the webhook's caBundle has signed it. That happens when the caBundle was never filled in, or when the certificate is replaced and the caBundle is not.",
       PUT_CA,
     ),
   ],

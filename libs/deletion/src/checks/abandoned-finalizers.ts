@@ -1,67 +1,28 @@
-import type { Check } from '@tenure/controller';
-import { Namespaces } from '@tenure/events';
-import { detail, fact, next, uniqueBy, type Finding } from '@tenure/findings';
-import { keyOf, qualifiedPlural } from '@tenure/kube';
+import type { Check, Context } from '@tenure/controller';
+import { lookUp } from '@tenure/errors';
+import { Definitions, Namespaces } from '@tenure/events';
+import { detail, fact, next, uniqueBy, type Finding, type Unchecked } from '@tenure/findings';
+import { keyOf, qualifiedPlural, type Resource } from '@tenure/kube';
 import { command, counted, someOf } from '@tenure/text';
 import { Catalogue } from '../catalogue/catalogue';
 import { effectsOf, mayDestroy } from '../catalogue/cost';
-import { managerOf } from '../catalogue/managers';
-import { findController, type FoundController } from '../controllers/search';
-import type { Hold } from '../forecast/facts';
+import { readGrants } from '../controllers/read-grants';
 import { objectsWhere } from '../read/deleting';
 import type { Evidence } from '../read/evidence';
 import { groupBy } from '../read/group-by';
-import { describeItem, finalizersOf, isDeleting, refOf, type Item } from '../read/item';
+import { describeItem, isDeleting, refOf, type Item } from '../read/item';
 import { finding, type DeletionConfig } from '../settings';
 import { tenantOf } from './claim-matching';
+import { searchControllers, thirdPartyHolds, type Searched } from './hold-search';
 import { SearchEvidence } from './search-evidence';
 
-/** After this many namespaces in which no controller is found at all, the others are not searched. */
-const MOST_UNKNOWN = 3;
 const MOST_NAMED = 5;
+/** How the search says that nothing points to the controller: no workload, Lease, ServiceAccount or release. */
+const NO_TRACE = 'no trace of it was found';
 
-export interface Searched extends Hold {
-  controller: FoundController;
-}
-
-export const thirdPartyHolds = (catalogue: Catalogue, items: Item[]): Hold[] =>
-  items.flatMap((item) =>
-    finalizersOf(item)
-      .filter((finalizer) => !catalogue.isBuiltIn(item.type, finalizer))
-      .map((finalizer) => ({ item, finalizer, entry: catalogue.entryFor(item.type, finalizer) })),
-  );
-
-/**
- * Searches for the controllers of holds that are alike. A controller that is found outside an object's namespace is taken
- * to serve the others too, so most finalizers cost one search. `Gone` is never carried over from one object to another.
- */
-async function searchAlike(evidence: Evidence, holds: Hold[]): Promise<Searched[]> {
-  const searched: Searched[] = [];
-  const unknownIn = new Set<string | undefined>();
-  let shared: FoundController | undefined;
-  for (const hold of holds) {
-    const { namespace } = hold.item.object.metadata;
-    const controller = shared ?? (await findController(evidence, hold.item, hold.finalizer, hold.entry));
-    searched.push({ ...hold, controller });
-    if (controller.workload && controller.workload.namespace !== namespace) shared = controller;
-    const mayRunBeside = hold.entry?.controller.runs === 'beside';
-    if (controller.state === 'Unknown' && !mayRunBeside && unknownIn.add(namespace).size > MOST_UNKNOWN)
-      shared = controller;
-  }
-  return searched;
-}
-
-/** One search at a time, because each holds its own view of the cluster's rights while it runs. */
-export async function searchControllers(evidence: Evidence, holds: Hold[]): Promise<Searched[]> {
-  const alike = groupBy(holds, ({ item, finalizer }) => [
-    `${qualifiedPlural(item.type)} ${finalizer} ${managerOf(item.object, finalizer)}`,
-  ]);
-  const searched: Searched[][] = [];
-  for (const each of alike.values()) searched.push(await searchAlike(evidence, each));
-  return searched.flat();
-}
-
-function abandoned(first: Item, holds: Searched[]): Finding {
+/** The controllers of `holds` are all Gone, or all Unknown. */
+function abandoned({ item: first, controller: { state } }: Searched, holds: Searched[]): Finding {
+  const isGone = state === 'Gone';
   const items = [...new Set(holds.map(({ item }) => item))];
   const names = items.map(({ object }) => keyOf(object.metadata));
   const namespaces = [...new Set(items.flatMap(({ object }) => object.metadata.namespace ?? []))];
@@ -69,11 +30,13 @@ function abandoned(first: Item, holds: Searched[]): Finding {
   const finalizers = someOf(distinct.map(({ finalizer }) => finalizer));
   const scope = namespaces.length > 1 ? ['-A'] : namespaces.flatMap((name) => ['-n', name]);
   const force = distinct.some(({ entry }) => mayDestroy(entry, { state: 'Gone' })) ? next.destroys : next.leaves;
+  const forcing = new Set(distinct.map(({ entry }) => effectsOf(entry, { state: 'Gone' })));
   const subject =
     items.length > 1 ? `${counted(items.length, `${first.type.kind} object`)} have` : `${describeItem(first)} has`;
   return finding('FinalizerAbandoned', refOf(first), {
-    title: `${subject} a finalizer whose controller is gone`,
-    state: `has ${finalizers}`,
+    severity: isGone ? undefined : 'info',
+    title: `${subject} a finalizer whose controller ${isGone ? 'is gone' : 'was not found'}`,
+    state: isGone ? `has ${finalizers}` : `has ${finalizers}, whose controller is unknown`,
     namespaces,
     evidence: [
       fact('finalizer', `The finalizer is ${finalizers}.`),
@@ -82,13 +45,16 @@ function abandoned(first: Item, holds: Searched[]): Finding {
       ...uniqueBy(distinct, ({ controller }) => controller.evidence).map(({ controller }) =>
         fact('controller', controller.evidence),
       ),
+      !isGone &&
+        fact(
+          'rights',
+          `Only administrators may change ${qualifiedPlural(first.type)}. So the controller was removed, or it acts as an administrator, as a hosted one may.`,
+        ),
       fact(
         'effect',
-        `Nothing is stuck yet. But deleting such an object will hang, and so will deleting its ${namespaces.length > 0 ? 'namespace or its ' : ''}CRD, if it has one.`,
+        `Nothing is stuck yet. But ${isGone ? '' : 'if the controller was removed, '}deleting such an object will hang, and so will deleting its ${namespaces.length > 0 ? 'namespace or its ' : ''}CRD, if it has one.`,
       ),
-      ...[...new Set(distinct.map(({ entry }) => effectsOf(entry, { state: 'Gone' })))].map((each) =>
-        fact('forcing', each),
-      ),
+      ...(isGone ? [...forcing].map((each) => fact('forcing', each)) : []),
     ],
     steps: [
       next.reads(
@@ -99,7 +65,7 @@ function abandoned(first: Item, holds: Searched[]): Finding {
         ),
       ),
       next.repairs(
-        'Install the controller again, so that it can clean up when an object is deleted. Once it runs, it acts on these objects again.',
+        `${isGone ? 'Install the controller' : 'Find out whether the controller still runs. If it was removed, install it'} again, so that it can clean up when an object is deleted. Once it runs, it acts on these objects again.`,
       ),
       force(
         'If the controller will not come back, keep each object until you have dealt with what it stands for, because it may be the only record of that. Once you delete it, "tenure explain" on it shows how to remove the finalizer, and at what cost.',
@@ -108,29 +74,102 @@ function abandoned(first: Item, holds: Searched[]): Finding {
   });
 }
 
-/** Finds live objects whose finalizer's controller is surely gone. There is one finding for each kind and Tenant. */
+const homeOf = (context: Context, { object }: Item) =>
+  context.get(Namespaces, { name: object.metadata.namespace ?? '' });
+
+/** What is in a deleted namespace has findings of its own. */
+function isLive(context: Context, item: Item): boolean {
+  const home = homeOf(context, item);
+  const isLeaving = home.state === 'found' ? home.value.deletedAt : home.state === 'absent' && item.type.namespaced;
+  return !isDeleting(item) && !isLeaving;
+}
+
+async function searchLive(
+  evidence: Evidence,
+  config: DeletionConfig,
+  isOfInterest?: (type: Resource) => boolean,
+): Promise<Searched[]> {
+  const { context } = evidence;
+  const { items } = await objectsWhere(
+    evidence,
+    context.focus.namespace,
+    'held',
+    ({ metadata }) => Boolean(metadata.finalizers?.length),
+    isOfInterest,
+  );
+  const live = items.filter((item) => isLive(context, item));
+  return searchControllers(evidence, thirdPartyHolds(new Catalogue(config.finalizers), live));
+}
+
+/** Tells the kinds that a CRD defines. If the CRDs cannot be listed, no kind passes. */
+async function customKinds(evidence: Evidence): Promise<(type: Resource) => boolean> {
+  const listed = await evidence.tryList(Definitions, { metadataOnly: true });
+  const names = new Set('objects' in listed ? listed.objects.map(({ metadata }) => metadata.name) : []);
+  return (type) => names.has(qualifiedPlural(type));
+}
+
+/** Searches once for the controllers of the whole cluster's custom objects. Resolves to what it could not read. */
+const searchFirst = (context: Context, config: DeletionConfig): Promise<Unchecked[]> =>
+  context.lists.once('first search', 0, async () => {
+    const evidence = new SearchEvidence(context);
+    if (context.policy.listsClusterWide) await searchLive(evidence, config, await customKinds(evidence));
+    return evidence.unchecked;
+  });
+
+/**
+ * The holds whose controller left no trace, and could act only through a role for all kinds, such as `cluster-admin`.
+ * Built-in kinds are left out, because a cloud's own controllers hold those from outside the cluster.
+ */
+async function untraced(evidence: Evidence, holds: Searched[]): Promise<Searched[]> {
+  const unknown = holds.filter(({ controller }) => controller.evidence.includes(NO_TRACE));
+  if (unknown.length === 0) return [];
+  const isCustom = await customKinds(evidence);
+  const places = groupBy(
+    unknown.filter(({ item }) => isCustom(item.type)),
+    ({ item }) => [`${qualifiedPlural(item.type)} ${item.object.metadata.namespace}`],
+  );
+  const found: Searched[][] = [];
+  for (const own of places.values()) {
+    const item = own[0]?.item;
+    if (!item) continue;
+    const grants = await lookUp(readGrants(evidence, { type: item.type, namespace: item.object.metadata.namespace }));
+    if (grants.state === 'found' && grants.value.every(({ reach }) => reach === 'broad' || reach === 'read'))
+      found.push(own);
+  }
+  return found.flat();
+}
+
+/**
+ * Finds live objects whose finalizer's controller is surely gone, or of which there is no sign. There is one finding for
+ * each kind and Tenant.
+ */
 export const abandonedFinalizers =
   (config: DeletionConfig): Check =>
   async (context) => {
     const evidence = new SearchEvidence(context);
-    const homeOf = ({ object }: Item) => context.get(Namespaces, { name: object.metadata.namespace ?? '' });
-    // What is in a deleted namespace has findings of its own.
-    const isLive = (item: Item): boolean => {
-      const home = homeOf(item);
-      const isLeaving = home.state === 'found' ? home.value.deletedAt : home.state === 'absent' && item.type.namespaced;
-      return !isDeleting(item) && !isLeaving;
-    };
-    const { items } = await objectsWhere(evidence, context.focus.namespace, 'held', ({ metadata }) =>
-      Boolean(metadata.finalizers?.length),
-    );
-    const holds = thirdPartyHolds(new Catalogue(config.finalizers), items.filter(isLive));
-    const gone = (await searchControllers(evidence, holds)).filter(({ controller }) => controller.state === 'Gone');
-    const groups = groupBy(gone, ({ item }) => {
-      const home = homeOf(item);
-      return [`${qualifiedPlural(item.type)} ${home.state === 'found' ? tenantOf(home.value) : undefined}`];
+    evidence.unchecked.push(...(await searchFirst(context, config)));
+    const searched = await searchLive(evidence, config);
+    const gone = searched.filter(({ controller }) => controller.state === 'Gone');
+    // An object has one finding of a reason.
+    const reported = new Set(gone.map(({ item }) => item));
+    const others = searched.filter(({ item }) => !reported.has(item));
+    const groups = groupBy([...gone, ...(await untraced(evidence, others))], ({ item, controller }) => {
+      const home = homeOf(context, item);
+      const tenant = home.state === 'found' ? tenantOf(home.value) : undefined;
+      return [`${qualifiedPlural(item.type)} ${controller.state} ${tenant}`];
     });
     return {
-      findings: [...groups.values()].flatMap((own) => (own[0] ? abandoned(own[0].item, own) : [])),
+      findings: [...groups.values()].flatMap((own) => (own[0] ? abandoned(own[0], own) : [])),
       unchecked: evidence.unchecked,
     };
   };
+
+/**
+ * Makes checks of the whole cluster wait for the search for the controllers of custom objects. That search lists
+ * workloads, roles and Leases whole, and the checks then need not list the metadata of those kinds.
+ */
+export const afterControllerSearch = (config: DeletionConfig, checks: Check[]): Check[] =>
+  checks.map((check) => async (context) => {
+    await searchFirst(context, config);
+    return check(context);
+  });

@@ -13,7 +13,7 @@ import type { Evidence } from '../read/evidence';
 import { groupBy } from '../read/group-by';
 import { describeItem, finalizersOf, type Item } from '../read/item';
 import { finding } from '../settings';
-import { searchControllers, thirdPartyHolds, type Searched } from './abandoned-finalizers';
+import { searchControllers, thirdPartyHolds, type Searched } from './hold-search';
 
 export const MOST_NAMED = 10;
 

@@ -1,5 +1,5 @@
 import { TENANT_LABEL } from '@tenure/events';
-import { ownershipOf, waitOf } from './claim-matching';
+import { heirOf, ownershipOf, waitOf } from './claim-matching';
 
 const [EARLY, LATE] = ['2026-01-01T00:00:00Z', '2026-06-01T00:00:00Z'];
 const volume = ({ from = 'shop', label = undefined, phase = 'Released', created = EARLY, ...spec } = {}) => ({
@@ -31,7 +31,15 @@ it.each([
     undefined,
   ],
   ['nothing that is too small', claim(), [volume({ capacity: { storage: '1G' } })], false, undefined],
-  ['nothing that it has no tie to', claim(), [volume({ from: 'other' })], false, undefined],
+  ['the only volume that fits it', claim(), [volume({ from: 'other' })], false, 'suits'],
+  ['nothing of another class', claim(), [volume({ from: 'other', storageClassName: 'fast' })], false, undefined],
+  [
+    'nothing, once the old UID has been removed',
+    claim({ volumeName: 'disk' }),
+    [volume({ claimRef: { namespace: 'shop', name: 'data' } })],
+    false,
+    undefined,
+  ],
   [
     'nothing that its selector misses',
     claim({ selector: { matchLabels: { a: 'b' } } }),
@@ -41,6 +49,17 @@ it.each([
   ],
 ])('a claim waits for %s', (_, waiting, volumes, hasProvisioner, how) => {
   expect(waitOf(waiting, volumes, hasProvisioner)?.how).toBe(how);
+});
+
+it.each([
+  ['names the volume', { volumeName: 'disk' }, true],
+  ['fits the volume', {}, true],
+  ['names another volume', { volumeName: 'other' }, false],
+])("a claim that has the old claim's name and %s", (_, spec, comesFirst) => {
+  const namesake = claim(spec);
+  const stranger = { metadata: { namespace: 'other', name: 'data', uid: 'stranger' }, spec: { volumeName: 'disk' } };
+  expect(heirOf(volume(), stranger, [stranger, namesake])).toBe(comesFirst ? namesake : undefined);
+  expect(heirOf(volume(), namesake, [stranger, namesake])).toBeUndefined();
 });
 
 it.each([

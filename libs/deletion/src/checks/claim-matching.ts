@@ -7,13 +7,18 @@ import { selectorOf, selects } from '../causes/webhooks';
 export type RawVolume = Raw<V1PersistentVolume>;
 export type RawClaim = Raw<V1PersistentVolumeClaim>;
 
-/** The claim `names` the volume, or the volume is `reserved` for a claim of that name, or the claim's selector `selects` it. */
+/**
+ * The claim `names` the volume, or the volume is `reserved` for a claim of that name, or the claim's selector `selects`
+ * it. With no such tie, the volume only `suits` the claim's class, size and modes.
+ */
 export interface Wait {
-  how: 'names' | 'reserved' | 'selects';
+  how: 'names' | 'reserved' | 'selects' | 'suits';
   volumes: RawVolume[];
 }
 
-const isSpent = ({ status }: RawVolume): boolean => status?.phase === 'Released' || status?.phase === 'Failed';
+/** Once the UID has been removed from its claimRef, a volume is about to be Available, whatever its phase says. */
+const isSpent = ({ spec, status }: RawVolume): boolean =>
+  (status?.phase === 'Released' || status?.phase === 'Failed') && Boolean(spec?.claimRef?.uid);
 
 export const isReservedFor = ({ spec }: RawVolume, { metadata }: RawClaim): boolean =>
   spec?.claimRef?.namespace === metadata.namespace && spec?.claimRef?.name === metadata.name;
@@ -23,7 +28,7 @@ const isLargeEnough = ({ spec: volume }: RawVolume, { spec: claim }: RawClaim): 
     parseQuantity(claim?.resources?.requests?.storage ?? '') ?? ZERO,
   );
 
-const fits = (volume: RawVolume, claim: RawClaim): boolean =>
+export const fits = (volume: RawVolume, claim: RawClaim): boolean =>
   isLargeEnough(volume, claim) &&
   volume.spec?.volumeMode === claim.spec?.volumeMode &&
   (claim.spec?.accessModes ?? []).every((mode) => volume.spec?.accessModes?.includes(mode));
@@ -56,9 +61,18 @@ export function waitOf(claim: RawClaim, volumes: RawVolume[], hasProvisioner: bo
   const kept = spent.filter(isKept);
   const reserved = kept.filter((each) => isReservedFor(each, claim) && fits(each, claim));
   if (reserved.length > 0) return { how: 'reserved', volumes: reserved };
-  const selected = selector ? kept.filter((each) => suits(each, claim)) : [];
-  return selected.length > 0 ? { how: 'selects', volumes: selected } : undefined;
+  const suitable = kept.filter((each) => suits(each, claim));
+  return suitable.length > 0 ? { how: selector ? 'selects' : 'suits', volumes: suitable } : undefined;
 }
+
+/** Another Pending claim that has the name in the volume's claimRef, and could use it. That claim comes first. */
+export const heirOf = (volume: RawVolume, claim: RawClaim, pending: RawClaim[]): RawClaim | undefined =>
+  pending.find(
+    (other) =>
+      other.metadata.uid !== claim.metadata.uid &&
+      isReservedFor(volume, other) &&
+      (other.spec?.volumeName ? other.spec.volumeName === volume.metadata.name : fits(volume, other)),
+  );
 
 /** Otherwise Kubernetes is deleting the volume, or has tried to. */
 export const isKept = ({ metadata, spec }: RawVolume): boolean =>

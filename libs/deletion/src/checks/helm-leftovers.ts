@@ -1,6 +1,6 @@
 import type { V1ClusterRole } from '@kubernetes/client-node';
 import { unlisted, type Check } from '@tenure/controller';
-import { ClusterRoleBindings, Namespaces, RoleBindings } from '@tenure/events';
+import { ClusterRoleBindings, Namespaces, RoleBindings, Tenants } from '@tenure/events';
 import { fact, next, present, type Finding, type LabelledFact, type NextStep } from '@tenure/findings';
 import { isNamespaceName, pathOf, qualifiedPlural, type KubeObject, type Raw, type Resource } from '@tenure/kube';
 import { command, counted, someOf } from '@tenure/text';
@@ -15,7 +15,7 @@ import { Evidence } from '../read/evidence';
 import { groupBy } from '../read/group-by';
 import { describeItem, isDeleting, refOf, type Item } from '../read/item';
 import { finding } from '../settings';
-import { isBinding, isRole, useOf, type RawBinding, type Rights, type Use } from './helm-uses';
+import { isBinding, isRole, rolesOfTenant, useOf, type RawBinding, type Rights, type Use } from './helm-uses';
 
 const MANAGED_BY = 'app.kubernetes.io/managed-by';
 const FLUX_HOME = 'helm.toolkit.fluxcd.io/namespace';
@@ -42,14 +42,17 @@ async function readRights(evidence: Evidence): Promise<Rights | undefined> {
   const binding = (object: KubeObject): RawBinding[] => [
     { ...(object as RawBinding), metadata: { ...object.metadata, annotations: undefined, managedFields: undefined } },
   ];
-  const [wide, narrow, selectors] = await Promise.all([
+  const hasTenants = evidence.context.list(Tenants).length > 0 || evidence.context.gap(Tenants);
+  const [wide, narrow, selectors, tenantRoles] = await Promise.all([
     read(ClusterRoleBindings, binding),
     read(RoleBindings, binding),
     read(ROLE_TYPES.ClusterRole, (role) => (role as Raw<V1ClusterRole>).aggregationRule?.clusterRoleSelectors ?? []),
+    hasTenants ? read(Tenants, rolesOfTenant) : [],
   ]);
-  if (!wide || !narrow || !selectors) return undefined;
+  if (!wide || !narrow || !selectors || !tenantRoles) return undefined;
   return {
     bindings: [...wide, ...narrow],
+    tenantRoles,
     isAggregated: (labels) => selectors.some((each) => selects(selectorOf(each), labels)),
   };
 }
@@ -65,7 +68,7 @@ function deletion(item: Item): NextStep {
 }
 
 const GROUPS: [Use['state'], string, string][] = [
-  ['unused', 'unused', 'Nothing outside the lost namespace has rights through these'],
+  ['unused', 'unused', 'No one outside the deleted namespace has rights through these'],
   ['unknown', 'may be used', 'Tenure cannot tell whether anything uses these, so check before you delete one'],
   ['used', 'in use', 'Do not delete these'],
   ['data', 'data', 'Deleting one of these may destroy data, as deleting a CRD deletes all objects of its kind'],
@@ -88,7 +91,7 @@ function orphanedRelease(first: Item, items: Item[], rights: Rights | undefined)
   });
   return finding('HelmReleaseOrphaned', refOf(first), {
     severity: uses.get('kept')?.length === items.length ? 'info' : undefined,
-    title: `Helm release ${release} left ${counted(items.length, 'object')} behind when namespace ${home} went`,
+    title: `Helm release ${release} left ${counted(items.length, 'object')} behind when namespace ${home} was deleted`,
     state: `of release ${release}`,
     namespaces: [...new Set([home, ...items.flatMap(({ object }) => object.metadata.namespace ?? [])])],
     evidence: [

@@ -1,7 +1,7 @@
 // Decides which objects of a lost Helm release nothing can be using. Only those get a command that deletes them.
 import type { V1RoleBinding } from '@kubernetes/client-node';
 import { describeRef } from '@tenure/findings';
-import type { Raw } from '@tenure/kube';
+import type { KubeObject, Raw } from '@tenure/kube';
 import { mayHoldData } from '../forecast/decide/consequences';
 import { keeperOf } from '../forecast/marks';
 import { isOneOf, type Item } from '../read/item';
@@ -24,6 +24,21 @@ export interface Rights {
   bindings: RawBinding[];
   /** Whether some ClusterRole takes in the rules of ClusterRoles with these labels. */
   isAggregated: (labels: Record<string, string> | undefined) => boolean;
+  /** The ClusterRoles that Capsule binds in each namespace of a Tenant, even if the Tenant has none yet. */
+  tenantRoles: { tenant: string; role: string }[];
+}
+
+interface TenantSpec {
+  owners?: { clusterRoles?: string[] }[];
+  additionalRoleBindings?: { clusterRoleName: string }[];
+}
+
+export function rolesOfTenant({ metadata, spec }: KubeObject & { spec?: TenantSpec }): Rights['tenantRoles'] {
+  const roles = [
+    ...(spec?.owners ?? []).flatMap(({ clusterRoles }) => clusterRoles ?? []),
+    ...(spec?.additionalRoleBindings ?? []).map(({ clusterRoleName }) => clusterRoleName),
+  ];
+  return roles.map((role) => ({ tenant: metadata.name, role }));
 }
 
 const servesOnly = (home: string, { subjects = [] }: RawBinding): boolean =>
@@ -54,6 +69,8 @@ export function useOf(item: Item, home: string, rights: Rights | undefined): Use
     const kind = user.metadata.namespace ? 'RoleBinding' : 'ClusterRoleBinding';
     return { state: 'used', by: `is bound by ${describeRef({ kind, ...user.metadata })}` };
   }
+  const tenant = namespace === undefined && rights.tenantRoles.find(({ role }) => role === name)?.tenant;
+  if (tenant) return { state: 'used', by: `is named by Tenant ${tenant}` };
   if (namespace === undefined && rights.isAggregated(labels))
     return { state: 'used', by: 'is part of an aggregated ClusterRole' };
   return { state: 'unused' };

@@ -1,4 +1,4 @@
-import { unlisted } from '@tenure/controller';
+import { unlisted, withoutAnnotations } from '@tenure/controller';
 import { qualifiedPlural, type KubeObject, type ListOptions, type Resource } from '@tenure/kube';
 import { ROLE_TYPES } from '../controllers/read-grants';
 import { Evidence, type Listed } from '../read/evidence';
@@ -10,6 +10,7 @@ const trimmed = ({ metadata, ...rest }: KubeObject): KubeObject[] => [
 /**
  * For searches for the controllers of many kinds. Each search would list the Roles for its own kind, and here they share
  * one list. A search that cannot read something only answers Unknown, so this also records the lists that fail.
+ * `doctor` lists the metadata of every kind too, so those lists and the search's lists answer for each other.
  */
 export class SearchEvidence extends Evidence {
   override async collect<T>(
@@ -27,6 +28,19 @@ export class SearchEvidence extends Evidence {
       if (!this.unchecked.some(({ what }) => what === entry.what)) this.unchecked.push(entry);
     }
     return listed;
+  }
+
+  protected override async *pages(target: Resource, options: ListOptions): AsyncGenerator<{ items: KubeObject[] }> {
+    const { lists, policy } = this.context;
+    const { metadataOnly, ...limits } = options;
+    if (Object.values(limits).some((each) => each !== undefined)) return yield* super.pages(target, options);
+    if (metadataOnly) return yield { items: await lists.list(target, { metadataOnly, maxAgeMs: this.maxAgeMs }) };
+    const lent: KubeObject[] | undefined = policy.listsClusterWide && !lists.hasMetadata(target) ? [] : undefined;
+    for await (const page of super.pages(target, options)) {
+      for (const { metadata } of page.items) lent?.push(withoutAnnotations({ metadata }));
+      yield page;
+    }
+    if (lent) lists.offerMetadata(target, lent);
   }
 
   private pickRoles<T>(

@@ -8,6 +8,8 @@ import { jsonPatch } from '../causes/removals';
 import { Evidence } from '../read/evidence';
 import { finding } from '../settings';
 import {
+  fits,
+  heirOf,
   isKept,
   isReservedFor,
   ownershipOf,
@@ -22,6 +24,8 @@ import {
 const CLASSES = resource('storage.k8s.io/v1', 'StorageClass', 'storageclasses', 'cluster');
 const LABEL_PATH = `/metadata/labels/${TENANT_LABEL.replace('/', '~1')}`;
 const MOST_OFFERED = 3;
+
+const formerHome = ({ spec }: RawVolume): string => spec?.claimRef?.namespace ?? '';
 
 /**
  * The volume stays reserved by name, because any claim in the cluster could take one with no claimRef. The patch fails
@@ -64,6 +68,7 @@ const HOW: Record<Wait['how'], string> = {
   names: 'The claim names volume',
   reserved: "No free volume fits the claim. The claim's name is in the claimRef of volume",
   selects: "No free volume fits the claim. The claim's selector matches volume",
+  suits: 'No provisioner or free volume can serve the claim. Its class, size and modes fit volume',
 };
 
 function stuckClaim(
@@ -77,7 +82,7 @@ function stuckClaim(
   const shown = (usable.length > 0 ? usable : all).slice(0, MOST_OFFERED);
   const isForeign = usable.length === 0 && all.some(({ ownership }) => ownership.verdict === 'foreign');
   return finding('ClaimStuck', refTo(Claims, claim.metadata), {
-    title: `Claim ${keyOf(claim.metadata)} stays Pending, because its volume is still reserved for an earlier claim`,
+    title: `Claim ${keyOf(claim.metadata)} stays Pending, because ${how === 'suits' ? 'each volume that fits it' : 'its volume'} is still reserved for an earlier claim`,
     // Findings are folded by their state, and the steps of one must never be taken for those of another's data.
     state: usable.length > 0 ? 'Pending' : "Pending, and must not have the volume's data",
     began: claim.metadata.creationTimestamp,
@@ -97,6 +102,12 @@ function stuckClaim(
               !isKept(volume) && 'The volume is being deleted or is not retained, so that data may be gone.',
             ),
           ),
+          usable.length > 0 &&
+            !fits(volume, claim) &&
+            fact(
+              'mismatch',
+              `Volume ${volume.metadata.name} is smaller than the claim asks for, or has other modes. Kubernetes does not check that when the volume is reserved for the claim.`,
+            ),
         ];
       }),
       usable.length > 1 && fact('choice', 'The claim can have only one of these volumes. Choose one.'),
@@ -107,7 +118,7 @@ function stuckClaim(
       ),
       next.repairs(
         sentences(
-          isForeign && "Do not free the volume for this claim: that would hand it someone else's data.",
+          isForeign && "Do not free the volume for this claim: that could hand it someone else's data.",
           usable.length > 0 ? 'To start with no data, give' : 'Give',
           how === 'names'
             ? 'the claim a new volume. Its volumeName cannot be changed, so create the claim again without it.'
@@ -123,8 +134,7 @@ function stuckClaim(
 export const stuckClaims: Check = async (context) => {
   if (!context.list(Volumes).some(({ phase }) => phase)) return {};
   const evidence = new Evidence(context);
-  const read = async <T extends KubeObject>(type: Resource, wanted: (object: T) => boolean) => {
-    const namespace = type.namespaced ? context.focus.namespace : undefined;
+  const read = async <T extends KubeObject>(type: Resource, wanted: (object: T) => boolean, namespace?: string) => {
     const listed = await evidence.collect('stuck claims', type, { namespace }, (each) =>
       wanted(each as T) ? [each as T] : [],
     );
@@ -132,10 +142,13 @@ export const stuckClaims: Check = async (context) => {
     evidence.unchecked.push(unlisted(type, namespace, listed.error));
     return undefined;
   };
-  const claims = await read<RawClaim>(
-    Claims,
-    ({ metadata, status }) => status?.phase === 'Pending' && !metadata.deletionTimestamp,
-  );
+  const pendingIn = (namespace: string | undefined) =>
+    read<RawClaim>(
+      Claims,
+      ({ metadata, status }) => status?.phase === 'Pending' && !metadata.deletionTimestamp,
+      namespace,
+    );
+  const claims = await pendingIn(context.focus.namespace);
   if (!claims?.length) return { unchecked: evidence.unchecked };
   const [volumes = [], classes] = await Promise.all([
     read<RawVolume>(Volumes, ({ status }) => status?.phase !== 'Bound'),
@@ -147,19 +160,35 @@ export const stuckClaims: Check = async (context) => {
     const lookup = context.get(Namespaces, { name });
     return lookup.state === 'found' ? lookup.value : undefined;
   };
-  const judge = (home: Namespace) => (volume: RawVolume) => {
-    const from = volume.spec?.claimRef?.namespace ?? '';
-    if (context.get(Namespaces, { name: from }).state !== 'unknown')
-      return ownershipOf(volume, home, namespaceCalled(from));
-    const why = `The data on volume ${volume.metadata.name} came from namespace ${from}, whose owner could not be read.`;
-    return { verdict: 'foreign' as const, why };
-  };
-  const findings = claims.flatMap((claim) => {
+  const waits = claims.flatMap((claim) => {
     const home = namespaceCalled(claim.metadata.namespace);
     // If the classes could not be read, any of them may have a provisioner.
     const hasProvisioner = classes?.some(({ metadata }) => metadata.name === claim.spec?.storageClassName) ?? true;
     const wait = home && !home.deletedAt && waitOf(claim, volumes, hasProvisioner);
-    return wait ? stuckClaim(claim, wait, home, judge(home)) : [];
+    return wait ? { claim, wait, home } : [];
   });
-  return { findings, unchecked: evidence.unchecked };
+  const reachesOut = waits.some(({ wait, home }) => wait.volumes.some((each) => formerHome(each) !== home.name));
+  const pending = reachesOut ? await pendingIn(undefined) : claims;
+
+  const judge = ({ claim, wait, home }: (typeof waits)[number], volume: RawVolume): Ownership => {
+    const from = formerHome(volume);
+    const refused = (why: string): Ownership => ({
+      verdict: 'foreign',
+      why: `The data on volume ${volume.metadata.name} came from ${why}.`,
+    });
+    if (context.get(Namespaces, { name: from }).state === 'unknown')
+      return refused(`namespace ${from}, whose owner could not be read`);
+    const ownership = ownershipOf(volume, home, namespaceCalled(from));
+    if (ownership.verdict === 'foreign') return ownership;
+    if (!pending && from !== home.name) return refused(`namespace ${from}, whose claims could not be read`);
+    const heir = heirOf(volume, claim, pending ?? claims);
+    if (heir) return refused(`a claim called ${keyOf(heir.metadata)}, and a new claim of that name is Pending too`);
+    if (wait.how === 'suits' && from !== home.name)
+      return refused(`another namespace, ${from}, and nothing ties it to this claim`);
+    return ownership;
+  };
+  return {
+    findings: waits.map((each) => stuckClaim(each.claim, each.wait, each.home, (volume) => judge(each, volume))),
+    unchecked: evidence.unchecked,
+  };
 };

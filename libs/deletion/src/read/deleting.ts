@@ -10,13 +10,14 @@ export const NEVER_WHOLE = ['secrets', 'configmaps'];
 
 /**
  * The objects of every kind that pass `wanted`, by their metadata. With a namespace only its own are read, and without
- * one those at cluster scope too.
+ * one those at cluster scope too. `isOfInterest` narrows the kinds.
  */
 export async function objectsWhere(
   evidence: Evidence,
   namespace: string | undefined,
   purpose: string,
   wanted: (object: KubeObject) => boolean,
+  isOfInterest: (type: Resource) => boolean = () => true,
 ): Promise<{ items: Item[]; unchecked: Unchecked[] }> {
   const options = { namespace: evidence.scopeOf(namespace), metadataOnly: true };
   const keep = ({ metadata }: KubeObject): KubeObject[] =>
@@ -26,7 +27,11 @@ export async function objectsWhere(
     evidence.context.policy.looksOnce
       ? evidence.tryList(type, options)
       : evidence.collect(purpose, type, options, keep);
-  const all = await listEveryKind(evidence, (type) => namespace === undefined || type.namespaced, list);
+  const all = await listEveryKind(
+    evidence,
+    (type) => (namespace === undefined || type.namespaced) && isOfInterest(type),
+    list,
+  );
   return { items: all.items.filter(({ object }) => wanted(object)), unchecked: gapsIn(all, options.namespace) };
 }
 

@@ -89,18 +89,22 @@ export class Evidence {
     options: ListOptions,
     pick: (object: KubeObject) => T[],
   ): Promise<Listed<T>> {
-    const { api, lists } = this.context;
     const read = async (): Promise<T[]> => {
       await this.require('list', target, options.namespace);
       const pages: T[][] = [];
-      for await (const { items } of api.pages(target, options)) pages.push(items.flatMap(pick));
+      for await (const { items } of this.pages(target, options)) pages.push(items.flatMap(pick));
       return pages.flat();
     };
     const key = `${purpose} ${qualifiedPlural(target)} ${JSON.stringify(options)}`;
-    return lists.once(key, this.maxAgeMs, read).then(
+    return this.context.lists.once(key, this.maxAgeMs, read).then(
       (objects) => ({ objects }),
       (error: unknown) => ({ error: classify(error) }),
     );
+  }
+
+  /** Where `collect` gets its objects. */
+  protected pages(target: Resource, options: ListOptions): AsyncIterable<{ items: KubeObject[] }> {
+    return this.context.api.pages(target, options);
   }
 
   /**
