@@ -169,6 +169,7 @@ describe('a webhook or policy on namespaces', () => {
     const onDelete = { rules: rules(['DELETE']), objectSelector: { matchLabels: { guarded: 'true' } } };
     const [owner] = await sandbox.apply(tenant('guards'));
     await sandbox.apply(namespace('guarded', { tenant: owner, labels: { guarded: 'true', gate: 'stale' } }));
+    await sandbox.apply(namespace('stranded', { labels: { gate: 'homeless' } }));
     const stale = { url, caBundle: bundle(selfSigned(LOOPBACK)) };
     const selective = {
       objectSelector: {},
@@ -179,7 +180,7 @@ describe('a webhook or policy on namespaces', () => {
         hook('stale', stale),
         hook('same-server', stale, onDelete),
         hook('old-bundle', { url, caBundle: bundle(expired) }, onDelete),
-        hook('homeless', { service: { namespace: 'long-gone', name: 'gate' } }, onDelete),
+        hook('homeless', { service: { namespace: 'long-gone', name: 'gate' } }, { rules: onDelete.rules }),
         hook('open', stale, { failurePolicy: 'Ignore' }),
         hook('slow', { url: `${url}/hang`, caBundle: bundle(good) }, { timeoutSeconds: 1 }),
         hook('no-endpoints', { service: { namespace: 'default', name: 'nothing-behind' } }),
@@ -216,7 +217,7 @@ describe('a webhook or policy on namespaces', () => {
           (name) => `AdmissionBlocking ValidatingWebhookConfiguration ${name}`,
         ),
       );
-    expect(byName(having(await doctor('-n', 'guarded'), 'AdmissionBlocking'))).toHaveProperty('homeless');
+    expect(byName(having(await doctor('-n', 'stranded'), 'AdmissionBlocking'))).toHaveProperty('homeless');
 
     const writes = sandbox.writes().slice(before);
     expect(writes.filter(({ verb, uri }) => verb !== 'create' || !uri.includes('dryRun=All'))).toEqual([]);
