@@ -32,10 +32,14 @@ export class SearchEvidence extends Evidence {
 
   protected override async *pages(target: Resource, options: ListOptions): AsyncGenerator<{ items: KubeObject[] }> {
     const { lists, policy } = this.context;
-    const { metadataOnly, ...limits } = options;
-    if (Object.values(limits).some((each) => each !== undefined)) return yield* super.pages(target, options);
-    if (metadataOnly) return yield { items: await lists.list(target, { metadataOnly, maxAgeMs: this.maxAgeMs }) };
-    const lent: KubeObject[] | undefined = policy.listsClusterWide && !lists.hasMetadata(target) ? [] : undefined;
+    const { metadataOnly, namespace, labelSelector, fieldSelector } = options;
+    const isEveryObject = !namespace && !labelSelector && !fieldSelector;
+    if (isEveryObject && metadataOnly) {
+      yield { items: await lists.list(target, { metadataOnly, maxAgeMs: this.maxAgeMs }) };
+      return;
+    }
+    const isWanted = isEveryObject && policy.listsClusterWide && !lists.hasMetadata(target);
+    const lent: KubeObject[] | undefined = isWanted ? [] : undefined;
     for await (const page of super.pages(target, options)) {
       for (const { metadata } of page.items) lent?.push(withoutAnnotations({ metadata }));
       yield page;
