@@ -322,7 +322,8 @@ async function operatorOf(project: string, kind: string) {
     held: (within: string, name: string) =>
       object(`${group}/v1`, kind, { namespace: within, name, finalizers: [`${group}/cleanup`] }),
     uninstall: () => Promise.all([sandbox.remove(deployment), sandbox.remove(account)]),
-    purge: () => Promise.all([deployment, account, ...roles].map((each) => sandbox.remove(each))),
+    stop: () => sandbox.remove(deployment),
+    purge: () => Promise.all([account, ...roles].map((each) => sandbox.remove(each))),
   };
 }
 
@@ -346,6 +347,10 @@ it('reports live objects whose operator has gone, and forecasts the deletion of 
   for (const plural of ['deployments', 'leases', 'roles', 'serviceaccounts', 'customresourcedefinitions'])
     expect(few.filter(({ uri }) => uri.includes(`/${plural}?`))).toHaveLength(1);
 
+  await looms.stop();
+  expect(having(await doctor(), 'FinalizerAbandoned')).toMatchObject([
+    { severity: 'info', message: expect.stringContaining('no workload uses it') },
+  ]);
   await Promise.all([kilns.uninstall(), looms.purge()]);
   const found = having(await doctor(), 'FinalizerAbandoned');
   expect(found).toMatchObject([

@@ -1,12 +1,10 @@
 import type { Check, Context } from '@tenure/controller';
-import { lookUp } from '@tenure/errors';
 import { Definitions, Namespaces } from '@tenure/events';
 import { detail, fact, next, uniqueBy, type Finding, type Unchecked } from '@tenure/findings';
 import { keyOf, qualifiedPlural, type Resource } from '@tenure/kube';
 import { command, counted, someOf } from '@tenure/text';
 import { Catalogue } from '../catalogue/catalogue';
 import { effectsOf, mayDestroy } from '../catalogue/cost';
-import { readGrants } from '../controllers/read-grants';
 import { objectsWhere } from '../read/deleting';
 import type { Evidence } from '../read/evidence';
 import { groupBy } from '../read/group-by';
@@ -17,8 +15,6 @@ import { searchControllers, thirdPartyHolds, type Searched } from './hold-search
 import { SearchEvidence } from './search-evidence';
 
 const MOST_NAMED = 5;
-/** How the search says that nothing points to the controller: no workload, Lease, ServiceAccount or release. */
-const NO_TRACE = 'no trace of it was found';
 
 /** The controllers of `holds` are all Gone, or all Unknown. */
 function abandoned({ item: first, controller: { state } }: Searched, holds: Searched[]): Finding {
@@ -45,11 +41,6 @@ function abandoned({ item: first, controller: { state } }: Searched, holds: Sear
       ...uniqueBy(distinct, ({ controller }) => controller.evidence).map(({ controller }) =>
         fact('controller', controller.evidence),
       ),
-      !isGone &&
-        fact(
-          'rights',
-          `Only administrators may change ${qualifiedPlural(first.type)}. So the controller was removed, or it acts as an administrator, as a hosted one may.`,
-        ),
       fact(
         'effect',
         `Nothing is stuck yet. But ${isGone ? '' : 'if the controller was removed, '}deleting such an object will hang, and so will deleting its ${namespaces.length > 0 ? 'namespace or its ' : ''}CRD, if it has one.`,
@@ -116,27 +107,12 @@ const searchFirst = (context: Context, config: DeletionConfig): Promise<Unchecke
     return evidence.unchecked;
   });
 
-/**
- * The holds whose controller left no trace, and could act only through a role for all kinds, such as `cluster-admin`.
- * Built-in kinds are left out, because a cloud's own controllers hold those from outside the cluster.
- */
-async function untraced(evidence: Evidence, holds: Searched[]): Promise<Searched[]> {
-  const unknown = holds.filter(({ controller }) => controller.evidence.includes(NO_TRACE));
+/** Built-in kinds are left out, because a cloud's own controllers hold those from outside the cluster. */
+async function unseen(evidence: Evidence, holds: Searched[]): Promise<Searched[]> {
+  const unknown = holds.filter(({ controller }) => controller.isUnseen);
   if (unknown.length === 0) return [];
   const isCustom = await customKinds(evidence);
-  const places = groupBy(
-    unknown.filter(({ item }) => isCustom(item.type)),
-    ({ item }) => [`${qualifiedPlural(item.type)} ${item.object.metadata.namespace}`],
-  );
-  const found: Searched[][] = [];
-  for (const own of places.values()) {
-    const item = own[0]?.item;
-    if (!item) continue;
-    const grants = await lookUp(readGrants(evidence, { type: item.type, namespace: item.object.metadata.namespace }));
-    if (grants.state === 'found' && grants.value.every(({ reach }) => reach === 'broad' || reach === 'read'))
-      found.push(own);
-  }
-  return found.flat();
+  return unknown.filter(({ item }) => isCustom(item.type));
 }
 
 /**
@@ -153,7 +129,7 @@ export const abandonedFinalizers =
     // An object has one finding of a reason.
     const reported = new Set(gone.map(({ item }) => item));
     const others = searched.filter(({ item }) => !reported.has(item));
-    const groups = groupBy([...gone, ...(await untraced(evidence, others))], ({ item, controller }) => {
+    const groups = groupBy([...gone, ...(await unseen(evidence, others))], ({ item, controller }) => {
       const home = homeOf(context, item);
       const tenant = home.state === 'found' ? tenantOf(home.value) : undefined;
       return [`${qualifiedPlural(item.type)} ${controller.state} ${tenant}`];

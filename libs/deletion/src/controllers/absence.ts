@@ -159,6 +159,7 @@ interface Absence {
   /** A time by which it had ended, if a Lease tells one. */
   endedBy?: number;
   suspect?: Workload | undefined;
+  isUnseen?: boolean;
 }
 
 export function judgeAbsence(facts: SearchFacts, clues: Clues): Absence {
@@ -181,5 +182,7 @@ export function judgeAbsence(facts: SearchFacts, clues: Clues): Absence {
   const words = why
     ? `no workload was found that is certainly this finalizer's controller, and ${why}`
     : 'no trace of it was found. It may run outside the cluster';
-  return { state: 'Unknown', words: words + uninstalled, suspect };
+  const isUnseen =
+    !suspect && !facts.wroteAt && leads.named.every(isAccount) && !leaseHeldOutside(facts, clues, leads.homes);
+  return { state: 'Unknown', words: words + uninstalled, suspect, isUnseen };
 }

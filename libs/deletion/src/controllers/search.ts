@@ -25,6 +25,8 @@ export interface FoundController {
   candidates?: Workload[];
   /** For one that is Unknown, a running workload that could be it. */
   suspect?: Workload;
+  /** For one that is Unknown: nothing shows it running. No workload could be it, and no Lease or user points to it. */
+  isUnseen?: boolean | undefined;
   /** The state and its evidence, in whole sentences. */
   evidence: string;
   /** For one that is Gone, a time by which it had ended, if a Lease tells one. */
@@ -149,10 +151,10 @@ async function judgeAll(
 ): Promise<FoundController> {
   const [first, ...others] = await Promise.all(candidates.map((each) => judge(evidence, facts, each)));
   if (!first) {
-    const { words, suspect, ...absence } = judgeAbsence(facts, clues);
+    const { words, suspect, isUnseen, ...absence } = judgeAbsence(facts, clues);
     return absence.state === 'Gone'
       ? { ...absence, evidence: `The controller is gone: ${words}.` }
-      : unknown(words, suspect);
+      : { ...unknown(words, suspect), isUnseen };
   }
   if (others.some(({ state }) => state !== first.state))
     return unknown(
