@@ -49,6 +49,15 @@ describe('values', () => {
     [{ sweeps: [{ ...SWEEP, match: '*' }] }, /sweeps.0.match/s],
     [{ sweeps: [{ ...SWEEP, notice: '0' }] }, /sweeps\[0\].notice must be at least 1s/],
     [{ sweeps: [SWEEP, SWEEP] }, /two sweeps are named "pr"/],
+    [
+      {
+        sweeps: [
+          { ...SWEEP, olderThan: '7d', mode: 'enforce' },
+          { ...SWEEP, match: 'pr-demo-*' },
+        ],
+      },
+      /sweep "pr" would delete the namespaces of sweep "pr-demo"/,
+    ],
     [{ nats: { replicas: 2 } }, /replicas/],
     [{ image: { digest: 'latest' } }, /digest/],
     [{ externalNats: { url: 'nats://nats', secret: 'mine' } }, /externalNats.keys/],
@@ -63,6 +72,9 @@ describe('values', () => {
       /cannot be autoscaled/,
     ],
   ])('refuses %j', (values, why) => expect(render(values)).rejects.toThrow(why));
+
+  it('refuses a sweep on a cluster that has no admission policies', () =>
+    expect(render({ sweeps: [SWEEP] }, '--kube-version=1.29.9-eks-1')).rejects.toThrow('need Kubernetes 1.30'));
 
   it('refuses a dot in the name of a release', () =>
     expect(helm(['template', 'a.b', CHART])).rejects.toThrow('Choose a name without dots'));

@@ -149,6 +149,23 @@ it('is not stopped by the objects that Capsule puts into a namespace and lets no
   for (const [name] of callers) expect(await sandbox.read(namespace(name))).toBeUndefined();
 }, 240_000);
 
+it('tears down a Tenant with its namespaces and Temporal data, and leaves those of others', async () => {
+  const spec = {
+    owners: ownersWith('temporal'),
+    resourceQuotas: { items: [{ hard: { pods: '10' } }] },
+    networkPolicies: { items: [{ podSelector: {}, policyTypes: ['Ingress'] }] },
+  };
+  const [leaving] = await sandbox.apply(tenant('leaving', { spec }));
+  await cluster.setReady(true);
+  await Promise.all([preview('leaving-data', 'leaving'), create('leaving-empty', 'leaving'), create('bystander')]);
+
+  const { code, stdout } = await sandbox.cli(['teardown', 'tenant/leaving', '--yes', '--timeout=80s', '-o', 'json']);
+  const gone = { outcome: 'Gone' };
+  expect({ code, ...JSON.parse(stdout) }).toMatchObject({ code: 0, namespaces: [gone, gone], tenant: gone });
+  expect([await sandbox.read(leaving), await leftOnServer(['leaving-data'])]).toEqual([undefined, []]);
+  expect((await sandbox.read(namespace('bystander'))).metadata.deletionTimestamp).toBeUndefined();
+}, 240_000);
+
 it("leaks nothing with an owner's rights while the Temporal cluster is not Ready, where a plain deletion can", async () => {
   const [plain, ordered] = ['plain', 'ordered'].map((kind) => Array.from({ length: 8 }, (_, at) => `${kind}-${at}`));
   await cluster.setReady(true);

@@ -1,6 +1,7 @@
 // Each test has a prefix of its own, so no pattern reaches another test's namespaces.
 import {
   application,
+  claim,
   crd,
   eventually,
   namespace,
@@ -12,6 +13,7 @@ import {
   tenantStatus,
   testCrds,
   useSandbox,
+  volume,
 } from '../support';
 import { accountWith, workload } from '../support/operators';
 import { CLEANUP, createNamespaces, object, report, untilGone } from '../support/stuck';
@@ -25,6 +27,7 @@ const { teardown, annotate, release, untilDeleting, expectLive, expectGone } = s
 
 const usingClusterOf = (within: string, other: string) =>
   temporalNamespace(within, `${within}-flows`, { cluster: { namespace: other, name: 'own' }, finalizers: [] });
+const ownedBy = (...owners) => ({ ownerReferences: owners.map((each) => ownerReference(each)) });
 /** The audit log does not tell a dry run from a real deletion, but the request's body does. */
 const deletedThrough = ({ requests }) =>
   requests
@@ -136,6 +139,63 @@ describe('namespaces that rely on each other', () => {
       'widgets/one',
       ...['app', 'operator', 'temporal'].map((each) => `namespaces/e-${each}`),
     ]);
+  });
+
+  it.concurrent('keep a storage driver until it has deleted the disks of the others', async () => {
+    await createNamespaces(sandbox, 'm-driver', 'm-user');
+    const driver = workload('m-driver', 'disks');
+    driver.spec.template.spec.containers[0].args = ['--driver-name=disks.example.org'];
+    const [data] = await sandbox.apply(claim('m-user', 'data', { volume: 'm-data' }), driver);
+    const { namespace: within, name, uid } = data.metadata;
+    const disk = volume('m-data', {
+      claim: { namespace: within, name, uid },
+      annotations: { 'pv.kubernetes.io/provisioned-by': 'disks.example.org' },
+      spec: { csi: { driver: 'disks.example.org', volumeHandle: 'one' }, persistentVolumeReclaimPolicy: 'Delete' },
+    });
+    await sandbox.apply(disk);
+    const running = teardown(['--match', 'm-*', '--yes']);
+    await untilGone(sandbox, 'm-user');
+    await expectLive(namespace('m-driver'));
+    // The test stands in for the provisioner.
+    await release(disk);
+    await sandbox.remove(disk);
+    expect(await running).toMatchObject({ code: 0, namespaces: [{ after: ['m-user'] }, { after: [] }] });
+  });
+
+  it.concurrent('delete a namespace before the one that owns it', async () => {
+    const [parent] = await sandbox.apply(namespace('n-owner'));
+    const [, hold] = await sandbox.apply(namespace('n-part', ownedBy(parent)), held('n-part'));
+    const running = teardown(['--match', 'n-*', '--yes']);
+    await untilDeleting(hold);
+    await expectLive(parent, namespace('n-part'));
+    await release(hold);
+    expect(await running).toMatchObject({ code: 0, namespaces: [{ after: ['n-part'] }, { after: [] }] });
+  });
+
+  it.concurrent('never take a kept namespace along, even with --allow-breakage', async () => {
+    const [parent, owner] = await sandbox.apply(namespace('o-owner'), tenant('o'));
+    const [role] = await sandbox.apply(
+      object('rbac.authorization.k8s.io/v1', 'ClusterRole', { name: 'o-between', ...ownedBy(owner) }),
+    );
+    const annotations = { [KEEP_UNTIL]: '2999-01-01' };
+    const kept = await sandbox.apply(
+      namespace('o-kept', { ...ownedBy(parent), annotations }),
+      namespace('not-o', { ...ownedBy(role), annotations }),
+    );
+    const refused = { outcome: 'Refused', message: expect.stringContaining('no flag allows') };
+    const flags = ['--yes', '--allow-breakage'];
+    expect(await teardown(['--match', 'o-*', ...flags])).toMatchObject({ code: 1, namespaces: [refused] });
+    expect(await teardown(['tenant/o', ...flags])).toMatchObject({ code: 1, tenant: refused });
+    await expectLive(parent, owner, ...kept);
+  });
+
+  it.concurrent('are refused if together they own a namespace that does not match', async () => {
+    const owners = await sandbox.apply(namespace('p-1'), namespace('p-2'));
+    const [shared] = await sandbox.apply(namespace('not-p', ownedBy(...owners)));
+    const refused = { outcome: 'Refused', breaks: [expect.stringContaining('not-p')] };
+    expect(await teardown(['--match', 'p-*', '--yes'])).toMatchObject({ code: 1, namespaces: [refused, refused] });
+    expect(await teardown(['p-1', '--dry-run'])).toMatchObject({ code: 0 });
+    await expectLive(shared, ...owners);
   });
 
   it.concurrent('are ordered also if one begins to rely on the other while the question is open', async () => {

@@ -151,8 +151,11 @@ it.concurrent('trusts no notice but its own, whatever the annotations or its own
   expect(sparedOf(await slow.run(withClockOff(30)))).toEqual({ 'b-1': 'Noticed' });
   expect(await slow.noticeOn(target)).toBe(given);
 
+  // The quick sweep's own notice has run out, but the other has promised the owner an hour.
+  expect(sparedOf(await quick.run())).toEqual({ 'b-1': 'Noticed' });
+
   // A notice that someone has hidden from the owner starts again.
-  await annotate(target, { 'sweep.tenure.dev/quick': null });
+  await annotate(target, { 'sweep.tenure.dev/b': null, 'sweep.tenure.dev/quick': null });
   expect(sparedOf(await quick.run())).toEqual({ 'b-1': 'Noticed' });
   await expectLive(target);
 });

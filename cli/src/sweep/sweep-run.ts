@@ -100,7 +100,7 @@ export class SweepRun {
     const live = chosen.filter(({ metadata }) => !metadata.deletionTimestamp);
     const hasRunOut = (each: KubeObject): boolean => {
       const notice = notices.get(each.metadata.uid);
-      return notice !== undefined && now - CLOCK_ERROR_MS >= endOf(notice, sweep);
+      return notice !== undefined && now - CLOCK_ERROR_MS >= endOf(notice, sweep, each);
     };
     const due = sweep.mode === 'enforce' ? chosen.filter(hasRunOut) : live;
     const waiting = await this.notify(
@@ -213,5 +213,5 @@ const asSpared = ({ name, uid, notBefore }: SweepEntry): Spared => ({
   ...{ name, uid, reason: 'Noticed' },
   message: notBefore
     ? `It has had notice, and goes at the first run after ${notBefore}.`
-    : 'It has not had notice yet.',
+    : 'It is due, but has not had notice yet.',
 });

@@ -85,7 +85,8 @@ export function overallVerdict(ending: Ending, aim: 'planned' | 'cleared' | 'gon
   return sentences(
     first ? `${succeeded} of ${counted(teardowns.length, 'namespace')} ${verb}.` : whyNone(ending),
     spared.length > 0 && `${counted(spared.length, 'namespace')} ${are(spared.length)} spared.`,
-    tenant && (hasFailed(tenant) ? `Tenant ${tenant.name} is not gone.` : tenantVerdict(tenant)),
+    tenant &&
+      `Tenant ${tenant.name} ${hasFailed(tenant) ? 'is not gone' : tenant.outcome === 'Gone' ? 'is gone' : 'can be deleted'}.`,
     pattern?.note,
     pattern?.failure,
   );

@@ -30,11 +30,12 @@ function stagesOf({ steps, afterwards }: Forecast, { name, after, settings }: Na
     object: `Namespace ${each}`,
     text: `(goes first, because it relies on ${name})`,
   }));
+  const later = afterwards.filter(({ item }) => !earlier.some(({ object }) => object === describeItem(item)));
   return [
     ...(earlier.length > 0 ? [earlier] : []),
     ...ordered.map((stage) => stage.map(stepLine)),
     [{ object: `Namespace ${name}`, text: end }],
-    ...(afterwards.length > 0 ? [afterwards.map(stepLine)] : []),
+    ...(later.length > 0 ? [later.map(stepLine)] : []),
   ];
 }
 

@@ -8,12 +8,18 @@ import { EXIT_CODES } from './outcome';
 const MOST_NAMED = 20;
 
 /** How it ended, without the reasons for a refusal. */
-export function verdictOf({ name, outcome, message, state }: NamespaceTeardown): string {
+export function verdictOf({ name, outcome, message, state, reasons }: NamespaceTeardown): string {
   if (outcome === 'Gone') return sentences(`Namespace ${name} is gone.`, message);
   if (outcome === 'Cleared') return `Namespace ${name} is ready for its owner to delete.`;
   if (outcome === 'Planned') return `Namespace ${name}: ${message}`;
   const where = { Active: 'It is still live.', Terminating: 'It is Terminating.', Gone: '', Unknown: '' }[state];
-  const hangs = state === 'Gone' ? 'is gone, but its clean-up hangs' : 'hangs';
+  // Only a refusal has reasons. It counts as stuck if it came after something had been deleted.
+  const hangs =
+    state === 'Gone'
+      ? 'is gone, but its clean-up hangs'
+      : reasons.length > 0
+        ? 'is partly torn down, and the rest is refused'
+        : 'hangs';
   const verdict = outcome === 'Refused' ? 'is refused' : outcome === 'Stuck' ? hangs : 'is not known to be gone';
   return sentences(`Namespace ${name} ${outcome === 'Declined' ? 'was kept' : verdict}.`, where, message);
 }

@@ -68,6 +68,8 @@ function pageOf(ending: Ending, heading: Heading, options: TeardownOptions): Pag
   const isDry = options.dryRun ?? teardowns.some(({ settings }) => settings.untried);
   const aim = isDry ? 'planned' : options.keepNamespace ? 'cleared' : 'gone';
   const { note, failure } = ending.pattern ?? {};
+  // A sweep's Job looks for no installation, but whoever reads its log should.
+  const chosen = options.sweep && options.installation === 'none' ? { ...options, installation: undefined } : options;
   return {
     ...page,
     verdict: overallVerdict(ending, aim),
@@ -77,7 +79,7 @@ function pageOf(ending: Ending, heading: Heading, options: TeardownOptions): Pag
       ...(plans.length === 1 && options.output === 'text'
         ? [note, failure].flatMap((text) => (text ? next.reads(text) : []))
         : []),
-      ...(plans.some(({ result }) => result?.steps.length) ? sameClusterNote(options) : page.closing),
+      ...(plans.some(({ result }) => result?.steps.length) ? sameClusterNote(chosen) : page.closing),
       ...(shown.filterNote ? [next.reads(shown.filterNote)] : []),
     ],
   };

@@ -67,7 +67,7 @@ export class TenantTeardown {
 
   prepare(evidence: Evidence): Promise<void> {
     return this.attempt(async (tenant) => {
-      this.plan = await forecastTenant(evidence, tenant, this.membership.members);
+      this.plan = await this.forecast(evidence, tenant);
       this.judge(this.membership, this.plan);
       await tryDeletingTenant(this.connection.client, tenant);
     });
@@ -142,13 +142,17 @@ export class TenantTeardown {
     const { api } = this.connection;
     const tenant = await this.read();
     if (!tenant) return undefined;
-    const plan = await forecastTenant(await this.connection.evidence(undefined), tenant, this.membership.members);
+    const plan = await this.forecast(await this.connection.evidence(undefined), tenant);
     // The namespaces are listed last, to leave the least time in which one can join unseen.
     const membership = membershipOf(tenant, await listNamespaces(api), api.now());
     const members = new Set(membership.members.map(({ metadata }) => metadata.name));
     const isMember = ({ object }: Risk): boolean => object.kind === Namespaces.kind && members.has(object.name);
     this.judge(membership, { ...plan, breaks: plan.breaks.filter((each) => !isMember(each)) });
     return { tenant, membership, plan };
+  }
+
+  private forecast(evidence: Evidence, tenant: RawTenant): Promise<TenantForecast> {
+    return forecastTenant(evidence, tenant, this.membership.members, this.connection.config.namespace);
   }
 
   private async read(): Promise<RawTenant | undefined> {
@@ -161,7 +165,8 @@ export class TenantTeardown {
     return live;
   }
 
-  private judge({ refusals }: Membership, { breaks, unchecked }: TenantForecast): void {
+  private judge(membership: Membership, { breaks, unchecked, ...plan }: TenantForecast): void {
+    const refusals = [...membership.refusals, ...plan.refusals];
     const broken = this.allowances.allowBreakage ? [] : breaks;
     const said = (label: string, risks: Risk[]): LabelledFact[] =>
       risks.slice(0, MOST_SAID).map((risk) => fact(label, describeRisk(risk)));

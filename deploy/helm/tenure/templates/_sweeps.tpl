@@ -21,6 +21,19 @@
   {{- end -}}
   {{- $sweeps = append $sweeps $sweep -}}
 {{- end -}}
+{{- /* Without the admission policy, nothing would confine a sweep's right to delete. */ -}}
+{{- if and $sweeps (semverCompare "<1.30.0-0" .Capabilities.KubeVersion.Version) -}}
+  {{- fail (printf "sweeps need Kubernetes 1.30 or later, for their admission policies (it is %s)" .Capabilities.KubeVersion.Version) -}}
+{{- end -}}
+{{- range $wide := $sweeps -}}
+  {{- range $narrow := $sweeps -}}
+    {{- $isSooner := lt (include "tenure.milliseconds" $wide.olderThan | float64) (include "tenure.milliseconds" $narrow.olderThan | float64) -}}
+    {{- $covers := regexMatch (printf "^%s$" (replace "*" ".*" $wide.match)) $narrow.match -}}
+    {{- if and (eq $wide.mode "enforce") $isSooner $covers (has (get $wide "selector") (list "" (get $narrow "selector"))) -}}
+      {{- fail (printf "sweep %q would delete the namespaces of sweep %q before they are old enough for it: narrow the match or the selector of %q" $wide.name $narrow.name $wide.name) -}}
+    {{- end -}}
+  {{- end -}}
+{{- end -}}
 {{- toYaml $sweeps -}}
 {{- end -}}
 

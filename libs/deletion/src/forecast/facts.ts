@@ -84,7 +84,7 @@ export interface HookFacts {
   kept: Map<Item, string>;
   /** The objects of the release or Application that runs the hook. That is being deleted, so it puts nothing back. */
   released: Set<Item>;
-  /** The objects of any other release or Application, each with the name of that. */
+  /** The objects that would outlast it, such as those of another release, each with a sentence that says why. */
   foreign: Map<Item, string>;
 }
 

@@ -4,6 +4,7 @@ import type { Evidence } from '../read/evidence';
 import type { DeletionConfig } from '../settings';
 import { decide } from './decide/decide';
 import { gather } from './gather/gather';
+import { findProtected } from './taken-along';
 import type { Forecast, ForecastOptions } from './types';
 
 export { cleanUpsAfter } from './clean-ups';
@@ -22,7 +23,9 @@ export async function forecastDeletion(
   config: DeletionConfig,
   options: ForecastOptions,
 ): Promise<Forecast> {
-  const facts = await gather(evidence, namespace, config);
+  const facts = await gather(evidence, namespace, config, options.going);
   const gone = options.going.filter((name) => evidence.context.get(Namespaces, { name }).state === 'absent');
-  return decide(facts, config, { ...options, gone });
+  const forecast = decide(facts, config, { ...options, gone });
+  const { refusals, failures } = await findProtected(evidence.context.api, forecast.breaks, config.namespace);
+  return { ...forecast, refusals: [...forecast.refusals, ...refusals], failures: [...forecast.failures, ...failures] };
 }

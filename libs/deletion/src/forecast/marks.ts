@@ -21,6 +21,15 @@ export const HELM_RELEASE = 'meta.helm.sh/release-name';
 export const isHelmRecord = (item: Item): boolean =>
   isOneOf(item, 'secrets', 'configmaps') && item.object.metadata.labels?.owner === 'helm';
 
+/** The annotation that tells Helm or Argo CD to leave this object when its release or Application is deleted. */
+export function keepMarkOf({ metadata: { annotations = {} } }: KubeObject): string | undefined {
+  const [policy, options] = ['helm.sh/resource-policy', 'argocd.argoproj.io/sync-options'];
+  if (annotations[policy]?.trim().toLowerCase() === 'keep') return `${policy}: keep`;
+  return annotations[options]?.split(',').some((each) => each.trim() === 'Delete=false')
+    ? `${options}: Delete=false`
+    : undefined;
+}
+
 /** Whether its deletion takes along other objects: those in a Namespace, or those of a CRD's kind. */
 export const isContainer = (item: Item): boolean => isOneOf(item, Namespaces.plural, qualifiedPlural(Definitions));
 

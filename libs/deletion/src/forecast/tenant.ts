@@ -12,6 +12,7 @@ import { isInUse } from './decide/usages';
 import { Gatherer } from './gather/gatherer';
 import { gatherOwned } from './gather/owned';
 import { isContainer } from './marks';
+import { findProtected } from './taken-along';
 import type { Risk } from './types';
 
 export interface Membership {
@@ -70,6 +71,8 @@ export interface TenantForecast {
   owned: Item[];
   destroys: Risk[];
   breaks: Risk[];
+  /** The protected namespaces among the breaks. */
+  refusals: Risk[];
   unchecked: Unchecked[];
 }
 
@@ -78,6 +81,7 @@ export async function forecastTenant(
   evidence: Evidence,
   tenant: KubeObject,
   members: KubeObject[],
+  home: string | undefined,
 ): Promise<TenantForecast> {
   const gatherer = new Gatherer(evidence, new Catalogue(), tenant.metadata.name);
   await gatherer.cached(Namespaces);
@@ -92,12 +96,17 @@ export async function forecastTenant(
       object: refOf(item),
       message: `Tenant ${tenant.metadata.name} owns this object, so the garbage collector deletes it too${isContainer(item) ? contents : ''}.`,
       steps: [next.repairs('To keep this object, remove its ownerReference.', removeOwners(item))],
+      takesAlong: isOneOf(item, Namespaces.plural) ? [item.object.metadata.name] : [],
     };
   };
+  const breaks = owned.filter(isContainer).map(riskOf);
+  const { refusals, failures } = await findProtected(evidence.context.api, breaks, home);
+  if (failures[0]) throw failures[0];
   return {
     owned,
     destroys: owned.filter((item) => !isContainer(item)).map(riskOf),
-    breaks: owned.filter(isContainer).map(riskOf),
+    breaks,
+    refusals,
     unchecked: gatherer.unchecked.slice(0, 1).map(({ why }) => ({ what: `what Tenant ${gatherer.name} owns`, why })),
   };
 }

@@ -19,6 +19,8 @@ export interface Risk {
   causes?: Cause[] | undefined;
   /** For a break that ends once certain other namespaces have gone: all of those. */
   reliers?: string[] | undefined;
+  /** For a break that deletes other namespaces: their names. */
+  takesAlong?: string[] | undefined;
 }
 
 /** Something that is destroyed or left behind. Without `certain`, the message says "may". */

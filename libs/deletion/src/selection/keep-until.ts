@@ -1,5 +1,5 @@
 import type { KubeObject } from '@tenure/kube';
-import { cut } from '@tenure/text';
+import { cut, quote } from '@tenure/text';
 import * as z from 'zod';
 
 export const KEEP_UNTIL_ANNOTATION = 'tenure.dev/keep-until';
@@ -29,7 +29,7 @@ export function keepingOf({ metadata }: KubeObject, now: number): Keeping | unde
   if (until === undefined)
     return {
       reason: 'KeepUntilUnreadable',
-      message: `Its annotation ${KEEP_UNTIL_ANNOTATION} is ${JSON.stringify(cut(value, 0, LONGEST_SHOWN))}, which cannot be read. Write a date such as 2030-01-31, or a time such as 2030-01-31T18:00:00Z.`,
+      message: `Its annotation ${KEEP_UNTIL_ANNOTATION} is ${JSON.stringify(quote(value, LONGEST_SHOWN))}, which cannot be read. Write a date such as 2030-01-31, or a time such as 2030-01-31T18:00:00Z.`,
     };
   return now < until
     ? { reason: 'Kept', message: `It is annotated ${KEEP_UNTIL_ANNOTATION}=${cut(value.trim(), 0, LONGEST_SHOWN)}.` }

@@ -36,6 +36,13 @@ it.each([
   });
 });
 
+it('repeats no credential from a keep-until that cannot be read', () => {
+  const kept = namespace('pr-1', DAY, {
+    annotations: { [KEEP_UNTIL_ANNOTATION]: 'ask https://ci:hunter2@ci.example' },
+  });
+  expect(choose([kept], { match: 'pr-*', max: 1 }, NOW).spared[0].message).toMatch(/^(?!.*hunter2).*"ask /);
+});
+
 it.each(['*', '**', '*-1', '-*', '', '!a', 'pr-?', 'PR-*', 'pr-.*'])('the pattern %j matches nothing', (pattern) =>
   expect(matchesPattern(pattern, 'pr-1')).toBe(false),
 );

@@ -38,6 +38,12 @@ export function protectionOf(object: KubeObject, now: number): Pick<Spared, 'rea
   return keepingOf(object, now);
 }
 
+/** Why no teardown may delete this namespace, as far as its own metadata says. */
+export function sparingOf(namespace: KubeObject, now: number, home?: string): ReturnType<typeof protectionOf> {
+  const message = refusalByName(namespace.metadata.name, { namespace: home });
+  return message ? { reason: 'Protected', message } : protectionOf(namespace, now);
+}
+
 export const describeSelection = ({ match, olderThan, selector }: Selection): string =>
   [match, olderThan && `older than ${formatDuration(olderThan)}`, selector && `labelled ${selector}`]
     .filter(Boolean)
@@ -51,8 +57,7 @@ export function choose(namespaces: KubeObject[], selection: Selection, now: numb
     const { name, uid, creationTimestamp } = namespace.metadata;
     const isOldEnough = olderThan === undefined || now - Date.parse(creationTimestamp) >= olderThan;
     if (!matchesPattern(match, name) || !isOldEnough) continue;
-    const message = refusalByName(name, { namespace: home });
-    const protection = message ? { reason: 'Protected' as const, message } : protectionOf(namespace, now);
+    const protection = sparingOf(namespace, now, home);
     if (protection) spared.push({ name, uid, ...protection });
     else chosen.push(namespace);
   }

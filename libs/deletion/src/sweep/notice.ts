@@ -2,14 +2,15 @@
 import { Namespaces, soleTenantOwner } from '@tenure/events';
 import type { KubeObject } from '@tenure/kube';
 import { command } from '@tenure/text';
-import { KEEP_UNTIL_ANNOTATION } from '../selection/keep-until';
+import { KEEP_UNTIL_ANNOTATION, parseKeepUntil } from '../selection/keep-until';
 import type { Spared } from '../selection/select';
 import type { Notice, SweepEntry } from './record';
 import type { Sweep } from './settings';
 
 const WEEK_MS = 7 * 86_400_000;
+const NOTICE_PREFIX = 'sweep.tenure.dev/';
 
-export const noticeKey = ({ name }: Sweep): string => `sweep.tenure.dev/${name}`;
+export const noticeKey = ({ name }: Sweep): string => `${NOTICE_PREFIX}${name}`;
 
 /** Rounded up to a whole second. */
 export const timeOf = (ms: number): string => new Date(Math.ceil(ms / 1000) * 1000).toISOString().replace('.000', '');
@@ -31,14 +32,30 @@ export const noticeText = (name: string, notBefore: string): string =>
 export const noticeOf = ({ metadata }: KubeObject, sweep: Sweep, notices: Notice[]): Notice | undefined =>
   notices.find(({ uid, text }) => uid === metadata.uid && metadata.annotations?.[noticeKey(sweep)] === text);
 
-/** A shorter `notice` never brings forward a time that was announced. A longer one applies at once. */
-export const endOf = ({ givenAt, notBefore }: Notice, sweep: Sweep): number =>
-  Math.max(Date.parse(notBefore), Date.parse(givenAt) + sweep.notice);
+/** The times in all notices on a namespace. Anyone may have written them, so they can only delay a deletion. */
+const announcedOn = ({ metadata }: KubeObject): number[] =>
+  Object.entries(metadata.annotations ?? {})
+    .filter(([key]) => key.startsWith(NOTICE_PREFIX))
+    .flatMap(([, text]) => parseKeepUntil(/ after ([\dT:-]+Z)/.exec(text)?.[1] ?? '') ?? []);
+
+/**
+ * Nothing goes before a time that was announced, by this sweep or by another that matches the same namespace. So a
+ * shorter `notice` brings nothing forward. A longer one applies at once.
+ */
+export const endOf = ({ givenAt, notBefore }: Notice, sweep: Sweep, namespace: KubeObject): number =>
+  Math.max(Date.parse(notBefore), Date.parse(givenAt) + sweep.notice, ...announcedOn(namespace));
 
 export function dueEntry(namespace: KubeObject, sweep: Sweep, notice: Notice | undefined, now: number): SweepEntry {
   const { name, uid } = namespace.metadata;
   const tenant = soleTenantOwner(Namespaces.project(namespace))?.name;
-  return { name, uid, tenant, state: 'Due', at: timeOf(now), notBefore: notice && timeOf(endOf(notice, sweep)) };
+  return {
+    name,
+    uid,
+    tenant,
+    state: 'Due',
+    at: timeOf(now),
+    notBefore: notice && timeOf(endOf(notice, sweep, namespace)),
+  };
 }
 
 export const unreadableEntries = (spared: Spared[], now: number): SweepEntry[] =>

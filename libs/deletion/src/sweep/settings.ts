@@ -1,6 +1,6 @@
 import { choice, count, duration, matching, MODES, text } from '@tenure/config';
 import * as z from 'zod';
-import { NAME_PATTERN, PATTERN_RULE } from '../selection/pattern';
+import { matchesPattern, NAME_PATTERN, PATTERN_RULE } from '../selection/pattern';
 
 export const USUAL_MAX = 20;
 /** What a run did to each namespace must fit in one ConfigMap. */
@@ -21,9 +21,28 @@ const sweep = z.strictObject({
 /** Durations are in milliseconds. */
 export type Sweep = z.output<typeof sweep>;
 
+/**
+ * Whether `wide` would delete every namespace of `narrow` before that is old enough. A pattern covers another if it
+ * matches that with a character of no name in place of each star.
+ */
+const overrules = (wide: Sweep, narrow: Sweep): boolean =>
+  wide.mode === 'enforce' &&
+  wide.olderThan < narrow.olderThan &&
+  [undefined, narrow.selector].includes(wide.selector) &&
+  matchesPattern(wide.match, narrow.match.replaceAll('*', '_'));
+
 export const sweepsSetting = z
   .array(sweep, { error: 'must be a list of sweeps' })
   .refine((all) => new Set(all.map(({ name }) => name)).size === all.length, 'must each have a name of their own')
+  .superRefine((all, context) => {
+    for (const narrow of all) {
+      const wide = all.find((each) => overrules(each, narrow));
+      if (wide)
+        context.addIssue(
+          `must not overrule each other: sweep "${wide.name}" would delete the namespaces of sweep "${narrow.name}" before they are old enough for it`,
+        );
+    }
+  })
   .default([]);
 
 export const SWEEP_REASONS = {

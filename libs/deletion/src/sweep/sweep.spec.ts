@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { failureOf } from './findings';
-import { endOf, noticeKey, noticeOf, timeOf } from './notice';
+import { endOf, noticeKey, noticeOf, noticeText, timeOf } from './notice';
 import { parseRecord, recordIdOf } from './record';
 import { sweepsSetting } from './settings';
 
@@ -42,10 +42,37 @@ it('counts a notice only for the same UID, and while its annotation is unchanged
 it('ends no notice before the time that it names, or before the present `notice` has passed', () => {
   const ms = fc.integer({ min: 1000, max: 100 * HOUR });
   const property = fc.property(ms, ms, (announced, present) => {
-    const end = endOf({ givenAt: timeOf(NOW), notBefore: timeOf(NOW + announced) }, { ...sweep, notice: present });
+    const end = endOf(
+      { givenAt: timeOf(NOW), notBefore: timeOf(NOW + announced) },
+      { ...sweep, notice: present },
+      { metadata: {} },
+    );
     expect(end - NOW).toBeGreaterThanOrEqual(Math.max(announced, present));
   });
   fc.assert(property, { seed: 1 });
+});
+
+it.each([
+  ['sweep.tenure.dev/other', noticeText('pr-1', ago(-HOUR)), NOW + HOUR],
+  ['sweep.tenure.dev/other', noticeText('pr-1', ago(HOUR)), NOW],
+  ['sweep.tenure.dev/other', 'Gone after 9999-12-31T24:00:00Z.', NOW],
+  ['example.com/note', noticeText('pr-1', ago(-HOUR)), NOW],
+])("lets only another sweep's later time delay the end: %s", (key, text, end) => {
+  const namespace = { metadata: { annotations: { [key]: text } } };
+  expect(endOf({ givenAt: ago(24 * HOUR), notBefore: ago(0) }, sweep, namespace)).toBe(end);
+});
+
+it.each([
+  [{}, false],
+  [{ match: 'pr-demo-*' }, false],
+  [{ match: 'p*-*' }, false],
+  [{ mode: 'observe' }, true],
+  [{ selector: '!demo' }, true],
+  [{ match: 'pr-demo-1*' }, true],
+  [{ olderThan: '90d' }, true],
+])('lets no sweep delete all that a more patient one matches: %j', (change, isValid) => {
+  const wide = { ...given, olderThan: '7d', mode: 'enforce', ...change };
+  expect(sweepsSetting.safeParse([wide, { ...given, name: 'demo', match: 'pr-demo-*' }]).success).toBe(isValid);
 });
 
 it.each([

@@ -50,6 +50,7 @@ function deployerBreaks({ deployers, holds, namespace }: NamespaceFacts, gone: s
       title: `Deleting ${describeItem(item)} may delete objects outside its namespace`,
       // A deployer that restores would undo the teardown of a namespace that went before it.
       reliers: outside && !otherCluster && !restores ? allNamespaces(outside.map(homeOf)) : undefined,
+      takesAlong: otherCluster ? [] : outside?.flatMap(({ kind, name }) => (kind === Namespaces.kind ? name : [])),
     };
     const look = next.reads('See what it deployed.', kubectl('describe', item.type, item.object.metadata));
     if (!hold?.entry)
@@ -71,6 +72,7 @@ function ownedBreaks({ owned, namespace }: NamespaceFacts): Risk[] {
       object: refOf(item),
       message: `Namespace ${namespace.metadata.name} owns this object, so the garbage collector would delete it too, with every object ${isOneOf(item, Namespaces.plural) ? 'in it' : 'of its kind'}.`,
       reliers: isOneOf(item, Namespaces.plural) ? [item.object.metadata.name] : undefined,
+      takesAlong: isOneOf(item, Namespaces.plural) ? [item.object.metadata.name] : [],
       steps: [
         next.repairs('To keep this object, remove its ownerReference.', removeOwners(item)),
         next.destroys('If it should be deleted too, delete it first.'),

@@ -712,6 +712,21 @@ describe('with the namespace kept', () => {
     expect([refusal(items, { options }), forecast(items, { options }).steps.map(nameOf)]).toEqual(['', ['ours']]);
     expect(refusal([...items, bucket('shared', ofRelease('other'))], { options })).toContain('Helm release other');
   });
+
+  it('refuses if several releases share the namespace, and no record says which one ends', () => {
+    const items = [job(), bucket('ours', ofRelease('shop'))];
+    expect(refusal(items, { options })).toBe('');
+    expect(refusal([...items, bucket('shared', ofRelease('other'))], { options })).toMatch(/other, and .* cannot tell/);
+  });
+
+  it.each([{ 'helm.sh/resource-policy': 'keep' }, { 'argocd.argoproj.io/sync-options': 'Prune=false, Delete=false' }])(
+    'refuses as a hook to delete an object that its tool would leave, with %j',
+    (annotations) => {
+      const kept = bucket('kept', { metadata: { annotations } });
+      expect(refusal([job(), record, kept], { options })).toMatch(/kept: .* is meant to stay/);
+      expect(refusal([kept], { options })).toBe('');
+    },
+  );
 });
 
 describe('a deployer that reaches another namespace', () => {
@@ -722,6 +737,12 @@ describe('a deployer that reaches another namespace', () => {
 
   it('is a break until that namespace has gone', () =>
     expect([breaks(), breaks({}, { gone: ['web'] })]).toMatchObject([[{ reliers: ['web'] }], []]));
+
+  it('takes along the namespaces that it deployed in this cluster', () => {
+    const taken = (rest) =>
+      forecast([app], { deployers: [deployer(app, [{ kind: 'Namespace', name: 'web' }], rest)] }).breaks[0].takesAlong;
+    expect([taken({}), taken({ otherCluster: true })]).toEqual([['web'], []]);
+  });
 
   it.each([{ restores: true }, { otherCluster: true }])('cannot wait for it with %j', (rest) =>
     expect(breaks(rest).map(({ reliers }) => reliers)).toEqual([undefined]),

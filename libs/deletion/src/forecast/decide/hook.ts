@@ -3,7 +3,7 @@ import { managingTool } from '@tenure/events';
 import { kubectl, next, objectId } from '@tenure/findings';
 import { describeItem, finalizersOf, isDeleting, refOf, type Item } from '../../read/item';
 import type { Deployer, NamespaceFacts } from '../facts';
-import { HELM_RELEASE, isHelmRecord } from '../marks';
+import { HELM_RELEASE, isHelmRecord, keepMarkOf } from '../marks';
 import type { Risk, Step } from '../types';
 import { podSpecOf } from '../workloads';
 import { isVital, Needs } from './needs';
@@ -73,6 +73,27 @@ function keptFor(relations: Relations, running: Item[], waiting: Set<Item>): Map
   return kept;
 }
 
+/** The objects that would outlast the release or Application that runs the hooks, each with a sentence that says why. */
+function outlasting(items: Item[], hooks: Item[], ending: Set<string>): Map<Item, string> {
+  if (hooks.length === 0) return new Map();
+  // Helm may keep its records outside the cluster. A release that is alone in the namespace is then the one that ends.
+  const isShared = new Set(items.flatMap((each) => sourceOf(each) ?? [])).size > 1;
+  const whyOf = (item: Item): string | undefined => {
+    const [source, mark] = [sourceOf(item), keepMarkOf(item.object)];
+    if (source && ending.size > 0 && !ending.has(source))
+      return `This object belongs to ${source}, which is not the one that runs this hook.`;
+    if (source && ending.size === 0 && isShared)
+      return `This object belongs to ${source}, and Tenure cannot tell whether that is the one that runs this hook.`;
+    return mark && `This object is annotated "${mark}", so it is meant to stay.`;
+  };
+  return new Map(
+    items.flatMap((item) => {
+      const why = whyOf(item);
+      return why ? [[item, why]] : [];
+    }),
+  );
+}
+
 /** The facts without whatever is running the teardown, or waiting for it. */
 export function asHook(facts: NamespaceFacts): NamespaceFacts {
   const relations = new Relations(facts);
@@ -86,8 +107,7 @@ export function asHook(facts: NamespaceFacts): NamespaceFacts {
   );
   const waiting = waitingForUs(relations, running);
   const ending = endingSources(items, hooks);
-  const sources = new Map(items.map((item) => [item, sourceOf(item)]));
-  const isEnding = (item: Item): boolean => ending.has(sources.get(item) ?? '');
+  const isEnding = (item: Item): boolean => ending.has(sourceOf(item) ?? '');
   const isOurs = (item: Item | undefined): boolean =>
     item !== undefined && (waiting.has(item) || running.includes(item));
   // The tool deletes the rest of its release next, also what lies outside the namespace.
@@ -108,11 +128,7 @@ export function asHook(facts: NamespaceFacts): NamespaceFacts {
     hook: {
       kept: keptFor(relations, running, waiting),
       released: new Set(items.filter(isEnding)),
-      foreign: new Map(
-        [...sources].flatMap(([item, source]) =>
-          ending.size > 0 && source && !isEnding(item) ? [[item, source]] : [],
-        ),
-      ),
+      foreign: outlasting(items, hooks, ending),
     },
   };
 }
@@ -120,14 +136,14 @@ export function asHook(facts: NamespaceFacts): NamespaceFacts {
 /** A hook belongs to one release or Application, but its steps cover the whole namespace. */
 export function foreignBreaks({ hook }: NamespaceFacts, steps: Step[]): Risk[] {
   return steps.flatMap(({ item }) => {
-    const source = hook?.foreign.get(item);
-    if (!source) return [];
+    const why = hook?.foreign.get(item);
+    if (!why) return [];
     return {
       object: refOf(item),
-      message: `This object belongs to ${source}, which is not the one that runs this hook. The teardown would delete it.`,
+      message: `${why} The teardown would delete it.`,
       steps: [
         next.reads(
-          'Use the hook only where one release or Application has the namespace to itself. Look at the object.',
+          'Use the hook only where everything in the namespace is to go with one release or Application. Look at the object.',
           kubectl('describe', item.type, item.object.metadata),
         ),
       ],

@@ -4,6 +4,7 @@ import { fact, next, refTo } from '@tenure/findings';
 import type { KubeObject } from '@tenure/kube';
 import { someOf } from '@tenure/text';
 import { describeItem } from '../../read/item';
+import { keepMarkOf } from '../marks';
 import type { Risk } from '../types';
 import type { Relations } from './relations';
 
@@ -20,15 +21,11 @@ const waveOf = ({ metadata: { annotations = {} } }: KubeObject): number =>
     [annotations[SYNC_WAVE], annotations['helm.sh/hook-weight']].find((each) => /^[+-]?\d+$/.test(each ?? '')) ?? 0,
   );
 
-const isSpared = ({ metadata: { annotations = {} } }: KubeObject): boolean =>
-  annotations['helm.sh/resource-policy'] === 'keep' ||
-  (annotations['argocd.argoproj.io/sync-options'] ?? '').split(',').some((each) => each.trim() === 'Delete=false');
-
 /** Warns if deleting an Application would delete the Namespace no later than the objects in it that have finalizers. */
 export function syncWaveRisks(relations: Relations): Risk[] {
   const { namespace } = relations.facts;
   const application = applicationOf(namespace);
-  if (application === undefined || isSpared(namespace)) return [];
+  if (application === undefined || keepMarkOf(namespace)) return [];
   const wave = waveOf(namespace);
   const late = [...relations.held.keys()].filter((item) => {
     const deployed = [item, ...relations.ancestors(item)].find(({ object }) => applicationOf(object) === application);

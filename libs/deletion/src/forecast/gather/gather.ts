@@ -35,6 +35,7 @@ export async function gather(
   { context }: Evidence,
   namespace: RawNamespace,
   config: DeletionConfig,
+  going: string[],
 ): Promise<NamespaceFacts> {
   const { stuckAfter } = config;
   // Namespaces of one command share their reads through the context, but each has its own list of what was unchecked.
@@ -60,7 +61,7 @@ export async function gather(
     gatherContinuations(gatherer, holds),
     gatherReferrers(gatherer, items),
     gatherOperators(gatherer, items),
-    gatherOwned(gatherer, namespace),
+    gatherOwned(gatherer, namespace, going),
   ]);
   const [sharedSettings, helmObjects, argoLists, temporal, tenancy, faults, suspects, admitted] = await Promise.all([
     gatherSharedSettings(

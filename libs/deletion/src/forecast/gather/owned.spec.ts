@@ -1,6 +1,7 @@
-import { collectedAfter } from './owned';
+import { collectedAfter, collectedWith } from './owned';
 
 const owned = (uid: string, ...owners: string[]) => ({
+  type: { apiVersion: 'v1', plural: 'namespaces' },
   object: { metadata: { uid, ownerReferences: owners.map((each) => ({ uid: each })) } },
 });
 
@@ -13,4 +14,10 @@ it('collects an object once all of its owners have gone, to any depth', () => {
     owned('shop', 'child'),
   ];
   expect(collectedAfter('shop', items).map(({ object }) => object.metadata.uid)).toEqual(['grandchild', 'child']);
+});
+
+it('counts a namespace whose other owners go in the same run, even if it is in that run itself', () => {
+  const items = [owned('both', 'a', 'b'), owned('stays', 'a', 'c'), owned('of-b', 'b')];
+  const going = (...others: string[]) => collectedWith('a', others, items).map(({ object }) => object.metadata.uid);
+  expect([going(), going('b'), going('b', 'both')]).toEqual([[], ['both'], ['both']]);
 });
