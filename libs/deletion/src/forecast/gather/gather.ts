@@ -12,6 +12,7 @@ import { isDeleting } from '../../read/item';
 import type { DeletionConfig } from '../../settings';
 import { workloadsOfDriver } from '../drivers';
 import type { NamespaceFacts } from '../facts';
+import type { ForecastOptions } from '../types';
 import { gatherContinuations } from './continuations';
 import { gatherDeployers, gatherRemakers } from './deployers';
 import { gatherAdmitted, gatherFaults, gatherSuspects } from './faults';
@@ -35,7 +36,7 @@ export async function gather(
   { context }: Evidence,
   namespace: RawNamespace,
   config: DeletionConfig,
-  together: string[] = [],
+  { going, together = [] }: Pick<ForecastOptions, 'going' | 'together'>,
 ): Promise<NamespaceFacts> {
   const { stuckAfter } = config;
   // Namespaces of one command share their reads through the context, but each has its own list of what was unchecked.
@@ -64,7 +65,7 @@ export async function gather(
     gatherContinuations(gatherer, holds),
     gatherReferrers(gatherer, items),
     gatherOperators(gatherer, items),
-    gatherOwned(gatherer, namespace),
+    gatherOwned(gatherer, namespace, going),
   ]);
   const [sharedSettings, helmObjects, argoLists, temporal, tenancy, faults, suspects, admitted] = await Promise.all([
     gatherSharedSettings(
