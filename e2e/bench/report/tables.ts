@@ -15,6 +15,7 @@ const HEADLINES: [string, RegExp, string][] = [
   ['backlog', /^Rate against Capsule .*unlimited$/, 'Rate on a backlog of 5,000 volumes, against Capsule'],
   ['tenants', /^Rate against Capsule/, 'The same, in Tenants of five namespaces'],
   ['previews', /^Time against/, 'Time to tear down 20 previews, against `kubectl delete`'],
+  ['plain', /^Time against/, 'The same, with no finalizers'],
   ['doctor', /^Time against/, 'Time of `doctor`, against `kubectl get`'],
 ];
 

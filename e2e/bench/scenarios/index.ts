@@ -31,6 +31,6 @@ export const SCENARIOS: Record<string, { title: string; run: Scenario }> = {
   stuck: { title: '`doctor` with one stuck object in each of 3,000 namespaces', run: stuck },
   teardown: { title: '`teardown --dry-run` of one large namespace', run: teardown },
   previews: { title: '`teardown` of 20 previews, among 100 CRDs', run: previews },
-  plain: { title: 'The same, with no finalizers', run: plainPreviews },
+  plain: { title: '`teardown` of 20 previews with no finalizers', run: plainPreviews },
   argocd: { title: 'A namespace deleted under the real Argo CD', run: argoCd },
 };
