@@ -2,7 +2,6 @@
 // Everything imported here is loaded by `--help` too, so each command loads its implementation with `import()`.
 // NestJS needs this before any decorator runs, and the bundler does not keep the order of imports across chunks.
 import 'reflect-metadata';
-import { setFlagsFromString } from 'node:v8';
 import { Command, CommanderError } from 'commander';
 import { demoCommand } from './commands/demo';
 import { completeCommand, completionCommand } from './commands/completion';
@@ -47,9 +46,6 @@ for (const command of [
 ])
   program.addCommand(command.copyInheritedSettings(program));
 program.addCommand(completeCommand(program), { hidden: true });
-
-// V8 would let the heap grow to four times what is in use before it collected, as it does during a long list.
-setFlagsFromString('--heap-growing-percent=40');
 
 process.stdout.on('error', onOutputError);
 process.on('uncaughtException', fail);

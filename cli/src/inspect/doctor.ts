@@ -13,6 +13,7 @@ import {
 import { next, present } from '@tenure/findings';
 import { sentences } from '@tenure/text';
 import { connect } from '../connect';
+import { limitHeapGrowth } from '../heap';
 import { withInstalledSettings } from '../installation/settings';
 import { glanceAtLedger, pointerToLeaks } from '../ledger/glance';
 import { leakFindings } from '../ledger/leak-findings';
@@ -31,7 +32,11 @@ export interface DoctorOptions extends ReportOptions, FixOptions {
   fix?: boolean;
 }
 
+/** A run that takes longer than this has a large cluster, on which memory matters more than time. */
+const LONG_RUN_MS = 1500;
+
 export async function doctor(options: DoctorOptions): Promise<void> {
+  setTimeout(limitHeapGrowth, LONG_RUN_MS).unref();
   checkFixOptions(options);
   checkFilters(options);
   const connection = await withInstalledSettings(connect('doctor', options), options);

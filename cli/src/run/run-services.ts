@@ -6,6 +6,7 @@ import { UsageError } from '@tenure/errors';
 import { createApplication, serveProbes } from '@tenure/service';
 import { createLog } from '@tenure/telemetry';
 import { interrupted, useOutputAsLog } from '../exit';
+import { limitHeapGrowth } from '../heap';
 import { createHost } from '../host';
 import type { ClusterOptions } from '../options';
 import { loadModule, registry } from '../registry';
@@ -31,6 +32,7 @@ function chooseServices(names: string[]): string[] {
 
 /** Runs until a signal comes, or a service meets an error that a retry cannot fix. */
 export async function runServices(names: string[], options: RunOptions): Promise<void> {
+  limitHeapGrowth();
   const services = chooseServices(names);
   const config = registry.loadConfig({ file: options.config, flags: { mode: options.mode } });
   const url = options.nats ?? (process.env.NATS_URL || undefined);

@@ -48,6 +48,8 @@ export class Catalogue {
 
   /** Whether the control plane removes this finalizer. Deleting a namespace cannot stop the control plane. */
   isBuiltIn(type: Type, finalizer: string): boolean {
+    // Every volume has one of these, and a cluster with no other finalizer need not load the catalogue.
+    if (this.configured.length === 0 && [CLAIM_PROTECTION, VOLUME_PROTECTION].includes(finalizer)) return true;
     return this.entryFor(type, finalizer)?.controller.runs === 'control-plane';
   }
 }
