@@ -20,15 +20,15 @@ const failure = (within: string, error: string) =>
     error,
   });
 
-/** Each runs in its operator's Pod. */
+/** Each runs in its operator's Pod, and writes to only one stream, because a log does not keep the order between two. */
 const SCRIPTS = {
   anvil: `while true; do
     echo '${failure('shop', `dial postgres://app:${PASSWORD}@db: the anvil is still hot`)}'
     echo '${failure('other', 'this is about a namesake')}'; sleep 1; done`,
   // Its last 2,000 lines are more than the limit on bytes, and the error is the newest of them.
   bellow: `yes "I0501 10:00:00.1 1 sync.go:9] $(printf 'busy %.0s' $(seq 200))" | head -n 2500
-    echo 'E0501 10:00:00.1 1 sync.go:9] "Clean-up failed" err="the bellow has burst" bellow="shop/one"' >&2; sleep inf`,
-  chisel: `echo starting; echo 'panic: the setting REGION is missing, token=${PASSWORD}' >&2; exit 2`,
+    echo 'E0501 10:00:00.1 1 sync.go:9] "Clean-up failed" err="the bellow has burst" bellow="shop/one"'; sleep inf`,
+  chisel: `echo starting >&2; echo 'panic: the setting REGION is missing, token=${PASSWORD}' >&2; exit 2`,
   drill: 'echo level=info msg=started; sleep inf',
   easel: 'sleep inf',
 };

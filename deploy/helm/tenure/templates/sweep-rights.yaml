@@ -28,6 +28,8 @@ rules:
   {{- /* A review asks what Argo CD or a finalizer's controller may do. It stores nothing. */}}
   - { apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create] }
   {{- if eq $sweep.mode "enforce" }}
+  {{- /* A teardown watches for the deletions that it waits for. A watch shows nothing that a list does not. */}}
+  - { apiGroups: ['*'], resources: ['*'], verbs: [watch] }
   - { apiGroups: [''], resources: [namespaces], verbs: [patch, delete] }
   - apiGroups: ['']
     resources: [configmaps, endpoints, persistentvolumeclaims, pods, replicationcontrollers, secrets, serviceaccounts, services]

@@ -65,7 +65,7 @@ async function listPods(evidence: Evidence, workload: WorkloadRef): Promise<Work
     each,
   ]);
   if ('error' in own) return unread(own.error, `list ${type.plural}`, namespace);
-  const whole = own.objects[0] as Raw<V1Deployment> | undefined;
+  const whole: Raw<V1Deployment> | undefined = own.objects[0];
   if (!whole) return { unread: `${describeRef(workload)} has gone` };
   if (kind === 'Pod') return { whole, pods: [whole as Pod] };
 
