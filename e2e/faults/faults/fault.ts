@@ -13,5 +13,8 @@ export interface Strike {
 /** Resolves once its cause is gone. One that needs a certain request gives `false` if none came. */
 export type Fault = (strike: Strike) => Promise<boolean | void>;
 
-/** How long a fault waits for the request that it needs. */
-export const AMBUSH_MS = 30_000;
+/**
+ * How long a fault waits for the request that it needs. The other faults of its phase can hold that request up, so this
+ * covers both their length and the 90 s in which Tenure must recover from them.
+ */
+export const AMBUSH_MS = 120_000;
