@@ -33,7 +33,7 @@ async function spoil({ world, ms }: Strike, rule: Rule, atStart?: () => void) {
 }
 
 /** The watcher has no watch while another fault keeps NATS down. Three nodes can take a minute to form a cluster again. */
-const WATCHER_BACK_MS = 5 * AMBUSH_MS;
+const WATCHER_BACK_MS = 150_000;
 
 async function openWatches({ world }: Strike, wanted: (watch: ProxiedRequest) => boolean) {
   const open = () => world.fleet.watches().filter(wanted);
