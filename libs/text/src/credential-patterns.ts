@@ -1,6 +1,9 @@
 /** One way in which a credential appears in an error message. */
 export interface CredentialPattern {
-  /** Its first group is the credential. A group inside a lookahead lets the next match begin within that value. */
+  /**
+   * Its first group is the credential, and it never matches the empty text. A group inside a lookahead lets the next
+   * match begin within that value.
+   */
   regex: RegExp;
   /** Whether this match is ordinary text after all. `after` is the text that follows it. */
   unless?: (value: string, after: string) => boolean;

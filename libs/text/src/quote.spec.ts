@@ -1,4 +1,5 @@
 import fc from 'fast-check';
+import { CONNECTION_STRINGS, CREDENTIAL_PATTERNS } from './credential-patterns';
 import { quote, withoutLogin } from './quote';
 
 const base64 = (text: string) => Buffer.from(text).toString('base64');
@@ -162,4 +163,13 @@ it.each([
 ])('redacts what a log has in %s', (line, credential) => {
   expect(quote(line)).not.toContain(credential);
   expect(quote(line)).toContain('REDACTED');
+});
+
+it('searches with the patterns themselves, because V8 would compile copies of them again and again', () => {
+  const searched = new Set();
+  const patterns = [...CREDENTIAL_PATTERNS, ...CONNECTION_STRINGS].map(({ regex }) => regex);
+  for (const regex of patterns) regex.exec = (text) => (searched.add(regex), RegExp.prototype.exec.call(regex, text));
+  withoutLogin(quote('the object has been modified'));
+  for (const regex of patterns) delete regex.exec;
+  expect(searched.size).toBe(patterns.length);
 });

@@ -17,8 +17,9 @@ export function wholeWords(text: string, most: number): string {
 
 function redact(text: string, patterns: CredentialPattern[]): string {
   const hidden = new Uint8Array(text.length);
+  // `matchAll` copies its pattern, and V8 compiles those copies again after garbage collections, which takes 100 ms.
   for (const { regex, unless } of patterns)
-    for (const match of text.matchAll(regex)) {
+    for (let match = regex.exec(text); match; match = regex.exec(text)) {
       const [start, end] = match.indices?.[1] ?? [0, 0];
       if (!unless?.(text.slice(start, end), text.slice(end))) hidden.fill(1, start, end);
     }
