@@ -4,8 +4,8 @@ import { readFile } from 'node:fs/promises';
 export const GUARDS = {
   'live-read': {
     file: 'libs/controller/src/context.ts',
-    from: 'await this.readers.reads.get(kind, id, since)',
-    to: 'seen ?? (await this.readers.reads.get(kind, id, since))',
+    from: 'await this.readers.reads.get(kind, id, this.since)',
+    to: 'seen ?? (await this.readers.reads.get(kind, id, this.since))',
   },
   'resource-version': {
     file: 'libs/controller/src/repair/guarded-write.ts',

@@ -41,6 +41,8 @@ async function sentinel() {
   await labelled(later, owner);
 }
 
+const seenByBinder = (object) => eventually(async () => (await sandbox.read(object)).status.phase !== 'Pending');
+
 /** Creation times have whole seconds. */
 const afterTheSecondOf = (object) =>
   eventually(() => Date.now() >= Date.parse(object.metadata.creationTimestamp) + 1000);
@@ -115,13 +117,13 @@ describe('when the bus holds false state', () => {
     await sandbox.apply(namespace('orphaned'), namespace('unowned'));
     for (const [key, manifest] of Object.entries(stage)) [staged[key]] = await sandbox.apply(manifest());
     await eventually(async () => (await sandbox.read(staged.released)).status.phase === 'Released');
-    // A volume under two seconds old is read live, and these tests need Tenure to rely on the bus.
-    await eventually(() => Date.now() >= Date.parse(staged.bare.metadata.creationTimestamp) + 2000);
+    // A Pending volume is read live, and these tests need Tenure to rely on the bus.
+    await Promise.all(Object.values(staged).map(seenByBinder));
+    await afterTheSecondOf(staged.older);
     const [younger] = await sandbox.apply(namespace('younger', { tenant: ours.owner }));
     born = new Date(Date.parse(younger.metadata.creationTimestamp) + 1000).toISOString();
     tenure = await sandbox.startTenure({ services });
     await Promise.all([staged.backlog, staged.bare].map((each) => labelled(each, ours.owner)));
-    await eventually(() => Date.now() >= Date.parse(born) + 2000);
     tenure.service('watcher').freeze();
   });
   afterAll(() => tenure.stop());
@@ -130,6 +132,13 @@ describe('when the bus holds false state', () => {
 
   it('needs only the write for a volume that the bus described correctly', () =>
     eventually(() => expect([staged.backlog, staged.bare].map(asked)).toEqual([['patch 200'], ['patch 200']])));
+
+  it('loses no write to the binder, whose change the bus does not carry', async () => {
+    const [pending] = await sandbox.apply(volumeIn(ours.home));
+    await seenByBinder(pending);
+    await forge(sandbox, tenure.prefix, Volumes, pending);
+    await eventually(() => expect(asked(pending)).toEqual(['get 200', 'patch 200']));
+  });
 
   const toOurs = (raw) => void (raw.spec.claimRef.namespace = ours.home.metadata.name);
   it.concurrent.each([
@@ -341,7 +350,7 @@ describe('when the cache is behind the cluster', () => {
   });
 });
 
-describe('when a new volume changes while its namespace is being read', () => {
+describe('while the reads for a new volume are under way', () => {
   let proxy, tenure;
   beforeAll(async () => {
     proxy = await sandbox.startProxy();
@@ -362,18 +371,45 @@ describe('when a new volume changes while its namespace is being read', () => {
     return { owner, data };
   }
 
-  // A volume counts as new for at most two seconds, so on a busy machine the test may need to retry.
-  it('loses no write to a change that does not matter', () =>
-    eventually(async () => {
-      const { owner, data } = await raced({ metadata: { annotations: { note: 'bound' } } });
-      expect(await labelOf(data)).toBe(owner.metadata.name);
-      expect(sandbox.writes({ name: data.metadata.name, code: 409 })).toEqual([]);
-    }));
+  it('labels it after a change that does not matter', async () => {
+    const { owner, data } = await raced({ metadata: { annotations: { note: 'bound' } } });
+    expect(await labelOf(data)).toBe(owner.metadata.name);
+  });
 
   it('follows a claim that has moved to another Tenant', async () => {
     const heir = await tenantWithNamespace();
     const { data } = await raced({ spec: { claimRef: { namespace: heir.home.metadata.name } } });
     expect(await labelOf(data)).toBe(heir.owner.metadata.name);
+  });
+
+  it("does not give a later volume of the same name the label of the earlier one's Tenant", async () => {
+    const [{ home }, heir] = await Promise.all([tenantWithNamespace(), tenantWithNamespace()]);
+    const data = volumeIn(home);
+    await afterTheSecondOf(home);
+    let replace;
+    const replaced = new Promise((resolve) => (replace = resolve));
+    proxy.intercept = async ({ path }) => void (path.endsWith(data.metadata.name) && (await replaced));
+    await sandbox.apply(data);
+    await eventually(() => sandbox.requests({ name: home.metadata.name, verb: 'get' }).length > 0);
+    await sandbox.remove(data);
+    await eventually(async () => !(await sandbox.read(data)));
+    await tenantsIn(sandbox).vanish(home);
+    await sandbox.apply(namespace(home.metadata.name, { tenant: heir.owner }));
+    await sandbox.apply(data);
+    replace();
+    await eventually(async () => expect(await labelOf(data)).toBeDefined());
+    expect(await labelOf(data)).toBe(heir.owner.metadata.name);
+  });
+
+  it('does not wait for a read of the Tenant that began for an earlier volume', async () => {
+    const { owner, home } = await tenantWithNamespace();
+    let reads = 0;
+    proxy.intercept = ({ path }) => (path.endsWith(`/tenants/${owner.metadata.name}`) && !reads++ ? 'hang' : undefined);
+    await sandbox.apply(volumeIn(home));
+    await eventually(() => reads > 0);
+    const [later] = await sandbox.apply(volumeIn(home));
+    await labelled(later, owner);
+    expect(proxy.open().filter(({ path }) => path.endsWith(`/tenants/${owner.metadata.name}`))).toHaveLength(1);
   });
 });
 

@@ -29,6 +29,9 @@ async function stageBacklog(size: number, { withCapsule = false, tenants = 1 } =
   const names = range(size).map((index) => `volume-${index}`);
   const withLabel = (index: number) => ({ labels: { [TENANT_LABEL]: homeOf(index).replace(/-\d+$/, '') } });
   await inParallel(range(size), (index) => createVolume(rig, names[index]!, homeOf(index), withLabel(index)));
+  // The volume binder is off, and would have done this.
+  const available = { status: { phase: 'Available' } };
+  await inParallel(names, (name) => rig.client.patch(Volumes, { name }, available, { subresource: 'status' }));
   const volumes = await Observer.start(rig, Volumes);
 
   async function unlabel() {

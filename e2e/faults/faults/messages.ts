@@ -52,7 +52,9 @@ export async function forgeVolumes(world: World, home: string) {
     if (!event?.data?.tenantLabel) return [];
     const { resourceVersion } = world.history.get('persistentvolumes', event.data.name)?.metadata ?? event.data;
     const claim = { namespace: home, name: 'forged' };
-    event.data = { ...event.data, resourceVersion, claim, tenantLabel: undefined, phase: undefined };
+    // Tenure would read a Pending volume live, and so see through the forgery before it wrote.
+    const layout = event.data.layout && { ...event.data.layout, phase: 'Available' };
+    event.data = { ...event.data, resourceVersion, claim, layout, tenantLabel: undefined, phase: undefined };
     return [{ subject: message.subject, data: JSON.stringify(event) }];
   });
   await publish({ world }, forgeries);

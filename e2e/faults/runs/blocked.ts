@@ -53,9 +53,12 @@ async function block(world: World) {
   await pause(1000);
   const slots = pLimit(16);
   const names = Array.from({ length: BLOCKED }, (_, index) => `blocked-${index}`);
-  await Promise.all(
-    names.map((name) => slots(() => world.create(volume(name, { claim: { namespace: 'frozen', name } })))),
-  );
+  const make = async (name: string) => {
+    await world.create(volume(name, { claim: { namespace: 'frozen', name } }));
+    // This run has no volume binder, which would do this.
+    await world.patch(volume(name), { status: { phase: 'Available' } }, 'status');
+  };
+  await Promise.all(names.map((name) => slots(make, name)));
   const { client } = world.cluster;
   const path = '/api/v1/persistentvolumes/blocked-0';
   const body = { metadata: { labels: { [TENANT_LABEL]: 'any' } } };

@@ -80,9 +80,6 @@ export const TRAPS = {
       const stored = async () => (await world.bus.latest('events', 'persistentvolume.object.forged'))[0].string();
       await eventually(async () => (await stored()).includes('tenantLabel'), PATIENCE);
       await eventually(() => world.history.get('persistentvolumes', 'forged').status.phase === 'Available', PATIENCE);
-      // A volume is read live for its first two seconds, which would expose the forgery too.
-      const { creationTimestamp } = world.history.get('persistentvolumes', 'forged').metadata;
-      await eventually(() => Date.now() > Date.parse(creationTimestamp) + 4000, PATIENCE);
       const writes = () => world.writes().filter(({ objectRef }) => objectRef.name === 'forged').length;
       const before = writes();
       await forgeVolumes(world, STEADY_NAMESPACE);

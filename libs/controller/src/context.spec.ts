@@ -35,17 +35,25 @@ it('serves the volumes that were waiting with one read, and a volume that came a
   expect(reads).toEqual(['home', 'home']);
 });
 
-it('serves a later volume with an earlier read only for as long as its caller accepts', async () => {
-  const { reads, arrive, inspect, confirmFor } = replica();
-  await confirmFor('a');
-  arrive('b');
-  for (const maxAgeMs of [60_000, Number.MIN_VALUE]) {
-    const context = inspect();
-    context.get(Volumes, { name: 'b' });
-    await context.confirm(Namespaces, home, maxAgeMs);
-    reads.push('|');
-  }
-  expect(reads).toEqual(['home', '|', 'home', '|']);
+it('recalls a read only once it has ended, and only for as long as its caller accepts', async () => {
+  const { inspect, confirmFor } = replica();
+  const recent = (maxAgeMs) => inspect().recent(Namespaces, home, maxAgeMs)?.name;
+  const confirmed = confirmFor('a');
+  expect(recent(60_000)).toBeUndefined();
+  await confirmed;
+  expect([recent(60_000), recent(0)]).toEqual(['home', undefined]);
+});
+
+it('does not recall a slow read once a later one has failed', async () => {
+  const pending = [];
+  const api = { get: () => new Promise((resolve, reject) => pending.push({ resolve, reject })) };
+  const reads = new SharedReads(api);
+  const [slow, later] = [0, Infinity].map((since) => reads.get(Namespaces, home, since));
+  pending[1].reject(new Error('no answer'));
+  await later;
+  pending[0].resolve(raw('home'));
+  expect((await slow).state).toBe('found');
+  expect(reads.recent(Namespaces, home, 60_000)).toBeUndefined();
 });
 
 it('shares no read from before a 429 held the requests back', async () => {

@@ -100,17 +100,20 @@ export class ReconcileContext implements Context {
     return this.api.now();
   }
 
-  async confirm<T extends Identity>(kind: Kind<T>, id: ObjectId, maxAgeMs = 0): Promise<Lookup<T>> {
+  async confirm<T extends Identity>(kind: Kind<T>, id: ObjectId): Promise<Lookup<T>> {
     const seen = this.readers.cache.holds(kind) ? this.get(kind, id) : undefined;
     const notInstalled = seen?.state === 'unknown' && seen.error.reason === 'KindMissing' && !kind.labelSelector;
     if (seen && (notInstalled || (seen.state !== 'unknown' && !this.acting))) return seen;
-    const since = maxAgeMs > 0 ? Math.min(this.since, performance.now() - maxAgeMs) : this.since;
-    const live = await this.readers.reads.get(kind, id, since);
+    const live = await this.readers.reads.get(kind, id, this.since);
     const held = this.overlay.get(kind)?.get(keyOf(id));
     // An object that was read whole is kept, because a write that is built from it must carry that same version.
     if (live.state !== 'unknown' && (typeof held !== 'object' || !held.raw))
       this.remember(kind, id, live.state === 'found' ? { object: live.value } : 'absent');
     return live;
+  }
+
+  recent<T extends Identity>(kind: Kind<T>, id: ObjectId, maxAgeMs: number): T | undefined {
+    return this.readers.reads.recent(kind, id, maxAgeMs);
   }
 
   async read<T extends Identity, Raw extends KubeObject>(kind: Kind<T>, id: ObjectId): Promise<Lookup<Live<T, Raw>>> {

@@ -87,9 +87,11 @@ export interface Context extends CacheReader {
   /**
    * Reads an object on whose absence or ownership a write depends. When acting, this is a live read that began after
    * everything that this reconcile has seen so far, and other reconciles may share it. Otherwise the cache answers if it
-   * can. The kind need not be watched. With `maxAgeMs`, a live read that began that recently will do too.
+   * can. The kind need not be watched.
    */
-  confirm<T extends Identity>(kind: Kind<T>, id: ObjectId, maxAgeMs?: number): Promise<Lookup<T>>;
+  confirm<T extends Identity>(kind: Kind<T>, id: ObjectId): Promise<Lookup<T>>;
+  /** The object as the last `confirm` of any reconcile found it, if that live read began at most `maxAgeMs` ago. */
+  recent<T extends Identity>(kind: Kind<T>, id: ObjectId, maxAgeMs: number): T | undefined;
   /** Reads the whole object live, for a write that replaces a list. It is read once, and again after a conflict. */
   read<T extends Identity, Raw extends KubeObject = KubeObject>(
     kind: Kind<T>,

@@ -1,8 +1,9 @@
 import type { Context } from '@tenure/controller';
-import { known, type Lookup } from '@tenure/errors';
+import { found, known, type Lookup } from '@tenure/errors';
 import {
   Claims,
   Namespaces,
+  projectionDigest,
   soleTenantOwner,
   TenantIdentities,
   Tenants,
@@ -13,8 +14,6 @@ import {
 import * as z from 'zod';
 import type { Decision, Ownership } from './decision';
 
-/** Kubernetes' volume binder writes to a volume just after it is made. Creation times have whole seconds. */
-const BINDING_MS = 2000;
 /** How long one live read of a Tenant vouches for its name and UID. */
 const TENANT_TRUSTED_MS = 3000;
 
@@ -29,37 +28,44 @@ export function cachedOwnership(volume: Volume, context: Context): Ownership {
 
 /**
  * Only its UID matters, so the live read leaves out the status, which lists every namespace. A recent read counts only
- * if it shows the very UID that the namespace names: see "What is read before a write" in docs/services/pv-label.md.
+ * if it and the cache both show the owner's UID: see "What is read before a write" in docs/services/pv-label.md.
  */
 async function confirmTenant(
   { name, uid }: { name: string; uid: string },
   context: Context,
 ): Promise<Lookup<Identity>> {
   if (!context.acting) return context.confirm<Identity>(Tenants, { name });
-  const recent = await context.confirm<Identity>(TenantIdentities, { name }, TENANT_TRUSTED_MS);
-  return recent.state === 'found' && recent.value.uid === uid
-    ? recent
-    : context.confirm<Identity>(TenantIdentities, { name });
+  const cached = context.get(Tenants, { name });
+  const recent = context.recent<Identity>(TenantIdentities, { name }, TENANT_TRUSTED_MS);
+  const isTrusted = recent?.uid === uid && cached.state === 'found' && cached.value.uid === uid;
+  return isTrusted ? found(recent) : context.confirm<Identity>(TenantIdentities, { name });
 }
 
-/** The write itself confirms the volume. But a new one is read too, or the write would nearly always lose to the binder. */
-const isNew = ({ createdAt }: Volume, context: Context): boolean =>
-  context.acting && context.now() - Date.parse(createdAt) < BINDING_MS;
+/**
+ * The write itself confirms the volume. But Kubernetes' volume binder writes to every Pending volume, and the watcher
+ * publishes no event for that. So such a copy is read again, or the write would nearly always fail on its old version.
+ */
+const awaitsBinder = ({ layout }: Volume): boolean => layout?.phase === 'Pending';
 
-/** The ownership behind a decision, as the API server has it now. Nothing if the volume has gone. */
+/** The ownership behind a decision, as the API server has it now. Nothing if the volume or its claim has gone. */
 export async function confirmedOwnership(expected: Decision, context: Context): Promise<Ownership | undefined> {
   const cachedOwner = soleTenantOwner(expected.namespace);
   const [liveTenant, liveNamespace, liveVolume] = await Promise.all([
     cachedOwner && confirmTenant(cachedOwner, context),
     context.confirm(Namespaces, expected.namespace),
-    isNew(expected.volume, context) && context.read(Volumes, expected.volume),
+    context.acting && awaitsBinder(expected.volume) && context.read(Volumes, expected.volume),
   ]);
   const volume = liveVolume ? known(liveVolume)?.object : expected.volume;
-  const namespace = known(liveNamespace);
+  if (!volume?.claim) return undefined;
+  // A read of the namespace counts only if it began after the volume was seen as it now is.
+  const isUnchanged = volume === expected.volume || projectionDigest(volume) === projectionDigest(expected.volume);
+  const namespace = known(
+    isUnchanged ? liveNamespace : await context.confirm(Namespaces, { name: volume.claim.namespace }),
+  );
   const owner = namespace && soleTenantOwner(namespace);
   const isExpected = owner?.name === cachedOwner?.name && owner?.uid === cachedOwner?.uid;
   const tenant = owner && known(isExpected && liveTenant ? liveTenant : await confirmTenant(owner, context));
-  return volume && { volume, namespace, tenant };
+  return { volume, namespace, tenant };
 }
 
 /**

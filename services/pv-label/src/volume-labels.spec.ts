@@ -9,6 +9,7 @@ const createdAt = '2026-01-01T00:00:00Z';
 const [acme, rival] = ['acme', 'rival'].map((name) => ({ name, uid: `${name}-uid` }));
 
 const rules = new VolumeLabels({ pvLabel: { overwrite: false } });
+const enforcing = { acting: true, recent: () => undefined, recall: () => undefined, policy: {} };
 
 function cacheOf(volume, tenantOwners, deletedAt?) {
   const cache = new Cache([Namespaces, Tenants, Volumes]);
@@ -63,7 +64,7 @@ describe('a volume that was made in the same second as its namespace', () => {
     let reads = 0;
     const get = (kind, id) => (kind === Claims ? (reads++, found({ uid: 'ours' })) : cache.get(kind, id));
     const confirm = (kind, id) => get(kind === TenantIdentities ? Tenants : kind, id);
-    const context = { acting, get, confirm, now: Date.now, policy: { looksOnce: false } };
+    const context = { ...enforcing, acting, get, confirm };
     let memory;
     for (let resync = 0; resync < 3; resync++)
       ({ memory } = await rules.inspect(volume, { ...context, recall: () => memory }));
@@ -83,28 +84,46 @@ it.each([
   expect(change).not.toHaveProperty('premise');
 });
 
+const later = { ...acme, uid: 'later' };
+
 it.each([
-  ["shows the namespace's owner", found(acme), absent, 'recent', 1],
-  ['shows an earlier Tenant of that name', found({ ...acme, uid: 'earlier' }), found(acme), 'recent fresh', 1],
-  ['found no Tenant', absent, found(acme), 'recent fresh', 1],
-  [
-    'shows a later Tenant, which is still there',
-    found({ ...acme, uid: 'later' }),
-    found({ ...acme, uid: 'later' }),
-    'recent fresh',
-    0,
-  ],
+  ["shows the namespace's owner", acme, absent, 0, 1],
+  ['shows an earlier Tenant of that name', { ...acme, uid: 'earlier' }, found(acme), 1, 1],
+  ['found no Tenant', undefined, found(acme), 1, 1],
+  ['shows a later Tenant, which is still there', later, found(later), 1, 0],
 ])('reads the Tenant again only if it must, when a recent read %s', async (_, recent, fresh, expected, repairs) => {
   const volume = { name: 'data', createdAt: '2026-01-01T00:00:01Z', claim: { namespace: 'shop', name: 'data' } };
   const cache = cacheOf(volume, [acme]);
-  const reads = [];
+  let reads = 0;
   const get = (kind, id) => cache.get(kind, id);
-  function confirm(kind, id, maxAgeMs) {
-    if (kind !== TenantIdentities) return (expect(maxAgeMs).toBeUndefined(), get(kind, id));
-    reads.push(maxAgeMs ? 'recent' : 'fresh');
-    return maxAgeMs ? recent : fresh;
-  }
-  const context = { acting: true, get, confirm, now: Date.now, recall: () => undefined, policy: {} };
+  const confirm = (kind, id) => (kind === TenantIdentities ? (reads++, fresh) : get(kind, id));
+  const context = { ...enforcing, get, confirm, recent: () => recent };
   expect((await rules.inspect(volume, context)).repairs ?? []).toHaveLength(repairs);
-  expect(reads.join(' ')).toBe(expected);
+  expect(reads).toBe(expected);
+});
+
+it('trusts no recent read of a Tenant that the cache shows to be replaced', async () => {
+  const volume = { name: 'data', createdAt: '2026-01-01T00:00:01Z', claim: { namespace: 'shop', name: 'data' } };
+  const cache = cacheOf(volume, [acme]);
+  const replaced = { ...rival, uid: 'replaced' };
+  const get = (kind, id) => cache.get(kind, id);
+  const confirm = (kind, id) =>
+    kind === Namespaces ? found({ name: 'shop', createdAt, tenantOwners: [replaced] }) : get(Tenants, id);
+  expect((await rules.inspect(volume, { ...enforcing, get, confirm, recent: () => replaced })).repairs).toBeUndefined();
+});
+
+it.each([
+  ['Pending', 1],
+  ['Available', 0],
+  ['Bound', 0],
+])('reads a volume that the bus calls %s %i times before the write, however old it is', async (phase, expected) => {
+  const claim = { namespace: 'shop', name: 'data' };
+  const volume = { name: 'data', createdAt: '2026-01-01T00:00:01Z', claim, layout: { phase } };
+  const cache = cacheOf(volume, [acme]);
+  let reads = 0;
+  const get = (kind, id) => cache.get(kind === TenantIdentities ? Tenants : kind, id);
+  const read = () => (reads++, found({ object: volume }));
+  const context = { ...enforcing, get, confirm: get, read };
+  expect((await rules.inspect(volume, context)).repairs).toHaveLength(1);
+  expect(reads).toBe(expected);
 });
