@@ -11,9 +11,18 @@ const SAMPLES = 100;
 /** A full run ends with a minute of quiet, which is longer than the time between two resyncs. */
 const QUIET_MS_PER_MINUTE = 3000;
 
+/** Logs the size of the heap after each full garbage collection, which tells a leak from fragmentation. */
+const HEAP_PROBE = `
+  import { constants, PerformanceObserver } from 'node:perf_hooks';
+  new PerformanceObserver((list) => {
+    if (list.getEntries().some(({ detail }) => detail.kind === constants.NODE_PERFORMANCE_GC_MAJOR))
+      console.error(JSON.stringify({ heapUsed: process.memoryUsage().heapUsed }));
+  }).observe({ entryTypes: ['gc'] });`;
+
 /** How far the mean of the last fifth of the run may lie above that of an earlier one: a share, plus an amount for noise. */
 const GROWTH = {
   memoryMiB: [0.05, 0],
+  heapMiB: [0.1, 0],
   eventMessages: [0.1, 0],
   eventKiB: [0.1, 0],
   stateMessages: [0.1, 10],
@@ -22,9 +31,11 @@ const GROWTH = {
   series: [0.05, 0],
 };
 
-type Sample = Record<keyof typeof GROWTH | 'auditMessages', number>;
+type Sample = Record<keyof typeof GROWTH | 'auditMessages' | 'ledgerEntries', number>;
 
-async function measure({ fleet, bus }: World): Promise<Sample> {
+async function measure({ fleet, bus, cluster }: World): Promise<Sample> {
+  // The API server's audit log of an hour is too long to be read in one piece.
+  cluster.auditLog();
   const [events, state, audit] = await bus.visit(
     ({ streams }) =>
       Promise.all(['events', 'state', 'audit'].map(async (role) => (await streams.info(`tenure_${role}`)).state)),
@@ -37,9 +48,11 @@ async function measure({ fleet, bus }: World): Promise<Sample> {
   const resident = processes.map(({ pid }) =>
     Number(/VmRSS:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1]),
   );
+  const heaps = processes.map((process) => Number(process.logs().findLast((line) => line.heapUsed)?.heapUsed ?? 0));
   const pages = await Promise.all(processes.map((process) => process.get('/metrics')));
   return {
     memoryMiB: Math.max(...resident) / 1024,
+    heapMiB: Math.max(...heaps) / 2 ** 20,
     eventMessages: events.messages,
     eventKiB: events.bytes / 1024,
     stateMessages: state.messages - entries.length,
@@ -47,12 +60,14 @@ async function measure({ fleet, bus }: World): Promise<Sample> {
     findings: (await bus.findings()).length,
     series: Math.max(...pages.map(({ body }) => body.match(/^\w/gm).length)),
     auditMessages: audit.messages,
+    ledgerEntries: entries.length,
   };
 }
 
 /** Tombstones are kept for five minutes and the guards' counters for eleven, so a run under 20 cannot level off. */
 export async function runSoak(run: Run, minutes: number) {
-  const { world, oracle } = await run.open({ layout: [[...SERVICES], [...SERVICES]], role: 'standalone' });
+  const env = { NODE_OPTIONS: `--import=data:text/javascript,${encodeURIComponent(HEAP_PROBE)}` };
+  const { world, oracle } = await run.open({ layout: [[...SERVICES], [...SERVICES]], role: 'standalone', env });
   await setScene(world);
   await world.startTenure();
   run.started();

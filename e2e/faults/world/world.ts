@@ -22,6 +22,8 @@ export interface WorldOptions {
   clusteredBus?: boolean;
   temporal?: boolean;
   controllers?: boolean;
+  /** More variables for Tenure's processes. */
+  env?: Record<string, string>;
 }
 
 /** The servers of one run. They end with its process. */
@@ -71,7 +73,7 @@ export class World {
       argocd: { minEditInterval: '2s' },
       limits: { externalDeletions: { count: 10_000 } },
     };
-    const env = { ...this.spans.env, OTEL_BSP_SCHEDULE_DELAY: '1000', NATS_TOKEN: this.bus.token };
+    const env = { ...this.spans.env, OTEL_BSP_SCHEDULE_DELAY: '1000', NATS_TOKEN: this.bus.token, ...this.options.env };
     this.fleet = new Fleet({ command, nats: this.bus.url, config, env });
     for (const services of layout) await this.fleet.enlist(this.cluster, tokenFile, services);
     return this;
