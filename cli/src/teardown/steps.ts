@@ -6,6 +6,7 @@ import { qualifiedPlural, type KubeClient } from '@tenure/kube';
 import { someOf } from '@tenure/text';
 import type { DeletionWatch } from '../wait';
 import type { Deleter } from './deleter';
+import { listKind } from './list-kind';
 import { Stop } from './outcome';
 
 /** A short stall lasts this long, or a quarter of the time that was left. A long one lasts half of that time. */
@@ -119,16 +120,9 @@ export class StepRunner {
       this.steps.filter(isWatched),
       ({ item }) => `${qualifiedPlural(item.type)} ${item.object.metadata.namespace ?? ''}`,
     );
-    const lists = scopes.map(async ({ item: { type, object } }) => {
-      const objects = await this.hooks.client
-        .list(type, { namespace: object.metadata.namespace, metadataOnly: true })
-        .catch((error: unknown) => {
-          // A step may have uninstalled a CRD, which goes only after its objects.
-          if (classify(error).is('KindMissing')) return [];
-          throw error;
-        });
-      return objects.map((each) => ({ type, object: each }));
-    });
+    const lists = scopes.map(({ item: { type, object } }) =>
+      listKind(this.hooks.client, type, object.metadata.namespace),
+    );
     const unwatched = [...this.remaining].filter((step) => !isWatched(step));
     try {
       const items = [...unwatched.map(({ item }) => item), ...(await Promise.all(lists)).flat()];
@@ -183,7 +177,9 @@ export class StepRunner {
     const before = this.started.size;
     const attempts = due.map(async (step) => {
       try {
-        await deleter.deleteObject(step);
+        // The version in which the object was just listed may not be the planned one.
+        const { type } = live.get(slotOf(step.item)) ?? step.item;
+        await deleter.deleteObject({ ...step, item: { ...step.item, type } });
       } catch (thrown) {
         const error = classify(thrown);
         // A Conflict is a successor, which the next list shows. Crossplane learns a moment late that a Usage has gone.
