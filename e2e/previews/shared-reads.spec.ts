@@ -1,4 +1,5 @@
 // The namespaces of one run share lists and watches. Neither may hide an object. Each test has a prefix of its own.
+import { pause } from '@tenure/async';
 import { crd, eventually, namespace, useSandbox } from '../support';
 import type { Intercept, ProxiedRequest } from '../support/proxy';
 import { CLEANUP, configMap, createNamespaces, object } from '../support/stuck';
@@ -69,6 +70,27 @@ it.concurrent("sees an object that was created after another namespace's last lo
   await expectLive(namespace('f-2'));
   await release(late);
   expect(await running).toMatchObject({ code: 0, namespaces: [{}, { deleted: [{ name: 'held' }, { name: 'late' }] }] });
+});
+
+it.concurrent("plans a namespace again if it has waited long for another namespace's plan", async () => {
+  await createNamespaces(sandbox, 'j-1', 'j-2');
+  const late = object(WIDGETS, 'Widget', { namespace: 'j-1', name: 'late', finalizers: [CLEANUP] });
+  const isDeletionOf = (name: string) => (request: ProxiedRequest) =>
+    request.method === 'DELETE' && request.path === `/api/v1/namespaces/${name}`;
+  // The first deletion of each is its dry run, which comes after all of its lists.
+  const proxy = await sandbox.startProxy(async (request) => {
+    if (request !== proxy.requests.find(isDeletionOf('j-2'))) return;
+    await created;
+    // This only has to outlast the age at which a plan is made again, so a slower machine does no harm.
+    await pause(3100);
+  });
+  const running = teardown(['j-1', 'j-2', '--yes'], { KUBECONFIG: proxy.kubeconfig });
+  const created = eventually(() => proxy.requests.some(isDeletionOf('j-1'))).then(() => sandbox.apply(late));
+  await created;
+  await untilDeleting(late);
+  await expectLive(namespace('j-1'));
+  await release(late);
+  expect(await running).toMatchObject({ code: 0, namespaces: [{ deleted: [{ name: 'late' }] }, { deleted: [] }] });
 });
 
 it.concurrent.each<[string, string, (gone: object) => ReturnType<Intercept>]>([

@@ -97,7 +97,7 @@ export class NamespaceTeardown {
     });
   }
 
-  /** Judges the namespace again, after a question that may have been open for long. */
+  /** Judges the namespace again, after a long wait for an answer or for other namespaces. */
   recheck(): Promise<void> {
     return this.attempt(async () => {
       const fresh = await this.planAgain();
@@ -110,7 +110,7 @@ export class NamespaceTeardown {
   /** Call it once the namespaces of `after` have ended. What still relies on this namespace then is a break. */
   async run(deadline: number): Promise<void> {
     this.planner.isItsTurn = true;
-    if (this.after.length > 0) await this.recheck();
+    if (this.after.length > 0 || this.planner.isStale(this.plan)) await this.recheck();
     return this.attempt(async () => {
       const { namespace } = this;
       const wasLive = this.state === 'Active';

@@ -12,6 +12,9 @@ import type { Look } from './looks';
 import { Stop } from './outcome';
 import { tryDeletions } from './trial';
 
+/** One large or slow namespace can keep the others of its run waiting for much longer than this. */
+const FRESH_MS = 3000;
+
 export interface PlanSettings extends Allowances {
   /** Every namespace that the command was given. */
   going: string[];
@@ -28,6 +31,7 @@ export class Planner {
   /** Until then, a plan leaves out the breaks that end once other namespaces of the run have gone. */
   isItsTurn = false;
   private readonly leftOut = new WeakMap<Forecast, Risk[]>();
+  private plannedAt = 0;
 
   constructor(
     private readonly connection: Connection,
@@ -39,12 +43,21 @@ export class Planner {
     const { going, keepNamespace, allowBreakage } = this.settings;
     const options = { going, together, keepNamespace, addresses: config.temporal.addresses, cameBack: this.vacated };
     const whole = await forecastDeletion(evidence, namespace, config, options);
+    this.plannedAt = performance.now();
     this.unchecked = uniqueBy([...this.unchecked, ...whole.unchecked], ({ what }) => what);
     // With `allowBreakage` the namespace goes even if the others stay, and with `keepNamespace` they all stay.
     if (this.isItsTurn || allowBreakage || keepNamespace) return whole;
     const plan = { ...whole, breaks: whole.breaks.filter((each) => !this.endsInThisRun(each)) };
     this.leftOut.set(plan, whole.breaks);
     return plan;
+  }
+
+  /**
+   * Whether the latest plan has waited too long for other namespaces' plans. Only a plan with no steps can have, because
+   * steps are always followed by a new plan.
+   */
+  isStale(plan: Forecast | undefined): boolean {
+    return plan?.steps.length === 0 && this.settings.going.length > 1 && performance.now() - this.plannedAt > FRESH_MS;
   }
 
   withAllBreaks(plan: Forecast): Forecast {
