@@ -56,7 +56,8 @@ const broken: Result['violations'] = [];
 const remarks = await new Promise<string[] | void>((resolve, reject) => {
   const limitMs = name.startsWith('soak') ? 2 ** 31 - 1 : 6 * 60_000;
   setTimeout(() => reject(new Error('it did not end in time')), limitMs);
-  for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => reject(new Error('it was interrupted')));
+  for (const event of ['SIGINT', 'SIGTERM', 'disconnect'])
+    process.on(event, () => reject(new Error('it was interrupted')));
   process.on('unhandledRejection', reject).on('uncaughtException', reject);
   perform().then(resolve, reject);
 }).catch((error) => void broken.push({ rule: 'run-broke', what: error?.stack ?? String(error) }));

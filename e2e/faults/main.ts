@@ -51,7 +51,9 @@ async function perform(name: string): Promise<Result | undefined> {
   let result: Result | undefined;
   const { exited } = await starting(async () => {
     if (interruption.signal.aborted) return {};
-    const job = fork(join(import.meta.dirname, 'job.mjs'), [name, out, keep ? 'keep' : '']);
+    // Linux shares the processor out by session, and each server has its own. In one session, the runs would starve
+    // each other, and with them the proxies through which Tenure reaches the API server.
+    const job = fork(join(import.meta.dirname, 'job.mjs'), [name, out, keep ? 'keep' : ''], { detached: true });
     const exited = once(job, 'close');
     onAbort(interruption.signal, () => job.kill());
     job.on('message', (message) => typeof message === 'object' && (result = message as Result));

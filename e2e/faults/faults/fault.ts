@@ -18,3 +18,6 @@ export type Fault = (strike: Strike) => Promise<boolean | void>;
  * covers both their length and the 90 s in which Tenure must recover from them.
  */
 export const AMBUSH_MS = 120_000;
+
+/** For a fault that needs NATS, which the other faults of its phase may keep away one after another. */
+export const FOR_NATS = { timeout: 150_000 };

@@ -5,7 +5,7 @@ import { eventually } from '../../support/waiting';
 import { STEADY_NAMESPACE } from '../workload/tenancy';
 import type { Stored } from '../world/history';
 import type { World } from '../world/world';
-import type { Fault, Strike } from './fault';
+import { FOR_NATS, type Fault, type Strike } from './fault';
 
 const KINDS = [
   'namespace',
@@ -27,7 +27,7 @@ function sample({ world, random }: Strike, count: number): Promise<StoredMsg[]> 
     const messages = await world.bus.latest('events', ...KINDS.map((kind) => `${kind}.>`));
     return messages.length > 0 && random.shuffle(messages).slice(0, count);
   };
-  return eventually(read, { timeout: 60_000 }) as Promise<StoredMsg[]>;
+  return eventually(read, FOR_NATS) as Promise<StoredMsg[]>;
 }
 
 async function publish({ world }: Pick<Strike, 'world'>, forgeries: Forgery[]) {
@@ -36,7 +36,7 @@ async function publish({ world }: Pick<Strike, 'world'>, forgeries: Forgery[]) {
       const client = jetstream(connection, { timeout: 2000 });
       for (const { subject, data, header } of forgeries) await client.publish(subject, data, { headers: header });
     });
-  await eventually(send, { timeout: 60_000 });
+  await eventually(send, FOR_NATS);
 }
 
 /** Only an exact copy keeps the watcher's headers. A changed message has none, as if another client had published it. */
@@ -45,7 +45,7 @@ const altered = (messages: StoredMsg[], alter: (body: string) => string): Forger
 
 /** Describes each labelled volume as unlabelled and claimed from `home`, at its true resourceVersion. */
 export async function forgeVolumes(world: World, home: string) {
-  const messages = await eventually(() => world.bus.latest('events', 'persistentvolume.object.>'), { timeout: 60_000 });
+  const messages = await eventually(() => world.bus.latest('events', 'persistentvolume.object.>'), FOR_NATS);
   const forgeries = messages.flatMap((message) => {
     // Only the watcher's own messages have headers. Another fault may have spoilt the rest.
     const event = message.header.has('Tenure-Digest') ? message.json<Stored>() : undefined;

@@ -6,7 +6,7 @@ import { eventually } from '../../support/waiting';
 import { seconds } from '../oracle/oracle';
 import { labelOf } from '../world/fields';
 import { STEADY_NAMESPACE } from '../workload/tenancy';
-import type { Fault, Strike } from './fault';
+import { FOR_NATS, type Fault, type Strike } from './fault';
 
 const RESUME_MS = 10_000;
 /** Longer than a client waits for its pings. */
@@ -55,8 +55,7 @@ const faults = {
 
   async 'nats-purge'({ world: { bus }, random }) {
     const names = random.pick([['tenure_events'], ['tenure_state'], ['tenure_events', 'tenure_state']]);
-    for (const name of names)
-      await eventually(() => bus.visit(({ streams }) => streams.purge(name)), { timeout: 60_000 });
+    for (const name of names) await eventually(() => bus.visit(({ streams }) => streams.purge(name)), FOR_NATS);
   },
 
   async 'nats-old-store'(strike) {
@@ -75,7 +74,7 @@ const faults = {
   async 'nats-leader-loss'({ world: { bus }, ms }) {
     const leader = await eventually(
       async () => /\d$/.exec((await bus.visit(({ streams }) => streams.info('tenure_events'))).cluster.leader)[0],
-      { timeout: 60_000 },
+      FOR_NATS,
     );
     await bus.nodes[leader].kill();
     await pause(4000 + ms);
