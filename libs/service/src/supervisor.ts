@@ -43,20 +43,26 @@ export class Supervisor implements OnApplicationBootstrap, OnModuleDestroy {
     const { signal } = this.life;
     for (let failures = 1; ; failures++) {
       const startedAt = Date.now();
-      const error = await this.session();
+      // An error's stack keeps its session and cache in memory, so the error must not be a variable of this loop.
+      const maxMs = await this.session().then((error) => (signal.aborted ? 0 : this.reportEnd(error)));
       if (signal.aborted) return;
-      this.telemetry.metrics.count('tenure_errors', { class: error.errorClass, reason: error.reason });
-      const limited = LASTING.has(error.reason);
-      const bug = isBug(error);
-      if (bug) {
-        this.telemetry.bug(error);
-        this.service.catchingUp(error.message);
-      } else {
-        this.service.report(limited ? 'busLimit' : 'bus', error.message);
-      }
       if (Date.now() - startedAt > 10_000) failures = 1;
-      await pause(backoffMs(failures, undefined, { baseMs: 100, maxMs: limited || bug ? 10_000 : 2000 }), signal);
+      await pause(backoffMs(failures, undefined, { baseMs: 100, maxMs }), signal);
     }
+  }
+
+  /** Reports the error that ended a session, and returns the longest wait before the next one. */
+  private reportEnd(error: TenureError): number {
+    this.telemetry.metrics.count('tenure_errors', { class: error.errorClass, reason: error.reason });
+    const limited = LASTING.has(error.reason);
+    const bug = isBug(error);
+    if (bug) {
+      this.telemetry.bug(error);
+      this.service.catchingUp(error.message);
+    } else {
+      this.service.report(limited ? 'busLimit' : 'bus', error.message);
+    }
+    return limited || bug ? 10_000 : 2000;
   }
 
   /** Runs one session, and resolves to the error that ended it. */
