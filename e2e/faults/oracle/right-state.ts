@@ -86,6 +86,9 @@ function trueFindings(history: History) {
   }
   const twins = history.all('temporalnamespaces').filter(({ metadata }) => metadata.name === 'twinned');
   if (twins.length > 1) must.add('ExternalResourceShared twinned');
+  // The rig holds this object for the whole run, so a scan finds it stuck once it is old enough.
+  if (history.get('temporalnamespaces', `twins/${GUARDED}`)?.metadata.deletionTimestamp)
+    may.add(`DeletionStuck ${GUARDED}`);
   return { must, may };
 }
 
