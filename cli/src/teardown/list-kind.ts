@@ -1,6 +1,6 @@
 import type { Item } from '@tenure/deletion';
-import { classify } from '@tenure/errors';
-import { discover, KubeReader, qualifiedPlural, type KubeClient, type Resource } from '@tenure/kube';
+import { classify, TenureError } from '@tenure/errors';
+import { discover, groupOf, KubeReader, qualifiedPlural, type KubeClient, type Resource } from '@tenure/kube';
 
 /**
  * The metadata of a kind's objects as they are now, each with the version in which it was read. A 404 does not prove that
@@ -17,11 +17,18 @@ export async function listKind(client: KubeClient, planned: Resource, namespace:
     );
   const items = await listAs(planned);
   if (items) return items;
-  const { resources } = await discover(new KubeReader(client));
+  const { resources, unavailable } = await discover(new KubeReader(client));
   for (const type of resources.filter((each) => qualifiedPlural(each) === qualifiedPlural(planned))) {
     const moved = await listAs(type);
     if (moved) return moved;
   }
+  const silent = unavailable.find((apiVersion) => groupOf(apiVersion) === groupOf(planned.apiVersion));
+  if (silent)
+    throw new TenureError(
+      'Transient',
+      'ServerError',
+      `cannot list ${qualifiedPlural(planned)}: ${silent} does not answer`,
+    );
   // A step may have uninstalled a CRD, which goes only after its objects.
   return [];
 }

@@ -53,8 +53,8 @@ export class Planner {
   }
 
   /**
-   * Whether the latest plan has waited too long for other namespaces' plans. Only a plan with no steps can have, because
-   * steps are always followed by a new plan.
+   * Whether the latest plan has waited too long for other namespaces' plans. This matters only for a plan with no steps.
+   * Any other plan is made again anyway, once its steps are done.
    */
   isStale(plan: Forecast | undefined): boolean {
     return plan?.steps.length === 0 && this.settings.going.length > 1 && performance.now() - this.plannedAt > FRESH_MS;
