@@ -8,7 +8,7 @@ interface Read {
   result: Promise<Lookup<Identity>>;
 }
 
-const KEPT = { max: 5000, ttl: 30_000 };
+const KEPT = { max: 5000, ttl: 30_000, ttlAutopurge: true };
 
 const keyFor = (kind: Kind, id: ObjectId): string => `${kind.token} ${keyOf(id)}`;
 
