@@ -1,3 +1,4 @@
+import { pause } from '@tenure/async';
 import { BusSession, ensureStreams, parseBusAddress } from '@tenure/bus';
 import { encodeToken, holdName } from '@tenure/events';
 import { resource } from '@tenure/kube';
@@ -327,26 +328,61 @@ it('runs with read-only rights, names a kind that it cannot read, and records a 
   });
 });
 
-it('records nothing for a stuck namespace when the kind that holds it becomes readable', async () => {
-  const account = await sandbox.serviceAccount([
-    { apiGroups: ['', 'apiextensions.k8s.io', 'networking.k8s.io'], resources: ['*'], verbs: ['get', 'list', 'watch'] },
-    { resources: ['leases', 'configmaps'], verbs: ['*'] },
-  ]);
-  const home = await newNamespace();
-  const [media] = await sandbox.apply(bucket(home, 'media'));
-  await sandbox.remove(namespace(home));
-  await conditionsSay(sandbox, home, /managedresource/);
-  const stuck = await sandbox.read(namespace(home));
+describe('a stuck namespace that stands in for a kind that Tenure cannot read', () => {
   const options = { services, mode: 'observe' as const };
-  const prefix = await sandbox.withTenure({ ...options, kubeconfig: account.kubeconfig }, async ({ prefix }) => {
-    await untilFollowed(prefix, stuck);
-    return prefix;
-  });
-  await sandbox.withTenure({ ...options, config: { bus: { prefix } } }, async () => {
-    await eventually(async () => !(await rosterOf(prefix)).includes(stuck.metadata.uid));
+  const kindsRecorded = async (prefix: string, home: string) =>
+    (await entriesIn(prefix, home)).map(({ object }) => object.kind);
+  const blindAccount = () =>
+    sandbox.serviceAccount([
+      {
+        apiGroups: ['', 'apiextensions.k8s.io', 'networking.k8s.io'],
+        resources: ['*'],
+        verbs: ['get', 'list', 'watch'],
+      },
+      { resources: ['leases', 'configmaps'], verbs: ['*'] },
+    ]);
+
+  /** Runs a Tenure that cannot read Buckets until it follows the namespace, and stops it. */
+  async function followedStandIn(...others) {
+    const { kubeconfig } = await blindAccount();
+    const home = await newNamespace();
+    const [media] = await sandbox.apply(bucket(home, 'media'), ...others.map((make) => make(home)));
+    await sandbox.remove(namespace(home));
+    await conditionsSay(sandbox, home, /managedresource/);
+    const stuck = await sandbox.read(namespace(home));
+    const prefix = await sandbox.withTenure({ ...options, kubeconfig }, async ({ prefix }) => {
+      await untilFollowed(prefix, stuck);
+      return prefix;
+    });
+    return { home, media, stuck, prefix, kubeconfig };
+  }
+
+  it.concurrent.each(['keeps', 'loses'])(
+    'gets no entry once the kind has become readable, if NATS %s its data',
+    async (data) => {
+      const { home, media, stuck, prefix } = await followedStandIn();
+      const { url: nats } = data === 'loses' ? await sandbox.startNats() : sandbox.nats;
+      await sandbox.withTenure({ ...options, nats, config: { bus: { prefix } } }, async () => {
+        await eventually(async () => !(await rosterOf(prefix)).includes(stuck.metadata.uid));
+        await strip(media);
+        await entryFor(prefix, media);
+        await untilGone(sandbox, home);
+        // A judgement that was still waiting for the namespace to go would look again within 5 s.
+        await pause(6500);
+        expect(await kindsRecorded(prefix, home)).toEqual(['Bucket']);
+      });
+    },
+  );
+
+  it.concurrent('gets an entry if the finalizer went while Tenure was down, although it is still stuck', async () => {
+    const { home, media, prefix, kubeconfig } = await followedStandIn((home) =>
+      object('v1', 'ConfigMap', { namespace: home, name: 'other', finalizers: ['example.com/other'] }),
+    );
     await strip(media);
-    await entryFor(prefix, media);
-    expect((await entriesIn(prefix, home)).map(({ object }) => object.kind)).toEqual(['Bucket']);
+    await eventually(async () => !JSON.stringify((await sandbox.read(namespace(home))).status).includes(CROSSPLANE));
+    await sandbox.withTenure({ ...options, kubeconfig, config: { bus: { prefix } } }, () =>
+      eventually(async () => expect(await kindsRecorded(prefix, home)).toEqual(['Namespace'])),
+    );
   });
 });
 

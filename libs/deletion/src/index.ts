@@ -24,7 +24,7 @@ export type { CatalogueEntry } from './catalogue/schema';
 export { outageCause } from './causes/api-services';
 export { CAPSULE_WEBHOOKS, REFUSING_CAPSULE } from './causes/capsule';
 export { RETRIES } from './causes/cause';
-export { parseFailure } from './causes/conditions';
+export { parseFailure, readConditions } from './causes/conditions';
 export { Diagnosis } from './causes/namespace-diagnosis';
 export { namespaceWebhooks } from './causes/namespace-webhooks';
 export { orphanedObjects } from './causes/orphans';

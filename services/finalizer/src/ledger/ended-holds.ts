@@ -37,6 +37,15 @@ type Memory = z.infer<typeof memorySchema>;
 
 const holdsByClaim = indexOn(Holds, ({ claim }) => (claim === undefined ? [] : [claim]));
 
+const holdsByNamespace = indexOn(Holds, ({ namespace }) => (namespace === undefined ? [] : [namespace]));
+
+/** A namespace stands in for objects that cannot be read. Once they can be, their own holds are judged in its place. */
+function isTakenOver({ unreadKinds, serves, finalizer }: Hold, context: Context): boolean {
+  if (!unreadKinds || serves === undefined) return false;
+  const own = context.find(holdsByNamespace, serves).filter((each) => each.finalizer === finalizer);
+  return unreadKinds.every((kind) => own.some(({ held }) => qualifiedPlural(held) === kind));
+}
+
 /** An object that only fails, as one does whose name is taken in the cloud, has not taken the thing over. */
 const mayClaim = ({ deletedAt, removedAt, fault }: Hold): boolean => !deletedAt && !removedAt && !fault;
 
@@ -76,7 +85,8 @@ export class EndedHolds implements Reconciler {
       return {};
     }
     const memory = this.remember(context);
-    if (!memory || memory.hold.kept || this.ledger.get(idOf(memory.hold))) return {};
+    if (!memory || memory.hold.kept || this.ledger.get(idOf(memory.hold)) || isTakenOver(memory.hold, context))
+      return {};
     const waitMs = (memory.hold.endedAt ?? 0) + SETTLE_MS - context.now();
     // Rounding up lets holds that ended in the same second share their reads.
     if (waitMs > 0)

@@ -1,7 +1,14 @@
 // The reads behind a judgement. One that fails counts as no evidence.
 import type { CoreV1Event } from '@kubernetes/client-node';
 import type { Context } from '@tenure/controller';
-import { controllerOf, Evidence, isStillRunning, type CatalogueEntry } from '@tenure/deletion';
+import {
+  controllerOf,
+  Evidence,
+  isStillRunning,
+  readConditions,
+  type CatalogueEntry,
+  type RawNamespace,
+} from '@tenure/deletion';
 import type { Hold } from '@tenure/events';
 import type { ControllerState } from '@tenure/findings';
 import { resource, type KubeObject, type Raw, type Resource } from '@tenure/kube';
@@ -19,20 +26,20 @@ const typeOf = ({ held: { apiVersion, kind, plural }, namespace }: Hold): Resour
 
 /**
  * The hold's object, if the API server still has it, and has not begun to delete it without the finalizer. NATS may have
- * come back with older data. A namespace that stands in for an unread kind counts for as long as it exists.
- * `unsure` means that a later try may tell.
+ * come back with older data. A namespace that stands in for an unread kind counts for as long as its
+ * conditions name the finalizer. `unsure` means that a later try may tell.
  */
 export async function confirmHeld(hold: Hold, context: Context): Promise<KubeObject | 'unsure' | undefined> {
-  const { namespace, held, uid, finalizer } = hold;
+  const { namespace, held, uid, finalizer, unreadKinds } = hold;
   // A list by name needs no right beyond the watcher's.
-  const options = { namespace, fieldSelector: `metadata.name=${held.name}`, metadataOnly: true };
+  const options = { namespace, fieldSelector: `metadata.name=${held.name}`, metadataOnly: !unreadKinds };
   const listed = await new Evidence(context).tryList(typeOf(hold), options);
   if (!('objects' in listed)) return listed.error.errorClass === 'Transient' ? 'unsure' : undefined;
-  return listed.objects.find(
-    ({ metadata }) =>
-      metadata.uid === uid &&
-      (!metadata.deletionTimestamp || metadata.finalizers?.includes(finalizer) || hold.unreadKinds),
-  );
+  const isHeld = ({ metadata, status }: RawNamespace): boolean | undefined =>
+    unreadKinds
+      ? readConditions(status?.conditions ?? []).finalizers.has(finalizer)
+      : !metadata.deletionTimestamp || metadata.finalizers?.includes(finalizer);
+  return listed.objects.find((object) => object.metadata.uid === uid && isHeld(object));
 }
 
 /** `release` leaves its Event in `default` if the object's namespace takes none. */
