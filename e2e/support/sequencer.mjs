@@ -9,7 +9,7 @@ const WAITING = [
   'services/watcher',
   'services/tenants',
   'commands/doctor',
-  'deletion/stuck-everywhere',
+  'diagnosis/stuck-everywhere',
 ].map((name) => `e2e/${name}.spec.ts`);
 
 /** This spec is short, but keeps a processor busy for over a minute. It must not be what the run ends on. */
