@@ -42,6 +42,10 @@ const names = command.args.length > 0 ? command.args.flatMap(runsOf) : [...new S
 
 /** Starting takes most of a run's processor time, so only one run does it at a time. */
 const starting = pLimit(1);
+/** The end of each run that has begun. */
+const endings: Promise<unknown>[] = [];
+
+const scheduleOfRun = (name: string) => (name.startsWith('seed-') ? scheduleOf(Number(name.slice(5))) : []);
 
 // The runs under way still report, and no more begin.
 const interruption = childController();
@@ -50,11 +54,14 @@ for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => interruptio
 async function perform(name: string): Promise<Result | undefined> {
   let result: Result | undefined;
   const { exited } = await starting(async () => {
+    // A phase before the last is timed. Beside other runs, it would measure their load.
+    if (scheduleOfRun(name).length > 1) await Promise.all(endings);
     if (interruption.signal.aborted) return {};
     // Linux shares the processor out by session, and each server has its own. In one session, the runs would starve
     // each other, and with them the proxies through which Tenure reaches the API server.
     const job = fork(join(import.meta.dirname, 'job.mjs'), [name, out, keep ? 'keep' : ''], { detached: true });
     const exited = once(job, 'close');
+    endings.push(exited);
     onAbort(interruption.signal, () => job.kill());
     job.on('message', (message) => typeof message === 'object' && (result = message as Result));
     await Promise.race([exited, once(job, 'message')]);
@@ -92,8 +99,7 @@ const failed = results.filter(({ violations }) => violations.length > 0).map(({ 
 console.log(
   `\n${results.length - failed.length} of ${names.length} runs passed${failed.length > 0 ? `; failed: ${failed.join(', ')}` : ''}`,
 );
-const seeds = results.flatMap(({ name }) => (name.startsWith('seed-') ? [Number(name.slice(5))] : []));
-const planned = new Set(seeds.flatMap((seed) => scheduleOf(seed).flat()).map(({ name }) => name));
+const planned = new Set(results.flatMap(({ name }) => scheduleOfRun(name).flat()).map(({ name }) => name));
 const spared = [...planned].filter((fault) => !results.some(({ struck }) => struck.includes(fault)));
 if (planned.size > 0)
   console.log(
