@@ -342,6 +342,12 @@ describe('a stuck namespace that stands in for a kind that Tenure cannot read', 
       { resources: ['leases', 'configmaps'], verbs: ['*'] },
     ]);
 
+  /** A change to a namespace makes its controller try again in 5 s, which spares the test its back-off. */
+  async function letGo(target) {
+    await sandbox.patch(namespace(target.metadata.namespace), { metadata: { annotations: { poked: uniqueName() } } });
+    await strip(target);
+  }
+
   /** Runs a Tenure that cannot read Buckets until it follows the namespace, and stops it. */
   async function followedStandIn(...others) {
     const { kubeconfig } = await blindAccount();
@@ -364,7 +370,7 @@ describe('a stuck namespace that stands in for a kind that Tenure cannot read', 
       const { url: nats } = data === 'loses' ? await sandbox.startNats() : sandbox.nats;
       await sandbox.withTenure({ ...options, nats, config: { bus: { prefix } } }, async () => {
         await eventually(async () => !(await rosterOf(prefix)).includes(stuck.metadata.uid));
-        await strip(media);
+        await letGo(media);
         await entryFor(prefix, media);
         await untilGone(sandbox, home);
         // A judgement that was still waiting for the namespace to go would look again within 5 s.
@@ -378,9 +384,36 @@ describe('a stuck namespace that stands in for a kind that Tenure cannot read', 
     const { home, media, prefix, kubeconfig } = await followedStandIn((home) =>
       object('v1', 'ConfigMap', { namespace: home, name: 'other', finalizers: ['example.com/other'] }),
     );
-    await strip(media);
+    await letGo(media);
     await eventually(async () => !JSON.stringify((await sandbox.read(namespace(home))).status).includes(CROSSPLANE));
-    await sandbox.withTenure({ ...options, kubeconfig, config: { bus: { prefix } } }, () =>
+    await sandbox.withTenure({ ...options, kubeconfig, config: { bus: { prefix } } }, (tenure) =>
+      eventually(async () =>
+        expect(await tenure.findings({ reason: 'ExternalResourceLeft', name: home })).toMatchObject([
+          { message: expect.stringContaining(`An object in Namespace ${home} is gone`) },
+        ]),
+      ),
+    );
+  });
+
+  it.concurrent('gets an entry if one of its objects went before the kind became readable', async () => {
+    const { home, media, stuck, prefix } = await followedStandIn((home) => bucket(home, 'lost'));
+    await letGo(bucket(home, 'lost'));
+    await conditionsSay(sandbox, home, /crossplane.io in 1 resource/);
+    await sandbox.withTenure({ ...options, config: { bus: { prefix } } }, async () => {
+      await eventually(async () => !(await rosterOf(prefix)).includes(stuck.metadata.uid));
+      await sandbox.setStatus(media, { conditions: [condition('Ready', false, 'Deleting')] });
+      await letGo(media);
+      await eventually(async () => expect(await kindsRecorded(prefix, home)).toEqual(['Namespace']));
+    });
+  });
+
+  it.concurrent('gets an entry although a new namespace of its name has an object that can be read', async () => {
+    const { home, media, prefix } = await followedStandIn();
+    await letGo(media);
+    await untilGone(sandbox, home);
+    await sandbox.apply(namespace(home));
+    await sandbox.apply(bucket(home, 'media', { id: `${home}-new` }));
+    await sandbox.withTenure({ ...options, config: { bus: { prefix } } }, () =>
       eventually(async () => expect(await kindsRecorded(prefix, home)).toEqual(['Namespace'])),
     );
   });

@@ -1,6 +1,6 @@
 // The words that every command uses for an entry of the ledger.
-import { describeRef, homeOf } from '@tenure/findings';
-import { whatIsLeft, type Closing, type LedgerEntry } from '@tenure/ledger';
+import { homeOf } from '@tenure/findings';
+import { whatIsLeft, whatWent, type Closing, type LedgerEntry } from '@tenure/ledger';
 import { sentences } from '@tenure/text';
 import { toSeconds } from '../output/times';
 
@@ -25,7 +25,7 @@ export function stateInWords({ state, closed }: LedgerEntry): string {
 }
 
 export const headlineOf = (entry: LedgerEntry): string =>
-  `${describeRef(entry.object)} is gone, but ${whatIsLeft(entry)} ${stateInWords(entry)}`;
+  `${whatWent(entry)} is gone, but ${whatIsLeft(entry)} ${stateInWords(entry)}`;
 
 export const describeClosing = ({ how, at, note }: Closing): string =>
   sentences(`${CLOSINGS[how]} at ${toSeconds(at)}.`, note && `Note: ${note}`);

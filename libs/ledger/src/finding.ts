@@ -12,6 +12,12 @@ export function whatIsLeft({ things, object, resource }: LedgerEntry): string {
   return object.kind === 'Namespace' ? `what its ${resource} stood for` : 'what it stood for';
 }
 
+/** A namespace that stood in for unread objects may itself still be there. */
+export const whatWent = ({ object, resource }: LedgerEntry): string =>
+  object.kind === 'Namespace' && resource !== 'namespaces'
+    ? `An object in ${describeRef(object)}`
+    : describeRef(object);
+
 export const dismissCommand = ({ object: { kind, name, namespace } }: LedgerEntry): string =>
   command('tenure', 'dismiss', `${kind}/${name}`, ...(namespace === undefined ? [] : ['-n', namespace]));
 
@@ -24,7 +30,7 @@ export function findingOf(entries: [LedgerEntry, ...LedgerEntry[]]): Finding {
   const { object, namespace, remedy, state } = latest;
   const verb = state === 'confirmed' ? 'is' : 'may be';
   const left = finding(LEFT_BEHIND, object, {
-    title: `${describeRef(object)} is gone, but ${whatIsLeft(latest)} ${verb} left`,
+    title: `${whatWent(latest)} is gone, but ${whatIsLeft(latest)} ${verb} left`,
     began: latest.goneAt,
     namespaces: namespace !== undefined && !object.namespace && object.kind !== 'Namespace' ? [namespace] : undefined,
     evidence: [

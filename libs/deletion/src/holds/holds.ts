@@ -87,7 +87,7 @@ export function holdsInNamespace(
 ): HoldFields[] {
   const { remaining, finalizers } = readConditions(namespace.status?.conditions ?? []);
   const present = unread.filter((each) => remaining.has(qualifiedPlural(each)));
-  return [...finalizers.keys()].flatMap((finalizer) => {
+  return [...finalizers].flatMap(([finalizer, unreadCount]) => {
     const unreadKinds = present
       .filter((each) =>
         catalogue.entriesOn(each).some((on) => on === catalogue.entryFor(each, finalizer) && mayLeak(on)),
@@ -95,7 +95,7 @@ export function holdsInNamespace(
       .map(qualifiedPlural);
     const serves = namespace.metadata.name;
     return unreadKinds.length > 0
-      ? [{ held: heldBy(type, namespace), finalizer, unreadKinds, serves, things: [] }]
+      ? [{ held: heldBy(type, namespace), finalizer, unreadKinds, unreadCount, serves, things: [] }]
       : [];
   });
 }

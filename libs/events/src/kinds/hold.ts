@@ -11,6 +11,8 @@ const fields = {
   finalizer: z.string(),
   /** Set if the held object is a Namespace that stands in for objects of these kinds, which cannot be read. */
   unreadKinds: z.array(z.string()).optional(),
+  /** For such a Namespace, the most objects that the finalizer has been seen to hold in it. */
+  unreadCount: z.number().optional(),
   /** For a cluster-wide object, the namespace that it serves. */
   serves: z.string().optional(),
   /** What the finalizer guards, as its cloud names it. */

@@ -39,11 +39,10 @@ const holdsByClaim = indexOn(Holds, ({ claim }) => (claim === undefined ? [] : [
 
 const holdsByNamespace = indexOn(Holds, ({ namespace }) => (namespace === undefined ? [] : [namespace]));
 
-/** A namespace stands in for objects that cannot be read. Once they can be, their own holds are judged in its place. */
-function isTakenOver({ unreadKinds, serves, finalizer }: Hold, context: Context): boolean {
-  if (!unreadKinds || serves === undefined) return false;
-  const own = context.find(holdsByNamespace, serves).filter((each) => each.finalizer === finalizer);
-  return unreadKinds.every((kind) => own.some(({ held }) => qualifiedPlural(held) === kind));
+/** A namespace stands in for objects that cannot be read. If every one now has a hold of its own, those are judged instead. */
+function isTakenOver({ unreadCount, serves = '', finalizer }: Hold, context: Context): boolean {
+  if (unreadCount === undefined) return false;
+  return context.find(holdsByNamespace, serves).filter((each) => each.finalizer === finalizer).length >= unreadCount;
 }
 
 /** An object that only fails, as one does whose name is taken in the cloud, has not taken the thing over. */
@@ -85,8 +84,7 @@ export class EndedHolds implements Reconciler {
       return {};
     }
     const memory = this.remember(context);
-    if (!memory || memory.hold.kept || this.ledger.get(idOf(memory.hold)) || isTakenOver(memory.hold, context))
-      return {};
+    if (!memory || memory.hold.kept || this.ledger.get(idOf(memory.hold))) return {};
     const waitMs = (memory.hold.endedAt ?? 0) + SETTLE_MS - context.now();
     // Rounding up lets holds that ended in the same second share their reads.
     if (waitMs > 0)
@@ -99,10 +97,12 @@ export class EndedHolds implements Reconciler {
     const { hold } = memory;
     if (!leak) return {};
     const held = hold.endedAt === undefined && (await confirmHeld(hold, context));
+    if (typeof held === 'object' && isTakenOver(hold, context)) return {};
     // The object may still go before the watcher has published its hold again.
     if (held === 'unsure' || (held && context.now() - memory.noticedAt < MISSING.forMs))
       return { memory, requeueAfterMs: MISSING.everyMs };
-    if (held) return {};
+    // A namespace that was not taken over has lost some of the objects that it stood in for.
+    if (held && !hold.unreadKinds) return {};
     const claimant = context.find(holdsByClaim, hold.claim ?? '').find(mayClaim);
     return claimant && (await claims(claimant, context)) ? {} : this.open(memory, leak, context);
   }

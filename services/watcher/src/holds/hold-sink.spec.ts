@@ -79,3 +79,16 @@ it('ends a hold that a list lacks, unless its finalizer is known to be still the
   await sink.listed();
   expect(fates).toEqual({ [staying]: 'forgotten', [gone]: 'ended' });
 });
+
+it('keeps the kinds and the number of the unread objects that a namespace has lost', async () => {
+  const published: Hold[] = [];
+  const publisher = { put: async (event) => void published.push(event.object) };
+  const held = { apiVersion: 'v1', kind: 'Namespace', plural: 'namespaces', name: 'shop' };
+  const states = [['archives', 'buckets'], ['buckets']].map((unreadKinds) => [
+    { held, finalizer: AWS, things: [], unreadKinds, unreadCount: unreadKinds.length },
+  ]);
+  const source = { type, namespace: undefined, holdsOn: () => states.shift(), others: () => [] };
+  const sink = new HoldSink(source, publisher as unknown as Publisher, () => 1000).round();
+  while (states.length > 0) await sink.changed({ type: 'MODIFIED', object: service([], undefined, TIME) });
+  expect(published.at(-1)).toMatchObject({ unreadKinds: ['archives', 'buckets'], unreadCount: 2 });
+});

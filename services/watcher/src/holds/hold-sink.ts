@@ -108,10 +108,12 @@ export class HoldSink {
       const earlier = former.find(({ finalizer }) => finalizer === hold.finalizer);
       // A controller also lets go of a live object that no longer has the thing, such as a Service of another type.
       if (earlier && hold.things.length === 0 && earlier.things.length > 0) return [];
+      const last = before.find(({ finalizer }) => finalizer === hold.finalizer);
       // The thing's name may leave the status before the thing has gone.
-      const named = hold.things.length > 0 ? hold : before.find(({ finalizer }) => finalizer === hold.finalizer);
+      const named = hold.things.length > 0 ? hold : last;
       return {
         ...hold,
+        ...unreadSoFar(hold, last),
         things: named?.things ?? [],
         removedAt: earlier?.removedAt,
         actedAt: this.actedAt(object, hold),
@@ -142,6 +144,13 @@ export class HoldSink {
     return eventFor(Holds, { ...hold, metadata: { ...metadata, name } }, type);
   }
 }
+
+/** A namespace also stands in for the unread objects that have already gone, since any of them may have leaked. */
+const unreadSoFar = ({ unreadKinds, unreadCount = 0 }: HoldFields, last: HoldFields | undefined) =>
+  unreadKinds && {
+    unreadKinds: [...new Set([...(last?.unreadKinds ?? []), ...unreadKinds])],
+    unreadCount: Math.max(unreadCount, last?.unreadCount ?? 0),
+  };
 
 const has = (holds: HoldFields[], { finalizer }: HoldFields): boolean =>
   holds.some((each) => each.finalizer === finalizer);
