@@ -10,11 +10,12 @@ async function onModel(...args: string[]) {
 
 describe("teardown's contract, on the model", () => {
   // To replay a seed: npm run test:contract -- --model --verbose --seeds 17
-  it('holds for 1,000 generated namespaces', async () => {
-    const { summary, violations } = await onModel('--seeds=1-1000');
+  // CI also runs seeds 201 to 1,000, outside `npm test`.
+  it('holds for 200 generated namespaces', async () => {
+    const { summary, violations } = await onModel('--seeds=1-200');
     expect(violations).toEqual([]);
-    expect(summary).toMatchObject({ seeds: 1000, failed: 0 });
-    expect(summary.withoutHazard).toBeGreaterThan(400);
+    expect(summary).toMatchObject({ seeds: 200, failed: 0 });
+    expect(summary.withoutHazard).toBeGreaterThan(80);
     expect(summary.teardown.finished).toBeGreaterThan(summary.kubectl.finished);
   }, 500_000);
 

@@ -12,7 +12,7 @@ const WAITING = [
   'diagnosis/stuck-everywhere',
 ].map((name) => `e2e/${name}.spec.ts`);
 
-/** This spec is short, but keeps a processor busy for over a minute. It must not be what the run ends on. */
+/** This spec is short, but keeps a processor busy throughout. It must not be what the run ends on. */
 const BUSY = 'e2e/contract/contract.spec.ts';
 
 const nameOf = ({ path, context }) => relative(context.config.rootDir, path);
