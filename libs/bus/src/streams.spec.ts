@@ -28,6 +28,30 @@ it.each(['events', 'state'])('ends a session when the %s stream is purged, and n
   }
 });
 
+it('ends a session when a stream that was empty at its start is purged before the first regular check', async () => {
+  const session = await BusSession.open(parseBusAddress(nats.url), 'young', 'test');
+  try {
+    await ensureStreams(session, 1);
+    const { streams } = session.manager;
+    const info = streams.info.bind(streams);
+    let seen = 0;
+    streams.info = async (name) => {
+      const answer = await info(name);
+      seen = Math.max(seen, answer.state.messages);
+      return answer;
+    };
+    await endOnPurge(session, 600_000);
+    for (let index = 0; index < 10; index++) await session.publish(`young.events.steady-${index}`, '');
+    for (let tries = 0; seen < 10 && tries < 400; tries++) await pause(50);
+
+    await streams.purge(session.stream('events'));
+    await pause(20_000, session.signal);
+    expect(session.failure?.message).toBe('cannot rely on stream young_events: it was purged');
+  } finally {
+    await session.close();
+  }
+});
+
 it('lets replicas create the streams at once in a store that has room for each only once', async () => {
   const small = await startNats({ config: 'jetstream { max_file_store: 70MB }' });
   const open = () => BusSession.open(parseBusAddress(small.url), 'tight', 'test');

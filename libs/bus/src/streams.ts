@@ -1,6 +1,6 @@
 import { DiscardPolicy, StorageType, type AccountLimits, type StreamConfig, type StreamInfo } from '@nats-io/jetstream';
 import { nanos } from '@nats-io/transport-node';
-import { abortable } from '@tenure/async';
+import { abortable, pause } from '@tenure/async';
 import { known, lookUp, UsageError } from '@tenure/errors';
 import { classifyNats } from './nats-errors';
 import { isAtLeast } from './server-version';
@@ -9,6 +9,8 @@ import type { BusSession, StreamRole } from './session';
 const MIB = 1024 * 1024;
 const DAY_MS = 86_400_000;
 const PURGE_CHECK_MS = 5000;
+/** A check that finds too few messages cannot show a later purge, so a stream that is still filling is checked this often. */
+const FILLING_CHECK_MS = 250;
 
 /**
  * A stream with at least this many messages has some that hardly ever change: each kind's coverage, or the cluster's
@@ -128,11 +130,16 @@ export async function endOnPurge(session: BusSession, everyMs = PURGE_CHECK_MS):
     const look = () =>
       session.call(`read stream ${name}`, async () => (await session.manager.streams.info(name)).state);
     let before = await look();
-    session.every(everyMs, async () => {
-      const now = await look();
-      if (before.messages >= least && now.first_seq > before.last_seq)
-        throw classifyNats(`rely on stream ${name}`, 'it was purged');
-      before = now;
+    session.spawn(async () => {
+      for (let fillingUntil = 0; ;) {
+        if (before.messages < least) fillingUntil = performance.now() + everyMs;
+        await pause(Math.min(everyMs, performance.now() < fillingUntil ? FILLING_CHECK_MS : Infinity), session.signal);
+        if (session.signal.aborted) return;
+        const now = await look();
+        if (before.messages >= least && now.first_seq > before.last_seq)
+          throw classifyNats(`rely on stream ${name}`, 'it was purged');
+        before = now;
+      }
     });
   }
 }
