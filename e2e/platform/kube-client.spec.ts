@@ -141,7 +141,8 @@ describe('the client', () => {
     expect(proxy.requests[0].headers['accept-encoding']).toBe('gzip');
   });
 
-  it.concurrent('waits for an answer that keeps arriving, and not for one that stops or is cut', async () => {
+  // Its server shares this process, so other tests beside it could delay the answer past the deadline.
+  it('waits for an answer that keeps arriving, and not for one that stops or is cut', async () => {
     const bytes = gzipSync(JSON.stringify({ metadata: {}, items: Array.from({ length: 400 }, () => uniqueName()) }));
     const server = createServer(sandbox.cluster.tls, async ({ url }, response) => {
       response.setHeader('content-encoding', 'gzip');
