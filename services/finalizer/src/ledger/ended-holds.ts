@@ -101,7 +101,7 @@ export class EndedHolds implements Reconciler {
     // The object may still go before the watcher has published its hold again.
     if (held === 'unsure' || (held && context.now() - memory.noticedAt < MISSING.forMs))
       return { memory, requeueAfterMs: MISSING.everyMs };
-    // A namespace that was not taken over has lost some of the objects that it stood in for.
+    // A namespace that stood in for unread objects gets an entry here, because some of them never got a hold of their own.
     if (held && !hold.unreadKinds) return {};
     const claimant = context.find(holdsByClaim, hold.claim ?? '').find(mayClaim);
     return claimant && (await claims(claimant, context)) ? {} : this.open(memory, leak, context);
